@@ -1,0 +1,188 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "rushlight/array_ref.h"
+#include "rushlight/device.h"
+#include "rushlight/dtype.h"
+#include "rushlight/error.h"
+#include "rushlight/export.h"
+#include "rushlight/scalar.h"
+#include "rushlight/tensor_options.h"
+
+namespace rushlight {
+
+class Tensor;
+
+/// The most dimensions that a tensor can have.
+inline constexpr int kMaxRank = 64;
+
+namespace detail {
+
+/// The part of a tensor that its inline accessors read. The rest is private to the library.
+struct TensorFields {
+  const std::int64_t* sizes = nullptr;
+  const std::int64_t* strides = nullptr;
+  std::int64_t numel = 0;
+  std::int64_t storage_offset = 0;
+  Device device = kCPU;
+  std::uint8_t rank = 0;
+  ScalarType dtype = kFloat;
+  Layout layout = kStrided;
+  bool contiguous = true;
+  bool conj = false;
+  bool neg = false;
+};
+
+RUSHLIGHT_API void retain(TensorFields* fields) noexcept;
+RUSHLIGHT_API void release(TensorFields* fields) noexcept;
+[[noreturn]] RUSHLIGHT_API void throw_undefined_tensor();
+[[noreturn]] RUSHLIGHT_API void throw_bad_dimension(std::int64_t dim, std::int64_t rank);
+
+}  // namespace detail
+
+/// A parameter that takes a tensor or a number. It borrows the tensor, so do not keep one.
+class Operand {
+ public:
+  Operand(const Tensor& tensor) : tensor_(&tensor) {}
+
+  template <std::convertible_to<Scalar> T>
+  Operand(const T& number) : scalar_(number) {}
+
+  bool is_tensor() const { return tensor_ != nullptr; }
+  const Tensor& tensor() const { return *tensor_; }
+  const Scalar& scalar() const { return scalar_; }
+
+ private:
+  const Tensor* tensor_ = nullptr;
+  Scalar scalar_;
+};
+
+/// A strided view of numbers on one device. This is a counted handle: copies refer to the same
+/// tensor, and `const` protects the handle, not the elements.
+class RUSHLIGHT_API Tensor {
+ public:
+  /// An undefined tensor. Anything but `defined()` and assignment throws.
+  Tensor() = default;
+  Tensor(const Tensor& other) noexcept : fields_(other.fields_) {
+    if (fields_ != nullptr) detail::retain(fields_);
+  }
+  Tensor(Tensor&& other) noexcept : fields_(std::exchange(other.fields_, nullptr)) {}
+  ~Tensor() {
+    if (fields_ != nullptr) detail::release(fields_);
+  }
+
+  /// Makes this handle refer to another tensor.
+  Tensor& operator=(Tensor other) & noexcept {
+    std::swap(fields_, other.fields_);
+    return *this;
+  }
+  /// Assigning to a temporary, as in `x[0] = y`, writes its elements.
+  Tensor& operator=(const Operand& values) &&;
+
+  bool defined() const { return fields_ != nullptr; }
+  bool is_same(const Tensor& other) const { return fields_ == other.fields_; }
+
+  std::int64_t dim() const { return fields().rank; }
+  std::int64_t numel() const { return fields().numel; }
+  IntArrayRef sizes() const { return {fields().sizes, fields().rank}; }
+  /// In elements; never negative.
+  IntArrayRef strides() const { return {fields().strides, fields().rank}; }
+  /// A negative dimension counts from the end.
+  std::int64_t size(std::int64_t dim) const { return fields().sizes[position_of(dim)]; }
+  std::int64_t stride(std::int64_t dim) const { return fields().strides[position_of(dim)]; }
+  std::int64_t storage_offset() const { return fields().storage_offset; }
+  bool is_contiguous() const { return fields().contiguous; }
+
+  ScalarType dtype() const { return fields().dtype; }
+  ScalarType scalar_type() const { return dtype(); }
+  std::int64_t element_size() const { return rushlight::element_size(dtype()); }
+  std::int64_t nbytes() const { return numel() * element_size(); }
+  bool is_complex() const { return rushlight::is_complex(dtype()); }
+  bool is_floating_point() const { return rushlight::is_floating_point(dtype()); }
+
+  Device device() const { return fields().device; }
+  bool is_cpu() const { return device().is_cpu(); }
+  bool is_cuda() const { return device().is_cuda(); }
+  bool is_vulkan() const { return device().is_vulkan(); }
+  bool is_meta() const { return device().is_meta(); }
+
+  Layout layout() const { return fields().layout; }
+  TensorOptions options() const { return TensorOptions(dtype()).device(device()).layout(layout()); }
+
+  /// Whether the elements are the conjugates, or the negatives, of what is in memory.
+  bool is_conj() const { return fields().conj; }
+  bool is_neg() const { return fields().neg; }
+
+  bool is_view() const { return _base().defined(); }
+  /// The tensor that this is a view of, or an undefined one.
+  const Tensor& _base() const;
+  /// Counts the in-place writes to this tensor and to those that share its storage.
+  std::int64_t _version() const;
+
+  /// The address of the first element, on the tensor's device.
+  void* data_ptr() const;
+  /// The same, after checking that the elements are stored as plain values of type `T`.
+  template <class T>
+  T* data_ptr() const {
+    return static_cast<T*>(checked_data_ptr(dtype_of<T>));
+  }
+
+  /// The only element. Waits for the device.
+  Scalar item() const;
+  template <class T>
+  T item() const {
+    return item().to<T>();
+  }
+
+  /// All elements in row-major order, converted to `T`. Waits for the device.
+  template <class T>
+  std::vector<T> to_vector() const {
+    const Tensor host = plain_host_copy(dtype_of<T>);
+    const T* first = host.data_ptr<T>();
+    return std::vector<T>(first, first + host.numel());
+  }
+
+  /// The same as `select(0, index)`.
+  Tensor operator[](std::int64_t index) const { return select(0, index); }
+
+  // A template, so that `to("cuda")` is not ambiguous.
+  template <std::same_as<TensorOptions> Options>
+  Tensor to(const Options& options, bool non_blocking = false, bool copy = false) const {
+    return to(options.device_opt(), options.dtype_opt(), non_blocking, copy);
+  }
+
+#include "rushlight/generated/methods.inc"
+
+ private:
+  friend class TensorImpl;
+
+  const detail::TensorFields& fields() const {
+    if (fields_ == nullptr) detail::throw_undefined_tensor();
+    return *fields_;
+  }
+
+  std::int64_t position_of(std::int64_t index) const {
+    const std::int64_t rank = dim();
+    if (index < -rank || index >= rank) detail::throw_bad_dimension(index, rank);
+    return index < 0 ? index + rank : index;
+  }
+
+  void* checked_data_ptr(ScalarType expected) const;
+  Tensor plain_host_copy(ScalarType dtype) const;
+
+  detail::TensorFields* fields_ = nullptr;
+};
+
+/// The text that PyTorch prints for the same tensor.
+RUSHLIGHT_API std::string to_string(const Tensor& tensor);
+RUSHLIGHT_API std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+
+}  // namespace rushlight

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+
+#include "rushlight/device.h"
+#include "rushlight/devices.h"
+#include "rushlight/dtype.h"
+
+namespace rushlight {
+
+/// How a tensor's elements are stored.
+enum class Layout : std::uint8_t { Strided };
+inline constexpr Layout kStrided = Layout::Strided;
+
+/// The dtype, device and layout of a tensor to be made. A factory chooses those left out.
+class TensorOptions {
+ public:
+  constexpr TensorOptions() = default;
+  constexpr TensorOptions(ScalarType dtype) : dtype_(dtype) {}
+  constexpr TensorOptions(Layout layout) : layout_(layout) {}
+
+  template <std::convertible_to<Device> T>
+  constexpr TensorOptions(const T& device) : device_(device) {}
+
+  [[nodiscard]] constexpr TensorOptions dtype(std::optional<ScalarType> dtype) const {
+    TensorOptions changed = *this;
+    changed.dtype_ = dtype;
+    return changed;
+  }
+  [[nodiscard]] constexpr TensorOptions device(std::optional<Device> device) const {
+    TensorOptions changed = *this;
+    changed.device_ = device;
+    return changed;
+  }
+  [[nodiscard]] TensorOptions device(DeviceType type, int index) const {
+    return device(Device(type, index));
+  }
+  [[nodiscard]] constexpr TensorOptions layout(Layout layout) const {
+    TensorOptions changed = *this;
+    changed.layout_ = layout;
+    return changed;
+  }
+
+  ScalarType dtype() const { return dtype_ ? *dtype_ : get_default_dtype(); }
+  Device device() const { return device_ ? *device_ : get_default_device(); }
+  constexpr Layout layout() const { return layout_; }
+
+  constexpr std::optional<ScalarType> dtype_opt() const { return dtype_; }
+  constexpr std::optional<Device> device_opt() const { return device_; }
+
+ private:
+  std::optional<ScalarType> dtype_;
+  std::optional<Device> device_;
+  Layout layout_ = kStrided;
+};
+
+/// These start a chain such as `dtype(kDouble).device("cuda")`.
+constexpr TensorOptions dtype(ScalarType dtype) { return dtype; }
+constexpr TensorOptions device(Device device) { return device; }
+
+}  // namespace rushlight

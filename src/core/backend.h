@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/caching_allocator.h"
+#include "core/plans.h"
+#include "generated/map_function.h"
+#include "rushlight/device.h"
+#include "rushlight/devices.h"
+
+namespace rushlight {
+
+/// What a device implements to get every operator: memory, and the kernel families. Work goes to
+/// the calling thread's current stream. Every member may be called from many threads at once.
+class Backend {
+ public:
+  explicit Backend(Device device) : device_(device) {}
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  Device device() const { return device_; }
+  virtual const DeviceProperties& properties() const = 0;
+
+  virtual CachingAllocator& allocator() = 0;
+  /// The bytes that live tensors hold.
+  Gauge& allocated() { return allocated_; }
+  /// See `MemoryStats::handles`.
+  virtual std::int64_t live_handles() const = 0;
+
+  /// The host memory may be reused on return.
+  virtual void upload(std::byte* destination, const std::byte* host, std::size_t bytes) = 0;
+  /// Waits for the work before it.
+  virtual void download(std::byte* host, const std::byte* source, std::size_t bytes) = 0;
+  virtual void synchronize() = 0;
+  /// Makes a stream of another library, numbered as DLPack numbers them, wait for the work queued
+  /// so far.
+  virtual void order_before(std::intptr_t /*foreign_stream*/) { synchronize(); }
+
+  virtual void map(MapFunction function, const MapPlan& plan) = 0;
+  virtual void random(const RandomPlan& plan) = 0;
+  virtual void reduce(Reduction reduction, const ReducePlan& plan) = 0;
+  virtual void matrix_product(const MatrixProduct& product) = 0;
+  /// Returns false if no member is singular, and true if one is or if that is not yet known.
+  virtual bool solve(const LinearSystems& systems) = 0;
+
+ private:
+  Device device_;
+  Gauge allocated_;
+};
+
+/// The back end of any device but `meta`, made at first use and kept until the process ends. Throws
+/// a `DeviceError` that says why if there is no such device. Defined in src/dispatch.
+Backend& backend_for(Device device);
+
+}  // namespace rushlight

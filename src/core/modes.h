@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "rushlight/device.h"
+#include "rushlight/dtype.h"
+
+namespace rushlight {
+
+class CallObserver;
+
+/// Devices of one type beyond this count are not offered.
+inline constexpr int kMaxDevices = 16;
+
+/// One of a device's queues. Work in one stream runs in order; stream 0 is the default.
+using StreamId = std::uint8_t;
+
+/// All that is special about the calling thread. It is a plain value, so that it costs nothing to
+/// reach, owns nothing when a thread ends, and can be handed to a thread that works for this one.
+struct ThreadModes {
+  /// The outermost running operator, which errors name.
+  const char* running_operator = nullptr;
+  CallObserver* observer = nullptr;
+  bool grad_enabled = true;
+  std::optional<ScalarType> autocast_dtype[kDeviceTypeCount] = {};
+  Device default_device = kCPU;
+  std::int8_t current_device[kDeviceTypeCount] = {};
+  StreamId current_stream[kDeviceTypeCount][kMaxDevices] = {};
+};
+
+extern constinit thread_local ThreadModes thread_modes;
+
+/// Gives a GPU the current index if it has none, and takes any index off the other devices. This is
+/// the form in which tensors and back ends hold their device.
+inline Device resolve(Device device) {
+  if (device.is_cpu() || device.is_meta()) return device.type();
+  if (device.has_index()) return device;
+  return {device.type(), thread_modes.current_device[static_cast<int>(device.type())]};
+}
+
+/// `device` is resolved and exists.
+inline StreamId current_stream(Device device) {
+  if (!device.has_index()) return 0;
+  return thread_modes.current_stream[static_cast<int>(device.type())][device.index()];
+}
+
+}  // namespace rushlight

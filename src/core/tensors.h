@@ -1,0 +1,36 @@
+#pragma once
+
+// Making and copying tensors beneath the operators, for operators and back ends alike. Nothing here
+// is seen by an observer or counts as an in-place write.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/plans.h"
+#include "rushlight/tensor.h"
+
+namespace rushlight {
+
+class Backend;
+
+/// A contiguous tensor whose elements are not initialised. Back ends get their workspaces here.
+Tensor allocate_tensor(IntArrayRef sizes, ScalarType dtype, Device device);
+Tensor allocate_tensor(IntArrayRef sizes, IntArrayRef strides, ScalarType dtype, Device device);
+
+/// Another view of `source`'s storage, with its dtype and lazy flags. The caller vouches that the
+/// view stays inside the storage.
+Tensor restride(const Tensor& source, IntArrayRef sizes, IntArrayRef strides, std::int64_t offset);
+
+/// The back end that holds the tensor's memory. Not for `meta` tensors.
+Backend& backend_of(const Tensor& tensor);
+
+Elements elements_of(const Tensor& tensor);
+
+/// Copies within one device, broadcasting and converting `source`. The two must not overlap.
+void copy_elements(const Tensor& destination, const Tensor& source);
+void fill_elements(const Tensor& destination, const Scalar& value);
+
+/// A contiguous copy without lazy flags, or the tensor itself if it is that already.
+Tensor plain_contiguous(const Tensor& tensor);
+
+}  // namespace rushlight
