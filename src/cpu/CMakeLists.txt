@@ -1,0 +1,35 @@
+find_package(hwy 1.0.3 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+rushlight_layer(cpu ${sources})
+target_link_libraries(rushlight_cpu PRIVATE Threads::Threads)
+
+# instruction_set.cpp looks for the same features at run time.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(instruction_sets baseline avx2 avx512)
+  set(baseline_flags -msse4.2 -DHWY_DISABLE_PCLMUL_AES -DHWY_DISABLE_F16C)
+  set(avx2_flags ${baseline_flags} -mavx2 -mfma -mbmi -mbmi2)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512vl -mavx512dq -mavx512bw)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(instruction_sets baseline)
+  # Highway 1.0 builds NEON only with the cryptography extension, of which nothing is used here.
+  set(baseline_flags -march=armv8-a+crypto)
+else()
+  message(FATAL_ERROR "rushlight runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+
+file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cpp)
+foreach(set IN LISTS instruction_sets)
+  rushlight_layer(cpu_${set} ${simd_sources})
+  target_link_libraries(rushlight_cpu_${set} PRIVATE hwy::hwy)
+  target_compile_definitions(rushlight_cpu_${set} PRIVATE RUSHLIGHT_SET=${set} HWY_COMPILE_ONLY_STATIC)
+  # Without optimisation, every inline function would be left for the linker to share. Contraction
+  # would break the exact sums and products in src/math.
+  target_compile_options(rushlight_cpu_${set} PRIVATE ${${set}_flags} -O2 -ffp-contract=off)
+endforeach()
+
+# Its plain loops are for the compiler to vectorise.
+set_source_files_properties(
+  simd/convert.cpp PROPERTIES COMPILE_OPTIONS
+  "-fno-trapping-math;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
