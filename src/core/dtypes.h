@@ -15,8 +15,9 @@ namespace rushlight {
 class DTypeSet {
  public:
   constexpr DTypeSet(std::initializer_list<ScalarType> members) {
-    for (const ScalarType member : members) bits_ |= bit(member);
+    for (const ScalarType member : members) insert(member);
   }
+  constexpr void insert(ScalarType dtype) { bits_ |= bit(dtype); }
   constexpr bool contains(ScalarType dtype) const { return (bits_ & bit(dtype)) != 0; }
 
  private:
@@ -34,6 +35,12 @@ constexpr ScalarType compute_dtype(ScalarType dtype) {
   if (dtype == kUInt32) return kLong;
   if (element_size(dtype) >= 4) return dtype;
   return is_floating_point(dtype) ? kFloat : kInt;
+}
+
+constexpr DTypeSet compute_dtypes(std::initializer_list<ScalarType> dtypes) {
+  DTypeSet computes = {};
+  for (const ScalarType dtype : dtypes) computes.insert(compute_dtype(dtype));
+  return computes;
 }
 
 /// The dtype that a number of this kind has when nothing else decides.

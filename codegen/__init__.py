@@ -1,0 +1,1 @@
+"""Turns the operator schema in ops/ into C++ and Python sources."""

@@ -1,0 +1,108 @@
+"""The public C++ declarations, and the C++ spelling of each form of an operator."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from codegen.schema import Operator
+from codegen.signature import TYPES, Parameter
+
+_DEFAULTS = {"None": "std::nullopt", "True": "true", "False": "false"}
+
+
+@dataclass(frozen=True)
+class Function:
+    """One form of an operator, as a free function in C++."""
+
+    operator: Operator
+    form: str  # "functional", "inplace" or "out"
+    name: str
+    parameters: tuple[Parameter, ...]
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The parameters that it writes and returns."""
+        return {"functional": (), "inplace": ("self",), "out": self.operator.results}[self.form]
+
+    @property
+    def returns(self) -> str:
+        count = len(self.operator.results)
+        if count > 1:
+            return f"std::tuple<{', '.join(['Tensor'] * count)}>"
+        return "const Tensor&" if self.outputs else "Tensor"
+
+    @property
+    def scoped_name(self) -> str:
+        """Its name from within the namespace rushlight."""
+        namespace = self.operator.namespace
+        return f"{namespace}::{self.name}" if namespace else self.name
+
+    @property
+    def doc(self) -> str:
+        if self.form == "out":
+            return f"`{self.operator.name}`, written to the leading arguments, which are resized."
+        if self.name != self.operator.name:
+            return f"`{self.operator.name}` in place."
+        return self.operator.doc.replace("`input", "`self")
+
+
+def tensor_parameter(name: str) -> Parameter:
+    return Parameter(name, TYPES["Tensor"], default=None, keyword_only=False)
+
+
+def functions_of(op: Operator) -> Iterator[Function]:
+    """Methods and properties call these, so they exist even without the form "function"."""
+    if not op.forms:
+        return
+    if not op.mutates:
+        yield Function(op, "functional", op.name, op.parameters)
+    if op.mutates or "inplace" in op.forms:
+        parameters = (tensor_parameter("self"), *op.parameters[1:])
+        yield Function(op, "inplace", op.name.rstrip("_") + "_", parameters)
+    if "out" in op.forms:
+        # The output gives the dtype and device that options would.
+        inputs = (parameter for parameter in op.parameters if not parameter.is_options)
+        yield Function(op, "out", f"{op.name}_out", (*map(tensor_parameter, op.results), *inputs))
+
+
+def methods_of(op: Operator) -> Iterator[Function]:
+    if op.forms & {"method", "property"}:
+        yield from (function for function in functions_of(op) if function.form != "out")
+
+
+def declare(parameters: Iterable[Parameter], *, defaults: bool = False) -> str:
+    def declaration(parameter: Parameter) -> str:
+        default = "{}" if parameter.is_options else parameter.default
+        suffix = f" = {_DEFAULTS.get(default, default)}" if defaults and default else ""
+        return f"{parameter.type.cpp} {parameter.name}{suffix}"
+
+    return ", ".join(map(declaration, parameters))
+
+
+def names(parameters: Iterable[Parameter]) -> str:
+    return ", ".join(parameter.name for parameter in parameters)
+
+
+def functions_header(operators: list[Operator]) -> str:
+    lines = ["#pragma once", "", '#include "rushlight/tensor.h"']
+    for namespace in sorted({op.namespace for op in operators}):
+        scope = f"rushlight::{namespace}" if namespace else "rushlight"
+        lines += ["", f"namespace {scope} {{"]
+        for op in (op for op in operators if op.namespace == namespace):
+            for function in functions_of(op):
+                parameters = declare(function.parameters, defaults=True)
+                lines += [
+                    "",
+                    f"/// {function.doc}",
+                    f"RUSHLIGHT_API {function.returns} {function.name}({parameters});",
+                ]
+        lines += ["", f"}}  // namespace {scope}"]
+    return "\n".join(lines)
+
+
+def method_declarations(operators: list[Operator]) -> str:
+    lines = []
+    for op in operators:
+        for method in methods_of(op):
+            parameters = declare(method.parameters[1:], defaults=True)
+            lines += [f"/// {method.doc}", f"{method.returns} {method.name}({parameters}) const;"]
+    return "\n".join(lines)

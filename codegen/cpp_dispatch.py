@@ -1,0 +1,157 @@
+"""The definitions of the public functions, and declarations of the hand-written parts they call."""
+
+from collections.abc import Iterator
+
+from codegen.cpp_api import Function, declare, functions_of, methods_of, names, tensor_parameter
+from codegen.cpp_maps import dtype_set, pascal_case
+from codegen.schema import DTYPE_RULES, Operator
+
+
+def parts_header(operators: list[Operator]) -> str:
+    """What src/ops must define for one family."""
+    lines = ["#pragma once", "", '#include "ops/spec.h"', "", "namespace rushlight::ops {", ""]
+    for op in operators:
+        lines += _parts(op)
+    return "\n".join([*lines, "", "}  // namespace rushlight::ops"])
+
+
+def _parts(op: Operator) -> Iterator[str]:
+    parameters = declare(op.parameters)
+    if op.kind == "structured":
+        count = len(op.results)
+        specs = "TensorSpec" if count == 1 else f"std::array<TensorSpec, {count}>"
+        outputs = declare(map(tensor_parameter, op.results))
+        yield f"{specs} {op.identifier}_meta({parameters});"
+        yield f"void {op.identifier}_kernel({outputs}, {parameters});"
+    elif op.kind != "map":
+        returns = "void" if op.mutates else next(functions_of(op)).returns
+        yield f"{returns} {op.identifier}_{op.kind}({parameters});"
+
+
+def definitions(family: str, operators: list[Operator]) -> str:
+    lines = [
+        '#include "core/call.h"',
+        f'#include "generated/{family}_parts.h"',
+        '#include "ops/checks.h"',
+        '#include "ops/map.h"',
+        '#include "ops/output.h"',
+        '#include "rushlight/generated/functions.h"',
+        "",
+        "namespace rushlight {",
+    ]
+    for op in operators:
+        if op.kind == "map" and op.forms:
+            lines += ["", _map_description(op)]
+        for function in functions_of(op):
+            lines += ["", *_definition(function)]
+        for method in methods_of(op):
+            arguments = ", ".join(["*this", *(p.name for p in method.parameters[1:])])
+            lines += [
+                "",
+                f"{method.returns} Tensor::{method.name}({declare(method.parameters[1:])}) const {{",
+                f"  return rushlight::{method.name}({arguments});",
+                "}",
+            ]
+    return "\n".join([*lines, "", "}  // namespace rushlight"])
+
+
+def _map_description(op: Operator) -> str:
+    assert op.dtypes is not None
+    name = pascal_case(op.identifier)
+    return f"""constexpr ops::MapOperator k{name}Map = {{
+    .function = MapFunction::{name},
+    .dtypes = {dtype_set(op.dtypes)},
+    .int_to_float = {str(DTYPE_RULES[op.dtypes].int_to_float).lower()},
+    .result = ops::MapResult::{op.result.capitalize()}}};"""
+
+
+def _definition(function: Function) -> Iterator[str]:
+    op = function.operator
+    infos = ", ".join(f'{{"{p.name}", ParameterType::{p.type.tag}}}' for p in function.parameters)
+    name = function.scoped_name.replace("::", ".") if function.form != "out" else op.qualified_name
+    yield f"{function.returns} {function.scoped_name}({declare(function.parameters)}) {{"
+    yield f"  static constexpr ParameterInfo kParameters[] = {{{infos}}};"
+    yield (
+        f'  static constexpr OperatorInfo kInfo = {{"{name}", "{op.overload}", '
+        f"CallForm::{function.form.capitalize()}, kParameters}};"
+    )
+    yield f"  const void* const arguments[] = {{{', '.join(f'&{p.name}' for p in function.parameters)}}};"
+    yield "  CallScope call(kInfo, arguments);"
+    if function.form == "out" and any(p.is_options for p in op.parameters):
+        yield f"  const TensorOptions options = {op.results[0]}.options();"
+    body = {"map": _map_body, "structured": _structured_body}.get(op.kind, _direct_body)
+    yield from (f"  {line}" for line in body(function))
+    results = function.outputs or op.results
+    yield f"  call.finish({{{', '.join(f'&{result}' for result in results)}}});"
+    yield f"  return {results[0]};" if len(results) == 1 else f"  return {{{', '.join(results)}}};"
+    yield "}"
+
+
+def _map_body(function: Function) -> Iterator[str]:
+    op = function.operator
+    inputs = ", ".join(
+        f'ops::MapInput("{_shown(p.name)}", {p.name}{"" if p.may_be_tensor else ", ops::kParameter"})'
+        for p in op.parameters
+    )
+    arguments = f"k{pascal_case(op.identifier)}Map, {{{inputs}}}"
+    if function.form == "functional":
+        yield f"Tensor out = ops::map({arguments});"
+    else:
+        yield f"ops::map_into({function.outputs[0]}, kInfo.form, {arguments});"
+
+
+def _structured_body(function: Function) -> Iterator[str]:
+    op = function.operator
+    arguments = names(op.parameters)
+    if op.dtypes is not None:
+        first = op.parameters[0].name
+        yield f'ops::check_dtype("{_shown(first)}", {first}.dtype(), {dtype_set(op.dtypes)});'
+    specs = [f"{result}_spec" for result in op.results]
+    binding = specs[0] if len(specs) == 1 else f"[{', '.join(specs)}]"
+    yield f"const auto {binding} = ops::{op.identifier}_meta({arguments});"
+
+    if function.form == "functional":
+        targets = list(op.results)
+        for result, spec in zip(op.results, specs, strict=True):
+            yield f"Tensor {result} = ops::allocate({spec});"
+    else:
+        targets = [f"{output}_output.target()" for output in function.outputs]
+        yield from _claim_outputs(function, specs)
+
+    has_work = " || ".join(f"ops::needs_kernel({target})" for target in targets)
+    yield f"if ({has_work}) ops::{op.identifier}_kernel({', '.join(targets)}, {arguments});"
+    for output in function.outputs:
+        yield f"{output}_output.commit();"
+
+
+def _claim_outputs(function: Function, specs: list[str]) -> Iterator[str]:
+    op = function.operator
+    # An operator with an in-place form can read self while it overwrites it.
+    inputs = [
+        f'{{"{_shown(p.name)}", &{p.name}, {str(p.name == "self" and "inplace" in op.forms).lower()}}}'
+        for p in op.parameters
+        if p.type.name == "Tensor"
+    ]
+    for output, spec in zip(function.outputs, specs, strict=True):
+        others = [f'{{"{other}", &{other}, false}}' for other in function.outputs if other != output]
+        neighbours = ", ".join(inputs + others)
+        yield f"const ops::Output {output}_output({output}, kInfo.form, {spec}, {{{neighbours}}});"
+
+
+def _direct_body(function: Function) -> Iterator[str]:
+    """Views, composites and primitives are one hand-written function."""
+    op = function.operator
+    call = f"ops::{op.identifier}_{op.kind}({names(op.parameters)})"
+    if op.mutates:
+        yield f"{call};"
+        return
+    values = [f"{result}_value" for result in op.results] if function.outputs else op.results
+    binding = f"Tensor {values[0]}" if len(values) == 1 else f"auto [{', '.join(values)}]"
+    yield f"{binding} = {call};"
+    for output in function.outputs:
+        yield f"ops::write_result({output}, {output}_value);"
+
+
+def _shown(name: str) -> str:
+    """A parameter's name in error messages."""
+    return "input" if name == "self" else name

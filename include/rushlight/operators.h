@@ -1,0 +1,49 @@
+#pragma once
+
+// C++'s operators on tensors.
+
+#include "rushlight/generated/functions.h"
+#include "rushlight/tensor.h"
+
+namespace rushlight {
+
+inline Tensor operator-(const Tensor& self) { return neg(self); }
+
+// `mirrored` gives the same result with its arguments swapped.
+#define RUSHLIGHT_COMPARISON(symbol, function, mirrored)                   \
+  inline Tensor operator symbol(const Tensor& left, const Tensor& right) { \
+    return function(left, right);                                          \
+  }                                                                        \
+  inline Tensor operator symbol(const Tensor& left, const Scalar& right) { \
+    return function(left, right);                                          \
+  }                                                                        \
+  inline Tensor operator symbol(const Scalar& left, const Tensor& right) { \
+    return mirrored(right, left);                                          \
+  }
+
+#define RUSHLIGHT_ARITHMETIC(symbol, function)                                       \
+  inline Tensor operator symbol(const Tensor& left, const Operand& right) {          \
+    return function(left, right);                                                    \
+  }                                                                                  \
+  inline Tensor operator symbol(const Scalar& left, const Tensor& right) {           \
+    return function(left, right);                                                    \
+  }                                                                                  \
+  inline const Tensor& operator symbol##=(const Tensor& left, const Operand& right) { \
+    return function##_(left, right);                                                 \
+  }
+
+RUSHLIGHT_ARITHMETIC(+, add)
+RUSHLIGHT_ARITHMETIC(-, sub)
+RUSHLIGHT_ARITHMETIC(*, mul)
+RUSHLIGHT_ARITHMETIC(/, div)
+RUSHLIGHT_COMPARISON(==, eq, eq)
+RUSHLIGHT_COMPARISON(!=, ne, ne)
+RUSHLIGHT_COMPARISON(<, lt, gt)
+RUSHLIGHT_COMPARISON(<=, le, ge)
+RUSHLIGHT_COMPARISON(>, gt, lt)
+RUSHLIGHT_COMPARISON(>=, ge, le)
+
+#undef RUSHLIGHT_ARITHMETIC
+#undef RUSHLIGHT_COMPARISON
+
+}  // namespace rushlight

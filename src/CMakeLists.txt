@@ -1,0 +1,53 @@
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+# What the library's own sources, and tests of its internals, are compiled with.
+add_library(rushlight_internal INTERFACE)
+target_include_directories(
+  rushlight_internal INTERFACE "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}"
+                               "${RUSHLIGHT_GENERATED}/include" "${RUSHLIGHT_GENERATED}/src")
+# The error bounds in src/math count every rounding, so the compiler must fuse nothing by itself.
+target_compile_options(
+  rushlight_internal INTERFACE -ffp-contract=off -fno-math-errno -fno-semantic-interposition
+                               -ffunction-sections -fdata-sections)
+target_link_libraries(rushlight_internal INTERFACE rushlight_warnings fmt::fmt Threads::Threads
+                                                   ${CMAKE_DL_LIBS})
+
+# All layers' objects and their dependencies.
+add_library(rushlight_objects INTERFACE)
+target_link_libraries(rushlight_objects INTERFACE rushlight_internal)
+
+# Compiles sources as the object library rushlight_<name>, and makes it part of the library.
+function(rushlight_layer name)
+  add_library(rushlight_${name} OBJECT ${ARGN})
+  target_link_libraries(rushlight_${name} PRIVATE rushlight_internal)
+  set_property(TARGET rushlight_objects APPEND PROPERTY INTERFACE_LINK_LIBRARIES rushlight_${name})
+  set_property(TARGET rushlight_objects APPEND PROPERTY INTERFACE_SOURCES
+                                                        $<TARGET_OBJECTS:rushlight_${name}>)
+endfunction()
+
+foreach(layer core ops io dispatch)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  rushlight_layer(${layer} ${sources})
+endforeach()
+foreach(file ${RUSHLIGHT_SCHEMA})
+  cmake_path(GET file STEM family)
+  target_sources(rushlight_dispatch PRIVATE "${RUSHLIGHT_GENERATED}/src/generated/${family}.cpp")
+endforeach()
+
+foreach(folder cpu gpu gpu/cuda gpu/vulkan)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+add_library(rushlight SHARED)
+add_library(rushlight::rushlight ALIAS rushlight)
+target_link_libraries(rushlight PRIVATE rushlight_objects)
+target_compile_features(rushlight PUBLIC cxx_std_20)
+target_include_directories(rushlight PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<BUILD_INTERFACE:${RUSHLIGHT_GENERATED}/include>)
+# Calls within the library are direct, and the static libraries in it stay private.
+target_link_options(rushlight PRIVATE LINKER:-Bsymbolic-functions LINKER:--exclude-libs,ALL
+                    LINKER:--gc-sections)
+set_target_properties(rushlight PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})

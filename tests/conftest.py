@@ -1,0 +1,33 @@
+"""One suite for every device: a test that takes `device` runs on each one found.
+
+RUSHLIGHT_TEST_DEVICES=cpu,vulkan names the devices instead, so that a missing one is a failure.
+"""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import rushlight as torch
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def _devices():
+    if named := os.environ.get("RUSHLIGHT_TEST_DEVICES"):
+        return named.split(",")
+    return ["cpu", *(name for name in ("cuda", "vulkan") if getattr(torch, name).is_available())]
+
+
+@pytest.fixture(params=_devices())
+def device(request):
+    """A device's name."""
+    return request.param

@@ -1,0 +1,32 @@
+"""What the tests share."""
+
+import numpy as np
+import pytest
+
+import rushlight as torch
+
+INTEGERS = ["uint8", "int8", "int16", "int32", "int64", "uint16", "uint32", "uint64"]
+BLAS_DTYPES = ["float32", "float64", "complex64", "complex128"]
+NUMPY_DTYPES = ["bool", *INTEGERS, "float16", *BLAS_DTYPES]
+ALL_DTYPES = [*NUMPY_DTYPES, "bfloat16"]
+
+
+def require(device, dtype):
+    """The dtype of that name, or a skip if the device cannot hold it."""
+    found = getattr(torch, str(dtype))
+    if not torch.supports_dtype(device, found):
+        pytest.skip(f"{device} has no float64")
+    return found
+
+
+def to_device(array, device):
+    """A copy of a NumPy array."""
+    array = np.asarray(array)
+    require(device, array.dtype)
+    return torch.from_numpy(array.copy()).to(device)
+
+
+def to_numpy(tensor):
+    """A tensor's values; bfloat16 comes as float32."""
+    host = tensor.cpu().resolve_conj().resolve_neg()
+    return (host.to(torch.float32) if host.dtype == torch.bfloat16 else host).numpy()
