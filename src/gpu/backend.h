@@ -1,0 +1,100 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include "core/backend.h"
+#include "core/function_ref.h"
+#include "gpu/kernel_cache.h"
+#include "gpu/runtime.h"
+
+namespace rushlight::gpu {
+
+/// See gpu/builder.h.
+template <class K>
+concept KernelDefinition = requires(const K kernel, const typename K::Arguments arguments) {
+  { kernel.group_size() } -> std::convertible_to<int>;
+  kernel.trace(arguments);
+};
+
+/// The groups to run along each axis: any number below 2^32, whatever the device's limits.
+struct Groups {
+  std::int64_t x = 1;
+  std::int64_t y = 1;
+  std::int64_t z = 1;
+};
+
+constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+/// The kernel families, for any GPU that has a `Runtime`.
+class GpuBackend : public Backend {
+ public:
+  GpuBackend(Device device, std::unique_ptr<Runtime> runtime);
+
+  Runtime& runtime() const { return *runtime_; }
+  const Limits& limits() const { return limits_; }
+  /// The calling thread's.
+  StreamId stream() const { return current_stream(device()); }
+
+  /// Queues a kernel, which is traced and compiled the first time that its key is seen.
+  template <KernelDefinition K>
+  void launch(const K& kernel, const Groups& groups, const typename K::Arguments& arguments) {
+    static_assert(std::is_empty_v<K> || std::has_unique_object_representations_v<K>,
+                  "a key is compared byte by byte, so it may hold no padding and no real number");
+    static char kind;
+    const std::string_view key(reinterpret_cast<const char*>(&kernel),
+                               std::is_empty_v<K> ? 0 : sizeof(K));
+    const auto bytes = std::as_bytes(std::span(&arguments, 1));
+    const auto build = [&] {
+      return load(kernel.group_size(), bytes, [&] { kernel.trace(arguments); });
+    };
+    dispatch(kernels_.get(&kind, key, build), groups, bytes.data());
+  }
+
+  const DeviceProperties& properties() const override { return runtime_->properties(); }
+  CachingAllocator& allocator() override { return allocator_; }
+  std::int64_t live_handles() const override { return runtime_->live_handles(); }
+
+  void upload(std::byte* destination, const std::byte* host, std::size_t bytes) override;
+  void download(std::byte* host, const std::byte* source, std::size_t bytes) override;
+  void synchronize() override { runtime_->wait_for_all(); }
+
+  void map(MapFunction function, const MapPlan& plan) override;
+  void random(const RandomPlan& plan) override;
+  void reduce(Reduction reduction, const ReducePlan& plan) override;
+  void matrix_product(const MatrixProduct& product) override;
+  bool solve(const LinearSystems& systems) override;
+
+ private:
+  LoadedKernel load(int group_size, std::span<const std::byte> arguments, FunctionRef<void()> body);
+  void dispatch(const LoadedKernel& loaded, const Groups& groups, const std::byte* arguments);
+
+  std::unique_ptr<Runtime> runtime_;
+  Limits limits_;
+  CachingAllocator allocator_;
+  KernelCache kernels_;
+};
+
+/// Device memory for the kernels of one call. It may be destroyed as soon as they are queued.
+class Workspace {
+ public:
+  /// Throws an `OutOfMemoryError` if there is not that much.
+  Workspace(GpuBackend& backend, std::int64_t bytes);
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace();
+
+  std::byte* data() const { return allocation_.address; }
+
+ private:
+  GpuBackend& backend_;
+  std::int64_t bytes_;
+  CachingAllocator::Allocation allocation_;
+};
+
+}  // namespace rushlight::gpu
