@@ -1,0 +1,112 @@
+#pragma once
+
+// The bodies of the arithmetic operators, the comparisons and the ranges. A `Number` is a lanes
+// type or a `Complex` of one.
+
+#include "math/complex.h"
+
+namespace rushlight::math {
+
+template <Lanes V>
+RUSHLIGHT_INLINE V add(const V& a, const V& b, const V& alpha) {
+  if constexpr (RealLanes<V>) {
+    return multiply_add(b, alpha, a);
+  } else {
+    return a + b * alpha;
+  }
+}
+
+/// A real alpha scales each part by itself: as a complex factor, its zero would turn an infinite
+/// part into NaN in the other.
+template <RealLanes V>
+RUSHLIGHT_INLINE Complex<V> add(const Complex<V>& a, const Complex<V>& b, const Complex<V>& alpha) {
+  return where_needed(
+      alpha.im != V(0), [&] { return a + multiply(b, alpha); },
+      Complex<V>{add(a.re, b.re, alpha.re), add(a.im, b.im, alpha.re)});
+}
+
+template <class Number>
+RUSHLIGHT_INLINE Number sub(const Number& a, const Number& b, const Number& alpha) {
+  return add(a, b, -alpha);
+}
+
+template <class Number>
+RUSHLIGHT_INLINE Number mul(const Number& a, const Number& b) {
+  if constexpr (Lanes<Number>) {
+    return a * b;
+  } else {
+    return multiply(a, b);
+  }
+}
+
+template <class Number>
+RUSHLIGHT_INLINE Number div(const Number& a, const Number& b) {
+  return divide(a, b);
+}
+
+template <class Number>
+RUSHLIGHT_INLINE Number neg(const Number& x) {
+  return -x;
+}
+
+template <Lanes V>
+RUSHLIGHT_INLINE V abs(const V& x) {
+  if constexpr (RealLanes<V>) {
+    return magnitude(x);
+  } else {
+    return select(x < V(0), -x, x);
+  }
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE V abs(const Complex<V>& z) {
+  return hypot(z.re, z.im);
+}
+
+template <class Number>
+RUSHLIGHT_INLINE auto eq(const Number& a, const Number& b) {
+  return a == b;
+}
+template <class Number>
+RUSHLIGHT_INLINE auto ne(const Number& a, const Number& b) {
+  return a != b;
+}
+template <Lanes V>
+RUSHLIGHT_INLINE Mask<V> lt(const V& a, const V& b) {
+  return a < b;
+}
+template <Lanes V>
+RUSHLIGHT_INLINE Mask<V> le(const V& a, const V& b) {
+  return a <= b;
+}
+template <Lanes V>
+RUSHLIGHT_INLINE Mask<V> gt(const V& a, const V& b) {
+  return a > b;
+}
+template <Lanes V>
+RUSHLIGHT_INLINE Mask<V> ge(const V& a, const V& b) {
+  return a >= b;
+}
+
+/// Nothing is fused here or in `interpolate`, so that all devices give the same range.
+template <Lanes V>
+RUSHLIGHT_INLINE V ramp(const V& position, const V& start, const V& step) {
+  return start + position * step;
+}
+
+/// Steps from the nearer end, so that both ends are exact.
+template <RealLanes V>
+RUSHLIGHT_INLINE V interpolate(const V& position, const V& start, const V& end, const V& step,
+                               const V& last) {
+  return select(position < last * 0.5, start + position * step, end - (last - position) * step);
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE Complex<V> interpolate(const Complex<V>& position, const Complex<V>& start,
+                                        const Complex<V>& end, const Complex<V>& step,
+                                        const Complex<V>& last) {
+  return {interpolate(position.re, start.re, end.re, step.re, last.re),
+          interpolate(position.re, start.im, end.im, step.im, last.re)};
+}
+
+}  // namespace rushlight::math

@@ -1,0 +1,134 @@
+#pragma once
+
+// Written by tools/fit_coefficients.py. Polynomials start at the constant term.
+
+#include <cstdint>
+
+namespace rushlight::math {
+
+template <class T>
+struct Coefficients;
+
+template <>
+struct Coefficients<float> {
+  /// expm1(x) = x + x^2 P(x) on [-0.347, 0.347], to a relative 2^-26.1.
+  static constexpr float kExpm1[] = {0x1.fffffep-2F, 0x1.5554aep-3F, 0x1.555724p-5F, 0x1.1228fp-7F,
+                                     0x1.6b6374p-10F};
+  /// sinh(x) = x + x^3 P(x^2) on [-0.347, 0.347], to a relative 2^-34.1.
+  static constexpr float kSinh[] = {0x1.555556p-3F, 0x1.110fep-7F, 0x1.a293a4p-13F};
+  /// cosh(x) = 1 + x^2 P(x^2) on [-0.347, 0.347], to a relative 2^-33.2.
+  static constexpr float kCosh[] = {0x1p-1F, 0x1.5554e4p-5F, 0x1.6d516cp-10F};
+  /// log1p(x) = x + x^2 P(x) on [-0.293, 0.415], to a relative 2^-27.7.
+  static constexpr float kLog1p[] = {-0x1.fffff8p-2F, 0x1.555558p-2F,  -0x1.000436p-2F,
+                                     0x1.99a00ap-3F,  -0x1.542182p-3F, 0x1.22b9c2p-3F,
+                                     -0x1.0fb0fcp-3F, 0x1.06b0c2p-3F,  -0x1.31ff8ep-4F};
+  /// sin(x) = x + x^3 P(x^2) on [-0.8, 0.8], to a relative 2^-27.6.
+  static constexpr float kSin[] = {-0x1.555542p-3F, 0x1.110622p-7F, -0x1.98eb98p-13F};
+  /// cos(x) = 1 + x^2 P(x^2) on [-0.8, 0.8], to a relative 2^-32.6.
+  static constexpr float kCos[] = {-0x1p-1F, 0x1.555548p-5F, -0x1.6c0b08p-10F, 0x1.999a6cp-16F};
+  /// atan(x) = x + x^3 P(x^2) on [-1, 1], to a relative 2^-28.2.
+  static constexpr float kAtan[] = {-0x1.55553ap-2F, 0x1.9991p-3F,    -0x1.24177ap-3F,
+                                    0x1.c0317ep-4F,  -0x1.5709bap-4F, 0x1.d6de14p-5F,
+                                    -0x1.f722e6p-6F, 0x1.5d871ap-7F,  -0x1.c7dc84p-10F};
+  /// Their sum is log(2). The first times any exponent is exact.
+  static constexpr float kLn2[] = {0x1.62e4p-1F, 0x1.7f7d1cp-20F};
+  /// Their sum is pi / 2.
+  static constexpr float kHalfPi[] = {0x1.921fb6p+0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F};
+  /// Entry i is the word at byte i of 8 zeros followed by the bits of 2 / pi.
+  static constexpr std::uint32_t kTwoOverPiBits[] = {
+      0x00A2F983, 0xA2F9836E, 0xF9836E4E, 0x836E4E44, 0x6E4E4415, 0x4E441529,
+      0x441529FC, 0x1529FC27, 0x29FC2757, 0xFC2757D1, 0x2757D1F5, 0x57D1F534,
+      0xD1F534DD, 0xF534DDC0, 0x34DDC0DB, 0xDDC0DB62, 0xC0DB6295, 0xDB629599,
+      0x6295993C, 0x95993C43, 0x993C4390, 0x3C439041};
+};
+
+template <>
+struct Coefficients<double> {
+  /// expm1(x) = x + x^2 P(x) on [-0.347, 0.347], to a relative 2^-61.5.
+  static constexpr double kExpm1[] = {0x1p-1,
+                                      0x1.5555555555559p-3,
+                                      0x1.555555555554cp-5,
+                                      0x1.111111110f648p-7,
+                                      0x1.6c16c16c1b32cp-10,
+                                      0x1.a01a01b00c7b3p-13,
+                                      0x1.a01a018b46dd3p-16,
+                                      0x1.71ddf7f0971ddp-19,
+                                      0x1.27e519692a814p-22,
+                                      0x1.af5f6e7e7e8fdp-26,
+                                      0x1.1f10866323229p-29};
+  /// sinh(x) = x + x^3 P(x^2) on [-0.347, 0.347], to a relative 2^-61.7.
+  static constexpr double kSinh[] = {0x1.5555555555559p-3, 0x1.111111110f643p-7,
+                                     0x1.a01a01b00f7a2p-13, 0x1.71ddf7e79c03dp-19,
+                                     0x1.af5f7f9cf1ceap-26};
+  /// cosh(x) = 1 + x^2 P(x^2) on [-0.347, 0.347], to a relative 2^-58.0.
+  static constexpr double kCosh[] = {0x1.000000000000cp-1, 0x1.555555554fep-5,
+                                     0x1.6c16c1860b514p-10, 0x1.a01995a67e994p-16,
+                                     0x1.28b11139492a9p-22};
+  /// atanh(x) = x + x^3 P(x^2) on [-0.172, 0.172], to a relative 2^-59.4.
+  static constexpr double kAtanh[] = {
+      0x1.5555555555596p-2, 0x1.999999997eba2p-3, 0x1.24924942ec8bcp-3, 0x1.c71c513c02018p-4,
+      0x1.746669bd7786cp-4, 0x1.399d50c4bf3ap-4,  0x1.2f32fc1f756e3p-4};
+  /// sin(x) = x + x^3 P(x^2) on [-0.8, 0.8], to a relative 2^-57.5.
+  static constexpr double kSin[] = {-0x1.5555555555545p-3,  0x1.111111110f27fp-7,
+                                    -0x1.a01a019b519e8p-13, 0x1.71de34d0b17fcp-19,
+                                    -0x1.ae5de315a4246p-26, 0x1.5d6ce62d9b2f9p-33};
+  /// cos(x) = 1 + x^2 P(x^2) on [-0.8, 0.8], to a relative 2^-63.3.
+  static constexpr double kCos[] = {-0x1p-1,
+                                    0x1.5555555555547p-5,
+                                    -0x1.6c16c16c147ebp-10,
+                                    0x1.a01a019bcb601p-16,
+                                    -0x1.27e4f76860c9fp-22,
+                                    0x1.1ee980b81864fp-29,
+                                    -0x1.8f783bbc2edb2p-37};
+  /// atan(x) = x + x^3 P(x^2) on [-1, 1], to a relative 2^-57.3.
+  static constexpr double kAtan[] = {
+      -0x1.555555555551dp-2, 0x1.9999999994b2ap-3,  -0x1.249249235b8ddp-3,  0x1.c71c7177f1d86p-4,
+      -0x1.745d112838a0ep-4, 0x1.3b1360a94707cp-4,  -0x1.110e21d2aa6f8p-4,  0x1.e1b97f3da4f64p-5,
+      -0x1.ae55096997cb9p-5, 0x1.82bb6365a8f4dp-5,  -0x1.5952abd1e9b9ep-5,  0x1.2b8aa9f506f5cp-5,
+      -0x1.e7f86ec5a95ebp-6, 0x1.65cb8622058a2p-6,  -0x1.c2ff51fdfd16cp-7,  0x1.d14dfd9d85a16p-8,
+      -0x1.73a83b984ef2fp-9, 0x1.aac07ebff3d86p-11, -0x1.37417a0ff51ecp-13, 0x1.af3c2a9a965ccp-17};
+  /// Their sum is log(2). The first times any exponent is exact.
+  static constexpr double kLn2[] = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};
+  /// Their sum is pi / 2.
+  static constexpr double kHalfPi[] = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54,
+                                       -0x1.f1976b7ed8fbcp-110};
+  /// Entry i is the word at byte i of 16 zeros followed by the bits of 2 / pi.
+  static constexpr std::uint64_t kTwoOverPiBits[] = {
+      0x0000A2F9836E4E44, 0x00A2F9836E4E4415, 0xA2F9836E4E441529, 0xF9836E4E441529FC,
+      0x836E4E441529FC27, 0x6E4E441529FC2757, 0x4E441529FC2757D1, 0x441529FC2757D1F5,
+      0x1529FC2757D1F534, 0x29FC2757D1F534DD, 0xFC2757D1F534DDC0, 0x2757D1F534DDC0DB,
+      0x57D1F534DDC0DB62, 0xD1F534DDC0DB6295, 0xF534DDC0DB629599, 0x34DDC0DB6295993C,
+      0xDDC0DB6295993C43, 0xC0DB6295993C4390, 0xDB6295993C439041, 0x6295993C439041FE,
+      0x95993C439041FE51, 0x993C439041FE5163, 0x3C439041FE5163AB, 0x439041FE5163ABDE,
+      0x9041FE5163ABDEBB, 0x41FE5163ABDEBBC5, 0xFE5163ABDEBBC561, 0x5163ABDEBBC561B7,
+      0x63ABDEBBC561B724, 0xABDEBBC561B7246E, 0xDEBBC561B7246E3A, 0xBBC561B7246E3A42,
+      0xC561B7246E3A424D, 0x61B7246E3A424DD2, 0xB7246E3A424DD2E0, 0x246E3A424DD2E006,
+      0x6E3A424DD2E00649, 0x3A424DD2E006492E, 0x424DD2E006492EEA, 0x4DD2E006492EEA09,
+      0xD2E006492EEA09D1, 0xE006492EEA09D192, 0x06492EEA09D1921C, 0x492EEA09D1921CFE,
+      0x2EEA09D1921CFE1D, 0xEA09D1921CFE1DEB, 0x09D1921CFE1DEB1C, 0xD1921CFE1DEB1CB1,
+      0x921CFE1DEB1CB129, 0x1CFE1DEB1CB129A7, 0xFE1DEB1CB129A73E, 0x1DEB1CB129A73EE8,
+      0xEB1CB129A73EE882, 0x1CB129A73EE88235, 0xB129A73EE88235F5, 0x29A73EE88235F52E,
+      0xA73EE88235F52EBB, 0x3EE88235F52EBB44, 0xE88235F52EBB4484, 0x8235F52EBB4484E9,
+      0x35F52EBB4484E99C, 0xF52EBB4484E99C70, 0x2EBB4484E99C7026, 0xBB4484E99C7026B4,
+      0x4484E99C7026B45F, 0x84E99C7026B45F7E, 0xE99C7026B45F7E41, 0x9C7026B45F7E4139,
+      0x7026B45F7E413991, 0x26B45F7E413991D6, 0xB45F7E413991D639, 0x5F7E413991D63983,
+      0x7E413991D6398353, 0x413991D639835339, 0x3991D639835339F4, 0x91D639835339F49C,
+      0xD639835339F49C84, 0x39835339F49C845F, 0x835339F49C845F8B, 0x5339F49C845F8BBD,
+      0x39F49C845F8BBDF9, 0xF49C845F8BBDF928, 0x9C845F8BBDF9283B, 0x845F8BBDF9283B1F,
+      0x5F8BBDF9283B1FF8, 0x8BBDF9283B1FF897, 0xBDF9283B1FF897FF, 0xF9283B1FF897FFDE,
+      0x283B1FF897FFDE05, 0x3B1FF897FFDE0598, 0x1FF897FFDE05980F, 0xF897FFDE05980FEF,
+      0x97FFDE05980FEF2F, 0xFFDE05980FEF2F11, 0xDE05980FEF2F118B, 0x05980FEF2F118B5A,
+      0x980FEF2F118B5A0A, 0x0FEF2F118B5A0A6D, 0xEF2F118B5A0A6D1F, 0x2F118B5A0A6D1F6D,
+      0x118B5A0A6D1F6D36, 0x8B5A0A6D1F6D367E, 0x5A0A6D1F6D367ECF, 0x0A6D1F6D367ECF27,
+      0x6D1F6D367ECF27CB, 0x1F6D367ECF27CB09, 0x6D367ECF27CB09B7, 0x367ECF27CB09B74F,
+      0x7ECF27CB09B74F46, 0xCF27CB09B74F463F, 0x27CB09B74F463F66, 0xCB09B74F463F669E,
+      0x09B74F463F669E5F, 0xB74F463F669E5FEA, 0x4F463F669E5FEA2D, 0x463F669E5FEA2D75,
+      0x3F669E5FEA2D7527, 0x669E5FEA2D7527BA, 0x9E5FEA2D7527BAC7, 0x5FEA2D7527BAC7EB,
+      0xEA2D7527BAC7EBE5, 0x2D7527BAC7EBE5F1, 0x7527BAC7EBE5F17B, 0x27BAC7EBE5F17B3D,
+      0xBAC7EBE5F17B3D07, 0xC7EBE5F17B3D0739, 0xEBE5F17B3D0739F7, 0xE5F17B3D0739F78A,
+      0xF17B3D0739F78A52, 0x7B3D0739F78A5292, 0x3D0739F78A5292EA, 0x0739F78A5292EA6B,
+      0x39F78A5292EA6BFB, 0xF78A5292EA6BFB5F, 0x8A5292EA6BFB5FB1, 0x5292EA6BFB5FB11F,
+      0x92EA6BFB5FB11F8D, 0xEA6BFB5FB11F8D5D, 0x6BFB5FB11F8D5D08, 0xFB5FB11F8D5D0856};
+};
+
+}  // namespace rushlight::math
