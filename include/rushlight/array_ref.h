@@ -27,6 +27,9 @@ class ArrayRef {
   constexpr ArrayRef(const T& only) : ArrayRef(&only, 1) {}
   constexpr ArrayRef(std::initializer_list<T> list) : ArrayRef(list.begin(), list.size()) {}
 
+  template <std::size_t kSize>
+  constexpr ArrayRef(const T (&array)[kSize]) : ArrayRef(array, kSize) {}
+
   template <class Container>
     requires std::is_same_v<typename Container::value_type, T> &&
              requires(const Container& container) { container.data(); }

@@ -21,15 +21,15 @@ inline Tensor operator-(const Tensor& self) { return neg(self); }
     return mirrored(right, left);                                          \
   }
 
-#define RUSHLIGHT_ARITHMETIC(symbol, function)                                       \
-  inline Tensor operator symbol(const Tensor& left, const Operand& right) {          \
-    return function(left, right);                                                    \
-  }                                                                                  \
-  inline Tensor operator symbol(const Scalar& left, const Tensor& right) {           \
-    return function(left, right);                                                    \
-  }                                                                                  \
-  inline const Tensor& operator symbol##=(const Tensor& left, const Operand& right) { \
-    return function##_(left, right);                                                 \
+#define RUSHLIGHT_ARITHMETIC(symbol, function)                                          \
+  inline Tensor operator symbol(const Tensor& left, const Operand& right) {             \
+    return function(left, right);                                                       \
+  }                                                                                     \
+  inline Tensor operator symbol(const Scalar& left, const Tensor& right) {              \
+    return function(left, right);                                                       \
+  }                                                                                     \
+  inline const Tensor& operator symbol## = (const Tensor& left, const Operand& right) { \
+    return function##_(left, right);                                                    \
   }
 
 RUSHLIGHT_ARITHMETIC(+, add)

@@ -22,6 +22,9 @@ class Backend {
 
   Device device() const { return device_; }
   virtual const DeviceProperties& properties() const = 0;
+  bool holds(ScalarType dtype) const {
+    return to_real(dtype) != kDouble || properties().has_float64;
+  }
 
   virtual CachingAllocator& allocator() = 0;
   /// The bytes that live tensors hold.

@@ -55,7 +55,7 @@ class CachingAllocator {
   struct Block;
   struct Allocation {
     std::byte* address = nullptr;
-    Block* block = nullptr;
+    const Block* block = nullptr;
   };
 
   /// Segments that no block uses are kept up to a total of `idle_limit` bytes.
@@ -66,7 +66,7 @@ class CachingAllocator {
 
   /// The address is null if the memory cannot be had even after emptying the cache.
   Allocation allocate(std::size_t bytes, StreamId stream);
-  void free(Block* block) noexcept;
+  void free(const Block* block) noexcept;
   void empty_cache() noexcept;
 
   /// The bytes taken from the source.

@@ -52,15 +52,18 @@ class SmallVector;
 }  // namespace rushlight
 
 template <>
-struct fmt::formatter<rushlight::ScalarType> : rushlight::ToStringFormatter<rushlight::ScalarType> {};
+struct fmt::formatter<rushlight::ScalarType> : rushlight::ToStringFormatter<rushlight::ScalarType> {
+};
 template <>
-struct fmt::formatter<rushlight::DeviceType> : rushlight::ToStringFormatter<rushlight::DeviceType> {};
+struct fmt::formatter<rushlight::DeviceType> : rushlight::ToStringFormatter<rushlight::DeviceType> {
+};
 template <>
 struct fmt::formatter<rushlight::Device> : rushlight::ToStringFormatter<rushlight::Device> {};
 template <>
 struct fmt::formatter<rushlight::Scalar> : rushlight::ToStringFormatter<rushlight::Scalar> {};
 template <>
-struct fmt::formatter<rushlight::IntArrayRef> : rushlight::ToStringFormatter<rushlight::IntArrayRef> {};
+struct fmt::formatter<rushlight::IntArrayRef>
+    : rushlight::ToStringFormatter<rushlight::IntArrayRef> {};
 template <std::size_t kInline>
 struct fmt::formatter<rushlight::SmallVector<std::int64_t, kInline>>
     : rushlight::ToStringFormatter<rushlight::IntArrayRef> {};

@@ -1,7 +1,8 @@
 #pragma once
 
 // The work that kernel families are given. Arguments have been checked by then, every tensor is on
-// the back end's device, no output is empty, and an output overlaps nothing unless its plan says so.
+// the back end's device, no output is empty, and an output overlaps nothing unless its plan says
+// so.
 
 #include <cstddef>
 #include <cstdint>

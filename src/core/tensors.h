@@ -21,10 +21,22 @@ Tensor allocate_tensor(IntArrayRef sizes, IntArrayRef strides, ScalarType dtype,
 /// view stays inside the storage.
 Tensor restride(const Tensor& source, IntArrayRef sizes, IntArrayRef strides, std::int64_t offset);
 
+/// An equal view of the same storage that is a tensor of its own.
+Tensor alias(const Tensor& source);
+
+/// Gives the tensor another shape at its present offset, growing its storage if need be. If this
+/// throws, the tensor is unchanged.
+void resize_tensor(const Tensor& tensor, IntArrayRef sizes, IntArrayRef strides);
+
+/// Throws if tensors of this dtype cannot live on the back end's device.
+void check_device_holds(const Backend& backend, ScalarType dtype);
+
 /// The back end that holds the tensor's memory. Not for `meta` tensors.
 Backend& backend_of(const Tensor& tensor);
 
 Elements elements_of(const Tensor& tensor);
+
+inline bool has_lazy_flag(const Tensor& tensor) { return tensor.is_conj() || tensor.is_neg(); }
 
 /// Copies within one device, broadcasting and converting `source`. The two must not overlap.
 void copy_elements(const Tensor& destination, const Tensor& source);

@@ -1,0 +1,187 @@
+#include "core/caching_allocator.h"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+#include <tuple>
+
+namespace rushlight {
+namespace {
+
+constexpr std::size_t kMiB = 1 << 20;
+/// Smaller blocks have segments of their own, so that a long-lived one pins little memory.
+constexpr std::size_t kSmallBlock = kMiB;
+constexpr std::size_t kSmallSegment = 2 * kMiB;
+/// Middling blocks share segments too: drivers limit the count of allocations.
+constexpr std::size_t kSharedSegment = 16 * kMiB;
+/// Waste that is not worth a call to the source.
+constexpr std::size_t kSlack = 64 * kMiB;
+
+constexpr std::size_t round_up(std::size_t bytes, std::size_t unit) {
+  return (bytes + unit - 1) / unit * unit;
+}
+
+constexpr std::size_t segment_size_for(std::size_t bytes) {
+  if (bytes <= kSmallBlock) return kSmallSegment;
+  return bytes <= kSharedSegment / 2 ? kSharedSegment : round_up(bytes, kSmallSegment);
+}
+
+}  // namespace
+
+struct CachingAllocator::Block {
+  bool in_use = false;
+  StreamId stream = 0;
+  bool small = false;
+  std::size_t size = 0;
+  std::byte* address = nullptr;
+  /// Its neighbours in the segment.
+  mutable const Block* before = nullptr;
+  mutable const Block* after = nullptr;
+
+  bool is_idle_segment() const { return !in_use && before == nullptr && after == nullptr; }
+  auto pool() const { return std::tuple(in_use, stream, small); }
+
+  /// Puts the best fit for a request right after that request.
+  bool operator<(const Block& other) const {
+    return std::tuple(pool(), size, address) < std::tuple(other.pool(), other.size, other.address);
+  }
+};
+
+class CachingAllocator::Pools {
+ public:
+  Pools(MemorySource& source, std::size_t idle_limit, Gauge& reserved)
+      : source_(source), idle_limit_(idle_limit), reserved_(reserved) {}
+
+  const Block* allocate(std::size_t bytes, StreamId stream) {
+    const Block wanted{.stream = stream, .small = bytes <= kSmallBlock, .size = bytes};
+    const std::lock_guard lock(mutex_);
+    const Block* block = find_free(wanted);
+    if (block == nullptr) block = add_segment(wanted);
+    if (block != nullptr) take(*block, bytes);
+    return block;
+  }
+
+  void free(const Block* block) noexcept {
+    const std::lock_guard lock(mutex_);
+    used_bytes_ -= block->size;
+    change(*block, [](Block& changed) { changed.in_use = false; });
+    if (block->after != nullptr && !block->after->in_use) absorb_next(*block);
+    if (block->before != nullptr && !block->before->in_use) {
+      block = block->before;
+      absorb_next(*block);
+    }
+    if (!block->is_idle_segment()) return;
+    idle_bytes_ += block->size;
+    if (idle_bytes_ > idle_limit_) release(*block);
+  }
+
+  void empty_cache() noexcept {
+    const std::lock_guard lock(mutex_);
+    release_idle_segments();
+  }
+
+ private:
+  const Block* find_free(const Block& wanted) const {
+    const auto best = blocks_.lower_bound(wanted);
+    if (best == blocks_.end() || best->pool() != wanted.pool()) return nullptr;
+    // A block cut from a far larger segment would keep all of it from being released.
+    if (best->is_idle_segment() && best->size / 4 > wanted.size + kSlack) return nullptr;
+    return &*best;
+  }
+
+  const Block* add_segment(Block segment) {
+    // Without this, ever-growing requests would leave an ever-growing trail of idle segments.
+    if (idle_bytes_ > peak_used_bytes_ + kSlack) release_idle_segments();
+
+    segment.size = segment_size_for(segment.size);
+    // Its node is made first, since nothing may throw between acquiring and recording it.
+    auto node = blocks_.extract(blocks_.insert(segment).first);
+    std::byte* address = source_.acquire(segment.size);
+    if (address == nullptr) {
+      release_idle_segments();
+      address = source_.acquire(segment.size);
+      if (address == nullptr) return nullptr;
+    }
+    node.value().address = address;
+    idle_bytes_ += segment.size;
+    reserved_.add(static_cast<std::int64_t>(segment.size));
+    return &*blocks_.insert(std::move(node)).position;
+  }
+
+  /// Marks the first `bytes` of a free block as used; the rest stays free.
+  void take(const Block& block, std::size_t bytes) {
+    const std::size_t no_longer_idle = block.is_idle_segment() ? block.size : 0;
+    if (block.size > bytes) {
+      Block rest = block;
+      rest.size -= bytes;
+      rest.address += bytes;
+      rest.before = &block;
+      block.after = &*blocks_.insert(rest).first;
+      if (rest.after != nullptr) rest.after->before = block.after;
+    }
+    change(block, [bytes](Block& changed) {
+      changed.in_use = true;
+      changed.size = bytes;
+    });
+    idle_bytes_ -= no_longer_idle;
+    used_bytes_ += bytes;
+    peak_used_bytes_ = std::max(peak_used_bytes_, used_bytes_);
+  }
+
+  void absorb_next(const Block& block) noexcept {
+    const Block next = *block.after;
+    blocks_.erase(next);
+    block.after = next.after;
+    if (next.after != nullptr) next.after->before = &block;
+    change(block, [&next](Block& changed) { changed.size += next.size; });
+  }
+
+  void release(const Block segment) noexcept {
+    blocks_.erase(segment);
+    idle_bytes_ -= segment.size;
+    reserved_.subtract(static_cast<std::int64_t>(segment.size));
+    source_.release(segment.address, segment.size);
+  }
+
+  void release_idle_segments() noexcept {
+    for (auto next = blocks_.begin(); next != blocks_.end() && !next->in_use;) {
+      const Block& block = *next++;
+      if (block.is_idle_segment()) release(block);
+    }
+  }
+
+  /// Edits a block and sorts it anew, without allocating or moving it.
+  template <class Edit>
+  void change(const Block& block, Edit edit) noexcept {
+    auto node = blocks_.extract(block);
+    edit(node.value());
+    blocks_.insert(std::move(node));
+  }
+
+  MemorySource& source_;
+  const std::size_t idle_limit_;
+  Gauge& reserved_;
+
+  std::mutex mutex_;
+  std::set<Block> blocks_;
+  std::size_t idle_bytes_ = 0;
+  std::size_t used_bytes_ = 0;
+  std::size_t peak_used_bytes_ = 0;
+};
+
+CachingAllocator::CachingAllocator(MemorySource& source, std::size_t idle_limit)
+    : pools_(std::make_unique<Pools>(source, idle_limit, reserved_)) {}
+
+CachingAllocator::~CachingAllocator() { empty_cache(); }
+
+CachingAllocator::Allocation CachingAllocator::allocate(std::size_t bytes, StreamId stream) {
+  const Block* block =
+      pools_->allocate(round_up(std::max<std::size_t>(bytes, 1), kAlignment), stream);
+  return block == nullptr ? Allocation() : Allocation{block->address, block};
+}
+
+void CachingAllocator::free(const Block* block) noexcept { pools_->free(block); }
+
+void CachingAllocator::empty_cache() noexcept { pools_->empty_cache(); }
+
+}  // namespace rushlight

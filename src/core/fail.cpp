@@ -1,0 +1,29 @@
+#include "core/fail.h"
+
+#include <fmt/format.h>
+
+#include "core/modes.h"
+#include "rushlight/binding.h"
+
+namespace rushlight {
+
+std::string format_text(fmt::string_view format, fmt::format_args arguments) {
+  return fmt::vformat(format, arguments);
+}
+
+std::string format_error(fmt::string_view format, fmt::format_args arguments) {
+  const char* name = thread_modes.running_operator;
+  const std::string message = fmt::vformat(format, arguments);
+  return name == nullptr ? message : name + (": " + message);
+}
+
+detail::ErrorContext::ErrorContext(const char* name) noexcept
+    : outermost_(thread_modes.running_operator == nullptr) {
+  if (outermost_) thread_modes.running_operator = name;
+}
+
+detail::ErrorContext::~ErrorContext() {
+  if (outermost_) thread_modes.running_operator = nullptr;
+}
+
+}  // namespace rushlight

@@ -1,0 +1,66 @@
+#pragma once
+
+// Reduces tensors' shapes and strides to the fewest loops, for the map and reduce families.
+
+#include "core/plans.h"
+#include "core/shapes.h"
+#include "core/tensor_impl.h"
+
+namespace rushlight {
+
+/// Collects the operands of an element-wise loop, which it borrows until the plan has been run.
+class MapPlanner {
+ public:
+  MapPlanner(const Tensor& output, ScalarType compute) {
+    plan_.numel = output.numel();
+    plan_.compute = compute;
+    add(output);
+  }
+
+  /// An input that broadcasts to the output.
+  void add(const Tensor& tensor) {
+    const TensorImpl& impl = TensorImpl::of(tensor);
+    is_flat_ &= impl.contiguous && impl.numel == plan_.numel;
+    push({{impl.data(), impl.dtype, impl.conj, impl.neg}}, &tensor);
+  }
+  void add(const Scalar& constant) {
+    push({{.dtype = plan_.compute}, MapOperand::Source::Constant, &constant}, nullptr);
+  }
+  /// The offset of each element of the output from its first.
+  void add_position() { push({{.dtype = kLong}, MapOperand::Source::Position}, layouts_[0]); }
+
+  MapPlan& finish() {
+    if (is_flat_) {
+      make_one_loop();
+    } else {
+      make_nested_loops();
+    }
+    return plan_;
+  }
+
+ private:
+  void push(const MapOperand& operand, const Tensor* layout) {
+    layouts_[plan_.operands.size()] = layout;
+    plan_.operands.push_back(operand);
+  }
+
+  void make_one_loop() {
+    plan_.sizes.push_back(plan_.numel);
+    for (std::size_t i = 0; i < plan_.operands.size(); ++i) {
+      plan_.strides.push_back(layouts_[i] != nullptr ? 1 : 0);
+    }
+  }
+  void make_nested_loops();
+
+  MapPlan plan_;
+  /// The tensor whose strides each operand has, or null for a constant.
+  const Tensor* layouts_[1 + kMaxMapInputs];
+  bool is_flat_ = true;
+};
+
+/// `output` has the sizes of `input` without those in `reduced`, or with ones in their place.
+/// Neither is empty.
+ReducePlan plan_reduction(const Tensor& output, const Tensor& input, DimSet reduced,
+                          ScalarType compute);
+
+}  // namespace rushlight

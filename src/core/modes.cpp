@@ -1,0 +1,7 @@
+#include "core/modes.h"
+
+namespace rushlight {
+
+constinit thread_local ThreadModes thread_modes;
+
+}  // namespace rushlight

@@ -1,0 +1,113 @@
+#include "core/storage.h"
+
+#include <new>
+
+#include "core/backend.h"
+#include "core/fail.h"
+#include "core/modes.h"
+
+namespace rushlight {
+namespace {
+
+/// Up to this size a CPU tensor's elements share one `malloc` with its storage, which is several
+/// times cheaper than the caching allocator and causes no page faults either.
+constexpr std::int64_t kLargestInline = 8192;
+constexpr std::size_t kInlineAlignment = 64;
+
+void copy_bytes(Backend& backend, std::byte* destination, std::byte* source, std::int64_t bytes) {
+  MapPlan plan;
+  plan.sizes = {bytes};
+  plan.numel = bytes;
+  plan.compute = kInt;
+  plan.operands = {{{destination, kByte}}, {{source, kByte}}};
+  plan.strides = {1, 1};
+  backend.map(MapFunction::Copy, plan);
+}
+
+}  // namespace
+
+StorageRef Storage::create(Device device, std::int64_t bytes, std::size_t spare) {
+  Backend* backend = device.is_meta() ? nullptr : &backend_for(device);
+  return StorageRef(new (::operator new(sizeof(Storage) + spare)) Storage(backend, bytes));
+}
+
+StorageRef Storage::allocate(Device device, std::int64_t bytes) {
+  const bool is_inline = device.is_cpu() && bytes <= kLargestInline;
+  std::size_t spare = is_inline ? bytes + kInlineAlignment : 0;
+  StorageRef storage = create(device, bytes, spare);
+  if (bytes == 0 || device.is_meta()) return storage;
+
+  if (is_inline) {
+    void* behind = &*storage + 1;
+    storage->data_ = static_cast<std::byte*>(std::align(kInlineAlignment, bytes, behind, spare));
+    storage->counted_bytes_ = bytes;
+    storage->backend_->allocated().add(bytes);
+  } else {
+    storage->take_block(bytes);
+  }
+  return storage;
+}
+
+StorageRef Storage::borrow(Device device, void* data, std::int64_t bytes) {
+  StorageRef storage = create(device, bytes, 0);
+  storage->data_ = static_cast<std::byte*>(data);
+  storage->pin_address();
+  return storage;
+}
+
+void Storage::take_block(std::int64_t bytes) {
+  CachingAllocator& allocator = backend_->allocator();
+  const Device device = backend_->device();
+  const auto [address, block] = allocator.allocate(bytes, current_stream(device));
+  if (address == nullptr) {
+    fail<OutOfMemoryError>(
+        "out of memory on {}: wanted {} bytes while tensors hold {} of the device's {}", device,
+        bytes, backend_->allocated().current(), backend_->properties().total_memory);
+  }
+  data_ = address;
+  block_ = block;
+  counted_bytes_ = bytes;
+  backend_->allocated().add(bytes);
+}
+
+void Storage::grow(std::int64_t bytes) {
+  if (bytes <= bytes_) return;
+  if (pinned_.load(std::memory_order_relaxed)) {
+    fail(
+        "the tensor needs {} bytes, but its storage of {} is shared with other code and cannot be "
+        "resized",
+        bytes, bytes_);
+  }
+  if (backend_ != nullptr) {
+    const StorageRef larger = create(backend_->device(), bytes, 0);
+    larger->take_block(bytes);
+    if (bytes_ > 0) copy_bytes(*backend_, larger->data_, data_, bytes_);
+    std::swap(data_, larger->data_);
+    std::swap(block_, larger->block_);
+    std::swap(counted_bytes_, larger->counted_bytes_);
+  }
+  bytes_ = bytes;
+}
+
+Storage::~Storage() {
+  if (counted_bytes_ != 0) backend_->allocated().subtract(counted_bytes_);
+  if (block_ != nullptr) backend_->allocator().free(block_);
+  // The lender may reuse its memory at once, in any stream, while queued work still needs it.
+  if (loan_ != nullptr && !backend_->device().is_cpu()) {
+    try {
+      backend_->synchronize();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed device runs nothing
+    }
+  }
+}
+
+void Storage::release() noexcept {
+  // A sole owner races with no one, and so skips the atomic write.
+  if (references_.load(std::memory_order_acquire) == 1 ||
+      references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    this->~Storage();
+    ::operator delete(this);
+  }
+}
+
+}  // namespace rushlight

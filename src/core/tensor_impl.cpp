@@ -1,0 +1,121 @@
+#include "core/tensor_impl.h"
+
+#include "core/fail.h"
+#include "rushlight/binding.h"
+
+namespace rushlight {
+namespace {
+
+detail::WrapperHooks wrapper_hooks;
+
+}  // namespace
+
+Tensor TensorImpl::make(StorageRef storage, Device device, ScalarType dtype, IntArrayRef sizes,
+                        IntArrayRef strides, std::int64_t offset) {
+  Tensor tensor;
+  auto* impl = new TensorImpl(std::move(storage));
+  tensor.fields_ = impl;
+  impl->device = device;
+  impl->dtype = dtype;
+  impl->storage_offset = offset;
+  impl->set_geometry(sizes, strides);
+  return tensor;
+}
+
+void TensorImpl::set_geometry(IntArrayRef new_sizes, IntArrayRef new_strides) {
+  const std::size_t count = new_sizes.size();
+  geometry_.resize(2 * count);
+  std::int64_t product = 1;
+  bool in_order = true;
+  for (std::size_t dim = count; dim-- > 0;) {
+    geometry_[dim] = new_sizes[dim];
+    geometry_[count + dim] = new_strides[dim];
+    in_order &= new_sizes[dim] == 1 || new_strides[dim] == product;
+    product *= new_sizes[dim];
+  }
+  rank = static_cast<std::uint8_t>(count);
+  sizes = geometry_.data();
+  strides = geometry_.data() + count;
+  numel = product;
+  contiguous = in_order || product == 0;
+}
+
+void TensorImpl::retain() noexcept {
+  if (owners_.fetch_add(kOneHandle, std::memory_order_acquire) == (kOneHandle | kHasWrapper)) {
+    wrapper_hooks.retain(wrapper_);
+  }
+}
+
+void TensorImpl::release() noexcept {
+  // A sole owner races with no one, and so skips the atomic write.
+  std::uint64_t before = owners_.load(std::memory_order_acquire);
+  if (before != kOneHandle) before = owners_.fetch_sub(kOneHandle, std::memory_order_acq_rel);
+
+  if (before == kOneHandle) {
+    delete this;
+  } else if (before == (2 * kOneHandle | kHasWrapper)) {
+    wrapper_hooks.release(wrapper_);
+  }
+}
+
+std::int64_t TensorImpl::use_count() const {
+  return static_cast<std::int64_t>(owners_.load(std::memory_order_relaxed) / kOneHandle);
+}
+
+void TensorImpl::attach_wrapper(void* wrapper) {
+  wrapper_ = wrapper;
+  if (owners_.load(std::memory_order_acquire) == kOneHandle) {
+    owners_.store(kOneHandle | kHasWrapper, std::memory_order_release);
+  } else if (owners_.fetch_or(kHasWrapper, std::memory_order_acq_rel) > kOneHandle) {
+    wrapper_hooks.retain(wrapper);
+  }
+}
+
+void TensorImpl::detach_wrapper() {
+  // The wrapper is dying, so its handle is the only one.
+  owners_.store(kOneHandle, std::memory_order_relaxed);
+  wrapper_ = nullptr;
+}
+
+const Tensor& Tensor::_base() const { return TensorImpl::of(*this).base(); }
+
+std::int64_t Tensor::_version() const { return TensorImpl::of(*this).storage()->version(); }
+
+void* Tensor::data_ptr() const { return TensorImpl::of(*this).data(); }
+
+void* Tensor::checked_data_ptr(ScalarType expected) const {
+  const detail::ErrorContext context("data_ptr");
+  if (dtype() != expected) fail<DTypeError>("the tensor is {}; expected {}", dtype(), expected);
+  if (is_conj() || is_neg()) {
+    fail("the tensor is a lazy view whose memory holds other values; call {} first",
+         is_conj() ? "resolve_conj" : "resolve_neg");
+  }
+  return data_ptr();
+}
+
+namespace detail {
+
+void retain(TensorFields* fields) noexcept { static_cast<TensorImpl*>(fields)->retain(); }
+void release(TensorFields* fields) noexcept { static_cast<TensorImpl*>(fields)->release(); }
+
+void throw_undefined_tensor() { fail("got an undefined tensor; expected one that was assigned"); }
+
+void throw_bad_dimension(std::int64_t dim, std::int64_t rank) {
+  if (rank == 0) fail<IndexError>("dimension {} is out of range; the tensor has none", dim);
+  fail<IndexError>("dimension {} is out of range; expected {} to {}", dim, -rank, rank - 1);
+}
+
+void set_wrapper_hooks(WrapperHooks hooks) { wrapper_hooks = hooks; }
+void* wrapper_of(const Tensor& tensor) { return TensorImpl::of(tensor).wrapper(); }
+void attach_wrapper(const Tensor& owned, void* wrapper) {
+  TensorImpl::of(owned).attach_wrapper(wrapper);
+}
+void detach_wrapper(const Tensor& owned) { TensorImpl::of(owned).detach_wrapper(); }
+std::int64_t use_count(const Tensor& tensor) { return TensorImpl::of(tensor).use_count(); }
+
+void mark_read_only(const Tensor& tensor) { TensorImpl::of(tensor).storage()->mark_read_only(); }
+bool is_read_only(const Tensor& tensor) { return TensorImpl::of(tensor).storage()->is_read_only(); }
+void pin_address(const Tensor& tensor) { TensorImpl::of(tensor).storage()->pin_address(); }
+
+}  // namespace detail
+}  // namespace rushlight

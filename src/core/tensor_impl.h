@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "core/small_vector.h"
+#include "core/storage.h"
+#include "rushlight/tensor.h"
+
+namespace rushlight {
+
+/// What a `Tensor` handle points to.
+class TensorImpl : public detail::TensorFields {
+ public:
+  /// The caller vouches that the sizes are checked and that the tensor lies inside its storage.
+  static Tensor make(StorageRef storage, Device device, ScalarType dtype, IntArrayRef sizes,
+                     IntArrayRef strides, std::int64_t offset);
+
+  /// Throws if the tensor is undefined.
+  static TensorImpl& of(const Tensor& tensor) {
+    if (tensor.fields_ == nullptr) detail::throw_undefined_tensor();
+    return *static_cast<TensorImpl*>(tensor.fields_);
+  }
+
+  TensorImpl(const TensorImpl&) = delete;
+  TensorImpl& operator=(const TensorImpl&) = delete;
+
+  const StorageRef& storage() const { return storage_; }
+  /// The first element; null if there is none.
+  std::byte* data() const {
+    std::byte* start = storage_->data();
+    return start == nullptr || numel == 0 ? nullptr : start + storage_offset * element_size(dtype);
+  }
+
+  /// The arguments must not be this tensor's own.
+  void set_geometry(IntArrayRef new_sizes, IntArrayRef new_strides);
+
+  const Tensor& base() const { return base_; }
+  /// Records this tensor as a view of `source`, or of what `source` is a view of.
+  void set_base(const Tensor& source) { base_ = source.is_view() ? source._base() : source; }
+
+  void retain() noexcept;
+  void release() noexcept;
+  std::int64_t use_count() const;
+
+  /// See rushlight/binding.h.
+  void* wrapper() const { return wrapper_; }
+  void attach_wrapper(void* wrapper);
+  void detach_wrapper();
+
+ private:
+  /// The count of handles and the wrapper's presence share a word, so they change in one order.
+  static constexpr std::uint64_t kHasWrapper = 1;
+  static constexpr std::uint64_t kOneHandle = 2;
+
+  explicit TensorImpl(StorageRef storage) : storage_(std::move(storage)) {}
+  ~TensorImpl() = default;
+
+  std::atomic<std::uint64_t> owners_ = kOneHandle;
+  void* wrapper_ = nullptr;
+  StorageRef storage_;
+  Tensor base_;
+  /// The sizes, then the strides.
+  SmallVector<std::int64_t, 2 * kInlineRank> geometry_;
+};
+
+}  // namespace rushlight

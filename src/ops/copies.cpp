@@ -1,0 +1,111 @@
+#include "core/fail.h"
+#include "core/overlap.h"
+#include "generated/copies_parts.h"
+#include "ops/output.h"
+#include "ops/transfer.h"
+#include "rushlight/binding.h"
+
+namespace rushlight {
+namespace ops {
+
+void copy_inplace_primitive(const Tensor& self, const Tensor& other, bool /*non_blocking*/) {
+  const Named destination{"input", self};
+  check_broadcasts_to({"other", other}, self.sizes());
+  if (self.is_same(other)) return;
+  check_writable(destination);
+  const bool may_clobber = check_overlap(destination, {"other", &other, true});
+  if (may_clobber) {
+    transfer(self, other.clone());
+  } else {
+    transfer(self, other);
+  }
+  count_write(self);
+}
+
+void fill_inplace_primitive(const Tensor& self, const Operand& value) {
+  if (value.is_tensor()) {
+    check_rank({"value", value.tensor()}, 0);
+  } else {
+    check_fill_value(value.scalar(), self.dtype());
+  }
+  // Elements that share a place all get the same value, so only the memory has to be writable.
+  check_not_read_only({"input", self});
+  if (!value.is_tensor()) {
+    fill_elements(self, value.scalar());
+  } else if (overlap(self, value.tensor()) == Overlap::None) {
+    transfer(self, value.tensor());
+  } else {
+    transfer(self, value.tensor().clone());
+  }
+  count_write(self);
+}
+
+void zero_inplace_composite(const Tensor& self) { self.fill_(0); }
+
+void resize_inplace_primitive(const Tensor& self, IntArrayRef size) {
+  if (self.sizes() == size) return;
+  resize_tensor(self, size, contiguous_strides(size));
+  count_write(self);
+}
+
+TensorSpec clone_meta(const Tensor& self) {
+  return {self.sizes(), strides_like(self), self.dtype(), self.device()};
+}
+void clone_kernel(const Tensor& out, const Tensor& self) { copy_elements(out, self); }
+
+Tensor contiguous_primitive(const Tensor& self) {
+  return self.is_contiguous() ? self : plain_contiguous(self);
+}
+
+Tensor to_primitive(const Tensor& self, std::optional<Device> device,
+                    std::optional<ScalarType> dtype, bool /*non_blocking*/, bool copy) {
+  const Device new_device = device ? resolve(*device) : self.device();
+  const ScalarType new_dtype = dtype.value_or(self.dtype());
+  if (!copy && new_device == self.device() && new_dtype == self.dtype()) return self;
+  Tensor result = allocate_tensor(self.sizes(), strides_like(self), new_dtype, new_device);
+  transfer(result, self);
+  return result;
+}
+
+Tensor to_dtype_composite(const Tensor& self, ScalarType dtype, bool non_blocking, bool copy) {
+  return self.to(std::nullopt, dtype, non_blocking, copy);
+}
+
+Tensor to_other_composite(const Tensor& self, const Tensor& other, bool non_blocking, bool copy) {
+  return self.to(other.device(), other.dtype(), non_blocking, copy);
+}
+
+Tensor cpu_composite(const Tensor& self) { return self.to(kCPU); }
+
+Tensor resolve_conj_composite(const Tensor& self) { return self.is_conj() ? self.clone() : self; }
+
+Tensor resolve_neg_composite(const Tensor& self) { return self.is_neg() ? self.clone() : self; }
+
+}  // namespace ops
+
+Tensor& Tensor::operator=(const Operand& values) && {
+  if (values.is_tensor()) {
+    copy_(values.tensor());
+  } else {
+    fill_(values.scalar());
+  }
+  return *this;
+}
+
+Tensor Tensor::plain_host_copy(ScalarType dtype) const {
+  const detail::ErrorContext context("to_vector");
+  Tensor host = allocate_tensor(sizes(), dtype, kCPU);
+  ops::transfer(host, *this);
+  return host;
+}
+
+Scalar Tensor::item() const {
+  const detail::ErrorContext context("item");
+  if (numel() != 1)
+    fail<ShapeError>("the tensor has shape {}; expected exactly one element", sizes());
+  ops::check_has_data({"the tensor", *this});
+  if (is_cpu() && !has_lazy_flag(*this)) return Scalar::load(data_ptr(), dtype());
+  return plain_host_copy(dtype()).item();
+}
+
+}  // namespace rushlight

@@ -1,0 +1,178 @@
+#include "core/backend.h"
+#include "core/fail.h"
+#include "generated/linear_algebra_parts.h"
+#include "ops/checks.h"
+#include "rushlight/generated/functions.h"
+
+namespace rushlight::ops {
+namespace {
+
+void check_inner_size(Named first, Named second) {
+  const std::int64_t rows = second.tensor.size(second.tensor.dim() == 1 ? 0 : -2);
+  if (rows != first.tensor.size(-1)) {
+    fail<ShapeError>("{} has shape {}; expected {} rows, one per column of {}, which has shape {}",
+                     second.name, second.tensor.sizes(), first.tensor.size(-1), first.name,
+                     first.tensor.sizes());
+  }
+}
+
+/// For two matrices (rank 2) or two batches of them (rank 3).
+TensorSpec product_spec(Named first, Named second, std::int64_t rank) {
+  check_rank(first, rank);
+  check_rank(second, rank);
+  check_same_dtype_and_device(second, first);
+  if (rank == 3 && second.tensor.size(0) != first.tensor.size(0)) {
+    fail<ShapeError>("{} has shape {}; expected {} matrices, as in {}, which has shape {}",
+                     second.name, second.tensor.sizes(), first.tensor.size(0), first.name,
+                     first.tensor.sizes());
+  }
+  check_inner_size(first, second);
+  DimVector shape = first.tensor.sizes();
+  shape.back() = second.tensor.size(-1);
+  return {shape, first.tensor.dtype(), first.tensor.device()};
+}
+
+TensorSpec biased_product_spec(const Tensor& bias, Named first, Named second, std::int64_t rank,
+                               const Scalar& beta, const Scalar& alpha) {
+  TensorSpec spec = product_spec(first, second, rank);
+  check_same_dtype_and_device({"input", bias}, first);
+  check_broadcasts_to({"input", bias}, spec.sizes);
+  for (const auto& [name, factor] : {std::pair("beta", beta), std::pair("alpha", alpha)}) {
+    if (!factor.fits(spec.dtype)) {
+      fail<DTypeError>("{} is {}; expected a number that {} holds", name, factor, spec.dtype);
+    }
+  }
+  return spec;
+}
+
+/// The tensor as `MatrixProduct` takes it: broadcast to three dimensions, and not negated lazily.
+Tensor as_batch(const Tensor& tensor, IntArrayRef shape) {
+  if (tensor.is_neg()) return as_batch(plain_contiguous(tensor), shape);
+  DimVector strides;
+  for (std::int64_t dim = 0; dim < 3; ++dim) {
+    const std::int64_t own = dim - (3 - tensor.dim());
+    strides.push_back(own >= 0 && tensor.sizes()[own] == shape[dim] ? tensor.strides()[own] : 0);
+  }
+  return restride(tensor, shape, strides, tensor.storage_offset());
+}
+
+/// As in BLAS, a term whose factor is zero is not read, so NaN in it does not spread.
+void multiply(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias = {},
+              const Scalar& beta = 0, const Scalar& alpha = 1) {
+  const bool has_bias = beta != 0;
+  const std::int64_t k = a.size(-1);
+  if (k == 0 || alpha == 0) {
+    if (!has_bias) {
+      fill_elements(out, 0);
+    } else {
+      const Scalar factor = out.is_complex() ? beta : Scalar(beta.toDouble());
+      copy_elements(out, mul(bias, factor));
+    }
+    return;
+  }
+
+  const std::int64_t batch = out.dim() == 3 ? out.size(0) : 1;
+  const std::int64_t m = out.size(-2);
+  const std::int64_t n = out.size(-1);
+  backend_of(out).matrix_product({
+      .out = restride(out, {batch, m, n}, {m * n, n, 1}, out.storage_offset()),
+      .a = as_batch(a, {batch, m, k}),
+      .b = as_batch(b, {batch, k, n}),
+      .bias = has_bias ? as_batch(bias, {batch, m, n}) : Tensor(),
+      .alpha = alpha,
+      .beta = beta,
+  });
+}
+
+IntArrayRef batch_sizes(const Tensor& matrices) {
+  return matrices.sizes().slice(0, matrices.dim() - 2);
+}
+
+/// Whether the rows of all matrices are evenly spaced, so that they are one matrix without a copy.
+bool rows_are_one_matrix(const Tensor& matrices) {
+  std::optional<std::int64_t> next_stride;
+  for (std::int64_t dim = matrices.dim() - 2; dim >= 0 && matrices.numel() > 0; --dim) {
+    if (matrices.size(dim) == 1) continue;
+    if (next_stride && matrices.stride(dim) != *next_stride) return false;
+    next_stride = matrices.stride(dim) * matrices.size(dim);
+  }
+  return true;
+}
+
+/// The matrices broadcast over the dimensions `batch`, which are then merged into one.
+Tensor flatten_batch(const Tensor& matrices, IntArrayRef batch) {
+  DimVector shape = batch;
+  shape.append({matrices.size(-2), matrices.size(-1)});
+  return matrices.expand(shape).reshape(
+      {checked_numel(batch), matrices.size(-2), matrices.size(-1)});
+}
+
+/// `matmul` for tensors of at least two dimensions whose batches broadcast to `batch`.
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, IntArrayRef batch) {
+  if (batch.empty()) return mm(a, b);
+  DimVector shape = batch;
+  shape.append({a.size(-2), b.size(-1)});
+  // One large product is faster than many that share their right-hand matrix.
+  if (b.dim() == 2 && rows_are_one_matrix(a)) return mm(a.flatten(0, -2), b).view(shape);
+  if (a.dim() == 3 && b.dim() == 3 && a.size(0) == b.size(0)) return bmm(a, b);
+  return bmm(flatten_batch(a, batch), flatten_batch(b, batch)).view(shape);
+}
+
+}  // namespace
+
+TensorSpec mm_meta(const Tensor& self, const Tensor& mat2) {
+  return product_spec({"input", self}, {"mat2", mat2}, 2);
+}
+void mm_kernel(const Tensor& out, const Tensor& self, const Tensor& mat2) {
+  multiply(out, self, mat2);
+}
+
+TensorSpec bmm_meta(const Tensor& self, const Tensor& mat2) {
+  return product_spec({"input", self}, {"mat2", mat2}, 3);
+}
+void bmm_kernel(const Tensor& out, const Tensor& self, const Tensor& mat2) {
+  multiply(out, self, mat2);
+}
+
+TensorSpec addmm_meta(const Tensor& self, const Tensor& mat1, const Tensor& mat2,
+                      const Scalar& beta, const Scalar& alpha) {
+  return biased_product_spec(self, {"mat1", mat1}, {"mat2", mat2}, 2, beta, alpha);
+}
+void addmm_kernel(const Tensor& out, const Tensor& self, const Tensor& mat1, const Tensor& mat2,
+                  const Scalar& beta, const Scalar& alpha) {
+  multiply(out, mat1, mat2, self, beta, alpha);
+}
+
+TensorSpec baddbmm_meta(const Tensor& self, const Tensor& batch1, const Tensor& batch2,
+                        const Scalar& beta, const Scalar& alpha) {
+  return biased_product_spec(self, {"batch1", batch1}, {"batch2", batch2}, 3, beta, alpha);
+}
+void baddbmm_kernel(const Tensor& out, const Tensor& self, const Tensor& batch1,
+                    const Tensor& batch2, const Scalar& beta, const Scalar& alpha) {
+  multiply(out, batch1, batch2, self, beta, alpha);
+}
+
+Tensor matmul_composite(const Tensor& self, const Tensor& other) {
+  const Named first{"input", self};
+  const Named second{"other", other};
+  check_min_rank(first, 1);
+  check_min_rank(second, 1);
+  check_same_dtype_and_device(second, first);
+  check_inner_size(first, second);
+  if (self.dim() == 2 && other.dim() == 2) return mm(self, other);
+
+  const Tensor a = self.dim() == 1 ? self.unsqueeze(0) : self;
+  const Tensor b = other.dim() == 1 ? other.unsqueeze(1) : other;
+  DimVector batch = batch_sizes(a);
+  if (!broadcast_into(batch, batch_sizes(b))) {
+    fail<ShapeError>(
+        "other has shape {}; expected a batch that broadcasts with that of input, which has shape "
+        "{}",
+        other.sizes(), self.sizes());
+  }
+  Tensor product = multiply_matrices(a, b, batch);
+  if (self.dim() == 1) product = product.squeeze(-2);
+  return other.dim() == 1 ? product.squeeze(-1) : product;
+}
+
+}  // namespace rushlight::ops
