@@ -1,0 +1,197 @@
+#include "gpu/disk_cache.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "core/fail.h"
+#include "gpu/process.h"
+
+namespace rushlight::gpu {
+namespace {
+
+constexpr std::uint32_t kDefaultMebibytes = 256;
+/// Ends the name of every file of ours, finished or not. No other file is ever removed.
+constexpr std::string_view kSuffix = ".kernel";
+constexpr std::size_t kDigestLength = 16;
+/// Trimming leaves one part in this many free, so that it need not follow every write.
+constexpr std::int64_t kSlack = 8;
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// 64-bit FNV-1a in hexadecimal. It need not resist collisions, since a file holds its whole key.
+std::string digest(std::string_view bytes) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return text("{:016x}", hash);
+}
+
+/// A file is this heading, the compiled kernel, and the digest of that kernel.
+std::string heading_for(const CacheKey& key) {
+  std::string heading = "rushlight kernel 1\n";
+  for (const std::string_view part : {key.compiler, key.options, key.device, key.source}) {
+    heading += text("{}\n{}\n", part.size(), part);
+  }
+  return heading;
+}
+
+/// The file's status, if it is this user's and nobody else may write to it.
+std::optional<struct stat> private_status(const Descriptor& file) {
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0 || status.st_uid != geteuid()) return std::nullopt;
+  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) return std::nullopt;
+  return status;
+}
+
+/// Makes the folder and its parents where they are missing.
+Descriptor open_folder(const std::string& path) {
+  for (std::size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    mkdir(path.substr(0, end).c_str(), S_IRWXU);
+  }
+  return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+std::optional<std::string> read_kernel(int folder, const std::string& name,
+                                       std::string_view heading, std::int64_t capacity) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  const Descriptor file(
+      openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  const auto status = private_status(file);
+  if (!status || !S_ISREG(status->st_mode) || status->st_size > capacity) return std::nullopt;
+
+  std::string content(static_cast<std::size_t>(status->st_size), '\0');
+  if (read(file.get(), content.data(), content.size()) != status->st_size) return std::nullopt;
+  if (content.size() < heading.size() + kDigestLength || !content.starts_with(heading)) {
+    return std::nullopt;
+  }
+  std::string kernel =
+      content.substr(heading.size(), content.size() - heading.size() - kDigestLength);
+  if (!content.ends_with(digest(kernel))) return std::nullopt;
+  futimens(file.get(), nullptr);  // Marks it as recently used.
+  return kernel;
+}
+
+/// Readers see the old file or the new one. What a power cut leaves of it fails its digest.
+void write_atomically(int folder, const std::string& name, std::string_view content) {
+  const std::string draft = text("draft-{}-{}", gettid(), name);
+  const Descriptor file(
+      openat(folder, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  const bool done = write(file.get(), content.data(), content.size()) == std::ssize(content) &&
+                    renameat(folder, draft.c_str(), folder, name.c_str()) == 0;
+  if (!done) unlinkat(folder, draft.c_str(), 0);
+}
+
+struct StoredFile {
+  std::string name;
+  std::int64_t bytes;
+  std::pair<std::int64_t, std::int64_t> last_use;
+};
+
+std::vector<StoredFile> list_files(const std::string& path) {
+  struct Close {
+    void operator()(DIR* listing) const noexcept { closedir(listing); }
+  };
+  const std::unique_ptr<DIR, Close> listing(opendir(path.c_str()));
+  std::vector<StoredFile> files;
+  if (!listing) return files;
+  while (const dirent* entry = readdir(listing.get())) {  // NOLINT(concurrency-mt-unsafe)
+    struct stat status{};
+    if (std::string_view(entry->d_name).ends_with(kSuffix) &&
+        fstatat(dirfd(listing.get()), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+      files.push_back(
+          {entry->d_name, status.st_size, {status.st_mtim.tv_sec, status.st_mtim.tv_nsec}});
+    }
+  }
+  return files;
+}
+
+/// Keeps the most recently used files, up to `limit` bytes.
+void trim(int folder, std::vector<StoredFile> files, std::int64_t limit) {
+  std::ranges::sort(files, std::greater(), &StoredFile::last_use);
+  std::int64_t total = 0;
+  for (const StoredFile& file : files) {
+    total += file.bytes;
+    if (total > limit) unlinkat(folder, file.name.c_str(), 0);
+  }
+}
+
+std::string user_folder() {
+  const std::string_view chosen = environment("RUSHLIGHT_CACHE_DIR");
+  if (!chosen.empty()) return text("{}/kernels", chosen);
+  // The XDG specification says to ignore a relative path.
+  const std::string_view caches = environment("XDG_CACHE_HOME");
+  if (caches.starts_with('/')) return text("{}/rushlight/kernels", caches);
+  const std::string_view home = environment("HOME");
+  return home.starts_with('/') ? text("{}/.cache/rushlight/kernels", home) : "";
+}
+
+std::int64_t user_capacity() {
+  const std::string_view setting = environment("RUSHLIGHT_CACHE_MB");
+  const char* const end = setting.data() + setting.size();
+  std::uint32_t mebibytes = kDefaultMebibytes;
+  const auto [stop, error] = std::from_chars(setting.data(), end, mebibytes);
+  if (!setting.empty() && (error != std::errc() || stop != end)) {
+    fail<ValueError>("RUSHLIGHT_CACHE_MB is '{}'; expected a whole number of mebibytes", setting);
+  }
+  return std::int64_t{mebibytes} << 20;
+}
+
+}  // namespace
+
+DiskCache::DiskCache(std::string folder, std::int64_t capacity)
+    : folder_(std::move(folder)), capacity_(capacity) {}
+
+DiskCache& DiskCache::of_user() {
+  // Never destroyed: another thread may be compiling when the process exits.
+  static auto& cache = *new DiskCache(user_folder(), user_capacity());
+  return cache;
+}
+
+std::string DiskCache::find_or_compile(const CacheKey& key, FunctionRef<std::string()> compile) {
+  if (folder_.empty() || capacity_ == 0) return compile();
+  const Descriptor folder = open_folder(folder_);
+  if (!private_status(folder)) return compile();
+
+  const std::string heading = heading_for(key);
+  const std::string name = digest(heading).append(kSuffix);
+  if (auto stored = read_kernel(folder.get(), name, heading, capacity_)) return *std::move(stored);
+
+  std::string kernel = compile();
+  const std::string content = heading + kernel + digest(kernel);
+  const std::int64_t limit = capacity_ - capacity_ / kSlack;
+  if (std::ssize(content) > limit) return kernel;
+  write_atomically(folder.get(), name, content);
+  if (due_for_trimming(std::ssize(content))) trim(folder.get(), list_files(folder_), limit);
+  return kernel;
+}
+
+bool DiskCache::due_for_trimming(std::int64_t bytes) {
+  if (allowance_.fetch_sub(bytes) >= bytes) return false;
+  allowance_ = capacity_ / kSlack;
+  return true;
+}
+
+}  // namespace rushlight::gpu

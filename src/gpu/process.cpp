@@ -1,0 +1,77 @@
+#include "gpu/process.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "core/fail.h"
+
+namespace rushlight::gpu {
+namespace {
+
+/// The number of forks between the process that first asked and this one.
+constinit std::atomic<int> generation = 0;
+constinit std::mutex hooks_mutex;
+
+int watch_forks() {
+  // The mutex is held across the fork, so that the child does not inherit it locked.
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { hooks_mutex.lock(); }, [] { hooks_mutex.unlock(); },
+                     [] {
+                       hooks_mutex.unlock();
+                       ++generation;
+                     });
+  return generation;
+}
+
+std::vector<ExitHook*>& hooks() {
+  static auto& list = *new std::vector<ExitHook*>;  // Hooks may outlive static destructors.
+  return list;
+}
+
+}  // namespace
+
+std::string_view environment(const char* name) {
+  const char* value = secure_getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+ForkGuard::ForkGuard(DeviceType type) : type_(type), generation_(watch_forks()) {}
+
+bool ForkGuard::inherited() const noexcept {
+  return generation_ != generation.load(std::memory_order_relaxed);
+}
+
+void ForkGuard::check() const {
+  if (!inherited()) return;
+  fail<DeviceError>(
+      "cannot use {} in a process forked after the driver was opened; start the process with the "
+      "'spawn' method of multiprocessing, or fork before the first use",
+      type_);
+}
+
+ExitHook::ExitHook(std::function<void()> action)
+    : action_(std::move(action)), generation_(watch_forks()) {
+  const std::lock_guard lock(hooks_mutex);
+  // Handlers run last in, first out, so each hook registers anew to come before its own driver's.
+  std::atexit(run_all);
+  hooks().push_back(this);
+}
+
+ExitHook::~ExitHook() {
+  const std::lock_guard lock(hooks_mutex);
+  std::erase(hooks(), this);
+}
+
+void ExitHook::run_all() {
+  const std::lock_guard lock(hooks_mutex);
+  for (const ExitHook* hook : std::exchange(hooks(), {})) {
+    if (hook->generation_ == generation) hook->action_();
+  }
+}
+
+}  // namespace rushlight::gpu
