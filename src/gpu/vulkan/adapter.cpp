@@ -1,0 +1,236 @@
+#include "gpu/vulkan/adapter.h"
+
+#include <algorithm>
+#include <thread>
+#include <vector>
+
+#include "core/fail.h"
+
+namespace rushlight::gpu::vulkan {
+namespace {
+
+/// Drivers that offer more keep the rest in memory, as we do.
+constexpr std::uint32_t kMaxPushBytes = 256;
+constexpr std::uint32_t kMaxGroupSize = 1024;
+constexpr std::uint32_t kMaxGroups = 0x7fffffff;
+constexpr std::uint32_t kPreferredSubgroupSize = 32;
+
+/// A driver's answers about one device. Those of extensions that it lacks stay zero.
+struct Report {
+  explicit Report(VkPhysicalDevice device);
+
+  VkPhysicalDeviceProperties2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
+  VkPhysicalDeviceVulkan11Properties core11{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
+  VkPhysicalDeviceVulkan12Properties core12{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  VkPhysicalDeviceSubgroupSizeControlProperties subgroups{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
+  VkPhysicalDeviceMaintenance4Properties buffers{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES};
+  VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+  VkPhysicalDeviceShaderCoreProperties2AMD amd{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
+
+  VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+  VkPhysicalDeviceVulkan11Features features11{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
+  VkPhysicalDeviceVulkan12Features features12{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+  VkPhysicalDeviceSubgroupSizeControlFeatures subgroup_features{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES};
+};
+
+Report::Report(VkPhysicalDevice device) {
+  vkGetPhysicalDeviceProperties(device, &core.properties);
+  if (core.properties.apiVersion < VK_API_VERSION_1_2) {
+    fail<DeviceError>("{} lacks Vulkan 1.2", core.properties.deviceName);
+  }
+  const auto extensions =
+      enumerate<VkExtensionProperties>("vkEnumerateDeviceExtensionProperties",
+                                       vkEnumerateDeviceExtensionProperties, device, nullptr);
+  const auto offers = [&](std::string_view name) {
+    return std::ranges::any_of(extensions, [&](const VkExtensionProperties& extension) {
+      return name == extension.extensionName;
+    });
+  };
+
+  chain(core, core11);
+  chain(core, core12);
+  chain(features, features11);
+  chain(features, features12);
+  if (offers(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) {
+    chain(core, subgroups);
+    chain(features, subgroup_features);
+  }
+  if (offers(VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) chain(core, buffers);
+  if (offers(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(core, nvidia);
+  if (offers(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(core, amd);
+  vkGetPhysicalDeviceProperties2(device, &core);
+  vkGetPhysicalDeviceFeatures2(device, &features);
+}
+
+Adapter::Kind kind_of(const Report& report) {
+  switch (report.core.properties.deviceType) {
+    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: return Adapter::Kind::Discrete;
+    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU: return Adapter::Kind::Integrated;
+    case VK_PHYSICAL_DEVICE_TYPE_CPU: return Adapter::Kind::Cpu;
+    default: return Adapter::Kind::Other;
+  }
+}
+
+std::uint32_t compute_units(const Report& report) {
+  if (report.nvidia.shaderSMCount != 0) return report.nvidia.shaderSMCount;
+  if (report.amd.activeComputeUnitCount != 0) return report.amd.activeComputeUnitCount;
+  switch (kind_of(report)) {
+    case Adapter::Kind::Discrete: return 32;
+    case Adapter::Kind::Cpu: return std::max(1U, std::thread::hardware_concurrency());
+    default: return 8;
+  }
+}
+
+Limits limits_of(const Report& report, const FeatureMask& mask) {
+  const VkPhysicalDeviceLimits& bounds = report.core.properties.limits;
+  const VkPhysicalDeviceFeatures& features = report.features.features;
+  Limits limits;
+  limits.float64 = mask.float64 && features.shaderFloat64 == VK_TRUE;
+  limits.int64 = mask.int64 && features.shaderInt64 == VK_TRUE;
+  limits.narrow_storage =
+      mask.narrow_storage && report.features12.storageBuffer8BitAccess == VK_TRUE &&
+      report.features11.storageBuffer16BitAccess == VK_TRUE &&
+      report.features12.shaderInt8 == VK_TRUE && features.shaderInt16 == VK_TRUE;
+  limits.subgroup_size = static_cast<int>(report.core11.subgroupSize);
+  limits.max_group_size = static_cast<int>(std::min(
+      {bounds.maxComputeWorkGroupInvocations, bounds.maxComputeWorkGroupSize[0], kMaxGroupSize}));
+  limits.max_shared_bytes = static_cast<int>(bounds.maxComputeSharedMemorySize);
+  for (std::size_t axis = 0; axis < limits.max_groups.size(); ++axis) {
+    limits.max_groups[axis] = std::min(bounds.maxComputeWorkGroupCount[axis], kMaxGroups);
+  }
+  limits.max_argument_bytes =
+      static_cast<int>(std::min(bounds.maxPushConstantsSize, kMaxPushBytes));
+  limits.compute_units = static_cast<int>(compute_units(report));
+  return limits;
+}
+
+/// Offers shuffles only if a pipeline can demand full subgroups of one known size.
+void fix_subgroups(const Report& report, Adapter& adapter) {
+  const VkPhysicalDeviceSubgroupSizeControlProperties& sizes = report.subgroups;
+  if ((report.core11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) == 0 ||
+      (report.core11.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0 ||
+      report.subgroup_features.computeFullSubgroups == VK_FALSE) {
+    return;
+  }
+  const std::uint32_t size =
+      std::clamp(kPreferredSubgroupSize, sizes.minSubgroupSize, sizes.maxSubgroupSize);
+  if (sizes.minSubgroupSize != sizes.maxSubgroupSize) {
+    if (report.subgroup_features.subgroupSizeControl == VK_FALSE ||
+        (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0) {
+      return;
+    }
+    adapter.subgroup_size_varies = true;
+    adapter.limits.max_group_size = static_cast<int>(std::min<std::uint64_t>(
+        adapter.limits.max_group_size, std::uint64_t{sizes.maxComputeWorkgroupSubgroups} * size));
+  }
+  adapter.limits.subgroup_shuffle = true;
+  adapter.limits.subgroup_size = static_cast<int>(size);
+}
+
+FloatModes float_modes_of(const VkPhysicalDeviceVulkan12Properties& offered) {
+  FloatModes modes;
+  if (offered.shaderSignedZeroInfNanPreserveFloat32 == VK_TRUE) modes.special_values.push_back(32);
+  if (offered.shaderSignedZeroInfNanPreserveFloat64 == VK_TRUE) modes.special_values.push_back(64);
+
+  // Widths that the device cannot set independently must all have the mode, or none of them.
+  const VkShaderFloatControlsIndependence independence = offered.denormBehaviorIndependence;
+  bool keep16 = offered.shaderDenormPreserveFloat16 == VK_TRUE;
+  bool keep32 = offered.shaderDenormPreserveFloat32 == VK_TRUE;
+  bool keep64 = offered.shaderDenormPreserveFloat64 == VK_TRUE;
+  if (independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) keep16 = keep64 = keep16 && keep64;
+  if (independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE) {
+    keep16 = keep32 = keep64 = keep32 && keep64;
+  }
+  if (keep16) modes.subnormals.push_back(16);
+  if (keep32) modes.subnormals.push_back(32);
+  if (keep64) modes.subnormals.push_back(64);
+  return modes;
+}
+
+std::uint32_t compute_family(VkPhysicalDevice device, const char* name) {
+  std::uint32_t count = 0;
+  vkGetPhysicalDeviceQueueFamilyProperties(device, &count, nullptr);
+  std::vector<VkQueueFamilyProperties> families(count);
+  vkGetPhysicalDeviceQueueFamilyProperties(device, &count, families.data());
+  for (std::uint32_t index = 0; index < count; ++index) {
+    if ((families[index].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0) return index;
+  }
+  fail<DeviceError>("{} has no compute queue", name);
+}
+
+/// The size of the heap that tensors go to: that of the first memory type local to the device.
+std::uint64_t local_heap_bytes(const VkPhysicalDeviceMemoryProperties& memory) {
+  const auto* type = std::ranges::find_if(memory.memoryTypes, [](const VkMemoryType& candidate) {
+    return (candidate.propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) != 0;
+  });
+  return memory.memoryHeaps[type->heapIndex].size;
+}
+
+DeviceProperties properties_of(const Report& report, const Adapter& adapter) {
+  const std::uint32_t version = report.core.properties.apiVersion;
+  return {.name = report.core.properties.deviceName,
+          .details = text("Vulkan {}.{}, {} {}", VK_API_VERSION_MAJOR(version),
+                          VK_API_VERSION_MINOR(version), report.core12.driverName,
+                          report.core12.driverInfo),
+          .total_memory = static_cast<std::int64_t>(local_heap_bytes(adapter.memory)),
+          .has_float64 = adapter.limits.float64};
+}
+
+}  // namespace
+
+FeatureMask FeatureMask::parse(std::string_view masked) {
+  FeatureMask mask;
+  while (!masked.empty()) {
+    const std::string_view name = masked.substr(0, masked.find(','));
+    masked.remove_prefix(std::min(masked.size(), name.size() + 1));
+    if (name == "int64") {
+      mask.int64 = false;
+    } else if (name == "narrow_storage") {
+      mask.narrow_storage = false;
+    } else if (name == "float64") {
+      mask.float64 = false;
+    } else if (name == "subgroup_shuffle") {
+      mask.subgroup_shuffle = false;
+    } else {
+      fail<ValueError>(
+          "RUSHLIGHT_VULKAN_MASK names '{}'; expected any of int64, narrow_storage, float64 "
+          "and subgroup_shuffle, with commas between them",
+          name);
+    }
+  }
+  return mask;
+}
+
+Adapter examine(VkPhysicalDevice device, const FeatureMask& mask) {
+  const Report report(device);
+  const char* name = report.core.properties.deviceName;
+  if (report.features12.bufferDeviceAddress == VK_FALSE) {
+    fail<DeviceError>("{} lacks buffer device addresses", name);
+  }
+
+  Adapter adapter;
+  adapter.handle = device;
+  adapter.kind = kind_of(report);
+  adapter.limits = limits_of(report, mask);
+  if (mask.subgroup_shuffle) fix_subgroups(report, adapter);
+  adapter.float_modes = float_modes_of(report.core12);
+  adapter.queue_family = compute_family(device, name);
+  vkGetPhysicalDeviceMemoryProperties(device, &adapter.memory);
+  adapter.properties = properties_of(report, adapter);
+  adapter.max_buffer_bytes = report.core11.maxMemoryAllocationSize;
+  if (report.buffers.maxBufferSize != 0) {
+    adapter.max_buffer_bytes = std::min(adapter.max_buffer_bytes, report.buffers.maxBufferSize);
+  }
+  return adapter;
+}
+
+}  // namespace rushlight::gpu::vulkan

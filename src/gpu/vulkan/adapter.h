@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "gpu/runtime.h"
+#include "gpu/vulkan/api.h"
+#include "gpu/vulkan/spirv.h"
+#include "rushlight/devices.h"
+
+namespace rushlight::gpu::vulkan {
+
+/// The optional features that may be used. Taking some away imitates a modest GPU.
+struct FeatureMask {
+  /// `masked` lists the members to turn off, with commas between them.
+  static FeatureMask parse(std::string_view masked);
+
+  bool int64 = true;
+  bool narrow_storage = true;
+  bool float64 = true;
+  bool subgroup_shuffle = true;
+};
+
+/// A physical device, and all that is known about it before it is opened.
+struct Adapter {
+  /// In order of preference.
+  enum class Kind : std::uint8_t { Discrete, Integrated, Other, Cpu };
+
+  VkPhysicalDevice handle = VK_NULL_HANDLE;
+  Kind kind = Kind::Other;
+  DeviceProperties properties;
+  /// Complete but for `fused_multiply_add`, which has to be measured.
+  Limits limits;
+  FloatModes float_modes;
+  /// Whether the device has several subgroup sizes, so that a pipeline must ask for ours.
+  bool subgroup_size_varies = false;
+  std::uint32_t queue_family = 0;
+  VkPhysicalDeviceMemoryProperties memory{};
+  std::uint64_t max_buffer_bytes = 0;
+};
+
+/// Throws a `DeviceError` that says what the device lacks, if it cannot be used.
+Adapter examine(VkPhysicalDevice device, const FeatureMask& mask);
+
+}  // namespace rushlight::gpu::vulkan

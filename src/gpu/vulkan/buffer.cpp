@@ -1,0 +1,98 @@
+#include "gpu/vulkan/buffer.h"
+
+#include <array>
+#include <bit>
+
+#include "core/caching_allocator.h"
+#include "core/fail.h"
+
+namespace rushlight::gpu::vulkan {
+namespace {
+
+constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+constexpr VkMemoryPropertyFlags kMappable =
+    VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+
+/// The properties wanted, and those that will do, which Vulkan promises of some memory type.
+std::array<VkMemoryPropertyFlags, 2> properties_for(Placement placement) {
+  switch (placement) {
+    case Placement::Device: return {kLocal, kLocal};
+    case Placement::Inbox: return {kMappable | kLocal, kMappable};
+    case Placement::Host: break;
+  }
+  return {kMappable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, kMappable};
+}
+
+/// Drivers list memory types so that the first one with the properties is the best.
+std::uint32_t first_type_with(VkMemoryPropertyFlags wanted, std::uint32_t allowed,
+                              const VkPhysicalDeviceMemoryProperties& memory) {
+  std::uint32_t type = 0;
+  while (
+      type < memory.memoryTypeCount &&
+      ((allowed >> type & 1) == 0 || (memory.memoryTypes[type].propertyFlags & wanted) != wanted)) {
+    ++type;
+  }
+  return type;
+}
+
+Owned<VkDeviceMemory> allocate_memory(const Context& context, const VkMemoryRequirements& needs,
+                                      Placement placement) {
+  const VkPhysicalDeviceMemoryProperties& memory = context.adapter().memory;
+  const VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+  VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  for (const VkMemoryPropertyFlags wanted : properties_for(placement)) {
+    const VkMemoryAllocateInfo info{
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+        .pNext = &flags,
+        .allocationSize = needs.size,
+        .memoryTypeIndex = first_type_with(wanted, needs.memoryTypeBits, memory)};
+    if (info.memoryTypeIndex == memory.memoryTypeCount) continue;
+    VkDeviceMemory handle = VK_NULL_HANDLE;
+    result = context.vkAllocateMemory(context.device(), &info, nullptr, &handle);
+    if (result == VK_SUCCESS) return context.own(handle, context.vkFreeMemory);
+  }
+  fail_call("vkAllocateMemory", result);
+}
+
+std::size_t bytes_to_alignment(const std::byte* address) {
+  return -std::bit_cast<std::uintptr_t>(address) % CachingAllocator::kAlignment;
+}
+
+}  // namespace
+
+Buffer::Buffer(const Context& context, std::size_t bytes, Placement placement) {
+  // GPUs align allocations to pages, where padding would waste a whole one.
+  allocate(context, bytes, placement);
+  if (bytes_to_alignment(address_) == 0) return;
+  buffer_.reset();
+  memory_.reset();
+  allocate(context, bytes + CachingAllocator::kAlignment, placement);
+  padding_ = bytes_to_alignment(address_);
+}
+
+void Buffer::allocate(const Context& context, std::size_t bytes, Placement placement) {
+  const std::uint64_t limit = context.adapter().max_buffer_bytes;
+  if (bytes > limit) fail<OutOfMemoryError>("a buffer of {} bytes exceeds {}", bytes, limit);
+  VkDevice device = context.device();
+  buffer_ = context.create(
+      "vkCreateBuffer", context.vkCreateBuffer, context.vkDestroyBuffer,
+      {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+       .size = bytes,
+       .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
+                VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT});
+  VkMemoryRequirements needs{};
+  context.vkGetBufferMemoryRequirements(device, buffer_.get(), &needs);
+  memory_ = allocate_memory(context, needs, placement);
+  check("vkBindBufferMemory", context.vkBindBufferMemory(device, buffer_.get(), memory_.get(), 0));
+
+  const VkBufferDeviceAddressInfo query{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                        .buffer = buffer_.get()};
+  address_ = std::bit_cast<std::byte*>(context.vkGetBufferDeviceAddress(device, &query));
+  if (placement == Placement::Device) return;
+  void* mapping = nullptr;
+  check("vkMapMemory", context.vkMapMemory(device, memory_.get(), 0, VK_WHOLE_SIZE, 0, &mapping));
+  host_ = static_cast<std::byte*>(mapping);
+}
+
+}  // namespace rushlight::gpu::vulkan

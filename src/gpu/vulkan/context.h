@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <type_traits>
+
+#include "gpu/vulkan/adapter.h"
+#include "gpu/vulkan/api.h"
+
+namespace rushlight::gpu::vulkan {
+
+/// Destroys an object of a device.
+template <class Handle>
+struct Destroy {
+  using Function = void(VKAPI_PTR*)(VkDevice, Handle, const VkAllocationCallbacks*);
+
+  void operator()(Handle handle) const noexcept { function(device, handle, nullptr); }
+
+  VkDevice device = VK_NULL_HANDLE;
+  Function function = nullptr;
+};
+
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<Handle>>;
+
+/// An open device and its functions. Only the features in the adapter's limits are turned on.
+class Context : public VolkDeviceTable {
+ public:
+  explicit Context(const Adapter& adapter);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context() { vkDestroyDevice(device_, nullptr); }
+
+  const Adapter& adapter() const { return adapter_; }
+  VkDevice device() const { return device_; }
+
+  template <class Handle>
+  Owned<Handle> own(Handle handle, typename Destroy<Handle>::Function destroy) const {
+    return {handle, {device_, destroy}};
+  }
+
+  /// Calls a function like `vkCreateSemaphore`, and owns what it makes.
+  template <class Info, class Handle>
+  Owned<Handle> create(const char* call,
+                       VkResult(VKAPI_PTR* make)(VkDevice, const Info*,
+                                                 const VkAllocationCallbacks*, Handle*),
+                       typename Destroy<Handle>::Function destroy,
+                       const std::type_identity_t<Info>& info) const {
+    Handle handle = VK_NULL_HANDLE;
+    check(call, make(device_, &info, nullptr, &handle));
+    return own(handle, destroy);
+  }
+
+ private:
+  const Adapter& adapter_;
+  VkDevice device_ = VK_NULL_HANDLE;
+};
+
+}  // namespace rushlight::gpu::vulkan

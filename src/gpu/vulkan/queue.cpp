@@ -1,0 +1,312 @@
+#include "gpu/vulkan/queue.h"
+
+#include <chrono>
+#include <cstring>
+#include <utility>
+
+#include "core/fail.h"
+
+namespace rushlight::gpu::vulkan {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kCommandsPerBatch = 256;
+/// How long a batch that nobody waits for may gather more commands.
+constexpr auto kLinger = 50us;
+/// Waking from a driver's sleep costs tens of microseconds, which matter only in a shorter wait.
+constexpr auto kPolling = 5ms;
+/// How often a sleeper looks for a failure that another thread has met.
+constexpr std::chrono::nanoseconds kSleep = 100ms;
+constexpr std::size_t kInboxAlignment = 64;
+
+constexpr VkPipelineStageFlags kKernel = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+constexpr VkPipelineStageFlags kCopy = VK_PIPELINE_STAGE_TRANSFER_BIT;
+constexpr VkPipelineStageFlags kHost = VK_PIPELINE_STAGE_HOST_BIT;
+
+constexpr VkAccessFlags writes_of(VkPipelineStageFlags stages) {
+  return ((stages & kKernel) != 0 ? VK_ACCESS_SHADER_WRITE_BIT : VK_ACCESS_NONE) |
+         ((stages & kCopy) != 0 ? VK_ACCESS_TRANSFER_WRITE_BIT : VK_ACCESS_NONE);
+}
+
+constexpr VkAccessFlags reads_of(VkPipelineStageFlags stage) {
+  if (stage == kHost) return VK_ACCESS_HOST_READ_BIT;
+  return stage == kKernel ? VK_ACCESS_SHADER_READ_BIT : VK_ACCESS_TRANSFER_READ_BIT;
+}
+
+void record_barrier(const Context& context, VkCommandBuffer commands, VkPipelineStageFlags before,
+                    VkPipelineStageFlags after) {
+  const VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                                .srcAccessMask = writes_of(before),
+                                .dstAccessMask = reads_of(after) | writes_of(after)};
+  context.vkCmdPipelineBarrier(commands, before, after, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+}
+
+Owned<VkPipelineLayout> make_layout(const Context& context) {
+  const VkPushConstantRange range{
+      .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
+      .size = static_cast<std::uint32_t>(context.adapter().limits.max_argument_bytes)};
+  return context.create("vkCreatePipelineLayout", context.vkCreatePipelineLayout,
+                        context.vkDestroyPipelineLayout,
+                        {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                         .pushConstantRangeCount = 1,
+                         .pPushConstantRanges = &range});
+}
+
+Owned<VkSemaphore> make_timeline(const Context& context) {
+  const VkSemaphoreTypeCreateInfo type{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
+                                       .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
+  return context.create("vkCreateSemaphore", context.vkCreateSemaphore, context.vkDestroySemaphore,
+                        {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, .pNext = &type});
+}
+
+}  // namespace
+
+Queue::Queue(const Context& context, const ForkGuard& fork_guard)
+    : context_(context),
+      fork_guard_(fork_guard),
+      layout_(make_layout(context)),
+      timeline_(make_timeline(context)),
+      inbox_(context, kBatches * kInboxBytes, Placement::Inbox) {
+  const std::uint32_t family = context.adapter().queue_family;
+  context.vkGetDeviceQueue(context.device(), family, 0, &queue_);
+  // A pool each, because one thread may submit a batch while another records the next.
+  for (Batch& batch : batches_) {
+    batch.pool = context.create(
+        "vkCreateCommandPool", context.vkCreateCommandPool, context.vkDestroyCommandPool,
+        {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = family});
+    const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                           .commandPool = batch.pool.get(),
+                                           .commandBufferCount = 1};
+    check("vkAllocateCommandBuffers",
+          context.vkAllocateCommandBuffers(context.device(), &info, &batch.commands));
+  }
+  submitter_ = std::thread([this] { submit_stragglers(); });
+}
+
+Queue::~Queue() { close(); }
+
+void Queue::dispatch(VkPipeline pipeline, Grid grid, std::span<const std::byte> arguments) {
+  const Limits& limits = context_.adapter().limits;
+  const bool spills = std::ssize(arguments) > limits.max_argument_bytes;
+  Lock lock = lock_with_room(spills ? arguments.size() : 0);
+  VkCommandBuffer commands = begin_command(kKernel);
+  if (std::exchange(recording_.pipeline, pipeline) != pipeline) {
+    context_.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+  }
+  const std::array block = {spills ? inbox_.address() + put_in_inbox(arguments) : nullptr};
+  if (spills) arguments = std::as_bytes(std::span(block));
+  if (!arguments.empty()) {
+    context_.vkCmdPushConstants(commands, layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                                static_cast<std::uint32_t>(arguments.size()), arguments.data());
+  }
+  context_.vkCmdDispatch(commands, grid[0], grid[1], grid[2]);
+
+  const bool idle = done_.load(std::memory_order_relaxed) + 1 == open_;
+  const std::uint64_t groups = std::uint64_t{grid[0]} * grid[1] * grid[2];
+  end_command(lock, idle && std::cmp_greater_equal(groups, limits.compute_units));
+}
+
+void Queue::write(Location destination, std::span<const std::byte> bytes) {
+  Lock lock = lock_with_room(bytes.size());
+  record_copy(destination, inbox_.at(put_in_inbox(bytes)), bytes.size());
+  end_command(lock, false);
+}
+
+Queue::Ticket Queue::copy(Location destination, Location source, std::size_t bytes) {
+  Lock lock = lock_with_room(0);
+  record_copy(destination, source, bytes);
+  return submit(lock);
+}
+
+/// Locks an open batch whose earlier use is over and whose inbox has the room.
+Queue::Lock Queue::lock_with_room(std::size_t inbox_bytes) {
+  if (inbox_bytes > kInboxBytes) {
+    fail<DeviceError>("a kernel has {} bytes of arguments; the most is {}", inbox_bytes,
+                      kInboxBytes);
+  }
+  fork_guard_.check();
+  while (true) {
+    Lock lock(record_mutex_);
+    check_usable();
+    if (recording_.commands == 0 && open_ > kBatches) wait_for(open_ - kBatches);
+    if (recording_.inbox_used + inbox_bytes <= kInboxBytes) return lock;
+    submit(lock);
+  }
+}
+
+VkCommandBuffer Queue::begin_command(VkPipelineStageFlags stage) {
+  const Batch& batch = batches_[open_ % kBatches];
+  if (recording_.commands == 0) {
+    const VkCommandBufferBeginInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                        .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+    check_fatal("vkResetCommandPool",
+                context_.vkResetCommandPool(context_.device(), batch.pool.get(), 0));
+    check_fatal("vkBeginCommandBuffer", context_.vkBeginCommandBuffer(batch.commands, &info));
+  }
+  ++recording_.commands;
+  // Barriers chain, across batches too, so each needs to name only the command before it.
+  record_barrier(context_, batch.commands, std::exchange(last_stage_, stage), stage);
+  return batch.commands;
+}
+
+/// Returns the offset in `inbox_`.
+std::size_t Queue::put_in_inbox(std::span<const std::byte> bytes) {
+  const std::size_t offset = open_ % kBatches * kInboxBytes + recording_.inbox_used;
+  std::memcpy(inbox_.host() + offset, bytes.data(), bytes.size());
+  recording_.inbox_used += (bytes.size() + kInboxAlignment - 1) / kInboxAlignment * kInboxAlignment;
+  return offset;
+}
+
+void Queue::record_copy(Location destination, Location source, std::size_t bytes) {
+  const VkBufferCopy region{
+      .srcOffset = source.offset, .dstOffset = destination.offset, .size = bytes};
+  context_.vkCmdCopyBuffer(begin_command(kCopy), source.buffer, destination.buffer, 1, &region);
+}
+
+void Queue::end_command(Lock& lock, bool urgent) {
+  if (urgent || recording_.commands == kCommandsPerBatch) {
+    submit(lock);
+  } else if (recording_.commands == 1) {
+    lock.unlock();
+    batch_opened_.notify_one();
+  }
+}
+
+/// Submits the open batch unless it is empty, unlocks, and returns the last ticket submitted.
+Queue::Ticket Queue::submit(Lock& lock) {
+  const std::lock_guard in_order(submit_mutex_);
+  const bool empty = std::exchange(recording_, {}).commands == 0;
+  const Ticket ticket = empty ? open_ - 1 : open_++;
+  lock.unlock();
+  check_usable();
+  if (empty) return ticket;
+
+  VkCommandBuffer commands = batches_[ticket % kBatches].commands;
+  record_barrier(context_, commands, kKernel | kCopy, kHost);
+  check_fatal("vkEndCommandBuffer", context_.vkEndCommandBuffer(commands));
+  VkSemaphore timeline = timeline_.get();
+  const VkTimelineSemaphoreSubmitInfo signal{
+      .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+      .signalSemaphoreValueCount = 1,
+      .pSignalSemaphoreValues = &ticket};
+  const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                          .pNext = &signal,
+                          .commandBufferCount = 1,
+                          .pCommandBuffers = &commands,
+                          .signalSemaphoreCount = 1,
+                          .pSignalSemaphores = &timeline};
+  check_fatal("vkQueueSubmit", context_.vkQueueSubmit(queue_, 1, &info, VK_NULL_HANDLE));
+  return submitted_ = ticket;
+}
+
+void Queue::wait_for_all() {
+  fork_guard_.check();
+  Lock lock(record_mutex_);
+  wait_for(submit(lock));
+}
+
+void Queue::wait_for(Ticket ticket) {
+  check_usable();
+  if (done_.load(std::memory_order_acquire) >= ticket) return;
+  // Polling would take a core from a driver that runs on the CPU.
+  if (context_.adapter().kind != Adapter::Kind::Cpu) {
+    const auto deadline = std::chrono::steady_clock::now() + kPolling;
+    while (!is_done(ticket) && std::chrono::steady_clock::now() < deadline) {
+    }
+  }
+  block_for(ticket);
+}
+
+bool Queue::is_done(Ticket ticket) {
+  Ticket known = done_.load(std::memory_order_acquire);
+  if (known >= ticket) return true;
+  Ticket reached = 0;
+  check_fatal("vkGetSemaphoreCounterValue",
+              context_.vkGetSemaphoreCounterValue(context_.device(), timeline_.get(), &reached));
+  // Some drivers release a lost device's waiters with the largest value.
+  if (reached == UINT64_MAX) check_fatal("vkGetSemaphoreCounterValue", VK_ERROR_DEVICE_LOST);
+  while (known < reached && !done_.compare_exchange_weak(known, reached)) {
+  }
+  return reached >= ticket;
+}
+
+VkResult Queue::sleep_until_done(Ticket ticket, std::uint64_t nanoseconds) const {
+  VkSemaphore timeline = timeline_.get();
+  const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
+                                 .semaphoreCount = 1,
+                                 .pSemaphores = &timeline,
+                                 .pValues = &ticket};
+  return context_.vkWaitSemaphores(context_.device(), &info, nanoseconds);
+}
+
+void Queue::block_for(Ticket ticket) {
+  while (!is_done(ticket)) {
+    check_usable();
+    check_fatal("vkWaitSemaphores", sleep_until_done(ticket, kSleep.count()));
+  }
+}
+
+void Queue::submit_stragglers() noexcept {
+  try {
+    while (true) {
+      Lock lock(record_mutex_);
+      batch_opened_.wait(lock, [this] { return recording_.commands > 0 || closed_; });
+      check_usable();
+      const Ticket ticket = open_;
+      lock.unlock();
+
+      std::this_thread::sleep_for(kLinger);
+      // While the device has a batch in reserve, this one loses nothing by growing.
+      if (ticket > 2) block_for(ticket - 2);
+      lock.lock();
+      if (open_ == ticket) submit(lock);
+    }
+  } catch (const std::exception& error) {
+    set_failure(error.what());
+  }
+}
+
+bool Queue::drain() noexcept {
+  try {
+    wait_for_all();
+  } catch (const DeviceError&) {
+    return !fork_guard_.inherited() && !closed_;
+  }
+  return true;
+}
+
+void Queue::close() noexcept {
+  if (!submitter_.joinable()) return;
+  set_failure("the process is exiting");
+  {
+    const std::lock_guard lock(record_mutex_);
+    closed_ = true;
+  }
+  batch_opened_.notify_one();
+  submitter_.join();
+  const std::lock_guard lock(submit_mutex_);
+  sleep_until_done(submitted_, UINT64_MAX);
+}
+
+void Queue::check_usable() const {
+  fork_guard_.check();
+  if (!failed_.load(std::memory_order_acquire)) return;
+  fail<DeviceError>("{} cannot be used: {}", context_.adapter().properties.name, failure_);
+}
+
+/// A batch that fails takes other callers' commands with it, so the queue fails for good.
+void Queue::check_fatal(const char* call, VkResult result) {
+  if (result >= VK_SUCCESS) return;
+  set_failure(text("{} failed: {}", call, describe(result)));
+  check_usable();
+}
+
+void Queue::set_failure(std::string reason) {
+  std::call_once(first_failure_, [&] {
+    failure_ = std::move(reason);
+    failed_.store(true, std::memory_order_release);
+  });
+}
+
+}  // namespace rushlight::gpu::vulkan

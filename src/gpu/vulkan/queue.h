@@ -1,0 +1,121 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <string>
+#include <thread>
+
+#include "gpu/process.h"
+#include "gpu/runtime.h"
+#include "gpu/vulkan/buffer.h"
+#include "gpu/vulkan/context.h"
+
+namespace rushlight::gpu::vulkan {
+
+/// Runs commands in order, each seeing what the earlier ones wrote. Any thread may call it.
+///
+/// A submission costs several times as much as a dispatch, so commands gather in a batch. That is
+/// submitted when it is full, when someone waits, when it could keep an idle device busy, or else
+/// by a thread of the queue's own, after a moment, once the device is about to run out of work.
+/// The batches form a ring: a caller that gets a whole ring ahead of the device waits for it.
+class Queue {
+ public:
+  /// The number of a batch, from 1. The device signals it when the batch is done.
+  using Ticket = std::uint64_t;
+
+  static constexpr std::size_t kBatches = 16;
+  /// The room that each batch has for small uploads and long argument blocks.
+  static constexpr std::size_t kInboxBytes = std::size_t{256} << 10;
+  /// The queue, its semaphore and its command buffers.
+  static constexpr std::int64_t kHandles = 2 + kBatches;
+
+  Queue(const Context& context, const ForkGuard& fork_guard);
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  ~Queue();
+
+  /// The layout of every pipeline: push constants and nothing else.
+  VkPipelineLayout layout() const { return layout_.get(); }
+
+  void dispatch(VkPipeline pipeline, Grid grid, std::span<const std::byte> arguments);
+  /// Takes a copy of at most `kInboxBytes`.
+  void write(Location destination, std::span<const std::byte> bytes);
+  /// Submits the copy at once.
+  Ticket copy(Location destination, Location source, std::size_t bytes);
+
+  /// The ticket is one that `copy` gave, or zero.
+  void wait_for(Ticket ticket);
+  void wait_for_all();
+  /// Waits for all and reports nothing. Returns false if the driver must not be called any more.
+  bool drain() noexcept;
+
+  /// Throws a `DeviceError` after a failure, a fork or `close`.
+  void check_usable() const;
+  /// Waits for the work that the device has, drops the rest, and refuses any more.
+  void close() noexcept;
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Batch {
+    Owned<VkCommandPool> pool;
+    VkCommandBuffer commands = VK_NULL_HANDLE;
+  };
+
+  /// The state of the batch that is being recorded.
+  struct Recording {
+    int commands = 0;
+    std::size_t inbox_used = 0;
+    VkPipeline pipeline = VK_NULL_HANDLE;
+  };
+
+  // Recording, with `record_mutex_` held.
+  Lock lock_with_room(std::size_t inbox_bytes);
+  VkCommandBuffer begin_command(VkPipelineStageFlags stage);
+  std::size_t put_in_inbox(std::span<const std::byte> bytes);
+  void record_copy(Location destination, Location source, std::size_t bytes);
+  void end_command(Lock& lock, bool urgent);
+  Ticket submit(Lock& lock);
+
+  bool is_done(Ticket ticket);
+  VkResult sleep_until_done(Ticket ticket, std::uint64_t nanoseconds) const;
+  void block_for(Ticket ticket);
+  void submit_stragglers() noexcept;
+
+  void check_fatal(const char* call, VkResult result);
+  void set_failure(std::string reason);
+
+  const Context& context_;
+  const ForkGuard& fork_guard_;
+  VkQueue queue_ = VK_NULL_HANDLE;
+  Owned<VkPipelineLayout> layout_;
+  Owned<VkSemaphore> timeline_;
+  Buffer inbox_;
+  std::array<Batch, kBatches> batches_;
+
+  std::mutex record_mutex_;
+  Ticket open_ = 1;
+  Recording recording_;
+  VkPipelineStageFlags last_stage_ = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+  std::condition_variable batch_opened_;
+
+  /// Taken before `record_mutex_` is let go, so that batches stay in order while recording goes on.
+  std::mutex submit_mutex_;
+  Ticket submitted_ = 0;
+  /// The batches up to this one are known to be done; later ones may be.
+  std::atomic<Ticket> done_ = 0;
+
+  std::once_flag first_failure_;
+  std::string failure_;
+  std::atomic<bool> failed_ = false;
+  std::atomic<bool> closed_ = false;
+
+  std::thread submitter_;
+};
+
+}  // namespace rushlight::gpu::vulkan

@@ -1,0 +1,177 @@
+#include <array>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "core/fail.h"
+#include "gpu/handle_pool.h"
+#include "gpu/pooled_signal.h"
+#include "gpu/process.h"
+#include "gpu/vulkan/devices.h"
+#include "gpu/vulkan/instance.h"
+#include "gpu/vulkan/memory.h"
+#include "gpu/vulkan/queue.h"
+#include "gpu/vulkan/spirv.h"
+
+namespace rushlight::gpu::vulkan {
+namespace {
+
+/// x * x - 1 is 2e + e * e for x = 1 + e. The last term survives only if the product is not
+/// rounded.
+constexpr const char* kFusionProbe = R"(#version 450
+#extension GL_EXT_buffer_reference : require
+layout(local_size_x = 1) in;
+layout(buffer_reference, buffer_reference_align = 4) buffer Word { uint value; };
+layout(push_constant) uniform Arguments { Word fused; float one; float epsilon; };
+bool fuses(Real e) {
+  precise Real x = one + e;
+  precise Real excess = fma(x, x, Real(-one));
+  precise Real rounded = e + e;
+  return excess != rounded;
+}
+void main() { fused.value = uint(fuses(epsilon)); }
+)";
+
+class Pipeline final : public Kernel {
+ public:
+  Pipeline(Queue& queue, Owned<VkPipeline> handle) : queue_(queue), handle_(std::move(handle)) {}
+  ~Pipeline() override {
+    if (!queue_.drain()) std::ignore = handle_.release();
+  }
+
+  VkPipeline handle() const { return handle_.get(); }
+
+ private:
+  Queue& queue_;
+  Owned<VkPipeline> handle_;
+};
+
+Owned<VkPipeline> make_pipeline(const Context& context, VkPipelineLayout layout,
+                                const Spirv& code) {
+  const auto module = context.create("vkCreateShaderModule", context.vkCreateShaderModule,
+                                     context.vkDestroyShaderModule,
+                                     {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                      .codeSize = code.size() * sizeof(std::uint32_t),
+                                      .pCode = code.data()});
+  VkComputePipelineCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                .module = module.get(),
+                .pName = "main"},
+      .layout = layout};
+  // For other kernels the driver is left to pick the size that suits their registers.
+  const Adapter& adapter = context.adapter();
+  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = static_cast<std::uint32_t>(adapter.limits.subgroup_size)};
+  if (uses_subgroups(code)) {
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    if (adapter.subgroup_size_varies) chain(info.stage, size);
+  }
+  VkPipeline pipeline = VK_NULL_HANDLE;
+  check("vkCreateComputePipelines",
+        context.vkCreateComputePipelines(context.device(), VK_NULL_HANDLE, 1, &info, nullptr,
+                                         &pipeline));
+  return context.own(pipeline, context.vkDestroyPipeline);
+}
+
+/// Every stream is the device's one queue.
+class VulkanRuntime final : public Runtime {
+ public:
+  VulkanRuntime(const Adapter& adapter, const ForkGuard& fork_guard)
+      : context_(adapter),
+        queue_(context_, fork_guard),
+        memory_(context_, queue_),
+        limits_(adapter.limits) {
+    limits_.fused_multiply_add =
+        fuses("float", 0x1p-12F) && (!limits_.float64 || fuses("double", 0x1p-27F));
+    // Last, since a driver may register exit handlers of its own when it runs its first kernel.
+    exit_hook_.emplace([this] { queue_.close(); });
+  }
+  ~VulkanRuntime() override {
+    exit_hook_.reset();
+    queue_.close();
+  }
+
+  const DeviceProperties& properties() const override { return context_.adapter().properties; }
+  const Limits& limits() const override { return limits_; }
+  std::int64_t live_handles() const override { return Queue::kHandles; }
+
+  std::byte* acquire(std::size_t bytes) override { return memory_.acquire(bytes); }
+  void release(std::byte* segment, std::size_t bytes) noexcept override {
+    memory_.release(segment, bytes);
+  }
+
+  std::unique_ptr<Kernel> load(const KernelSource& source) override {
+    queue_.check_usable();
+    const Spirv code = compile_glsl(source.text, context_.adapter().float_modes, properties().name);
+    return std::make_unique<Pipeline>(queue_, make_pipeline(context_, queue_.layout(), code));
+  }
+
+  void launch(const Kernel& kernel, Grid grid, std::span<const std::byte> arguments,
+              StreamId /*stream*/) override {
+    queue_.dispatch(static_cast<const Pipeline&>(kernel).handle(), grid, arguments);
+  }
+
+  void upload(std::byte* destination, const std::byte* host, std::size_t bytes,
+              StreamId /*stream*/) override {
+    memory_.upload(destination, host, bytes);
+  }
+
+  void download(std::byte* host, const std::byte* source, std::size_t bytes,
+                StreamId /*stream*/) override {
+    memory_.download(host, source, bytes);
+    raise_validation_messages();
+  }
+
+  void wait(StreamId /*stream*/) override { wait_for_all(); }
+
+  void wait_for_all() override {
+    queue_.wait_for_all();
+    raise_validation_messages();
+  }
+
+  std::unique_ptr<Signal> make_signal() override {
+    queue_.check_usable();
+    const auto make = [this] { return Buffer(context_, sizeof(std::uint32_t), Placement::Host); };
+    return std::make_unique<PooledSignal<Buffer>>(*this, signals_.lease(make));
+  }
+
+ private:
+  /// Whether `fma` rounds once in a GLSL type, where 1 + `epsilon` squared does not fit exactly.
+  bool fuses(const char* type, float epsilon) {
+    std::string source = kFusionProbe;
+    source.insert(source.find('\n') + 1, text("#define Real {}\n", type));
+    const auto probe = load({.text = source, .group_size = 1});
+    const auto answer = make_signal();
+    struct Arguments {
+      std::byte* answer;
+      float one;
+      float epsilon;
+    };
+    const std::array arguments = {Arguments{answer->device_address(), 1, epsilon}};
+    launch(*probe, {1, 1, 1}, std::as_bytes(std::span(arguments)), 0);
+    wait_for_all();
+    return answer->value() != 0;
+  }
+
+  Context context_;
+  Queue queue_;
+  Memory memory_;
+  HandlePool<Buffer> signals_;
+  Limits limits_;
+  std::optional<ExitHook> exit_hook_;
+};
+
+}  // namespace
+
+const Census& census() { return instance().census; }
+
+std::unique_ptr<Runtime> make_runtime(int index) {
+  const Instance& vulkan = instance();
+  vulkan.fork_guard.check();
+  return std::make_unique<VulkanRuntime>(vulkan.adapters.at(index), vulkan.fork_guard);
+}
+
+}  // namespace rushlight::gpu::vulkan
