@@ -1,0 +1,229 @@
+#include "gpu/cuda/runtime.h"
+
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "core/fail.h"
+#include "gpu/cuda/compiler.h"
+#include "gpu/pooled_signal.h"
+
+namespace rushlight::gpu::cuda {
+namespace {
+
+/// What every GPU and driver takes as a kernel's parameters.
+constexpr int kMaxArgumentBytes = 4096;
+
+CUdeviceptr on_device(const std::byte* address) { return std::bit_cast<CUdeviceptr>(address); }
+
+CUdevice device_at(int index) {
+  driver().fork_guard.check();
+  CUdevice device = 0;
+  check("cuDeviceGet", driver().cuDeviceGet(&device, index));
+  return device;
+}
+
+int attribute(CUdevice device, CUdevice_attribute which) {
+  int value = 0;
+  check("cuDeviceGetAttribute", driver().cuDeviceGetAttribute(&value, which, device));
+  return value;
+}
+
+DeviceProperties properties_of(CUdevice device, int compute_capability) {
+  std::array<char, 256> name{};
+  std::size_t memory = 0;
+  int version = 0;
+  check("cuDeviceGetName", driver().cuDeviceGetName(name.data(), name.size(), device));
+  check("cuDeviceTotalMem", driver().cuDeviceTotalMem(&memory, device));
+  check("cuDriverGetVersion", driver().cuDriverGetVersion(&version));
+  return {.name = name.data(),
+          .details = text("CUDA {}.{}, compute capability {}.{}", version / 1000,
+                          version % 1000 / 10, compute_capability / 10, compute_capability % 10),
+          .total_memory = static_cast<std::int64_t>(memory),
+          .has_float64 = true};
+}
+
+Limits limits_of(CUdevice device) {
+  const auto groups = [&](CUdevice_attribute axis) {
+    return static_cast<std::uint32_t>(attribute(device, axis));
+  };
+  return {.dialect = Dialect::Cuda,
+          .float64 = true,
+          .int64 = true,
+          .narrow_storage = true,
+          .fused_multiply_add = true,
+          .subgroup_shuffle = true,
+          .subgroup_size = attribute(device, CU_DEVICE_ATTRIBUTE_WARP_SIZE),
+          .max_group_size = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+          .max_shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
+          .max_groups = {groups(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
+                         groups(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+                         groups(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
+          .max_argument_bytes = kMaxArgumentBytes,
+          .compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
+}
+
+class Module final : public Kernel {
+ public:
+  Module(CUcontext context, const std::string& image, int group_size) : group_size_(group_size) {
+    CUmodule raw = nullptr;
+    check("cuModuleLoadData", driver().cuModuleLoadData(&raw, image.c_str()));
+    module_ = Owned<CUmodule>(raw, {context});
+    check("cuModuleGetFunction", driver().cuModuleGetFunction(&function_, raw, "kernel_main"));
+  }
+
+  CUresult launch(Grid grid, const void* arguments, CUstream stream) const {
+    std::array parameters = {const_cast<void*>(arguments)};
+    return driver().cuLaunchKernel(function_, grid[0], grid[1], grid[2], group_size_, 1, 1, 0,
+                                   stream, parameters.data(), nullptr);
+  }
+
+ private:
+  Owned<CUmodule> module_;
+  CUfunction function_ = nullptr;
+  int group_size_;
+};
+
+void launch_with_arguments_in_memory(const Module& module, Grid grid,
+                                     std::span<const std::byte> arguments, CUstream stream) {
+  CUdeviceptr block = 0;
+  check("cuMemAllocAsync", driver().cuMemAllocAsync(&block, arguments.size(), stream));
+  CUresult result = driver().cuMemcpyHtoDAsync(block, arguments.data(), arguments.size(), stream);
+  if (result == CUDA_SUCCESS) result = module.launch(grid, &block, stream);
+  driver().cuMemFreeAsync(block, stream);
+  check("launching a kernel", result);
+}
+
+/// Whether the device reads this memory itself, later. Other memory is staged before a copy
+/// returns.
+bool is_page_locked(const std::byte* host) {
+  CUpointer_attribute which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  unsigned int type = 0;
+  void* answer = &type;
+  check("cuPointerGetAttributes",
+        driver().cuPointerGetAttributes(1, &which, &answer, on_device(host)));
+  return type != 0;
+}
+
+}  // namespace
+
+CudaRuntime::CudaRuntime(int index)
+    : device_(device_at(index)),
+      context_(retain_context(device_)),
+      compute_capability_(10 * attribute(device_, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                          attribute(device_, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
+      properties_(properties_of(device_, compute_capability_)),
+      limits_(limits_of(device_)) {}
+
+CudaRuntime::PrimaryContext CudaRuntime::retain_context(CUdevice device) {
+  CUcontext context = nullptr;
+  check("cuDevicePrimaryCtxRetain", driver().cuDevicePrimaryCtxRetain(&context, device));
+  return {context, {device}};
+}
+
+void CudaRuntime::ReleaseContext::operator()(CUcontext /*context*/) const noexcept {
+  if (!driver().fork_guard.inherited()) driver().cuDevicePrimaryCtxRelease(device);
+}
+
+CUstream CudaRuntime::other_stream(StreamId id) {
+  const std::lock_guard lock(streams_mutex_);
+  Owned<CUstream>& owned = streams_[id];
+  if (!owned) {
+    CUstream raw = nullptr;
+    check("cuStreamCreate", driver().cuStreamCreate(&raw, CU_STREAM_DEFAULT));
+    owned = Owned<CUstream>(raw, {context_.get()});
+    ++handle_count_;
+  }
+  return owned.get();
+}
+
+void CudaRuntime::order(StreamId earlier, CUstream later) {
+  const ContextScope scope = enter();
+  if (stream(earlier) == later) return;
+  const auto event = events_.lease([this] {
+    CUevent raw = nullptr;
+    check("cuEventCreate", driver().cuEventCreate(&raw, CU_EVENT_DISABLE_TIMING));
+    return Owned<CUevent>(raw, {context_.get()});
+  });
+  // The wait is for this recording, so the event may be recorded again at once.
+  check("cuEventRecord", driver().cuEventRecord(event->get(), stream(earlier)));
+  check("cuStreamWaitEvent", driver().cuStreamWaitEvent(later, event->get(), 0));
+}
+
+std::byte* CudaRuntime::acquire(std::size_t bytes) {
+  const ContextScope scope = enter();
+  if (std::cmp_greater(bytes, properties_.total_memory)) return nullptr;
+  CUdeviceptr segment = 0;
+  const CUresult result = driver().cuMemAlloc(&segment, bytes);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+  check("cuMemAlloc", result);
+  return std::bit_cast<std::byte*>(segment);
+}
+
+void CudaRuntime::release(std::byte* segment, std::size_t /*bytes*/) noexcept {
+  Release{context_.get()}(on_device(segment));
+}
+
+std::unique_ptr<Kernel> CudaRuntime::load(const KernelSource& source) {
+  const ContextScope scope = enter();
+  return std::make_unique<Module>(context_.get(), compile(source.text, compute_capability_),
+                                  source.group_size);
+}
+
+void CudaRuntime::launch(const Kernel& kernel, Grid grid, std::span<const std::byte> arguments,
+                         StreamId id) {
+  const ContextScope scope = enter();
+  const auto& module = static_cast<const Module&>(kernel);
+  if (arguments.size() > kMaxArgumentBytes) {
+    return launch_with_arguments_in_memory(module, grid, arguments, stream(id));
+  }
+  check("cuLaunchKernel", module.launch(grid, arguments.data(), stream(id)));
+}
+
+void CudaRuntime::upload(std::byte* destination, const std::byte* host, std::size_t bytes,
+                         StreamId id) {
+  const ContextScope scope = enter();
+  if (bytes == 0) return;
+  check("cuMemcpyHtoDAsync",
+        driver().cuMemcpyHtoDAsync(on_device(destination), host, bytes, stream(id)));
+  if (is_page_locked(host)) wait(id);
+}
+
+void CudaRuntime::download(std::byte* host, const std::byte* source, std::size_t bytes,
+                           StreamId id) {
+  const ContextScope scope = enter();
+  if (bytes != 0) {
+    check("cuMemcpyDtoHAsync",
+          driver().cuMemcpyDtoHAsync(host, on_device(source), bytes, stream(id)));
+  }
+  wait(id);
+}
+
+void CudaRuntime::wait(StreamId id) {
+  const ContextScope scope = enter();
+  check("cuStreamSynchronize", driver().cuStreamSynchronize(stream(id)));
+}
+
+void CudaRuntime::wait_for_all() {
+  const ContextScope scope = enter();
+  check("cuCtxSynchronize", driver().cuCtxSynchronize());
+}
+
+CudaRuntime::MappedWord::MappedWord(CUcontext context) {
+  const ContextScope scope(context);
+  void* host = nullptr;
+  check("cuMemHostAlloc",
+        driver().cuMemHostAlloc(&host, sizeof(std::uint32_t), CU_MEMHOSTALLOC_DEVICEMAP));
+  host_ = Owned<std::byte*>(static_cast<std::byte*>(host), {context});
+  CUdeviceptr address = 0;
+  check("cuMemHostGetDevicePointer", driver().cuMemHostGetDevicePointer(&address, host, 0));
+  address_ = std::bit_cast<std::byte*>(address);
+}
+
+std::unique_ptr<Signal> CudaRuntime::make_signal() {
+  driver().fork_guard.check();
+  return std::make_unique<PooledSignal<MappedWord>>(
+      *this, signals_.lease([this] { return MappedWord(context_.get()); }));
+}
+
+}  // namespace rushlight::gpu::cuda
