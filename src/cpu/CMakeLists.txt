@@ -20,13 +20,22 @@ else()
 endif()
 
 file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cpp)
+
+# Raise this as map functions are added, so that no one file holds up the build.
+set(map_shards 2)
+target_compile_definitions(rushlight_cpu PRIVATE RUSHLIGHT_MAP_SHARDS=${map_shards})
+math(EXPR last_shard "${map_shards} - 1")
+foreach(shard RANGE ${last_shard})
+  configure_file(simd/map_shard.cpp.in map_shard_${shard}.cpp @ONLY)
+  list(APPEND simd_sources "${CMAKE_CURRENT_BINARY_DIR}/map_shard_${shard}.cpp")
+endforeach()
+
 foreach(set IN LISTS instruction_sets)
   rushlight_layer(cpu_${set} ${simd_sources})
   target_link_libraries(rushlight_cpu_${set} PRIVATE hwy::hwy)
   target_compile_definitions(rushlight_cpu_${set} PRIVATE RUSHLIGHT_SET=${set} HWY_COMPILE_ONLY_STATIC)
-  # Without optimisation, every inline function would be left for the linker to share. Contraction
-  # would break the exact sums and products in src/math.
-  target_compile_options(rushlight_cpu_${set} PRIVATE ${${set}_flags} -O2 -ffp-contract=off)
+  # Without optimisation, every inline function would be left for the linker to share.
+  target_compile_options(rushlight_cpu_${set} PRIVATE ${${set}_flags} -O2)
 endforeach()
 
 # Its plain loops are for the compiler to vectorise.

@@ -4,6 +4,7 @@
 
 #include "math/logarithm.h"
 #include "math/trigonometric.h"
+#include "rushlight/dtype.h"
 
 namespace rushlight::math {
 
@@ -20,6 +21,11 @@ RUSHLIGHT_INLINE std::array<U, 4> philox(std::array<U, 4> counter, std::array<U,
     key = {key[0] + U(0x9E3779B9U), key[1] + U(0xBB67AE85U)};
   }
   return counter;
+}
+
+/// The most bits of a uniform number that a floating-point dtype holds without rounding up to 1.
+constexpr int uniform_precision(ScalarType dtype) {
+  return dtype == kDouble ? 53 : dtype == kFloat ? 24 : dtype == kHalf ? 11 : 8;
 }
 
 /// A number in [0, 1) from the top `precision` bits.

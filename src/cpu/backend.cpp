@@ -1,0 +1,90 @@
+#include "cpu/backend.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "core/fail.h"
+#include "cpu/instruction_set.h"
+#include "cpu/machine.h"
+#include "cpu/map.h"
+#include "cpu/random.h"
+
+namespace rushlight::cpu {
+namespace {
+
+/// Segments straight from the kernel, in huge pages where it allows: they need far fewer faults.
+class PageSource final : public MemorySource {
+ public:
+  std::byte* acquire(std::size_t bytes) override {
+    constexpr std::size_t kHugePage = std::size_t{2} << 20;
+    const std::size_t size = whole_pages(bytes);
+    if (size < bytes || size + kHugePage < size) return nullptr;
+    // Only an aligned range gets huge pages, so more is mapped and the ends are given back.
+    void* mapped =
+        mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) return nullptr;
+    const std::size_t lead = -reinterpret_cast<std::uintptr_t>(mapped) % kHugePage;
+    std::byte* segment = static_cast<std::byte*>(mapped) + lead;
+    if (lead > 0) munmap(mapped, lead);
+    munmap(segment + size, kHugePage - lead);
+#ifdef MADV_HUGEPAGE
+    madvise(segment, size, MADV_HUGEPAGE);
+#endif
+    return segment;
+  }
+
+  void release(std::byte* segment, std::size_t bytes) noexcept override { munmap(segment, bytes); }
+
+ private:
+  static std::size_t whole_pages(std::size_t bytes) {
+    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    return (bytes + page - 1) / page * page;
+  }
+};
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend()
+      : Backend(Device(kCPU)),
+        properties_{.name = processor_name(),
+                    .details = std::string(to_string(instruction_set())),
+                    .total_memory = usable_memory()},
+        allocator_(pages_, properties_.total_memory / 8) {}
+
+  const DeviceProperties& properties() const override { return properties_; }
+  CachingAllocator& allocator() override { return allocator_; }
+  std::int64_t live_handles() const override { return 0; }
+
+  void upload(std::byte* destination, const std::byte* host, std::size_t bytes) override {
+    std::memcpy(destination, host, bytes);
+  }
+  void download(std::byte* host, const std::byte* source, std::size_t bytes) override {
+    std::memcpy(host, source, bytes);
+  }
+  void synchronize() override {}
+
+  void map(MapFunction function, const MapPlan& plan) override { cpu::map(function, plan); }
+  void random(const RandomPlan& plan) override { cpu::random(plan); }
+  void reduce(Reduction /*reduction*/, const ReducePlan& /*plan*/) override {
+    fail<NotImplementedError>("the CPU has no reductions");
+  }
+  void matrix_product(const MatrixProduct& /*product*/) override {
+    fail<NotImplementedError>("the CPU has no matrix product");
+  }
+  bool solve(const LinearSystems& /*systems*/) override {
+    fail<NotImplementedError>("the CPU has no solver");
+  }
+
+ private:
+  DeviceProperties properties_;
+  PageSource pages_;
+  CachingAllocator allocator_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend() { return std::make_unique<CpuBackend>(); }
+
+}  // namespace rushlight::cpu

@@ -1,0 +1,121 @@
+// Plans that are a single run of memory go straight to a loop; the rest go through map_blocks.cpp.
+
+#include "cpu/map.h"
+
+#include <utility>
+
+#include "core/fail.h"
+#include "cpu/convert.h"
+#include "cpu/map_blocks.h"
+#include "cpu/map_kernel.h"
+#include "cpu/strided_copy.h"
+#include "cpu/threads.h"
+
+namespace rushlight::cpu {
+namespace {
+
+using Source = MapOperand::Source;
+
+template <int... kShard>
+MapKernels collect_kernels(std::integer_sequence<int, kShard...> /*shards*/) {
+  MapKernels kernels;
+  (RUSHLIGHT_CHOSEN(add_map_kernels<kShard>)(kernels), ...);
+  return kernels;
+}
+
+const MapKernel& find_kernel(MapFunction function, ScalarType compute) {
+  static const MapKernels kernels =
+      collect_kernels(std::make_integer_sequence<int, RUSHLIGHT_MAP_SHARDS>());
+  const MapKernel& kernel = kernels.entries[static_cast<int>(function)][static_cast<int>(compute)];
+  if (kernel.run == nullptr) fail<NotImplementedError>("there is no CPU kernel for {}", compute);
+  return kernel;
+}
+
+/// Spares a small call the cost of asking for threads.
+template <class Body>
+void in_parallel(const MapPlan& plan, const Body& body) {
+  const std::int64_t grain = map_grain(plan.compute);
+  if (plan.numel < 2 * grain) {
+    body(0, plan.numel);
+  } else {
+    parallel_for(plan.numel, grain, body);
+  }
+}
+
+bool try_contiguous(const MapKernel& kernel, const MapPlan& plan) {
+  const MapOperand& output = plan.operands[0];
+  if (output.dtype != kernel.result || (plan.strides[0] != 1 && plan.numel > 1)) return false;
+
+  const std::size_t count = plan.operands.size() - 1;
+  MapInput inputs[kMaxMapInputs];
+  AnyElement constants[kMaxMapInputs];
+  for (std::size_t i = 0; i < count; ++i) {
+    const MapOperand& input = plan.operands[i + 1];
+    const std::int64_t stride = plan.strides[i + 1];
+    if (input.source == Source::Constant) {
+      input.constant->store(constants[i].bytes, plan.compute);
+      inputs[i] = {constants[i].bytes, true};
+    } else if (is_plain(input, plan.compute) && stride <= 1) {
+      inputs[i] = {input.data, stride == 0};
+    } else {
+      return false;
+    }
+  }
+
+  in_parallel(plan, [&](std::int64_t begin, std::int64_t end) {
+    if (begin == 0) {
+      kernel.run(output.data, inputs, end);
+      return;
+    }
+    MapInput moved[kMaxMapInputs];
+    for (std::size_t i = 0; i < count; ++i) {
+      moved[i] = inputs[i];
+      if (!moved[i].repeated) moved[i].data += begin * element_size(plan.compute);
+    }
+    kernel.run(output.data + begin * element_size(output.dtype), moved, end - begin);
+  });
+  return true;
+}
+
+bool try_direct_copy(const MapPlan& plan) {
+  const MapOperand& output = plan.operands[0];
+  MapOperand input = plan.operands[1];
+  AnyElement element;
+  if (input.source == Source::Constant) {
+    AnyElement computed;
+    input.constant->store(computed.bytes, plan.compute);
+    find_converter(plan.compute, output.dtype)(element.bytes, computed.bytes, 1);
+    input = {{.data = element.bytes, .dtype = output.dtype}};
+  }
+  const std::int64_t to_stride = plan.strides[0];
+  const std::int64_t from_stride = plan.strides[1];
+  const bool converts = input.dtype != output.dtype;
+  if (!is_plain(input, input.dtype) || input.data == output.data) return false;
+  if (converts && (to_stride != 1 || from_stride != 1)) return false;
+
+  in_parallel(plan, [&](std::int64_t begin, std::int64_t end) {
+    std::byte* to = output.data + begin * to_stride * element_size(output.dtype);
+    const std::byte* from = input.data + begin * from_stride * element_size(input.dtype);
+    if (converts) {
+      find_converter(input.dtype, output.dtype)(to, from, end - begin);
+    } else {
+      find_strided_copy(element_size(input.dtype))(to, from, {end - begin, to_stride, from_stride},
+                                                   {});
+    }
+  });
+  return true;
+}
+
+}  // namespace
+
+void map(MapFunction function, const MapPlan& plan) {
+  const bool one_run = plan.sizes.size() == 1;
+  if (function == MapFunction::Copy) {
+    if (!one_run || !try_direct_copy(plan)) map_in_blocks(nullptr, plan);
+    return;
+  }
+  const MapKernel& kernel = find_kernel(function, plan.compute);
+  if (!one_run || !try_contiguous(kernel, plan)) map_in_blocks(&kernel, plan);
+}
+
+}  // namespace rushlight::cpu
