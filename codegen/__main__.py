@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from codegen import cpp_api, cpp_dispatch, cpp_maps
+from codegen import cpp_api, cpp_dispatch, cpp_maps, python_bindings, python_stubs
 from codegen.schema import Operator, load_schema
 from codegen.signature import SchemaError
 
@@ -19,6 +19,9 @@ def generate(operators: list[Operator]) -> Iterator[tuple[str, str]]:
         members = [op for op in operators if op.family == family]
         yield f"src/generated/{family}_parts.h", cpp_dispatch.parts_header(members)
         yield f"src/generated/{family}.cpp", cpp_dispatch.definitions(family, members)
+    yield "python/operators.cpp", python_bindings.source(operators)
+    for name, text in python_stubs.stubs(operators):
+        yield f"python/rushlight/_C/{name}", text
 
 
 def write_if_changed(path: Path, text: str) -> None:

@@ -1,0 +1,132 @@
+"""The tables of python/src/signature.h, and the one-line function that calls each form."""
+
+import json
+from collections.abc import Iterator
+
+from codegen.cpp_api import Function, functions_of
+from codegen.python_api import (
+    Callable,
+    Overload,
+    PythonParameter,
+    callables_of,
+    parameters_of,
+    result_tuple_name,
+)
+from codegen.schema import Operator
+from codegen.signature import Parameter
+
+_COSTS = {"view": "View", "map": "Map"}
+
+
+def source(operators: list[Operator]) -> str:
+    exposed = [op for op in operators if op.forms]
+    callables = callables_of(exposed)
+    most_parameters = max(len(parameters_of(op)) for op in exposed)
+    most_results = max(len(op.results) for op in exposed)
+    lines = [
+        '#include "operators.h"',
+        '#include "rushlight/generated/functions.h"',
+        "",
+        "namespace rushlight::python {",
+        "namespace {",
+        "",
+        f"static_assert(kMaxParameters >= {most_parameters} && kMaxResults >= {most_results});",
+    ]
+    for op in exposed:
+        lines += ["", *_operator_tables(op), *map(_thunk, functions_of(op))]
+    for callable_ in callables:
+        lines += ["", *_callable_tables(callable_)]
+    lines += ["", "constexpr Binding kBindings[] = {"]
+    lines += [f"    {{&{name}, entry_point<{name}>}}," for name in map(_table_name, callables)]
+    lines += [
+        "};",
+        "",
+        "}  // namespace",
+        "",
+        "std::span<const Binding> operator_bindings() { return kBindings; }",
+        "",
+        "}  // namespace rushlight::python",
+    ]
+    return "\n".join(lines)
+
+
+def _operator_tables(op: Operator) -> Iterator[str]:
+    declared = {parameter.name: parameter for parameter in op.parameters}
+    yield f"constexpr Parameter {op.identifier}_parameters[] = {{"
+    for parameter in parameters_of(op):
+        yield f"    {_parameter_row(parameter, declared.get(parameter.name))},"
+    yield "};"
+    if name := result_tuple_name(op):
+        fields = ", ".join(map(json.dumps, op.results))
+        yield f"constexpr const char* {op.identifier}_fields[] = {{{fields}}};"
+        yield (
+            f"constinit ResultTuple {op.identifier}_tuple = "
+            f'{{"rushlight.return_types.{name}", {op.identifier}_fields}};'
+        )
+
+
+def _parameter_row(parameter: PythonParameter, declared: Parameter | None) -> str:
+    fields = [json.dumps(parameter.name), f"ParameterType::{parameter.tag}"]
+    if declared is not None and declared.default is not None:
+        value = "" if declared.default == "None" else declared.default.lower()
+        fields.append(f"decltype(Argument::{parameter.tag})({value})")
+    return f"{{{', '.join(fields)}}}"
+
+
+def _thunk_name(function: Function) -> str:
+    return f"run_{function.operator.identifier}_{function.form}"
+
+
+def _thunk(function: Function) -> str:
+    op = function.operator
+    positions = {parameter.name: index for index, parameter in enumerate(parameters_of(op))}
+    declared = {parameter.name: parameter for parameter in op.parameters}
+
+    def argument(parameter: Parameter) -> str:
+        if parameter.name in op.results:
+            return f"*call.outputs[{op.results.index(parameter.name)}]"
+        if parameter.is_options:
+            return "call.options"
+        tag = declared[parameter.name].type.tag
+        position = 0 if parameter.name == "self" else positions[parameter.name]
+        value = f"call.arguments[{position}].{tag}"
+        if tag == "Tensor":
+            return f"*{value}"
+        # An in-place form takes as a tensor what the function takes as an operand.
+        return f"{value}.tensor()" if parameter.type.tag == "Tensor" else value
+
+    body = f"rushlight::{function.scoped_name}({', '.join(map(argument, function.parameters))})"
+    if not function.outputs:
+        results = ", ".join(f"call.results[{index}]" for index in range(len(op.results)))
+        body = f"std::tie({results}) = {body}" if len(op.results) > 1 else f"{results} = {body}"
+    return f"void {_thunk_name(function)}(Call& call) {{ {body}; }}"
+
+
+def _table_name(callable_: Callable) -> str:
+    return f"{callable_.access.lower()}_{callable_.qualified_name.replace('.', '_')}"
+
+
+def _callable_tables(callable_: Callable) -> Iterator[str]:
+    name = _table_name(callable_)
+    yield f"constexpr Overload overloads_of_{name}[] = {{"
+    yield from (f"    {_overload_row(overload)}," for overload in callable_.overloads)
+    yield "};"
+    yield (
+        f'constexpr Callable {name} = {{"{callable_.qualified_name}", Access::{callable_.access}, '
+        f"overloads_of_{name}, {json.dumps(callable_.doc)}}};"
+    )
+
+
+def _overload_row(overload: Overload) -> str:
+    op, parameters = overload.operator, overload.parameters
+    fields = (
+        f"{{{op.identifier}_parameters, {len(parameters)}}}",
+        str(sum(not parameter.keyword_only for parameter in parameters)),
+        str(sum(parameter.default is None for parameter in parameters)),
+        str(overload.is_variadic).lower(),
+        f"Cost::{_COSTS.get(op.kind, 'Unbounded')}",
+        _thunk_name(overload.function),
+        _thunk_name(overload.out_function) if overload.out_function else "nullptr",
+        f"&{op.identifier}_tuple" if result_tuple_name(op) else "nullptr",
+    )
+    return f"{{{', '.join(fields)}}}"

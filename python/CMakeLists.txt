@@ -1,0 +1,47 @@
+# Assembles the package in python/rushlight of the build folder, where it can be imported, and
+# installs it as the component "python".
+
+if(NOT nanobind_ROOT)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT
+    OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+find_package(nanobind CONFIG REQUIRED)
+
+set(package "${CMAKE_CURRENT_BINARY_DIR}/rushlight")
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+nanobind_add_module(rushlight_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN rushlight ${sources}
+                    "${RUSHLIGHT_GENERATED}/python/operators.cpp")
+# As a folder for quoted includes only, its headers cannot hide the system's.
+target_compile_options(rushlight_python PRIVATE -iquote "${CMAKE_CURRENT_SOURCE_DIR}/src" -fno-plt)
+target_compile_definitions(rushlight_python PRIVATE RUSHLIGHT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(rushlight_python PRIVATE rushlight rushlight_warnings)
+set_target_properties(
+  rushlight_python
+  PROPERTIES OUTPUT_NAME _C
+             LIBRARY_OUTPUT_DIRECTORY "${package}"
+             BUILD_RPATH_USE_ORIGIN ON
+             INSTALL_RPATH "$ORIGIN")
+
+foreach(root "${CMAKE_CURRENT_SOURCE_DIR}/rushlight" "${RUSHLIGHT_GENERATED}/python/rushlight")
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${root}" "${root}/*.py" "${root}/*.pyi"
+       "${root}/py.typed")
+  foreach(file ${files})
+    add_custom_command(
+      OUTPUT "${package}/${file}"
+      COMMAND "${CMAKE_COMMAND}" -E copy "${root}/${file}" "${package}/${file}"
+      DEPENDS "${root}/${file}"
+      COMMENT "Copying rushlight/${file}"
+      VERBATIM)
+    target_sources(rushlight_python PRIVATE "${package}/${file}")
+    cmake_path(GET file PARENT_PATH folder)
+    install(FILES "${root}/${file}" DESTINATION "rushlight/${folder}" COMPONENT python
+            EXCLUDE_FROM_ALL)
+  endforeach()
+endforeach()
+
+install(TARGETS rushlight_python LIBRARY DESTINATION rushlight COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS rushlight LIBRARY DESTINATION rushlight COMPONENT python EXCLUDE_FROM_ALL
+                                  NAMELINK_SKIP)

@@ -1,0 +1,43 @@
+"""PyTorch's tensors on the CPU, CUDA and Vulkan: `import rushlight as torch`."""
+
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
+from rushlight import linalg as linalg
+from rushlight import return_types as return_types
+from rushlight import utils as utils
+from rushlight._C import OutOfMemoryError as OutOfMemoryError
+from rushlight._C import Size as Size
+from rushlight._C import Tensor as Tensor
+from rushlight._C import __version__ as __version__
+from rushlight._C import as_tensor as as_tensor
+from rushlight._C import device as device
+from rushlight._C import dtype as dtype
+from rushlight._C import from_numpy as from_numpy
+from rushlight._C import get_default_device as get_default_device
+from rushlight._C import get_default_dtype as get_default_dtype
+from rushlight._C import get_num_threads as get_num_threads
+from rushlight._C import initial_seed as initial_seed
+from rushlight._C import layout as layout
+from rushlight._C import load as load
+from rushlight._C import promote_types as promote_types
+from rushlight._C import save as save
+from rushlight._C import set_default_device as set_default_device
+from rushlight._C import set_default_dtype as set_default_dtype
+from rushlight._C import set_num_threads as set_num_threads
+from rushlight._C import strided as strided
+from rushlight._C import supports_dtype as supports_dtype
+from rushlight._C import tensor as tensor
+from rushlight._C.functions import *
+from rushlight._devices import cpu as cpu
+from rushlight._devices import cuda as cuda
+from rushlight._devices import meta as meta
+from rushlight._devices import vulkan as vulkan
+from rushlight._dtypes import *
+from rushlight._predicates import *
+from rushlight._settings import manual_seed as manual_seed
+from rushlight._settings import set_printoptions as set_printoptions
+from rushlight.utils.dlpack import from_dlpack as from_dlpack
+from rushlight.utils.dlpack import to_dlpack as to_dlpack

@@ -1,0 +1,95 @@
+"""The modules `cpu`, `cuda`, `vulkan` and `meta`, which differ only in their type of device."""
+
+import sys
+from types import ModuleType
+
+from rushlight import _C
+
+Device = _C.device | str | int | None
+
+
+class DeviceModule(ModuleType):
+    """The devices of one type. Where a device may be given, None is the thread's current one."""
+
+    OutOfMemoryError = _C.OutOfMemoryError
+
+    def __init__(self, device_type: str) -> None:
+        super().__init__(f"rushlight.{device_type}", DeviceModule.__doc__)
+        self._kind = _C.device(device_type)
+        sys.modules[self.__name__] = self
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *vars(DeviceModule)]
+
+    def _device(self, device: Device) -> _C.device:
+        return _C._device_of(self._kind, device)
+
+    def is_available(self) -> bool:
+        """Whether there is such a device. `python -m rushlight.info` says why not."""
+        return self.device_count() > 0
+
+    def device_count(self) -> int:
+        """Zero where the driver is missing."""
+        return _C._device_count(self._kind)
+
+    def current_device(self) -> int:
+        """The index that a device without one stands for in this thread."""
+        return _C._current_device(self._kind)
+
+    def set_device(self, device: Device) -> None:
+        """Makes a device this thread's current one."""
+        _C._set_device(self._device(device))
+
+    def synchronize(self, device: Device = None) -> None:
+        """Waits for all the work queued on the device."""
+        _C._synchronize(self._device(device))
+
+    def get_device_properties(self, device: Device = None) -> _C._DeviceProperties:
+        """The device's `name`, `details` about its driver, and `total_memory` in bytes."""
+        return _C._device_properties(self._device(device))
+
+    def get_device_name(self, device: Device = None) -> str:
+        """The name that the device's maker gave it."""
+        return self.get_device_properties(device).name
+
+    def memory_stats(self, device: Device = None) -> dict[str, int]:
+        """Bytes in use and reserved, and the live queues, events and vendor library handles."""
+        stats = _C._memory_stats(self._device(device))
+        return {
+            "allocated_bytes.all.current": stats.allocated_bytes,
+            "allocated_bytes.all.peak": stats.peak_allocated_bytes,
+            "reserved_bytes.all.current": stats.reserved_bytes,
+            "reserved_bytes.all.peak": stats.peak_reserved_bytes,
+            "handles.current": stats.handles,
+        }
+
+    def memory_allocated(self, device: Device = None) -> int:
+        """The bytes that live tensors hold."""
+        return self.memory_stats(device)["allocated_bytes.all.current"]
+
+    def max_memory_allocated(self, device: Device = None) -> int:
+        """The peak of `memory_allocated`."""
+        return self.memory_stats(device)["allocated_bytes.all.peak"]
+
+    def memory_reserved(self, device: Device = None) -> int:
+        """The bytes taken from the system or the driver: those of live tensors, and the cache."""
+        return self.memory_stats(device)["reserved_bytes.all.current"]
+
+    def max_memory_reserved(self, device: Device = None) -> int:
+        """The peak of `memory_reserved`."""
+        return self.memory_stats(device)["reserved_bytes.all.peak"]
+
+    def reset_peak_memory_stats(self, device: Device = None) -> None:
+        """Lowers the peaks to the present figures."""
+        _C._reset_peak_memory_stats(self._device(device))
+
+    def empty_cache(self) -> None:
+        """Returns the current device's unused memory to the system or the driver."""
+        if self.is_available():
+            _C._empty_cache(self._kind)
+
+
+cpu = DeviceModule("cpu")
+cuda = DeviceModule("cuda")
+vulkan = DeviceModule("vulkan")
+meta = DeviceModule("meta")

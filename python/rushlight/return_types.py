@@ -1,0 +1,3 @@
+"""The named tuples that operators with several results return."""
+
+from rushlight._C.return_types import *

@@ -1,0 +1,3 @@
+"""Helpers for working with other libraries."""
+
+from rushlight.utils import dlpack as dlpack

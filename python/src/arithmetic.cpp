@@ -1,0 +1,103 @@
+// Python's operators on tensors. They call the library directly, with no signature to match.
+
+#include "gil.h"
+#include "numbers.h"
+#include "rushlight/generated/functions.h"
+#include "slots.h"
+#include "tensor_object.h"
+
+namespace rushlight::python {
+namespace {
+
+nb::object not_implemented() { return nb::borrow(Py_NotImplemented); }
+
+bool is_small(const Operand& operand) {
+  return !operand.is_tensor() || is_small_cpu(operand.tensor());
+}
+
+/// `map` gives the result of two operands; the other type gets its turn if either is none.
+template <class Map>
+PyObject* apply(PyObject* left, PyObject* right, const Map& map) noexcept {
+  return guarded([&] {
+    const std::optional<Operand> first = as_operand(left);
+    const std::optional<Operand> second = as_operand(right);
+    if (!first || !second) return not_implemented();
+    if (is_small(*first) && is_small(*second)) return wrap(map(*first, *second));
+    return wrap(without_gil([&] { return map(*first, *second); }));
+  });
+}
+
+template <Tensor (*kMap)(const Operand&, const Operand&)>
+PyObject* binary(PyObject* left, PyObject* right) noexcept {
+  return apply(left, right, kMap);
+}
+
+template <const Tensor& (*kMap)(const Tensor&, const Operand&)>
+PyObject* in_place(PyObject* self, PyObject* other) noexcept {
+  return guarded([&] {
+    const std::optional<Operand> operand = as_operand(other);
+    if (!operand) return not_implemented();
+    std::optional<ReleasedGil> released;
+    if (!is_small_cpu(unwrap(self)) || !is_small(*operand)) released.emplace();
+    kMap(unwrap(self), *operand);
+    released.reset();
+    return nb::borrow(self);
+  });
+}
+
+template <Tensor (*kMap)(const Tensor&)>
+PyObject* unary(PyObject* self) noexcept {
+  return guarded([&] {
+    const Tensor& tensor = unwrap(self);
+    return wrap(is_small_cpu(tensor) ? kMap(tensor) : without_gil([&] { return kMap(tensor); }));
+  });
+}
+
+Tensor plus(const Operand& left, const Operand& right) { return add(left, right); }
+Tensor minus(const Operand& left, const Operand& right) { return sub(left, right); }
+const Tensor& plus_(const Tensor& self, const Operand& other) { return add_(self, other); }
+const Tensor& minus_(const Tensor& self, const Operand& other) { return sub_(self, other); }
+
+PyObject* positive(PyObject* self) noexcept {
+  return guarded([&] {
+    if (unwrap(self).dtype() == kBool) throw DTypeError("unary + takes numbers; got a bool tensor");
+    return nb::borrow(self);
+  });
+}
+
+PyObject* matrix_multiply(PyObject* left, PyObject* right) noexcept {
+  return guarded([&] {
+    if (!is_tensor(left) || !is_tensor(right)) return not_implemented();
+    return wrap(without_gil([&] { return matmul(unwrap(left), unwrap(right)); }));
+  });
+}
+
+PyObject* compare(PyObject* self, PyObject* other, int relation) noexcept {
+  static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
+  static constexpr Tensor (*kRelations[])(const Tensor&, const Operand&) = {lt, le, eq, ne, gt, ge};
+  return apply(self, other, [relation](const Operand& left, const Operand& right) {
+    return kRelations[relation](left.tensor(), right);
+  });
+}
+
+}  // namespace
+
+std::vector<PyType_Slot> arithmetic_slots() {
+  return {
+      slot(Py_nb_add, binary<plus>),
+      slot(Py_nb_subtract, binary<minus>),
+      slot(Py_nb_multiply, binary<mul>),
+      slot(Py_nb_true_divide, binary<div>),
+      slot(Py_nb_matrix_multiply, matrix_multiply),
+      slot(Py_nb_inplace_add, in_place<plus_>),
+      slot(Py_nb_inplace_subtract, in_place<minus_>),
+      slot(Py_nb_inplace_multiply, in_place<mul_>),
+      slot(Py_nb_inplace_true_divide, in_place<div_>),
+      slot(Py_nb_negative, unary<neg>),
+      slot(Py_nb_absolute, unary<abs>),
+      slot(Py_nb_positive, positive),
+      slot(Py_tp_richcompare, compare),
+  };
+}
+
+}  // namespace rushlight::python

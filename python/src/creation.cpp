@@ -1,0 +1,250 @@
+// Tensors from Python's data: numbers, nested sequences, NumPy arrays and other tensors.
+
+#include "rushlight/creation.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "gil.h"
+#include "module.h"
+#include "numbers.h"
+#include "numpy.h"
+#include "rushlight/binding.h"
+#include "rushlight/generated/functions.h"
+#include "size.h"
+#include "slots.h"
+#include "types.h"
+
+namespace rushlight::python {
+namespace {
+
+using namespace nb::literals;
+
+bool is_sequence(nb::handle object) {
+  PyObject* raw = object.ptr();
+  if (PyList_Check(raw) || PyTuple_Check(raw)) return true;
+  if (PyUnicode_Check(raw) || PyBytes_Check(raw)) {
+    throw TypeError("tensor: expected numbers; got " + name_of_type(object));
+  }
+  if (is_numpy_array(object)) return numpy_rank(object) > 0;
+  return !is_tensor(object) && !is_numpy_scalar(object) && PySequence_Check(raw) != 0;
+}
+
+/// Collects the numbers of a nested sequence in row-major order, and infers their dtype.
+class SequenceReader {
+ public:
+  SequenceReader(nb::handle data, std::optional<ScalarType> dtype) : wanted_(dtype) {
+    measure(data);
+    read(data, 0);
+  }
+
+  Tensor to_tensor(std::optional<Device> device) && {
+    const ScalarType dtype = wanted_.value_or(inferred_.value_or(get_default_dtype()));
+    if (has_huge_integer_ && kind_of(dtype) == NumberKind::Integer) {
+      throw ValueError("tensor: an integer does not fit in " + std::string(to_string(dtype)));
+    }
+    if (wanted_ && !is_complex(dtype) && dtype != kBool && inferred_ && is_complex(*inferred_)) {
+      throw TypeError("tensor: got complex numbers for the dtype " + std::string(to_string(dtype)));
+    }
+    const TensorData data(sizes_, std::move(values_));
+    return without_gil([&] { return tensor(data, TensorOptions(dtype).device(device)); });
+  }
+
+ private:
+  /// The first element at each depth gives the shape.
+  void measure(nb::handle data) {
+    std::size_t count = 1;
+    for (nb::object item = nb::borrow(data); is_sequence(item);) {
+      if (sizes_.size() == kMaxRank) {
+        throw ValueError("tensor: the data contains itself, or is nested more than " +
+                         std::to_string(kMaxRank) + " deep");
+      }
+      const std::size_t length = nb::len(item);
+      sizes_.push_back(static_cast<std::int64_t>(length));
+      if (__builtin_mul_overflow(count, length, &count)) throw std::bad_alloc();
+      if (length == 0) break;
+      item = checked(PySequence_GetItem(item.ptr(), 0));
+    }
+    values_.reserve(count);
+  }
+
+  void read(nb::handle item, std::size_t dim) {
+    if (dim == sizes_.size()) return read_number(item);
+    if (!is_sequence(item)) {
+      throw TypeError("tensor: expected a sequence at dim " + std::to_string(dim) + "; got " +
+                      name_of_type(item));
+    }
+    if (is_numpy_array(item) && read_array(item, dim)) return;
+    const nb::object row = checked(PySequence_Fast(item.ptr(), "tensor: expected a sequence"));
+    // Reading an element may run Python code that changes the list, so its length is never assumed.
+    for (std::int64_t i = 0;; ++i) {
+      check_length(dim, PySequence_Fast_GET_SIZE(row.ptr()));
+      if (i == sizes_[dim]) break;
+      read(nb::borrow(PySequence_Fast_GET_ITEM(row.ptr(), i)), dim + 1);
+    }
+  }
+
+  void check_length(std::size_t dim, std::int64_t length) const {
+    if (length == sizes_[dim]) return;
+    throw ValueError("tensor: expected a sequence of length " + std::to_string(sizes_[dim]) +
+                     " at dim " + std::to_string(dim) + "; got " + std::to_string(length));
+  }
+
+  /// Reads a whole array at once, if it has the shape that is expected here.
+  bool read_array(nb::handle array, std::size_t dim) {
+    const Tensor source = borrow_or_copy_array(array).contiguous();
+    infer(source.dtype());
+    if (source.sizes() != IntArrayRef(sizes_).slice(dim)) return false;
+    const auto* element = static_cast<const std::byte*>(source.data_ptr());
+    for (std::int64_t i = 0; i < source.numel(); ++i, element += source.element_size()) {
+      values_.push_back(Scalar::load(element, source.dtype()));
+    }
+    return true;
+  }
+
+  void read_number(nb::handle item) {
+    if (PyFloat_CheckExact(item.ptr())) return append(PyFloat_AS_DOUBLE(item.ptr()), floating_);
+    if (PyLong_Check(item.ptr()) && !PyBool_Check(item.ptr())) return read_integer(item);
+    if (is_tensor(item)) return read_tensor(unwrap(item));
+    const std::optional<Scalar> number = as_number(item);
+    if (!number) throw_not_a_number(item);
+    if (numpy_number_kind(item)) return append(*number, numpy_dtype(item));
+    if (number->kind() == NumberKind::Complex) return append(*number, to_complex(floating_));
+    append(*number, number->kind() == NumberKind::Floating ? floating_ : number->type());
+  }
+
+  void read_integer(nb::handle item) {
+    int overflow = 0;
+    const long long value = PyLong_AsLongLongAndOverflow(item.ptr(), &overflow);
+    if (overflow == 0) return append(value, kLong);
+    if (wanted_ == kUInt64) return append(*as_number(item), kLong);
+    // It may yet turn out to stand among floats.
+    has_huge_integer_ = true;
+    append(static_cast<double>(nb::float_(item)), kLong);
+  }
+
+  void read_tensor(const Tensor& item) {
+    if (item.numel() != 1) {
+      throw ValueError("tensor: a tensor in a sequence must have one element; got shape " +
+                       to_string(item.sizes()));
+    }
+    append(read_item(item), item.dtype());
+  }
+
+  [[noreturn]] void throw_not_a_number(nb::handle item) const {
+    const std::string message = "tensor: expected a number at dim " +
+                                std::to_string(sizes_.size()) + "; got " + name_of_type(item);
+    if (wanted_ || is_sequence(item)) throw TypeError(message);
+    throw DTypeError(message);
+  }
+
+  void append(const Scalar& value, ScalarType dtype) {
+    values_.push_back(value);
+    if (dtype != inferred_) infer(dtype);
+  }
+
+  void infer(ScalarType dtype) {
+    // With a dtype given, only the highest kind matters, and some pairs have no promotion.
+    const ScalarType known = inferred_.value_or(dtype);
+    inferred_ = wanted_ ? std::max(known, dtype) : promote_types(known, dtype);
+  }
+
+  const std::optional<ScalarType> wanted_;
+  const ScalarType floating_ = get_default_dtype();
+  std::optional<ScalarType> inferred_;
+  bool has_huge_integer_ = false;
+  std::vector<std::int64_t> sizes_;
+  std::vector<Scalar> values_;
+};
+
+Tensor convert(const Tensor& source, std::optional<ScalarType> dtype, Device device, bool copy) {
+  return without_gil([&] {
+    const detail::ErrorContext context(copy ? "tensor" : "as_tensor");
+    return source.to(device, dtype, /*non_blocking=*/false, copy);
+  });
+}
+
+Tensor from_data(nb::handle data, const TensorOptions& options, bool copy) {
+  const std::optional<ScalarType> dtype = options.dtype_opt();
+  if (is_tensor(data)) {
+    const Tensor source = unwrap(data);
+    return convert(source, dtype, options.device_opt().value_or(source.device()), copy);
+  }
+  if (is_numpy_array(data))
+    return convert(borrow_or_copy_array(data), dtype, options.device(), copy);
+  return SequenceReader(data, dtype).to_tensor(options.device_opt());
+}
+
+TensorOptions options_of(nb::handle dtype, nb::handle device) {
+  TensorOptions options;
+  if (!dtype.is_none()) options = options.dtype(require_dtype(dtype));
+  if (!device.is_none()) options = options.device(require_device(device));
+  return options;
+}
+
+Tensor make_tensor(nb::handle data, nb::handle dtype, nb::handle device, bool requires_grad,
+                   bool pin_memory) {
+  check_requires_grad(requires_grad);
+  check_pin_memory(pin_memory);
+  return from_data(data, options_of(dtype, device), /*copy=*/true);
+}
+
+Tensor as_tensor(nb::handle data, nb::handle dtype, nb::handle device) {
+  return from_data(data, options_of(dtype, device), /*copy=*/false);
+}
+
+/// PyTorch's oldest constructor: `Tensor(other)` is an alias, `Tensor(2, 3)` is uninitialised, and
+/// `Tensor([2, 3])` holds that data in the default dtype.
+Tensor construct(const nb::tuple& arguments) {
+  if (arguments.empty()) return empty({0});
+  nb::object sizes = arguments;
+  if (arguments.size() == 1) {
+    const nb::object only = arguments[0];
+    if (is_tensor(only)) return unwrap(only).detach();
+    if (is_size(only)) {
+      sizes = only;
+    } else if (is_sequence(only)) {
+      return from_data(only, get_default_dtype(), /*copy=*/false);
+    }
+  }
+  std::vector<std::int64_t> values;
+  for (const nb::handle size : sizes) {
+    const std::optional<std::int64_t> value = as_integer(size);
+    if (!value)
+      throw TypeError("Tensor() takes a tensor, a sequence or sizes; got " + name_of_type(size));
+    values.push_back(*value);
+  }
+  return rushlight::empty(values);
+}
+
+nb::object as_subclass(const Tensor& self, const nb::type_object& cls) {
+  auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
+  if (PyType_IsSubtype(type, tensor_type) == 0) {
+    throw TypeError(std::string("as_subclass: ") + type->tp_name + " is not a subclass of Tensor");
+  }
+  return wrap(self.detach(), type);
+}
+
+}  // namespace
+
+PyObject* construct_tensor(PyTypeObject* type, PyObject* arguments, PyObject* keywords) noexcept {
+  return guarded([&] {
+    if (keywords != nullptr && PyDict_Size(keywords) != 0) {
+      throw TypeError("Tensor() takes no keyword arguments; tensor() does");
+    }
+    return wrap(construct(nb::borrow<nb::tuple>(arguments)), type);
+  });
+}
+
+void bind_creation(nb::module_& module) {
+  module.def("tensor", make_tensor, "data"_a.none(), nb::kw_only(), "dtype"_a = nb::none(),
+             "device"_a = nb::none(), "requires_grad"_a = false, "pin_memory"_a = false,
+             "A copy of a number, a nested sequence, a NumPy array or a tensor.");
+  module.def("as_tensor", as_tensor, "data"_a.none(), "dtype"_a = nb::none(),
+             "device"_a = nb::none(),
+             "Like `tensor`, but it shares the memory of an array or a tensor where it can.");
+  def_method("as_subclass", as_subclass, "cls"_a, "An instance of `cls` on the same memory.");
+}
+
+}  // namespace rushlight::python

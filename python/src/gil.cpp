@@ -1,0 +1,44 @@
+#include "gil.h"
+
+#include <unistd.h>
+
+namespace rushlight::python {
+namespace {
+
+/// Before 3.14, Python ends a daemon thread that asks for the lock during shutdown by unwinding its
+/// stack, which would abort the process at the first `noexcept` frame. Such a thread sleeps here
+/// until the process ends instead, as it does in later versions.
+template <class Step>
+void run_or_park(const Step& step) noexcept {
+  try {
+    step();
+  } catch (...) {
+    while (true) pause();
+  }
+}
+
+template <class Step>
+void with_gil(const Step& step) noexcept {
+  if (Py_IsInitialized() == 0) return;
+  run_or_park([&] {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    step();
+    PyGILState_Release(state);
+  });
+}
+
+}  // namespace
+
+ReleasedGil::~ReleasedGil() {
+  run_or_park([this] { PyEval_RestoreThread(state_); });
+}
+
+void retain_object(void* object) noexcept {
+  with_gil([object] { Py_INCREF(static_cast<PyObject*>(object)); });
+}
+
+void release_object(void* object) noexcept {
+  with_gil([object] { Py_DECREF(static_cast<PyObject*>(object)); });
+}
+
+}  // namespace rushlight::python

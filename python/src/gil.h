@@ -1,0 +1,41 @@
+#pragma once
+
+// Giving up and taking the interpreter's lock, also while the interpreter shuts down.
+
+#include <Python.h>
+
+#include "rushlight/tensor.h"
+
+namespace rushlight::python {
+
+/// Lets other Python threads run during its lifetime.
+class ReleasedGil {
+ public:
+  ReleasedGil() noexcept : state_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+
+ private:
+  PyThreadState* state_;
+};
+
+/// Runs `work`, which must not touch Python objects, while other Python threads run.
+template <class Work>
+auto without_gil(const Work& work) {
+  const ReleasedGil released;
+  return work();
+}
+
+/// Whether an element-wise pass over the tensor ends sooner than another thread could use the lock.
+inline bool is_small_cpu(const Tensor& tensor) {
+  constexpr std::int64_t kSmall = 2048;
+  return tensor.is_cpu() && tensor.numel() <= kSmall;
+}
+
+/// These take a `PyObject*` and may be called on any thread, with or without the lock. Once the
+/// interpreter has begun to shut down they do nothing, which at worst leaks the object.
+void retain_object(void* object) noexcept;
+void release_object(void* object) noexcept;
+
+}  // namespace rushlight::python

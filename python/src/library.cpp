@@ -1,0 +1,143 @@
+// The library's functions that are not operators: settings, devices and files. Those with a leading
+// underscore get their public form from the package's Python source.
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <string>
+
+#include "gil.h"
+#include "module.h"
+#include "rushlight/devices.h"
+#include "rushlight/io.h"
+#include "rushlight/random.h"
+#include "tensor_object.h"
+#include "types.h"
+
+namespace rushlight::python {
+namespace {
+
+using namespace nb::literals;
+
+/// The first use of a device loads its driver, and some of these wait for it.
+using Unlocked = nb::call_guard<ReleasedGil>;
+
+void bind_dtypes(nb::module_& module) {
+  module.def(
+      "get_default_dtype", [] { return dtype_object(get_default_dtype()); },
+      "The dtype of floating-point tensors made without one.");
+  module.def(
+      "set_default_dtype", [](nb::handle dtype) { set_default_dtype(require_dtype(dtype)); }, "d"_a,
+      "Sets the dtype of floating-point tensors made without one, in every thread.");
+  module.def(
+      "promote_types",
+      [](nb::handle first, nb::handle second) {
+        return dtype_object(promote_types(require_dtype(first), require_dtype(second)));
+      },
+      "type1"_a, "type2"_a, "The dtype in which tensors of these two dtypes are combined.");
+  module.def(
+      "supports_dtype",
+      [](nb::handle device, nb::handle dtype) {
+        const Device where = require_device(device);
+        const ScalarType what = require_dtype(dtype);
+        return without_gil([&] { return supports_dtype(where, what); });
+      },
+      "device"_a, "dtype"_a, "Whether tensors of the dtype can live on the device.");
+}
+
+void bind_settings(nb::module_& module) {
+  module.def("get_default_device", get_default_device,
+             "Where this thread's factories put tensors when given no device.");
+  module.def(
+      "set_default_device",
+      [](nb::handle device) {
+        set_default_device(device.is_none() ? kCPU : require_device(device));
+      },
+      "device"_a.none(), "Sets where this thread's factories put tensors; None is the CPU.");
+  module.def("get_num_threads", get_num_threads,
+             "The threads that one operator may use on the CPU.");
+  module.def("set_num_threads", set_num_threads, "num"_a, Unlocked(),
+             "Sets the threads that one operator may use on the CPU.");
+  module.def("initial_seed", initial_seed, "The seed that the random numbers started from.");
+  module.def("_manual_seed", manual_seed);
+
+  nb::class_<PrintOptions>(module, "_PrintOptions")
+      .def(nb::init<>())
+      .def_rw("precision", &PrintOptions::precision)
+      .def_rw("threshold", &PrintOptions::threshold)
+      .def_rw("edgeitems", &PrintOptions::edgeitems)
+      .def_rw("linewidth", &PrintOptions::linewidth)
+      .def_rw("sci_mode", &PrintOptions::sci_mode, nb::for_setter("value"_a.none()));
+  module.def("_get_printoptions", get_printoptions);
+  module.def("_set_printoptions", set_printoptions);
+}
+
+void bind_devices(nb::module_& module) {
+  nb::class_<DeviceProperties>(module, "_DeviceProperties")
+      .def_ro("name", &DeviceProperties::name)
+      .def_ro("details", &DeviceProperties::details)
+      .def_ro("total_memory", &DeviceProperties::total_memory)
+      .def("__repr__", [](const DeviceProperties& self) {
+        return nb::str("_DeviceProperties(name={!r}, details={!r}, total_memory={})")
+            .format(self.name, self.details, self.total_memory);
+      });
+  nb::class_<MemoryStats>(module, "_MemoryStats")
+      .def_ro("allocated_bytes", &MemoryStats::allocated_bytes)
+      .def_ro("peak_allocated_bytes", &MemoryStats::peak_allocated_bytes)
+      .def_ro("reserved_bytes", &MemoryStats::reserved_bytes)
+      .def_ro("peak_reserved_bytes", &MemoryStats::peak_reserved_bytes)
+      .def_ro("handles", &MemoryStats::handles);
+
+  // A device without an index stands for its type.
+  module.def(
+      "_device_of",
+      [](Device kind, nb::handle device) { return require_device_of(kind.type(), device); },
+      "kind"_a, "device"_a.none());
+  module.def("_device_count", [](Device kind) { return device_count(kind.type()); }, Unlocked());
+  module.def(
+      "_unavailable_reason", [](Device kind) { return unavailable_reason(kind.type()); },
+      Unlocked());
+  module.def("_current_device", [](Device kind) { return current_device(kind.type()); });
+  module.def("_set_device", set_device, Unlocked());
+  module.def("_device_properties", device_properties, Unlocked());
+  module.def("_synchronize", synchronize, Unlocked());
+  module.def("_memory_stats", memory_stats, Unlocked());
+  module.def("_reset_peak_memory_stats", reset_peak_memory_stats, Unlocked());
+  module.def("_empty_cache", empty_cache, Unlocked());
+}
+
+/// The bytes that the system knows a `str`, `bytes` or `PathLike` by.
+std::string path_of(nb::handle path) {
+  PyObject* encoded = nullptr;
+  if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&encoded)) == 0)
+    throw nb::python_error();
+  return nb::steal<nb::bytes>(encoded).c_str();
+}
+
+void bind_files(nb::module_& module) {
+  module.def(
+      "load",
+      [](nb::handle file) {
+        const std::string path = path_of(file);
+        return without_gil([&] { return load(path); });
+      },
+      "f"_a, "Reads a NumPy `.npy` file to the CPU.");
+  module.def(
+      "save",
+      [](const Tensor& tensor, nb::handle file) {
+        const std::string path = path_of(file);
+        without_gil([&] { save(tensor, path); });
+      },
+      "obj"_a, "f"_a, "Writes a tensor as a NumPy `.npy` file.");
+}
+
+}  // namespace
+
+void bind_library(nb::module_& module) {
+  bind_dtypes(module);
+  bind_settings(module);
+  bind_devices(module);
+  bind_files(module);
+}
+
+}  // namespace rushlight::python

@@ -1,0 +1,20 @@
+#include "module.h"
+
+NB_MODULE(_C, module) {
+  using namespace rushlight::python;
+  // The types and the dtype objects live as long as the process.
+  nb::set_leak_warnings(false);
+  module.attr("__version__") = RUSHLIGHT_VERSION;
+
+  bind_errors(module);
+  bind_types(module);
+  bind_size(module);
+  bind_tensor_type(module);
+  bind_operators(module);
+  bind_tensor_attributes();
+  bind_tensor_conversions();
+  bind_creation(module);
+  bind_numpy(module);
+  bind_dlpack(module);
+  bind_library(module);
+}

@@ -1,0 +1,164 @@
+#include "operators.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "gil.h"
+#include "module.h"
+#include "parser.h"
+#include "tensor_object.h"
+
+namespace rushlight::python {
+namespace {
+
+/// Null if the argument is not a tensor.
+const Tensor* tensor_argument(const Overload& overload, const Call& call, std::size_t index) {
+  const Argument& argument = call.arguments[index];
+  switch (overload.parameters[index].type) {
+    case ParameterType::Tensor: return argument.Tensor;
+    case ParameterType::Operand:
+      return argument.Operand.is_tensor() ? &argument.Operand.tensor() : nullptr;
+    case ParameterType::Out: return call.outputs[0];
+    default: return nullptr;
+  }
+}
+
+bool is_brief(const Overload& overload, const Call& call) {
+  if (overload.cost != Cost::Map) return overload.cost == Cost::View;
+  for (std::size_t i = 0; i < overload.parameters.size(); ++i) {
+    const Tensor* tensor = tensor_argument(overload, call, i);
+    if (tensor != nullptr && !is_small_cpu(*tensor)) return false;
+  }
+  return true;
+}
+
+/// A tensor's second handle calls the wrapper hooks, which wait for the interpreter's lock. Holding
+/// one beforehand lets the library copy handles freely.
+void run_without_gil(void (*run)(Call&), const Overload& overload, Call& call) {
+  Tensor held[kMaxParameters];
+  for (std::size_t i = 0; i < overload.parameters.size(); ++i) {
+    if (const Tensor* tensor = tensor_argument(overload, call, i)) held[i] = *tensor;
+  }
+  without_gil([&] { run(call); });
+}
+
+/// A factory's `out` decides its dtype and device, so a keyword that says otherwise is a mistake.
+void check_options_agree(const char* name, const TensorOptions& options, const Tensor& out) {
+  const auto differs = [&](const char* what, std::string_view given, std::string_view actual) {
+    return std::string(name) + ": " + what + " is " + std::string(given) + ", but out has " +
+           std::string(actual);
+  };
+  if (const auto dtype = options.dtype_opt(); dtype && dtype != out.dtype()) {
+    throw DTypeError(differs("dtype", to_string(*dtype), to_string(out.dtype())));
+  }
+  const std::optional<Device> device = options.device_opt();
+  if (!device) return;
+  const bool both_indexed = device->has_index() && out.device().has_index();
+  if (both_indexed ? *device != out.device() : device->type() != out.device().type()) {
+    throw DeviceError(differs("device", device->str(), out.device().str()));
+  }
+}
+
+nb::object result_of(const Overload& overload, Parser& parser) {
+  Call& call = parser.call();
+  const auto result = [&](std::size_t index) {
+    if (call.outputs[0] != nullptr) return nb::borrow(parser.output(index));
+    return wrap(std::move(call.results[index]));
+  };
+  const ResultTuple* layout = overload.result_tuple;
+  if (layout == nullptr) return result(0);
+  nb::object tuple = checked(PyStructSequence_New(static_cast<PyTypeObject*>(layout->type)));
+  for (std::size_t i = 0; i < layout->fields.size(); ++i) {
+    PyStructSequence_SetItem(tuple.ptr(), i, result(i).release().ptr());
+  }
+  return tuple;
+}
+
+PyObject* get_property(PyObject* self, void* callable) noexcept {
+  return guarded([&] {
+    Call call;
+    call.arguments[0] = &unwrap(self);
+    static_cast<const Callable*>(callable)->overloads[0].run(call);
+    return wrap(std::move(call.results[0]));
+  });
+}
+
+// CPython keeps pointers to the definitions made below, so they are never freed.
+
+void add_result_tuple(nb::module_& module, ResultTuple& layout) {
+  auto* fields = new PyStructSequence_Field[layout.fields.size() + 1]();
+  for (std::size_t i = 0; i < layout.fields.size(); ++i) fields[i].name = layout.fields[i];
+  PyStructSequence_Desc description = {layout.name, nullptr, fields,
+                                       static_cast<int>(layout.fields.size())};
+  nb::object type = checked(reinterpret_cast<PyObject*>(PyStructSequence_NewType(&description)));
+  module.def_submodule("return_types").attr(type.attr("__name__")) = type;
+  layout.type = type.release().ptr();
+}
+
+PyMethodDef* define_method(const char* name, const Binding& binding) {
+  // The detour over a plain function type tells the compiler that the cast is meant.
+  const auto entry = reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(binding.entry));
+  return new PyMethodDef{name, entry, METH_FASTCALL | METH_KEYWORDS, binding.callable->doc};
+}
+
+/// "sinh" goes to `rushlight._C.functions`, and "linalg.solve" to `rushlight._C.linalg`.
+void add_function(nb::module_& module, const Binding& binding) {
+  const std::string_view path = binding.callable->name;
+  const std::size_t dot = path.find('.');
+  const bool nested = dot != std::string_view::npos;
+  const std::string space(nested ? path.substr(0, dot) : "functions");
+  const char* name = binding.callable->name + (nested ? dot + 1 : 0);
+  const nb::str public_module((nested ? "rushlight." + space : "rushlight").c_str());
+  module.def_submodule(space.c_str()).attr(name) =
+      checked(PyCFunction_NewEx(define_method(name, binding), nullptr, public_module.ptr()));
+}
+
+nb::object make_member(const Binding& binding) {
+  const Callable& callable = *binding.callable;
+  if (callable.access != Access::Property) {
+    return checked(PyDescr_NewMethod(tensor_type, define_method(callable.name, binding)));
+  }
+  auto* definition = new PyGetSetDef{callable.name, get_property, nullptr, callable.doc,
+                                     const_cast<Callable*>(&callable)};
+  return checked(PyDescr_NewGetSet(tensor_type, definition));
+}
+
+}  // namespace
+
+PyObject* call_operator(PyObject* self, PyObject* const* values, Py_ssize_t positional,
+                        PyObject* keywords, const Callable& callable) noexcept {
+  return guarded([&] {
+    const GivenArguments given = {self, values, static_cast<std::size_t>(positional), keywords};
+    Parser parser(given);
+    const Overload& overload = parser.parse(callable);
+    Call& call = parser.call();
+
+    const Tensor* out = call.outputs[0];
+    if (out != nullptr) check_options_agree(callable.name, call.options, *out);
+    const auto run = out != nullptr ? overload.run_out : overload.run;
+    if (is_brief(overload, call)) {
+      run(call);
+    } else {
+      run_without_gil(run, overload, call);
+    }
+    if (callable.access == Access::InPlaceMethod) return nb::borrow(self);
+    return result_of(overload, parser);
+  });
+}
+
+void bind_operators(nb::module_& module) {
+  for (const Binding& binding : operator_bindings()) {
+    for (const Overload& overload : binding.callable->overloads) {
+      ResultTuple* layout = overload.result_tuple;
+      if (layout != nullptr && layout->type == nullptr) add_result_tuple(module, *layout);
+    }
+    if (binding.callable->access == Access::Function) {
+      add_function(module, binding);
+    } else {
+      nb::setattr(tensor_type, binding.callable->name, make_member(binding));
+    }
+  }
+}
+
+}  // namespace rushlight::python

@@ -1,0 +1,281 @@
+#include "parser.h"
+
+#include <algorithm>
+#include <iterator>
+#include <memory>
+
+#include "numbers.h"
+#include "types.h"
+
+namespace rushlight::python {
+namespace {
+
+using Type = ParameterType;
+
+std::string_view keyword_at(PyObject* keywords, std::size_t index) {
+  Py_ssize_t length = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(PyTuple_GET_ITEM(keywords, index), &length);
+  if (text == nullptr) throw nb::python_error();
+  return {text, static_cast<std::size_t>(length)};
+}
+
+/// NumPy's names for parameters, which PyTorch accepts as well.
+std::string_view usual_name(std::string_view keyword) {
+  if (keyword == "axis") return "dim";
+  if (keyword == "keepdims") return "keepdim";
+  if (keyword == "x" || keyword == "a" || keyword == "x1") return "input";
+  return keyword == "x2" ? "other" : keyword;
+}
+
+std::size_t find_parameter(const Overload& overload, std::string_view name) {
+  const auto found = std::ranges::find(overload.parameters, name, &Parameter::name);
+  return found - overload.parameters.begin();
+}
+
+bool is_list(PyObject* object) { return PyTuple_Check(object) || PyList_Check(object); }
+
+std::span<PyObject* const> items_of(nb::handle tuple) {
+  return {PySequence_Fast_ITEMS(tuple.ptr()), static_cast<std::size_t>(Py_SIZE(tuple.ptr()))};
+}
+
+template <class Stored, class Value>
+bool store(Argument& argument, const std::optional<Value>& value) {
+  if (value) std::construct_at(&argument, Stored(*value));
+  return value.has_value();
+}
+
+bool store_list(Argument& argument, Type type, const std::optional<IntArrayRef>& list) {
+  return type == Type::IntList ? store<IntArrayRef>(argument, list)
+                               : store<OptionalIntArrayRef>(argument, list);
+}
+
+template <class Optional>
+bool store_none(Argument& argument) {
+  std::construct_at(&argument, Optional());
+  return true;
+}
+
+const char* description_of(Type type) {
+  switch (type) {
+    case Type::Tensor: return "a tensor";
+    case Type::Operand: return "a tensor or a number";
+    case Type::Scalar: return "a number";
+    case Type::Int:
+    case Type::OptionalInt: return "an int";
+    case Type::IntList:
+    case Type::OptionalIntList: return "an int or a tuple of ints";
+    case Type::DType:
+    case Type::OptionalDType:
+    case Type::OptionsDType: return "a dtype";
+    case Type::OptionalDevice:
+    case Type::OptionsDevice: return "a device";
+    case Type::OptionsLayout: return "a layout";
+    case Type::Bool:
+    case Type::RequiresGrad:
+    case Type::PinMemory: return "a bool";
+    case Type::Out: return "one tensor for each result";
+  }
+  return "";
+}
+
+std::string describe_value(PyObject* object) {
+  if (!is_list(object)) return name_of_type(object);
+  constexpr std::size_t kShown = 8;
+  const std::span<PyObject* const> items = items_of(object);
+  std::string text;
+  for (PyObject* item : items.first(std::min(items.size(), kShown))) {
+    text += (text.empty() ? "" : ", ") + name_of_type(item);
+  }
+  return name_of_type(object) + "[" + text + (items.size() > kShown ? ", ...]" : "]");
+}
+
+std::string describe_given(const GivenArguments& given) {
+  std::string text;
+  for (std::size_t i = 0; i < given.positional + given.keyword_count(); ++i) {
+    if (i > 0) text += ", ";
+    if (i >= given.positional) text.append(keyword_at(given.keywords, i - given.positional)) += '=';
+    text += describe_value(given.values[i]);
+  }
+  return text;
+}
+
+}  // namespace
+
+const Overload& Parser::parse(const Callable& callable) {
+  for (const Overload& overload : callable.overloads) {
+    if (match(overload)) return overload;
+    call_.options = {};
+  }
+  throw_mismatch(callable);
+}
+
+bool Parser::match(const Overload& overload) {
+  const std::size_t count = overload.parameters.size();
+  const std::size_t first = given_.self == nullptr ? 0 : 1;
+  const bool spread = first + given_.positional > overload.positional;
+  if (spread && !overload.variadic) return reject(Problem::TooMany, first);
+
+  PyObject* objects[kMaxParameters];
+  const std::size_t placed = spread ? overload.positional : first + given_.positional;
+  for (std::size_t i = 0; i < count; ++i) {
+    objects[i] = i < first ? given_.self : i < placed ? given_.values[i - first] : nullptr;
+  }
+  if (given_.keywords != nullptr && !place_keywords(overload, objects)) return false;
+
+  for (std::size_t i = 0; i < count; ++i) {
+    const Parameter& parameter = overload.parameters[i];
+    if (objects[i] == nullptr) {
+      if (i < overload.required) return reject(Problem::Missing, i);
+      std::construct_at(&call_.arguments[i], parameter.fallback);
+    } else if (spread && i + 1 == placed) {
+      const std::optional<IntArrayRef> list = as_list({given_.values, given_.positional});
+      if (!store_list(call_.arguments[i], parameter.type, list))
+        return reject(Problem::WrongType, i);
+    } else if (!convert(overload, i, objects[i])) {
+      return reject(Problem::WrongType, i, objects[i]);
+    }
+  }
+  return true;
+}
+
+bool Parser::place_keywords(const Overload& overload, PyObject** objects) {
+  const std::size_t count = overload.parameters.size();
+  for (std::size_t k = 0; k < given_.keyword_count(); ++k) {
+    const std::string_view keyword = keyword_at(given_.keywords, k);
+    std::size_t index = find_parameter(overload, keyword);
+    if (index == count) index = find_parameter(overload, usual_name(keyword));
+    if (index == count) return reject(Problem::UnknownKeyword, k);
+    if (objects[index] != nullptr) return reject(Problem::Repeated, index);
+    objects[index] = given_.values[given_.positional + k];
+  }
+  return true;
+}
+
+bool Parser::convert(const Overload& overload, std::size_t index, PyObject* object) {
+  Argument& argument = call_.arguments[index];
+  const Type type = overload.parameters[index].type;
+  const bool none = object == Py_None;
+  switch (type) {
+    case Type::Tensor:
+      if (!is_tensor(object)) return false;
+      std::construct_at(&argument, &unwrap(object));
+      return true;
+    case Type::Operand: return store<Operand>(argument, as_operand(object));
+    case Type::Scalar: return store<Scalar>(argument, as_scalar(object));
+    case Type::Bool: std::construct_at(&argument, object == Py_True); return PyBool_Check(object);
+    case Type::Int: return store<std::int64_t>(argument, as_integer(object));
+    case Type::IntList: return store_list(argument, type, as_list(object));
+    case Type::DType: return store<ScalarType>(argument, as_dtype(object));
+    case Type::OptionalInt:
+      return none ? store_none<std::optional<std::int64_t>>(argument)
+                  : store<std::optional<std::int64_t>>(argument, as_integer(object));
+    case Type::OptionalIntList:
+      return none ? store_none<OptionalIntArrayRef>(argument)
+                  : store_list(argument, type, as_list(object));
+    case Type::OptionalDType:
+      return none ? store_none<std::optional<ScalarType>>(argument)
+                  : store<std::optional<ScalarType>>(argument, as_dtype(object));
+    case Type::OptionalDevice:
+      return none ? store_none<std::optional<Device>>(argument)
+                  : store<std::optional<Device>>(argument, as_device(object));
+    case Type::Out: return none || convert_outputs(overload, object);
+    default: return none || convert_options(type, object);
+  }
+}
+
+bool Parser::convert_options(Type type, PyObject* object) {
+  TensorOptions& options = call_.options;
+  switch (type) {
+    case Type::OptionsDType:
+      options = options.dtype(as_dtype(object));
+      return options.dtype_opt().has_value();
+    case Type::OptionsDevice:
+      options = options.device(as_device(object));
+      return options.device_opt().has_value();
+    case Type::OptionsLayout: {
+      const std::optional<Layout> layout = as_layout(object);
+      if (layout) options = options.layout(*layout);
+      return layout.has_value();
+    }
+    case Type::RequiresGrad: check_requires_grad(object == Py_True); return PyBool_Check(object);
+    default: check_pin_memory(object == Py_True); return PyBool_Check(object);
+  }
+}
+
+bool Parser::convert_outputs(const Overload& overload, PyObject* object) {
+  std::span<PyObject* const> items(&object, 1);
+  if (overload.result_tuple != nullptr) {
+    if (!is_list(object)) return false;
+    // Another thread could empty a list while the operator runs.
+    out_ = checked(PySequence_Tuple(object));
+    items = items_of(out_);
+    if (items.size() != overload.result_tuple->fields.size()) return false;
+  }
+  if (!std::ranges::all_of(items, is_tensor)) return false;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    outputs_[i] = items[i];
+    call_.outputs[i] = &unwrap(items[i]);
+  }
+  return true;
+}
+
+std::optional<IntArrayRef> Parser::as_list(PyObject* object) {
+  if (PyTuple_Check(object)) return as_list(items_of(object));
+  // An element's `__index__` could change a list while it is being read.
+  if (PyList_Check(object)) return as_list(items_of(checked(PyList_AsTuple(object))));
+  return as_list({&object, 1});
+}
+
+std::optional<IntArrayRef> Parser::as_list(std::span<PyObject* const> items) {
+  std::int64_t* values = integers_ + integers_used_;
+  if (items.size() <= std::size(integers_) - integers_used_) {
+    integers_used_ += items.size();
+  } else {
+    values = long_lists_.emplace_front(items.size()).data();
+  }
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    const std::optional<std::int64_t> value = as_integer(items[i]);
+    if (!value) return std::nullopt;
+    values[i] = *value;
+  }
+  return IntArrayRef(values, items.size());
+}
+
+bool Parser::reject(Problem problem, std::size_t index, PyObject* culprit) {
+  problem_ = problem;
+  problem_index_ = index;
+  culprit_ = culprit;
+  return false;
+}
+
+std::string Parser::describe_problem(const Overload& overload) const {
+  if (problem_ == Problem::TooMany) {
+    return "takes at most " + std::to_string(overload.positional - problem_index_) +
+           " positional arguments; got " + std::to_string(given_.positional);
+  }
+  if (problem_ == Problem::UnknownKeyword) {
+    return "got an unexpected keyword argument '" +
+           std::string(keyword_at(given_.keywords, problem_index_)) + "'";
+  }
+  const Parameter& parameter = overload.parameters[problem_index_];
+  const std::string argument = "argument '" + std::string(parameter.name) + "'";
+  if (problem_ == Problem::Repeated) return "got multiple values for " + argument;
+  if (problem_ == Problem::Missing) return "is missing the " + argument;
+  return argument + " must be " + description_of(parameter.type) +
+         (culprit_ == nullptr ? "" : ", not " + describe_value(culprit_));
+}
+
+void Parser::throw_mismatch(const Callable& callable) const {
+  std::string message = std::string(callable.name) + "() ";
+  message += callable.overloads.size() == 1 ? describe_problem(callable.overloads[0])
+                                            : "has no signature for these arguments";
+  message += "\n  given: (" + describe_given(given_) + ")\n  accepted:\n    ";
+  const std::string_view doc = callable.doc;
+  for (const char letter : doc.substr(0, doc.find("\n\n"))) {
+    message += letter;
+    if (letter == '\n') message += "    ";
+  }
+  throw TypeError(message);
+}
+
+}  // namespace rushlight::python

@@ -1,0 +1,121 @@
+// What a tensor tells about itself without reading its elements.
+
+#include <nanobind/stl/optional.h>
+
+#include <cstdint>
+
+#include "module.h"
+#include "numbers.h"
+#include "size.h"
+#include "tensor_object.h"
+#include "types.h"
+
+namespace rushlight::python {
+namespace {
+
+using namespace nb::literals;
+
+std::int64_t require_dimension(nb::handle dim) {
+  if (const std::optional<std::int64_t> value = as_integer(dim)) return *value;
+  throw TypeError("dim must be an int; got " + name_of_type(dim));
+}
+
+nb::object size(const Tensor& self, nb::handle dim) {
+  return dim.is_none() ? size_object(self.sizes()) : nb::int_(self.size(require_dimension(dim)));
+}
+
+nb::object stride(const Tensor& self, nb::handle dim) {
+  return dim.is_none() ? tuple_of(self.strides()) : nb::int_(self.stride(require_dimension(dim)));
+}
+
+std::int64_t length(const Tensor& self) {
+  if (self.dim() == 0) throw TypeError("a 0-d tensor has no length and cannot be iterated over");
+  return self.size(0);
+}
+
+nb::object iterate(nb::handle_t<Tensor> self) {
+  const nb::object positions = nb::handle(&PyRange_Type)(length(unwrap(self)));
+  return nb::handle(&PyMap_Type)(self.attr("__getitem__"), positions);
+}
+
+nb::object base(const Tensor& self) { return self.is_view() ? wrap(self._base()) : nb::none(); }
+
+void bind_shape() {
+  def_property(
+      "shape", [](const Tensor& self) { return size_object(self.sizes()); },
+      "The size of each dimension.");
+  def_property("ndim", &Tensor::dim, "The number of dimensions.");
+  def_method("size", size, "dim"_a = nb::none(), "The shape, or the size of one dimension.");
+  def_method("stride", stride, "dim"_a = nb::none(),
+             "The step, in elements, along each dimension or along one.");
+  for (const char* name : {"dim", "ndimension"}) {
+    def_method(name, &Tensor::dim, "The number of dimensions.");
+  }
+  for (const char* name : {"numel", "nelement"}) {
+    def_method(name, &Tensor::numel, "The number of elements.");
+  }
+  def_method("__len__", length);
+  def_method("__iter__", iterate);
+}
+
+void bind_dtype() {
+  def_property(
+      "dtype", [](const Tensor& self) { return dtype_object(self.dtype()); },
+      "The type of the elements.");
+  def_property("itemsize", &Tensor::element_size, "The bytes in one element.");
+  def_property("nbytes", &Tensor::nbytes, "The bytes in all elements.");
+  def_method("element_size", &Tensor::element_size, "The bytes in one element.");
+  def_method("is_complex", &Tensor::is_complex, "Whether the dtype is complex.");
+  def_method("is_floating_point", &Tensor::is_floating_point,
+             "Whether the dtype is a real floating-point type.");
+  def_method(
+      "is_signed", [](const Tensor& self) { return is_signed(self.dtype()); },
+      "Whether the dtype holds negative numbers.");
+}
+
+void bind_device() {
+  def_property(
+      "device", [](const Tensor& self) { return device_object(self.device()); },
+      "Where the tensor lives.");
+  def_property("is_cpu", &Tensor::is_cpu, "Whether the tensor is on the CPU.");
+  def_property("is_cuda", &Tensor::is_cuda, "Whether the tensor is on a CUDA device.");
+  def_property("is_vulkan", &Tensor::is_vulkan, "Whether the tensor is on a Vulkan device.");
+  def_property("is_meta", &Tensor::is_meta, "Whether the tensor has a shape but no data.");
+  def_method(
+      "get_device", [](const Tensor& self) { return self.device().index(); },
+      "The index of the tensor's GPU, or -1.");
+}
+
+void bind_storage() {
+  def_property(
+      "layout", [](const Tensor& self) { return layout_object(self.layout()); },
+      "How the elements are stored.");
+  def_method("storage_offset", &Tensor::storage_offset,
+             "Where the first element lies in the storage, in elements.");
+  def_method(
+      "data_ptr",
+      [](const Tensor& self) { return reinterpret_cast<std::uintptr_t>(self.data_ptr()); },
+      "The address of the first element, on the tensor's device.");
+  def_method("is_contiguous", &Tensor::is_contiguous,
+             "Whether the elements lie in row-major order without gaps.");
+  def_method("is_conj", &Tensor::is_conj,
+             "Whether the elements are the conjugates of what is in memory.");
+  def_method("is_neg", &Tensor::is_neg,
+             "Whether the elements are the negatives of what is in memory.");
+  def_method("_is_view", &Tensor::is_view, "Whether the tensor is a view of another.");
+  def_property("_base", base, "The tensor that this is a view of, or None.");
+  def_property("_version", &Tensor::_version, "The number of in-place writes to the storage.");
+  def_property(
+      "requires_grad", [](const Tensor&) { return false; }, "False: no gradients are recorded.");
+}
+
+}  // namespace
+
+void bind_tensor_attributes() {
+  bind_shape();
+  bind_dtype();
+  bind_device();
+  bind_storage();
+}
+
+}  // namespace rushlight::python

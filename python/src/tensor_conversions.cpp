@@ -1,0 +1,142 @@
+// Tensors as Python's numbers, lists and text, and the shorthands for `to`.
+
+#include <nanobind/stl/string.h>
+
+#include <cstddef>
+#include <string>
+
+#include "gil.h"
+#include "module.h"
+#include "numbers.h"
+#include "rushlight/binding.h"
+#include "rushlight/generated/functions.h"
+#include "types.h"
+
+namespace rushlight::python {
+namespace {
+
+using namespace nb::literals;
+
+/// The only element, for `int()`, `float()` and `complex()`.
+Scalar only_element(const Tensor& self) {
+  if (self.numel() == 1) return read_item(self);
+  throw ValueError("only a tensor with one element converts to a Python number; got shape " +
+                   to_string(self.sizes()));
+}
+
+Scalar only_real_element(const Tensor& self) {
+  const Scalar value = only_element(self);
+  return self.is_complex() ? Scalar(value.toDouble()) : value;
+}
+
+nb::object to_int(const Tensor& self) {
+  return checked(PyNumber_Long(to_python(only_real_element(self)).ptr()));
+}
+
+nb::object to_index(const Tensor& self) {
+  if (self.numel() == 1 && kind_of(self.dtype()) <= NumberKind::Integer) return to_int(self);
+  throw TypeError("only an integer tensor with one element converts to an index; got " +
+                  std::string(to_string(self.dtype())) + " of shape " + to_string(self.sizes()));
+}
+
+bool to_bool(const Tensor& self) {
+  if (self.numel() == 1) return read_item(self) != 0;
+  throw ShapeError("the truth value of a tensor with " + std::to_string(self.numel()) +
+                   " elements is ambiguous");
+}
+
+/// Reads the dimensions from `dim` on of a CPU tensor without lazy flags.
+nb::object nested_list(const Tensor& host, std::int64_t dim, const std::byte* first) {
+  if (dim == host.dim()) return to_python(Scalar::load(first, host.dtype()));
+  const std::int64_t length = host.size(dim);
+  const std::int64_t step = host.numel() == 0 ? 0 : host.stride(dim) * host.element_size();
+  nb::object list = checked(PyList_New(length));
+  for (std::int64_t i = 0; i < length; ++i) {
+    PyList_SET_ITEM(list.ptr(), i, nested_list(host, dim + 1, first + i * step).release().ptr());
+  }
+  return list;
+}
+
+nb::object to_list(const Tensor& self) {
+  const Tensor host = without_gil([&] {
+    const detail::ErrorContext context("tolist");
+    // Making a list can start the collector, and a finaliser could resize the tensor itself.
+    return self.to(kCPU, std::nullopt, false, /*copy=*/true).resolve_conj().resolve_neg();
+  });
+  return nested_list(host, 0, static_cast<const std::byte*>(host.data_ptr()));
+}
+
+std::string to_text(const Tensor& self) {
+  return without_gil([&] { return to_string(self); });
+}
+
+nb::object format(nb::handle_t<Tensor> self, const nb::str& specification) {
+  const Tensor& tensor = unwrap(self);
+  if (tensor.dim() == 0 && !tensor.is_meta()) {
+    return checked(PyObject_Format(to_python(read_item(tensor)).ptr(), specification.ptr()));
+  }
+  return nb::handle(&PyBaseObject_Type).attr("__format__")(self, specification);
+}
+
+bool contains(const Tensor& self, nb::handle element) {
+  const std::optional<Operand> operand = as_operand(element);
+  if (!operand) throw Error("`in` takes a tensor or a number; got " + name_of_type(element));
+  return without_gil([&] { return eq(self, *operand).sum().item() != 0; });
+}
+
+void bind_python_values() {
+  def_method(
+      "item", [](const Tensor& self) { return to_python(read_item(self)); },
+      "The only element, as a Python number.");
+  def_method("tolist", to_list, "The elements as nested lists of Python numbers.");
+  def_method("__bool__", to_bool);
+  def_method("__int__", to_int);
+  def_method("__index__", to_index);
+  def_method("__float__", [](const Tensor& self) { return only_element(self).toDouble(); });
+  def_method("__complex__",
+             [](const Tensor& self) { return to_python(only_element(self).toComplexDouble()); });
+  def_method("__repr__", to_text);
+  def_method("__format__", format);
+  def_method("__contains__", contains, "element"_a.none());
+}
+
+void bind_dtype_shorthand(const char* name, ScalarType dtype) {
+  const std::string doc = "The same as `to(" + std::string(to_string(dtype)) + ")`.";
+  def_method(
+      name, [dtype](const Tensor& self) { return without_gil([&] { return self.to(dtype); }); },
+      doc.c_str());
+}
+
+void bind_device_shorthand(const char* name, DeviceType type) {
+  const auto move = [type](const Tensor& self, nb::handle device, bool non_blocking) {
+    const Device target = require_device_of(type, device);
+    return without_gil([&] { return self.to(target, std::nullopt, non_blocking); });
+  };
+  def_method(name, move, "device"_a = nb::none(), "non_blocking"_a = false,
+             "The tensor on the given GPU of this kind, or on the current one.");
+}
+
+}  // namespace
+
+void bind_tensor_conversions() {
+  bind_python_values();
+  constexpr std::pair<const char*, ScalarType> kShorthands[] = {
+      {"bool", kBool},
+      {"byte", kByte},
+      {"char", kChar},
+      {"short", kShort},
+      {"int", kInt},
+      {"long", kLong},
+      {"half", kHalf},
+      {"bfloat16", kBFloat16},
+      {"float", kFloat},
+      {"double", kDouble},
+      {"cfloat", kComplexFloat},
+      {"cdouble", kComplexDouble},
+  };
+  for (const auto& [name, dtype] : kShorthands) bind_dtype_shorthand(name, dtype);
+  bind_device_shorthand("cuda", kCUDA);
+  bind_device_shorthand("vulkan", kVulkan);
+}
+
+}  // namespace rushlight::python

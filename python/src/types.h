@@ -1,0 +1,36 @@
+#pragma once
+
+// The Python types `dtype`, `device` and `layout`. An `as_` function gives nothing for an
+// object of the wrong type; a `require_` function raises a TypeError instead.
+
+#include <optional>
+
+#include "errors.h"
+#include "rushlight/device.h"
+#include "rushlight/dtype.h"
+#include "rushlight/tensor_options.h"
+
+namespace rushlight::python {
+
+/// A `dtype`, or one of Python's types `bool`, `int`, `float` and `complex`.
+std::optional<ScalarType> as_dtype(nb::handle object);
+ScalarType require_dtype(nb::handle object);
+
+/// A `device`, a name such as "cuda:1", or the index of a GPU.
+std::optional<Device> as_device(nb::handle object);
+Device require_device(nb::handle object);
+
+/// The device of the given type that `object` names. It may be an index, or None for the current.
+Device require_device_of(DeviceType type, nb::handle object);
+
+std::optional<Layout> as_layout(nb::handle object);
+
+/// Throws if a factory is asked for what the library cannot do.
+void check_requires_grad(bool requires_grad);
+void check_pin_memory(bool pin_memory);
+
+nb::object dtype_object(ScalarType dtype);
+nb::object device_object(Device device);
+nb::object layout_object(Layout layout);
+
+}  // namespace rushlight::python
