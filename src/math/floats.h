@@ -9,7 +9,9 @@
 #include "math/lanes.h"
 
 /// For a long path that few inputs take: one copy of it then serves all loops.
+#ifndef RUSHLIGHT_RARE
 #define RUSHLIGHT_RARE [[gnu::noinline, gnu::flatten]]
+#endif
 
 namespace rushlight::math {
 

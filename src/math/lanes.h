@@ -27,7 +27,9 @@
 #include <type_traits>
 
 /// Vector code is fast only if it is inlined whole into its loop.
+#ifndef RUSHLIGHT_INLINE
 #define RUSHLIGHT_INLINE [[gnu::always_inline]] inline
+#endif
 
 namespace rushlight::math {
 
@@ -60,9 +62,6 @@ struct Complex {
   V im;
 };
 
-/// Functions that a device may have its own accurate version of, over the whole range.
-enum class Native : std::uint8_t { Exp, Log, Sin, Cos };
-
 /// What the arithmetic beneath a family is like, from `V::arithmetic()`. It is a constant on the CPU
 /// and known while tracing on a GPU, so a plain `if` on it costs nothing.
 struct Arithmetic {
@@ -73,8 +72,6 @@ struct Arithmetic {
   bool exact_division;
   /// Subnormal operands and results are kept. Otherwise they may be taken as zero.
   bool subnormals;
-  /// `native` may be called.
-  bool native_functions;
 };
 
 template <Lanes V>
@@ -140,11 +137,6 @@ RUSHLIGHT_INLINE V multiply_high(const V& a, const std::type_identity_t<V>& b) {
 template <Lanes V, std::size_t kSize>
 RUSHLIGHT_INLINE V lookup(const Element<V> (&table)[kSize], const Signed<V>& index) {
   return V::lookup(table, kSize, index);
-}
-
-template <RealLanes V>
-RUSHLIGHT_INLINE V native(Native function, const V& x) {
-  return V::native(function, x);
 }
 
 /// `compute()` in the lanes of `mask` and `otherwise` in the rest. `compute` runs only if some lane

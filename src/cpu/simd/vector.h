@@ -59,8 +59,7 @@ struct Vector {
   static constexpr math::Arithmetic arithmetic() {
     return {.fused = HWY_NATIVE_FMA != 0,
             .exact_division = true,
-            .subnormals = true,
-            .native_functions = false};
+            .subnormals = true};
   }
 
   RUSHLIGHT_INLINE friend Vector operator+(Vector a, Vector b) {

@@ -131,10 +131,6 @@ class Value {
   static Value larger(Value a, Value b) {
     return kReal ? apply(Op::Larger, a, b) : select(a < b, b, a);
   }
-  static Value native(math::Native function, Value x) {
-    constexpr std::array kOps = {Op::Exp, Op::Log, Op::Sin, Op::Cos};
-    return apply(kOps[static_cast<std::size_t>(function)], x);
-  }
 
   template <class From>
   static Value from_bits(Value<From> x) {

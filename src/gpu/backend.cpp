@@ -1,0 +1,107 @@
+#include "gpu/backend.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/small_vector.h"
+#include "gpu/builder/trace.h"
+#include "gpu/kernels/map.h"
+#include "gpu/kernels/random.h"
+#include "gpu/kernels/reduce.h"
+
+namespace rushlight::gpu {
+namespace {
+
+/// Taking memory from a driver is slow, so the cache is emptied only when an allocation fails.
+constexpr std::size_t kIdleLimit = std::numeric_limits<std::size_t>::max();
+
+using ArgumentBlock = SmallVector<std::uint32_t, 64>;
+
+void gather(ArgumentBlock& block, std::span<const std::int32_t> offsets,
+            const ir::HiddenArguments& hidden, const std::byte* arguments) {
+  const auto* hidden_end = reinterpret_cast<const std::byte*>(&hidden + 1);
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
+    const std::byte* word = (offsets[i] < 0 ? hidden_end : arguments) + offsets[i];
+    std::memcpy(&block[i], word, sizeof(std::uint32_t));
+  }
+}
+
+}  // namespace
+
+GpuBackend::GpuBackend(Device device, std::unique_ptr<Runtime> runtime)
+    : Backend(device),
+      runtime_(std::move(runtime)),
+      limits_(runtime_->limits()),
+      allocator_(*runtime_, kIdleLimit) {}
+
+LoadedKernel GpuBackend::load(int group_size, std::span<const std::byte> arguments,
+                              FunctionRef<void()> body) {
+  ir::Trace trace(limits_, group_size, arguments);
+  body();
+  ir::GeneratedKernel generated = ir::print(trace.program(), limits_);
+  return {runtime_->load(generated.source), std::move(generated.argument_offsets)};
+}
+
+void GpuBackend::dispatch(const LoadedKernel& loaded, const Groups& groups,
+                          const std::byte* arguments) {
+  const Grid& most = limits_.max_groups;
+  const auto narrow = [](std::int64_t count) { return static_cast<std::uint32_t>(count); };
+  ArgumentBlock block(loaded.argument_offsets.size(), 0);
+  for (std::int64_t z = 0; z < groups.z; z += most[2]) {
+    for (std::int64_t y = 0; y < groups.y; y += most[1]) {
+      for (std::int64_t x = 0; x < groups.x; x += most[0]) {
+        const Grid grid = {std::min(narrow(groups.x - x), most[0]),
+                           std::min(narrow(groups.y - y), most[1]),
+                           std::min(narrow(groups.z - z), most[2])};
+        gather(block, loaded.argument_offsets, {.origin = {narrow(x), narrow(y), narrow(z)}},
+               arguments);
+        runtime_->launch(*loaded.kernel, grid, std::as_bytes(std::span(block)), stream());
+      }
+    }
+  }
+}
+
+void GpuBackend::upload(std::byte* destination, const std::byte* host, std::size_t bytes) {
+  runtime_->upload(destination, host, bytes, stream());
+}
+
+void GpuBackend::download(std::byte* host, const std::byte* source, std::size_t bytes) {
+  runtime_->download(host, source, bytes, stream());
+}
+
+void GpuBackend::map(MapFunction function, const MapPlan& plan) { gpu::map(*this, function, plan); }
+
+void GpuBackend::random(const RandomPlan& plan) { gpu::random(*this, plan); }
+
+void GpuBackend::reduce(Reduction reduction, const ReducePlan& plan) {
+  gpu::reduce(*this, reduction, plan);
+}
+
+void GpuBackend::matrix_product(const MatrixProduct& /*product*/) {
+  fail<NotImplementedError>("{} has no matrix product", device());
+}
+
+bool GpuBackend::solve(const LinearSystems& /*systems*/) {
+  fail<NotImplementedError>("{} has no linear solver", device());
+}
+
+Workspace::Workspace(GpuBackend& backend, std::int64_t bytes)
+    : backend_(backend),
+      bytes_(bytes),
+      allocation_(backend.allocator().allocate(static_cast<std::size_t>(bytes), backend.stream())) {
+  if (allocation_.address == nullptr) {
+    fail<OutOfMemoryError>("{} has no room for a workspace of {} bytes; tensors hold {}",
+                           backend.device(), bytes, backend.allocated().current());
+  }
+  backend_.allocated().add(bytes_);
+}
+
+Workspace::~Workspace() {
+  backend_.allocated().subtract(bytes_);
+  backend_.allocator().free(allocation_.block);
+}
+
+}  // namespace rushlight::gpu

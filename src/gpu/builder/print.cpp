@@ -1,0 +1,323 @@
+// Turns a program into CUDA C or GLSL, one statement for each operation.
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "core/fail.h"
+#include "gpu/builder/spelling.h"
+#include "gpu/builder/trace.h"
+
+namespace rushlight::gpu::ir {
+namespace {
+
+constexpr std::string_view kCudaPrelude = R"(typedef unsigned int uint;
+typedef long long int64_t;
+typedef unsigned long long uint64_t;
+typedef unsigned char Bytes1;
+typedef unsigned short Bytes2;
+typedef uint Bytes4;
+typedef uint2 uvec2, Bytes8;
+typedef uint4 uvec4, Bytes16;
+)";
+
+constexpr std::string_view kGlslMultiplyHigh = R"(uint multiply_high(uint a, uint b) {
+  uint high, low;
+  umulExtended(a, b, high, low);
+  return high;
+}
+)";
+
+/// The nodes that an effect depends on. A write is one only if its variable is read.
+std::vector<bool> find_live(const Program& program) {
+  std::vector<bool> live(program.nodes.size());
+  const auto at = [&](Id id) { return live[static_cast<std::size_t>(id)]; };
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (std::size_t i = live.size() - 1; i > 0; --i) {
+      const Node& node = program.nodes[i];
+      if (node.op == Op::Write ? at(node.operands[0]) : has_effect(node.op)) live[i] = true;
+      if (!live[i]) continue;
+      for (const Id operand : node.operands) {
+        changed |= !at(operand);
+        at(operand) = true;
+      }
+    }
+  }
+  return live;
+}
+
+int words_in(Type type) {
+  if (type == Type::Word) return 1;
+  return type == Type::Word4 ? 4 : 2;
+}
+
+Type type_with_words(int words) {
+  if (words == 1) return Type::Word;
+  return words == 2 ? Type::Word2 : Type::Word4;
+}
+
+class Printer {
+ public:
+  Printer(const Program& program, const Limits& limits)
+      : program_(program), limits_(limits), cuda_(limits.dialect == Dialect::Cuda) {}
+
+  GeneratedKernel print() {
+    const std::vector<bool> live = find_live(program_);
+    std::vector<Id> kept;
+    for (std::size_t i = 1; i < live.size(); ++i) {
+      if (live[i]) kept.push_back(static_cast<Id>(i));
+    }
+    for (const Id id : kept) survey(program_[id]);
+    for (const Id id : kept) print_statement(id);
+
+    const std::string members = lay_out_arguments();
+    std::string source = cuda_ ? cuda_header(members) : glsl_header(members);
+    return {{source + body_ + "}\n", program_.group_size}, std::move(offsets_)};
+  }
+
+ private:
+  std::string_view name_of(Type type) const { return type_name(type, limits_); }
+
+  /// Notes what the node needs declared.
+  void survey(const Node& node) {
+    if (node.type == Type::Double && !limits_.float64) {
+      fail<NotImplementedError>("this needs float64 arithmetic, which the device does not have");
+    }
+    ops_.insert(node.op);
+    if (node.op == Op::Lookup) tables_.insert(node.immediate);
+    if (node.op == Op::Load || node.op == Op::Store || node.op == Op::AtomicOr) {
+      access_sizes_.insert(node.immediate);
+    }
+    if (node.op == Op::LoadShared || node.op == Op::StoreShared) {
+      int& widest = shared_widths_[node.immediate];
+      widest = std::max(widest, words_in(moved_type(node)));
+    }
+  }
+
+  Type moved_type(const Node& access) const {
+    return access.op == Op::LoadShared ? access.type : program_[access.operands[2]].type;
+  }
+
+  void print_statement(Id id) {
+    const Node& node = program_[id];
+    if (is_leaf(node.op)) return;
+    if (node.op == Op::Else || node.op == Op::End) --depth_;
+    body_.append(2 * depth_, ' ');
+    if (node.type == Type::Void) {
+      body_ += expression(node);
+    } else {
+      // Without `precise` a driver may fuse and reorder real arithmetic.
+      const bool precise = !cuda_ && is_real(node.type);
+      body_ += text("{}{} {} = {};", precise ? "precise " : "", name_of(node.type), operand(id),
+                    expression(node));
+    }
+    body_ += '\n';
+    if (node.op == Op::If || node.op == Op::Else || node.op == Op::Loop) ++depth_;
+  }
+
+  std::string operand(Id id) {
+    const Node& node = program_[id];
+    return is_leaf(node.op) ? expression(node) : text("v{}", static_cast<std::uint32_t>(id));
+  }
+
+  std::string expression(const Node& node) {
+    switch (node.op) {
+      case Op::Constant: return literal(node.type, node.immediate);
+      case Op::Argument: return argument(node.type, static_cast<std::int32_t>(node.immediate));
+      case Op::LoadShared:
+      case Op::StoreShared: return shared_access(node);
+      default: return fill_in(pattern(node, program_[node.operands[0]].type, limits_), node);
+    }
+  }
+
+  std::string fill_in(std::string_view form, const Node& node) {
+    std::string filled;
+    for (std::size_t i = 0; i < form.size(); ++i) {
+      if (form[i] != '$') {
+        filled += form[i];
+      } else if (form[++i] == 'T') {
+        filled += name_of(node.type);
+      } else {
+        filled +=
+            form[i] == 'I' ? std::to_string(node.immediate) : operand(node.operands[form[i] - '0']);
+      }
+    }
+    return filled;
+  }
+
+  std::string literal(Type type, std::uint64_t bits) {
+    const auto low = static_cast<std::uint32_t>(bits);
+    if (type == Type::Bool) return bits != 0 ? "true" : "false";
+    if (type == Type::Word) return text("{}u", low);
+    if (type == Type::Long) {
+      if (limits_.int64) return text("{}{}", bits, cuda_ ? "ull" : "ul");
+      return text("uvec2({}u, {}u)", low, bits >> 32);
+    }
+    if (cuda_) {
+      return type == Type::Float ? text("__uint_as_float({:#x}u)", low)
+                                 : text("__longlong_as_double({:#x}ull)", bits);
+    }
+    // lavapipe takes x + 0 for x and x * 0 for 0 whatever it is told, so zeros are disguised.
+    const bool zero = type == Type::Float ? low << 1 == 0 : bits << 1 == 0;
+    const std::int32_t offset = hidden_offset(offsetof(HiddenArguments, zero));
+    const std::string disguise = zero ? " | " + argument(Type::Word, offset) : "";
+    return type == Type::Float
+               ? text("uintBitsToFloat({:#x}u{})", low, disguise)
+               : text("packDouble2x32(uvec2({:#x}u, {:#x}u){})", low, bits >> 32, disguise);
+  }
+
+  std::string argument(Type type, std::int32_t offset) {
+    const auto entry = arguments_.try_emplace({type, offset}, arguments_.size()).first;
+    return text("arguments.a{}", entry->second);
+  }
+
+  /// GLSL cannot reinterpret shared memory, so an array there is made of its widest access, and a
+  /// narrower one takes components.
+  std::string shared_access(const Node& node) {
+    const bool loads = node.op == Op::LoadShared;
+    const std::string_view type = name_of(moved_type(node));
+    const std::string index = operand(node.operands[0]);
+    const auto offset = static_cast<std::int32_t>(program_[node.operands[1]].immediate);
+    const std::string value = loads ? "" : operand(node.operands[2]);
+    const auto access = [&](const std::string& place, std::string_view part = "") {
+      return loads ? place : text("{} = {}{};", place, value, part);
+    };
+    if (cuda_)
+      return access(text("*({}*)&shared{}[int({}) + {}]", type, node.immediate, index, offset));
+
+    const int width = shared_widths_[node.immediate];
+    const int words = words_in(moved_type(node));
+    const std::string vector = text("shared{}[(int({}) >> {}) + {}]", node.immediate, index,
+                                    std::countr_zero(static_cast<unsigned>(width)), offset / width);
+    if (words == width) return access(vector);
+    if (words == 1) return access(text("{}[{} & {}u]", vector, index, width - 1));
+    const std::string first = access(text("{}[{} & 2u]", vector, index), ".x");
+    const std::string second = access(text("{}[{} & 2u | 1u]", vector, index), ".y");
+    return loads ? text("uvec2({}, {})", first, second) : text("{} {}", first, second);
+  }
+
+  /// The members of the argument block. Those of 64 bits come first, so none needs padding.
+  std::string lay_out_arguments() {
+    std::string members;
+    for (const auto& [place, number] : arguments_) {
+      const auto [type, offset] = place;
+      members += text("  {} a{};\n", name_of(type), number);
+      for (int word = 0; word < words_in(type); ++word) offsets_.push_back(offset + 4 * word);
+    }
+    if (offsets_.size() % 2 != 0)
+      offsets_.push_back(hidden_offset(offsetof(HiddenArguments, zero)));
+    return members;
+  }
+
+  bool arguments_spill() const {
+    return std::cmp_greater(offsets_.size() * sizeof(std::uint32_t), limits_.max_argument_bytes);
+  }
+
+  std::string tables() const {
+    std::string lines;
+    for (const std::uint64_t number : tables_) {
+      lines += text("{}const uint table{}[] = {{", cuda_ ? "__device__ " : "", number);
+      for (const std::uint32_t word : program_.tables[number]) lines += text("{:#x}u, ", word);
+      lines += "};\n";
+    }
+    return lines;
+  }
+
+  std::string shared_arrays() const {
+    std::string lines;
+    int bytes = 0;
+    for (const auto& [number, width] : shared_widths_) {
+      const int vectors = (program_.shared_sizes[number] + width - 1) / width;
+      lines += cuda_ ? text("__shared__ __align__({}) uint shared{}[{}];\n", 4 * width, number,
+                            vectors * width)
+                     : text("shared {} shared{}[{}];\n", name_of(type_with_words(width)), number,
+                            vectors);
+      bytes += 4 * width * vectors;
+    }
+    if (bytes > limits_.max_shared_bytes) {
+      fail("a kernel needs {} bytes of shared memory; the device has {}", bytes,
+           limits_.max_shared_bytes);
+    }
+    return lines;
+  }
+
+  std::string cuda_header(const std::string& members) const {
+    return text(
+        "{}struct Arguments {{\n{}}};\n{}{}"
+        "extern \"C\" __global__ void __launch_bounds__({}) kernel_main(const Arguments{} "
+        "arguments) {{\n",
+        kCudaPrelude, members, tables(), shared_arrays(), program_.group_size,
+        arguments_spill() ? "&" : "");
+  }
+
+  std::string glsl_extensions() const {
+    const std::pair<bool, std::string_view> extensions[] = {
+        {true, "EXT_buffer_reference"},
+        {!limits_.int64, "EXT_buffer_reference_uvec2"},
+        {limits_.int64, "EXT_shader_explicit_arithmetic_types_int64"},
+        {access_sizes_.contains(1), "EXT_shader_8bit_storage"},
+        {access_sizes_.contains(2), "EXT_shader_16bit_storage"},
+        {ops_.contains(Op::SubgroupBarrier), "KHR_shader_subgroup_basic"},
+        {ops_.contains(Op::Shuffle), "KHR_shader_subgroup_shuffle"},
+    };
+    std::string lines;
+    for (const auto& [needed, name] : extensions) {
+      if (needed) lines += text("#extension GL_{} : require\n", name);
+    }
+    return lines;
+  }
+
+  std::string glsl_references() const {
+    constexpr std::array kTypes = {"uint8_t", "uint16_t", "uint", "uvec2", "uvec4"};
+    std::string lines;
+    for (const std::uint64_t bytes : access_sizes_) {
+      lines += text(
+          "layout(buffer_reference, std430, buffer_reference_align = {0}) {1}buffer Bytes{0} "
+          "{{ {2} bits; }};\n",
+          bytes, ops_.contains(Op::GlobalBarrier) ? "coherent " : "",
+          kTypes[std::countr_zero(bytes)]);
+    }
+    return lines;
+  }
+
+  std::string glsl_header(const std::string& members) const {
+    const std::string block =
+        arguments_spill()
+            ? text(
+                  "layout(buffer_reference, std430) readonly buffer Arguments {{\n{}}};\n"
+                  "layout(push_constant) uniform Spilled {{ Arguments arguments; }};\n",
+                  members)
+            : text("layout(push_constant) uniform Arguments {{\n{}}} arguments;\n", members);
+    return text("#version 450\n{}layout(local_size_x = {}) in;\n{}{}{}{}{}void main() {{\n",
+                glsl_extensions(), program_.group_size, glsl_references(), block, tables(),
+                shared_arrays(), ops_.contains(Op::MultiplyHigh) ? kGlslMultiplyHigh : "");
+  }
+
+  const Program& program_;
+  const Limits& limits_;
+  bool cuda_;
+
+  std::set<Op> ops_;
+  std::set<std::uint64_t> tables_;
+  std::set<std::uint64_t> access_sizes_;
+  /// The words in the widest access to each shared array.
+  std::map<std::uint64_t, int> shared_widths_;
+  /// The number in the name of the argument with each type and offset, the widest first.
+  std::map<std::pair<Type, std::int32_t>, std::size_t, std::greater<>> arguments_;
+  std::vector<std::int32_t> offsets_;
+
+  std::string body_;
+  std::size_t depth_ = 1;
+};
+
+}  // namespace
+
+GeneratedKernel print(const Program& program, const Limits& limits) {
+  return Printer(program, limits).print();
+}
+
+}  // namespace rushlight::gpu::ir

@@ -1,0 +1,139 @@
+#include "gpu/builder/spelling.h"
+
+namespace rushlight::gpu::ir {
+namespace {
+
+/// What is the same in both dialects, or nothing.
+std::string_view common_pattern(const Node& node, Type from) {
+  const bool logical = node.type == Type::Bool;
+  const bool wide = from == Type::Long;
+  switch (node.op) {
+    case Op::Add: return "$0 + $1";
+    case Op::Subtract: return "$0 - $1";
+    case Op::Multiply: return "$0 * $1";
+    case Op::Divide: return "$0 / $1";
+    case Op::Remainder: return "$0 % $1";
+    case Op::Negate: return "-$0";
+    case Op::And: return logical ? "$0 && $1" : "$0 & $1";
+    case Op::Or: return logical ? "$0 || $1" : "$0 | $1";
+    case Op::Xor: return logical ? "$0 != $1" : "$0 ^ $1";
+    case Op::Not: return logical ? "!$0" : "~$0";
+    case Op::ShiftLeft: return "$0 << $1";
+    case Op::ShiftRight: return "$0 >> $1";
+    case Op::ShiftRightSigned: return wide ? "$T(int64_t($0) >> $1)" : "$T(int($0) >> $1)";
+    case Op::Equal: return "$0 == $1";
+    case Op::NotEqual: return "$0 != $1";
+    case Op::Less: return "$0 < $1";
+    case Op::LessEqual: return "$0 <= $1";
+    case Op::LessSigned: return wide ? "int64_t($0) < int64_t($1)" : "int($0) < int($1)";
+    case Op::Select: return "$0 ? $1 : $2";
+    case Op::MultiplyAdd: return "fma($0, $1, $2)";
+    case Op::SquareRoot: return "sqrt($0)";
+    case Op::Convert: return "$T($0)";
+    case Op::ConvertSigned:
+      return (is_integer(from) ? wide : node.type == Type::Long) ? "$T(int64_t($0))"
+                                                                 : "$T(int($0))";
+    case Op::Lookup: return "table$I[$0]";
+    case Op::Variable:
+    case Op::Read: return "$0";
+    case Op::Write: return "$0 = $1;";
+    case Op::If: return "if ($0) {";
+    case Op::Else: return "} else {";
+    case Op::Loop: return "for (;;) {";
+    case Op::Break: return "break;";
+    case Op::End: return "}";
+    case Op::Return: return "return;";
+    default: return {};
+  }
+}
+
+std::string_view component(const Node& node) {
+  constexpr std::array<std::string_view, 4> kComponents = {"$0.x", "$0.y", "$0.z", "$0.w"};
+  return kComponents[node.immediate];
+}
+
+std::string_view cuda_pattern(const Node& node, Type from) {
+  switch (node.op) {
+    case Op::ThreadIndex: return "threadIdx.x";
+    case Op::GroupIndex:
+      return std::array{"blockIdx.x", "blockIdx.y", "blockIdx.z"}[node.immediate];
+    case Op::MultiplyHigh: return "__umulhi($0, $1)";
+    case Op::LeadingZeros: return "__clz($0)";
+    case Op::Magnitude: return "fabs($0)";
+    case Op::RoundToEven: return "rint($0)";
+    case Op::Smaller: return "fmin($0, $1)";
+    case Op::Larger: return "fmax($0, $1)";
+    case Op::BitCast:
+      if (node.type == Type::Float) return "__uint_as_float($0)";
+      if (node.type == Type::Double) return "__longlong_as_double($0)";
+      return from == Type::Float ? "__float_as_uint($0)" : "__double_as_longlong($0)";
+    case Op::Compose:
+      if (node.type == Type::Long) return "$T($1) << 32 | $0";
+      return node.type == Type::Word2 ? "{$0, $1}" : "{$0, $1, $2, $3}";
+    case Op::Extract: return from == Type::Long ? "uint($0 >> 32 * $I)" : component(node);
+    case Op::Load: return "*(const Bytes$I*)__cvta_global_to_generic($0)";
+    case Op::Store: return "*(Bytes$I*)__cvta_global_to_generic($0) = $1;";
+    case Op::Shuffle: return "__shfl_sync(~0u, $0, $1)";
+    case Op::SubgroupBarrier: return "__syncwarp();";
+    case Op::Barrier:
+    case Op::GlobalBarrier: return "__syncthreads();";
+    default: return common_pattern(node, from);
+  }
+}
+
+std::string_view glsl_pattern(const Node& node, Type from, bool int64) {
+  switch (node.op) {
+    case Op::ThreadIndex: return "gl_LocalInvocationID.x";
+    case Op::GroupIndex: return "gl_WorkGroupID[$I]";
+    case Op::MultiplyHigh: return "multiply_high($0, $1)";
+    case Op::LeadingZeros: return "uint(31 - findMSB($0))";
+    case Op::Magnitude: return "abs($0)";
+    case Op::RoundToEven: return "roundEven($0)";
+    case Op::Smaller: return "min($0, $1)";
+    case Op::Larger: return "max($0, $1)";
+    case Op::BitCast:
+      if (node.type == Type::Float) return "uintBitsToFloat($0)";
+      if (node.type == Type::Word) return "floatBitsToUint($0)";
+      if (node.type == Type::Double) return int64 ? "uint64BitsToDouble($0)" : "packDouble2x32($0)";
+      return int64 ? "doubleBitsToUint64($0)" : "unpackDouble2x32($0)";
+    case Op::Compose:
+      if (node.type == Type::Long && int64) return "packUint2x32(uvec2($0, $1))";
+      return node.type == Type::Word4 ? "$T($0, $1, $2, $3)" : "$T($0, $1)";
+    case Op::Extract:
+      return from == Type::Long && int64 ? "unpackUint2x32($0)[$I]" : component(node);
+    case Op::Load: return "$T(Bytes$I($0).bits)";
+    case Op::Store:
+      if (node.immediate == 1) return "Bytes1($0).bits = uint8_t($1);";
+      return node.immediate == 2 ? "Bytes2($0).bits = uint16_t($1);" : "Bytes$I($0).bits = $1;";
+    case Op::AtomicAnd: return "atomicAnd(Bytes4($0).bits, $1);";
+    case Op::AtomicOr: return "atomicOr(Bytes4($0).bits, $1);";
+    case Op::Shuffle: return "subgroupShuffle($0, $1)";
+    case Op::SubgroupBarrier: return "subgroupBarrier();";
+    case Op::Barrier: return "barrier();";
+    case Op::GlobalBarrier: return "groupMemoryBarrier(); barrier();";
+    default: return common_pattern(node, from);
+  }
+}
+
+}  // namespace
+
+std::string_view type_name(Type type, const Limits& limits) {
+  switch (type) {
+    case Type::Bool: return "bool";
+    case Type::Word: return "uint";
+    case Type::Long: return limits.int64 ? "uint64_t" : "uvec2";
+    case Type::Float: return "float";
+    case Type::Double: return "double";
+    case Type::Word2: return "uvec2";
+    case Type::Word4: return "uvec4";
+    case Type::Void: break;
+  }
+  return "void";
+}
+
+std::string_view pattern(const Node& node, Type first_operand, const Limits& limits) {
+  return limits.dialect == Dialect::Cuda ? cuda_pattern(node, first_operand)
+                                         : glsl_pattern(node, first_operand, limits.int64);
+}
+
+}  // namespace rushlight::gpu::ir

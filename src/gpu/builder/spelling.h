@@ -1,0 +1,18 @@
+#pragma once
+
+// How CUDA C and GLSL spell types and operations. CUDA borrows GLSL's names for types.
+
+#include <string_view>
+
+#include "gpu/builder/ir.h"
+#include "gpu/runtime.h"
+
+namespace rushlight::gpu::ir {
+
+std::string_view type_name(Type type, const Limits& limits);
+
+/// The expression or statement for a node that is no constant, argument or access to shared memory.
+/// In it `$0` to `$3` stand for the operands, `$I` for the immediate and `$T` for the node's type.
+std::string_view pattern(const Node& node, Type first_operand, const Limits& limits);
+
+}  // namespace rushlight::gpu::ir

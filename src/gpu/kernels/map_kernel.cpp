@@ -1,0 +1,171 @@
+// A position beyond the end is moved back to the last one for loading, and only its store is
+// skipped. So no branch separates a thread's loads, and they are all in flight at once.
+
+#include "gpu/kernels/map_kernel.h"
+
+#include <map>
+
+#include "gpu/kernels/map_function.h"
+
+namespace rushlight::gpu {
+namespace {
+
+using Access = MapKernel::Access;
+
+/// The bits of each element in a run.
+using Run = std::vector<Words>;
+
+class MapTracer {
+ public:
+  MapTracer(const MapKernel& kernel, const MapKernel::Arguments& arguments)
+      : kernel_(kernel), arguments_(arguments) {}
+
+  void map_runs() const {
+    const U32 count = arguments_.run_count();
+    const U32 first = group_index() * (kernel_.threads * kernel_.runs_per_thread) + thread_index();
+    return_if(first >= count);
+
+    std::vector<Task> tasks;
+    for (int i = 0; i < kernel_.runs_per_thread; ++i) {
+      const U32 run = first + i * kernel_.threads;
+      Coordinates place =
+          arguments_.extents.coordinates(i == 0 ? run : smaller(run, count - 1), kernel_.rank);
+      place[0] = place[0] * kernel_.run_length;
+      tasks.push_back({place, i == 0 ? true : run < count, load_inputs(place)});
+    }
+    for (const Task& task : tasks) finish(task);
+  }
+
+  void map_tile() {
+    const int edge = kernel_.tile_edge;
+    Coordinates corner = arguments_.extents.coordinates(group_index(), kernel_.rank);
+    corner[0] = corner[0] * edge;
+    corner[1] = corner[1] * edge;
+    for (int operand = 1; operand < kernel_.operand_count; ++operand) {
+      if (kernel_.operands[operand].access == Access::Transposed) stage(operand, corner);
+    }
+    barrier();
+
+    const int rows_at_once = kernel_.threads / edge;
+    const U32 column = thread_index() % edge;
+    const U32 rows = smaller(arguments_.rows() - corner[1], edge);
+    return_if(corner[0] + column >= arguments_.columns());
+    loop(thread_index() / edge, rows, rows_at_once * kernel_.runs_per_thread, [&](U32 first_row) {
+      std::vector<Task> tasks;
+      for (int i = 0; i < kernel_.runs_per_thread; ++i) {
+        const U32 row = first_row + i * rows_at_once;
+        const U32 valid_row = smaller(row, rows - 1);
+        Coordinates place = corner;
+        place[0] = corner[0] + column;
+        place[1] = corner[1] + valid_row;
+        tasks.push_back({place, row < rows, load_inputs(place, cell(column, valid_row))});
+      }
+      for (const Task& task : tasks) finish(task);
+    });
+  }
+
+ private:
+  struct Task {
+    Coordinates place;
+    Condition wanted;
+    std::vector<Run> inputs;
+  };
+
+  ScalarType dtype(int operand) const { return kernel_.operands[operand].encoding.dtype; }
+  U32 cell(U32 column, U32 row) const { return column * (kernel_.tile_edge + 1) + row; }
+
+  ElementPointer element(int operand, const Coordinates& place) const {
+    const MapKernel::OperandArguments& given = arguments_.operands[operand];
+    return ElementPointer(given.origin(), kernel_.operands[operand].encoding) +
+           given.strides.offset(place);
+  }
+
+  /// Copies an operand's tile to shared memory, with neighbouring threads on neighbouring rows.
+  void stage(int operand, const Coordinates& corner) {
+    const int edge = kernel_.tile_edge;
+    const U32 row = thread_index() % edge;
+    std::vector<std::pair<U32, Words>> loaded;
+    for (int first_column = 0; first_column < edge; first_column += kernel_.threads / edge) {
+      const U32 column = thread_index() / edge + first_column;
+      Coordinates place = corner;
+      place[0] = smaller(corner[0] + column, arguments_.columns() - 1);
+      place[1] = smaller(corner[1] + row, arguments_.rows() - 1);
+      loaded.emplace_back(cell(column, row), element(operand, place).load());
+    }
+    const SharedWords tile(tile_words(edge, dtype(operand)));
+    for (const auto& [index, bits] : loaded) tile.store(index * words_in(dtype(operand)), bits);
+    tiles_.emplace(operand, tile);
+  }
+
+  Run load(int operand, const Coordinates& place, U32 tile_cell) const {
+    const MapKernel::OperandArguments& given = arguments_.operands[operand];
+    const int words = words_in(dtype(operand));
+    Run run(kernel_.run_length);
+    switch (kernel_.operands[operand].access) {
+      case Access::Run: return element(operand, place).load_run(kernel_.run_length);
+      case Access::Repeated: std::ranges::fill(run, element(operand, place).load()); break;
+      case Access::Transposed: run[0] = tiles_.at(operand).load(tile_cell * words, words); break;
+      case Access::Constant:
+        for (Words& bits : run) {
+          for (int word = 0; word < words; ++word) bits.push_back(given.constant[word]());
+        }
+        break;
+      case Access::Position:
+        for (std::uint32_t i = 0; i < run.size(); ++i) {
+          const U32 offset = given.strides.offset(place) + given.strides.steps[0]() * i;
+          append_words(run[i], given.origin() + cast<std::uint64_t>(offset));
+        }
+        break;
+    }
+    return run;
+  }
+
+  std::vector<Run> load_inputs(const Coordinates& place, U32 tile_cell = 0) const {
+    std::vector<Run> inputs;
+    for (int operand = 1; operand < kernel_.operand_count; ++operand) {
+      inputs.push_back(load(operand, place, tile_cell));
+    }
+    return inputs;
+  }
+
+  Words evaluate(const std::vector<Run>& inputs, int position) const {
+    const bool copies = kernel_.function == MapFunction::Copy;
+    if (copies && dtype(0) == dtype(1)) return inputs[0][position];
+    std::vector<Number> numbers;
+    for (int operand = 1; operand < kernel_.operand_count; ++operand) {
+      const Number number = decode(dtype(operand), inputs[operand - 1][position]);
+      numbers.push_back(convert(number, kernel_.compute));
+    }
+    return encode(dtype(0), copies ? numbers[0] : apply_function(kernel_.function, numbers));
+  }
+
+  void finish(const Task& task) const {
+    Run results;
+    for (int i = 0; i < kernel_.run_length; ++i) results.push_back(evaluate(task.inputs, i));
+    when(task.wanted, [&] {
+      const ElementPointer output = element(0, task.place);
+      if (kernel_.rank == 1 && kernel_.run_length > 1) {
+        output.store_clipped(results, arguments_.columns() - task.place[0], true);
+      } else {
+        output.store_run(results);
+      }
+    });
+  }
+
+  const MapKernel& kernel_;
+  const MapKernel::Arguments& arguments_;
+  std::map<int, SharedWords> tiles_;
+};
+
+}  // namespace
+
+void MapKernel::trace(const Arguments& arguments) const {
+  MapTracer tracer(*this, arguments);
+  if (tile_edge == 0) {
+    tracer.map_runs();
+  } else {
+    tracer.map_tile();
+  }
+}
+
+}  // namespace rushlight::gpu

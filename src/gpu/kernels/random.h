@@ -1,0 +1,9 @@
+#pragma once
+
+#include "gpu/backend.h"
+
+namespace rushlight::gpu {
+
+void random(GpuBackend& backend, const RandomPlan& plan);
+
+}  // namespace rushlight::gpu

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "gpu/backend.h"
+
+namespace rushlight::gpu {
+
+void reduce(GpuBackend& backend, Reduction reduction, const ReducePlan& plan);
+
+}  // namespace rushlight::gpu
