@@ -44,9 +44,6 @@ class SequenceReader {
     if (has_huge_integer_ && kind_of(dtype) == NumberKind::Integer) {
       throw ValueError("tensor: an integer does not fit in " + std::string(to_string(dtype)));
     }
-    if (wanted_ && !is_complex(dtype) && dtype != kBool && inferred_ && is_complex(*inferred_)) {
-      throw TypeError("tensor: got complex numbers for the dtype " + std::string(to_string(dtype)));
-    }
     const TensorData data(sizes_, std::move(values_));
     return without_gil([&] { return tensor(data, TensorOptions(dtype).device(device)); });
   }
@@ -141,13 +138,11 @@ class SequenceReader {
 
   void append(const Scalar& value, ScalarType dtype) {
     values_.push_back(value);
-    if (dtype != inferred_) infer(dtype);
+    infer(dtype);
   }
 
   void infer(ScalarType dtype) {
-    // With a dtype given, only the highest kind matters, and some pairs have no promotion.
-    const ScalarType known = inferred_.value_or(dtype);
-    inferred_ = wanted_ ? std::max(known, dtype) : promote_types(known, dtype);
+    if (!wanted_ && dtype != inferred_) inferred_ = promote_types(inferred_.value_or(dtype), dtype);
   }
 
   const std::optional<ScalarType> wanted_;

@@ -19,7 +19,7 @@ void run_or_park(const Step& step) noexcept {
 
 template <class Step>
 void with_gil(const Step& step) noexcept {
-  if (Py_IsInitialized() == 0) return;
+  if (Py_IsInitialized() == 0 && PyGILState_GetThisThreadState() == nullptr) return;
   run_or_park([&] {
     const PyGILState_STATE state = PyGILState_Ensure();
     step();

@@ -34,7 +34,7 @@ inline bool is_small_cpu(const Tensor& tensor) {
 }
 
 /// These take a `PyObject*` and may be called on any thread, with or without the lock. Once the
-/// interpreter has begun to shut down they do nothing, which at worst leaks the object.
+/// interpreter shuts down they do nothing on threads that it does not know, so the object leaks.
 void retain_object(void* object) noexcept;
 void release_object(void* object) noexcept;
 
