@@ -22,7 +22,7 @@ constexpr std::int64_t kCacheLine = 64;
 /// The size of each operand's buffer. Several blocks fit the first-level cache. A tile, used where
 /// an operand is transposed, is larger, so that memory is met in long runs in both directions.
 constexpr std::int64_t kBlockBytes = 8 << 10;
-constexpr std::int64_t kTileBytes = 128 << 10;
+constexpr std::int64_t kTileBytes = 64 << 10;
 constexpr std::int64_t kTileWidth = 256;
 /// From this length on, a loop is called for each row of a box. Shorter rows are packed together.
 constexpr std::int64_t kLongRow = 128;

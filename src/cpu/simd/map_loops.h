@@ -29,8 +29,8 @@ bool stored_as(VectorMask<Real>);
 /// Where an input's vectors are: each `step` elements after the last.
 template <class T>
 struct Cursor {
-  const T* next;
-  std::int64_t step;
+  const T* start;
+ std::int64_t step;
 };
 
 template <class T, class Result>
@@ -39,10 +39,11 @@ using VectorLoop = void (*)(Result* output, const Cursor<T>* inputs, std::int64_
 /// The only place where a function's code is, so that no result depends on its element's position.
 template <class Body, class T, class Result, std::size_t... kInput>
 [[gnu::flatten]] void vector_loop(Result* output, const Cursor<T>* inputs, std::int64_t vectors) {
-  Cursor<T> cursors[] = {inputs[kInput]...};
+  const T* next[] = {inputs[kInput].start...};
+  const std::int64_t steps[] = {inputs[kInput].step...};
   for (; vectors > 0; --vectors, output += kLanes<T>) {
-    store(output, Body::apply(load(cursors[kInput].next)...));
-    ((cursors[kInput].next += cursors[kInput].step), ...);
+    store(output, Body::apply(load(next[kInput])...));
+    ((next[kInput] += steps[kInput]), ...);
   }
 }
 
@@ -93,7 +94,9 @@ template <class T, class Result, std::size_t kInputs>
   for (std::size_t i = 0; i < kInputs; ++i) {
     const auto* data = reinterpret_cast<const T*>(inputs[i].data);
     if (inputs[i].repeated) {
-      body[i] = last[i] = {padded[i].fill(data, 1), 0};
+      const T* everywhere = padded[i].fill(data, 1);
+ body[i] = {everywhere, 0};
+ last[i] = {everywhere, 0};
     } else {
       body[i] = {data, kLanes<T>};
       last[i] = {tail > 0 ? padded[i].fill(data + whole, tail) : nullptr, 0};

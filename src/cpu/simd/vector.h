@@ -54,7 +54,11 @@ struct Vector {
   RUSHLIGHT_INLINE explicit Vector(Raw lanes) : raw(lanes) {}
 
   /// 0, 1, 2 and so on.
-  RUSHLIGHT_INLINE static Vector lane_numbers() { return Vector(hn::Iota(Tag(), 0)); }
+  RUSHLIGHT_INLINE static Vector lane_numbers() {
+    // Highway 1.0's Iota is a scalar loop.
+    static constexpr T kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return Vector(hn::LoadU(Tag(), kNumbers));
+  }
 
   static constexpr math::Arithmetic arithmetic() {
     return {.fused = HWY_NATIVE_FMA != 0,
