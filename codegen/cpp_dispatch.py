@@ -133,7 +133,9 @@ def _claim_outputs(function: Function, specs: list[str]) -> Iterator[str]:
         if p.type.name == "Tensor"
     ]
     for output, spec in zip(function.outputs, specs, strict=True):
-        others = [f'{{"{other}", &{other}, false}}' for other in function.outputs if other != output]
+        others = [
+            f'{{"{other}", &{other}, false}}' for other in function.outputs if other != output
+        ]
         neighbours = ", ".join(inputs + others)
         yield f"const ops::Output {output}_output({output}, kInfo.form, {spec}, {{{neighbours}}});"
 

@@ -111,7 +111,7 @@ def _entries(path: Path) -> Iterator[tuple[str, Any]]:
 def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
     match = re.fullmatch(r"(?:([a-z]+)\.)?([A-Za-z]\w*)", qualified_name)
     if match is None or not isinstance(entry, dict):
-        raise SchemaError("expected a table named like sinh or \"linalg.solve\"")
+        raise SchemaError('expected a table named like sinh or "linalg.solve"')
     for key in entry:
         _one_of("a key", key, _KEYS)
     namespace, name = match[1] or "", match[2]
@@ -157,12 +157,14 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
     yield on_tensor and not has_self, "a method's first parameter must be a tensor named self"
     yield on_tensor and bool(op.namespace), "an operator in a namespace cannot be a method"
     yield "property" in op.forms and len(op.parameters) != 1, "a property takes only self"
-    yield "inplace" in op.forms and not (computes and single), (
-        "only a map or a structured operator with one result has an in-place form"
+    yield (
+        "inplace" in op.forms and not (computes and single),
+        ("only a map or a structured operator with one result has an in-place form"),
     )
     yield "out" in op.forms and (op.kind == "view" or op.mutates), "it cannot have an out form"
-    yield op.mutates and op.kind not in ("primitive", "composite"), (
-        "a name that ends in an underscore needs the kind primitive or composite"
+    yield (
+        op.mutates and op.kind not in ("primitive", "composite"),
+        ("a name that ends in an underscore needs the kind primitive or composite"),
     )
     yield not op.forms and op.kind != "map", "it has no form"
     yield op.dtypes is not None and not computes, "only maps and structured operators have dtypes"
@@ -170,8 +172,9 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
     if op.kind == "map":
         yield op.dtypes is None, "a map needs dtypes"
         yield not single or first is None, "a map takes at least one input and gives one tensor"
-        yield any(not p.may_be_tensor and p.type.name != "Scalar" for p in op.parameters), (
-            "a map's parameters are of type Tensor, Operand or Scalar"
+        yield (
+            any(not p.may_be_tensor and p.type.name != "Scalar" for p in op.parameters),
+            ("a map's parameters are of type Tensor, Operand or Scalar"),
         )
     elif op.dtypes is not None:
         yield first is None or first.type.name != "Tensor", "dtypes needs a tensor to apply to"

@@ -1,1 +1,2 @@
-# Example programs.
+add_executable(beamformer beamformer/beamformer.cpp beamformer/main.cpp)
+target_link_libraries(beamformer PRIVATE rushlight::rushlight rushlight_warnings)

@@ -1,0 +1,61 @@
+# Short cuts for Debian and Ubuntu. Each target first installs what it needs.
+
+PYTHON_IN_VENV := $(CURDIR)/.venv/bin/python
+# The package as the build leaves it, without an installation.
+RUN_PYTHON := PYTHONPATH=$(CURDIR)/build/python $(PYTHON_IN_VENV)
+JOBS ?= $(shell nproc)
+
+define build
+	cmake -S . -B build -G Ninja --log-level=WARNING -DRUSHLIGHT_PYTHON=ON \
+	  -DPython_EXECUTABLE=$(PYTHON_IN_VENV) $(1)
+	cmake --build build -j $(JOBS)
+endef
+
+.PHONY: run test test-build sweep compare bench lint lint-all format
+
+# The beamformer, in C++ and in Python. ARGS="snapshots.npy --angle 20" reaches both.
+run:
+	tools/setup
+	$(call build)
+	build/examples/beamformer $(ARGS)
+	@echo
+	$(RUN_PYTHON) examples/beamformer/beamformer.py $(ARGS)
+
+test-build:
+	tools/setup test
+	$(call build,-DRUSHLIGHT_TESTS=ON $(CMAKE_FLAGS))
+
+# The suite, on every device found. A message from Vulkan's validation layer fails it.
+test: export RUSHLIGHT_VULKAN_VALIDATE = 1
+test: test-build
+	build/tests/rushlight_tests --gtest_brief=1
+	$(RUN_PYTHON) -m pytest -q -n $(JOBS)
+
+# Exhaustive and long-running tests.
+sweep: test-build
+	$(RUN_PYTHON) -m pytest -q -n $(JOBS) -m sweep
+
+# Tests that compare with PyTorch itself, which is a large download.
+compare: test-build
+	tools/setup reference
+	$(RUN_PYTHON) -m pytest -q -n $(JOBS) tests/reference
+
+DEVICE ?= cpu
+bench:
+	tools/setup reference
+	$(call build)
+	$(RUN_PYTHON) -m bench.speed $(DEVICE)
+
+# clang-tidy is slow, so `lint` gives it only the files that changed last.
+lint: test-build
+	tools/setup dev
+	tools/lint --recent
+
+lint-all: test-build
+	tools/setup dev
+	tools/lint
+
+format:
+	tools/setup dev
+	git ls-files -z '*.h' '*.cpp' | xargs -0 .venv/bin/clang-format -i
+	.venv/bin/ruff format

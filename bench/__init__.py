@@ -1,0 +1,1 @@
+"""Benchmarks beside PyTorch; docs/performance.md has the results."""

@@ -1,0 +1,65 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+ENTRY = {
+    "signature": '"(Tensor self) -> Tensor"',
+    "kind": '"map"',
+    "dtypes": '"int_to_float"',
+    "doc": '"The tangent of each element."',
+}
+
+
+def generate(tmp_path, copies=1, **changes):
+    lines = [f"{key} = {value}" for key, value in (ENTRY | changes).items() if value is not None]
+    (tmp_path / "trig.toml").write_text("\n".join(["[[tan]]", *lines] * copies))
+    command = [sys.executable, "-m", "codegen", tmp_path, tmp_path / "out"]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+
+
+def test_one_entry_gives_every_form(tmp_path):
+    assert generate(tmp_path).returncode == 0
+    generated = tmp_path / "out/include/rushlight/generated"
+    functions = (generated / "functions.h").read_text()
+    assert "Tensor tan(const Tensor& self);" in functions
+    assert "const Tensor& tan_out(const Tensor& out, const Tensor& self);" in functions
+    methods = (generated / "methods.inc").read_text()
+    assert "Tensor tan() const;" in methods
+    assert "const Tensor& tan_() const;" in methods
+
+
+def test_unchanged_files_are_not_written_again(tmp_path):
+    generate(tmp_path)
+    header = tmp_path / "out/src/generated/map_function.h"
+    written = header.stat().st_mtime_ns
+    assert generate(tmp_path, doc='"Another line."').returncode == 0
+    assert header.stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"kind": '"mop"'}, "kind is 'mop'; expected one of map"),
+        ({"dtypes": None}, "a map needs dtypes"),
+        ({"doc": None}, "doc is missing"),
+        ({"colour": '"red"'}, "a key is 'colour'"),
+        ({"forms": '["static"]'}, "a form is 'static'"),
+        ({"signature": '"Tensor self"'}, "expected '(parameters) -> results'"),
+        ({"signature": '"(Tensr self) -> Tensor"'}, "self has type 'Tensr'"),
+        ({"signature": '"(Tensor x) -> Tensor"'}, "must be a tensor named self"),
+        ({"signature": '"(Tensor self, Tensor self) -> Tensor"'}, "'self' is used twice"),
+        ({"signature": '"(Tensor self, Scalar a=None) -> Tensor"'}, "does not suit Scalar"),
+        ({"signature": '"(Tensor self, Scalar a=1, Scalar b) -> Tensor"'}, "b has no default"),
+        ({"signature": '"(Tensor self, int n) -> Tensor"'}, "Tensor, Operand or Scalar"),
+        ({"copies": 2}, "already defined in trig.toml"),
+    ],
+)
+def test_a_mistake_names_file_operator_and_reason(tmp_path, changes, reason):
+    result = generate(tmp_path, **changes)
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"{tmp_path / 'trig.toml'}: tan: ")
+    assert reason in result.stderr

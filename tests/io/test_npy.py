@@ -1,0 +1,149 @@
+import io
+import resource
+import signal
+
+import numpy as np
+import pytest
+from support import NUMPY_DTYPES, to_device, to_numpy
+
+import rushlight as torch
+
+
+def sample(dtype, shape=(2, 3, 4)):
+    values = np.arange(np.prod(shape, dtype=int)).reshape(shape)
+    return np.asarray(values - 3j * values if "complex" in dtype else values * 5 % 7).astype(dtype)
+
+
+def npy_bytes(array, **options):
+    buffer = io.BytesIO()
+    np.lib.format.write_array(buffer, array, **options)
+    return buffer.getvalue()
+
+
+def with_header(header, data=b""):
+    return b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header.encode() + data
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "array.npy"
+
+
+@pytest.mark.parametrize("dtype", NUMPY_DTYPES)
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("byte_order", "<>")
+def test_loads_what_numpy_wrote(path, dtype, order, byte_order):
+    array = sample(dtype)
+    np.save(path, array.astype(array.dtype.newbyteorder(byte_order), order=order))
+    np.testing.assert_array_equal(torch.load(path).numpy(), array, strict=True)
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+@pytest.mark.parametrize("shape", [(), (0,), (5,), (3, 0, 2), (1,) * 30])
+def test_loads_every_version_and_shape(path, version, shape):
+    array = sample("float32", shape)
+    path.write_bytes(npy_bytes(array, version=version))
+    np.testing.assert_array_equal(torch.load(path).numpy(), array, strict=True)
+
+
+def test_loads_the_headers_of_other_writers(path):
+    path.write_bytes(with_header('{"shape":(2L,),"fortran_order":False,"descr":"u1"}', b"\1\2"))
+    assert torch.load(path).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("dtype", NUMPY_DTYPES)
+def test_numpy_reads_what_we_save(path, device, dtype):
+    array = sample(dtype)
+    torch.save(to_device(array, device).mH[:, ::2], path)
+    expected = array.swapaxes(1, 2)[:, ::2]
+    expected = expected.conj() if "complex" in dtype else expected
+    np.testing.assert_array_equal(np.load(path), expected, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (5,), (3, 0, 2)])
+def test_saves_every_shape_with_aligned_data(path, shape):
+    array = sample("int16", shape)
+    torch.save(torch.from_numpy(array), path)
+    np.testing.assert_array_equal(np.load(path), array, strict=True)
+    assert (path.stat().st_size - array.nbytes) % 64 == 0
+
+
+def test_a_file_cut_anywhere_is_reported_as_truncated(path):
+    whole = npy_bytes(sample("float64", (3,)))
+    for length in range(len(whole)):
+        path.write_bytes(whole[:length])
+        with pytest.raises(ValueError, match=r"load: '.*array\.npy' is truncated"):
+            torch.load(path)
+
+
+def header_of(shape="(1,)", descr="'<f4'"):
+    return with_header(f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}", b"\0" * 4)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"PK\3\4 a zip archive", "expected a .npy file"),
+        (b"\x93NUMPY\x04\x00\0\0", "version 4.0"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "a header of 4294967295 bytes"),
+        (header_of(shape="(1099511627776,)"), "truncated: 4 bytes are left"),
+        (header_of(shape="(4294967296, 4294967296)"), "overflows"),
+        (header_of(shape="(99999999999999999999,)"), "does not overflow"),
+        (header_of(shape="(-1,)"), "a size from 0"),
+        (header_of(shape=str((1,) * 65)), "at most 64"),
+        (header_of(descr="'<f4"), "expected"),
+        (with_header("{'descr': '<f4', 'shape': ()}"), "all of the keys"),
+        (npy_bytes(np.array([None])), r'type "\|O"'),
+        (npy_bytes(np.array(["text"])), 'type "<U4"'),
+        (npy_bytes(np.zeros(1, [("x", "f4")])), "records"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_named_with_its_fault(path, content, message):
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match=message) as raised:
+        torch.load(path)
+    assert str(path) in str(raised.value)
+
+
+def test_system_errors_keep_their_type(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"missing\.npy"):
+        torch.load(tmp_path / "missing.npy")
+    with pytest.raises(IsADirectoryError):
+        torch.load(tmp_path)
+    with pytest.raises(FileNotFoundError, match="save: cannot write"):
+        torch.save(torch.ones(1), tmp_path / "missing/array.npy")
+
+
+def test_what_the_format_cannot_hold_is_refused(path):
+    with pytest.raises(TypeError, match="bfloat16"):
+        torch.save(torch.ones(1, dtype=torch.bfloat16), path)
+    with pytest.raises(ValueError, match=r"ends in \.npy"):
+        torch.save(torch.ones(1), path.with_suffix(".txt"))
+    assert list(path.parent.iterdir()) == []
+
+
+def test_a_failed_save_leaves_the_old_file_whole(path):
+    torch.save(torch.ones(3), path)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="File too large"):
+            torch.save(torch.zeros(1000), path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert list(path.parent.iterdir()) == [path]
+    assert to_numpy(torch.load(path)).tolist() == [1, 1, 1]
+
+
+def test_saving_keeps_a_link_and_the_mode(path):
+    torch.save(torch.zeros(1), path)
+    path.chmod(0o640)
+    link = path.with_name("link.npy")
+    link.symlink_to(path)
+    torch.save(torch.ones(1), link)
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o640
+    assert np.load(path).tolist() == [1]
