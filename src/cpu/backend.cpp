@@ -10,6 +10,7 @@
 #include "cpu/machine.h"
 #include "cpu/map.h"
 #include "cpu/random.h"
+#include "cpu/reduce.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -67,8 +68,8 @@ class CpuBackend final : public Backend {
 
   void map(MapFunction function, const MapPlan& plan) override { cpu::map(function, plan); }
   void random(const RandomPlan& plan) override { cpu::random(plan); }
-  void reduce(Reduction /*reduction*/, const ReducePlan& /*plan*/) override {
-    fail<NotImplementedError>("the CPU has no reductions");
+  void reduce(Reduction reduction, const ReducePlan& plan) override {
+    cpu::reduce(reduction, plan);
   }
   void matrix_product(const MatrixProduct& /*product*/) override {
     fail<NotImplementedError>("the CPU has no matrix product");

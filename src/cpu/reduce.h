@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/plans.h"
+
+namespace rushlight::cpu {
+
+void reduce(Reduction reduction, const ReducePlan& plan);
+
+}  // namespace rushlight::cpu

@@ -1,0 +1,163 @@
+#include "cpu/reduce_kernel.h"
+#include "cpu/simd/vector.h"
+#include "math/complex.h"
+
+namespace rushlight::cpu::RUSHLIGHT_SET {
+namespace {
+
+/// A reducer combines two elements, or two vectors of them, in any order and grouping.
+struct Sum {
+  template <class T>
+  static constexpr T kIdentity = T(0);
+
+  template <class V>
+  RUSHLIGHT_INLINE static V combine(const V& a, const V& b) {
+    return a + b;
+  }
+};
+
+/// Terms are combined in balanced trees of this many, and at most this many trees in a chain.
+constexpr int kFan = 8;
+static_assert(ReduceKernel::kMostRowsAcross == kFan * kFan);
+
+/// The two sizes of step that a loop can take.
+template <class T>
+struct ByElement {
+  using Value = T;
+  static constexpr std::ptrdiff_t kBytes = sizeof(T);
+
+  RUSHLIGHT_INLINE static Value repeat(T element) { return element; }
+  RUSHLIGHT_INLINE static Value get(const std::byte* at) { return *reinterpret_cast<const T*>(at); }
+  RUSHLIGHT_INLINE static void put(std::byte* at, Value value) {
+    *reinterpret_cast<T*>(at) = value;
+  }
+};
+
+template <class T>
+struct ByVector {
+  using Value = LanesOf<T>;
+  static constexpr std::ptrdiff_t kBytes = sizeof(T) * kLanes<T>;
+
+  RUSHLIGHT_INLINE static Value repeat(T element) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      return element;
+    } else {
+      return {element.real(), element.imag()};
+    }
+  }
+  RUSHLIGHT_INLINE static Value get(const std::byte* at) {
+    return load(reinterpret_cast<const T*>(at));
+  }
+  RUSHLIGHT_INLINE static void put(std::byte* at, const Value& value) {
+    store(reinterpret_cast<T*>(at), value);
+  }
+};
+
+template <class Reducer, class T>
+struct Loops {
+  using Element = ByElement<T>;
+  using Wide = ByVector<T>;
+  static constexpr T kIdentity = Reducer::template kIdentity<T>;
+
+  template <class Step, int kCount>
+  RUSHLIGHT_INLINE static typename Step::Value tree(const std::byte* first, std::ptrdiff_t pitch) {
+    if constexpr (kCount == 1) {
+      return Step::get(first);
+    } else {
+      return Reducer::combine(tree<Step, kCount / 2>(first, pitch),
+                              tree<Step, kCount / 2>(first + kCount / 2 * pitch, pitch));
+    }
+  }
+
+  /// Combines a few terms that lie `pitch` bytes apart with `total`.
+  template <class Step>
+  RUSHLIGHT_INLINE static typename Step::Value chain(typename Step::Value total,
+                                                     const std::byte* next, std::int64_t count,
+                                                     std::ptrdiff_t pitch) {
+    for (; count >= kFan; count -= kFan, next += kFan * pitch) {
+      total = Reducer::combine(total, tree<Step, kFan>(next, pitch));
+    }
+    if ((count & 4) != 0) total = Reducer::combine(total, tree<Step, 4>(next, pitch));
+    next += (count & 4) * pitch;
+    if ((count & 2) != 0) total = Reducer::combine(total, tree<Step, 2>(next, pitch));
+    next += (count & 2) * pitch;
+    return (count & 1) != 0 ? Reducer::combine(total, Step::get(next)) : total;
+  }
+
+  /// Combines any number of consecutive vectors, lane by lane.
+  static void pairwise(typename Wide::Value& total, const std::byte* first, std::int64_t count) {
+    if (count <= kFan * kFan) {
+      total = chain<Wide>(Wide::repeat(kIdentity), first, count, Wide::kBytes);
+      return;
+    }
+    const std::int64_t half = count / (2 * kFan) * kFan;
+    typename Wide::Value second;
+    pairwise(total, first, half);
+    pairwise(second, first + half * Wide::kBytes, count - half);
+    total = Reducer::combine(total, second);
+  }
+
+  static void along(std::byte* results, const Rows& rows) {
+    const auto [data, count, length, pitch] = rows;
+    // One vector alone would only be taken apart again.
+    const std::int64_t vectors = length < 2 * kLanes<T> ? 0 : length / kLanes<T>;
+    for (std::int64_t index = 0; index < count; ++index) {
+      const std::byte* row = data + index * pitch;
+      T total = chain<Element>(kIdentity, row + vectors * Wide::kBytes,
+                               length - vectors * kLanes<T>, Element::kBytes);
+      if (vectors > 0) {
+        typename Wide::Value partial;
+        pairwise(partial, row, vectors);
+        alignas(Wide::kBytes) std::byte lanes[Wide::kBytes];
+        Wide::put(lanes, partial);
+        total = Reducer::combine(total, tree<Element, kLanes<T>>(lanes, Element::kBytes));
+      }
+      Element::put(results + index * Element::kBytes, total);
+    }
+  }
+
+  /// Takes steps along up to `kFan` rows, from the byte `at` for as long as one fits.
+  template <class Step>
+  RUSHLIGHT_INLINE static std::ptrdiff_t sweep(std::byte* results, Rows rows, std::ptrdiff_t at,
+                                               bool first) {
+    for (; at + Step::kBytes <= rows.length * Element::kBytes; at += Step::kBytes) {
+      const auto so_far = first ? Step::repeat(kIdentity) : Step::get(results + at);
+      Step::put(results + at, chain<Step>(so_far, rows.data + at, rows.count, rows.pitch));
+    }
+    return at;
+  }
+
+  /// A few rows at a time, since the processor foresees only so many streams.
+  static void across(std::byte* results, const Rows& rows) {
+    for (std::int64_t done = 0; done < rows.count; done += kFan) {
+      const Rows some{rows.data + done * rows.pitch,
+                      rows.count - done < kFan ? rows.count - done : kFan, rows.length, rows.pitch};
+      sweep<Element>(results, some, sweep<Wide>(results, some, 0, done == 0), done == 0);
+    }
+  }
+
+  static constexpr ReduceKernel kKernel{along, across};
+};
+
+/// Integers are summed unsigned, which wraps.
+ReduceKernel sum_kernel(ScalarType compute) {
+  switch (compute) {
+    case kInt32: return Loops<Sum, std::uint32_t>::kKernel;
+    case kFloat: return Loops<Sum, float>::kKernel;
+    case kDouble: return Loops<Sum, double>::kKernel;
+    case kComplexFloat: return Loops<Sum, std::complex<float>>::kKernel;
+    case kComplexDouble: return Loops<Sum, std::complex<double>>::kKernel;
+    default: return Loops<Sum, std::uint64_t>::kKernel;
+  }
+}
+
+}  // namespace
+
+ReduceKernel find_reduce_kernel(Reduction reduction, ScalarType compute) {
+  switch (reduction) {
+    case Reduction::Sum: break;
+  }
+  return sum_kernel(compute);
+}
+
+}  // namespace rushlight::cpu::RUSHLIGHT_SET
