@@ -88,20 +88,4 @@ bool GpuBackend::solve(const LinearSystems& /*systems*/) {
   fail<NotImplementedError>("{} has no linear solver", device());
 }
 
-Workspace::Workspace(GpuBackend& backend, std::int64_t bytes)
-    : backend_(backend),
-      bytes_(bytes),
-      allocation_(backend.allocator().allocate(static_cast<std::size_t>(bytes), backend.stream())) {
-  if (allocation_.address == nullptr) {
-    fail<OutOfMemoryError>("{} has no room for a workspace of {} bytes; tensors hold {}",
-                           backend.device(), bytes, backend.allocated().current());
-  }
-  backend_.allocated().add(bytes_);
-}
-
-Workspace::~Workspace() {
-  backend_.allocated().subtract(bytes_);
-  backend_.allocator().free(allocation_.block);
-}
-
 }  // namespace rushlight::gpu

@@ -80,21 +80,4 @@ class GpuBackend : public Backend {
   KernelCache kernels_;
 };
 
-/// Device memory for the kernels of one call. It may be destroyed as soon as they are queued.
-class Workspace {
- public:
-  /// Throws an `OutOfMemoryError` if there is not that much.
-  Workspace(GpuBackend& backend, std::int64_t bytes);
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace();
-
-  std::byte* data() const { return allocation_.address; }
-
- private:
-  GpuBackend& backend_;
-  std::int64_t bytes_;
-  CachingAllocator::Allocation allocation_;
-};
-
 }  // namespace rushlight::gpu

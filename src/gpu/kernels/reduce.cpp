@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/tensors.h"
 #include "gpu/kernels/reduce_kernel.h"
 
 namespace rushlight::gpu {
@@ -78,10 +79,10 @@ class Partials {
  public:
   Partials(GpuBackend& backend, const ReducePlan& plan, std::int64_t parts)
       : outputs_(count_of(plan.kept)),
-        workspace_(backend, parts * outputs_ * element_size(plan.compute)),
+        workspace_(allocate_tensor({parts, outputs_}, plan.compute, backend.device())),
         filling_(plan),
         finishing_(plan) {
-    filling_.output = finishing_.input = {workspace_.data(), plan.compute};
+    filling_.output = finishing_.input = elements_of(workspace_);
     finishing_.reduced = {{parts, outputs_, 0}};
     std::int64_t stride = 1;
     for (std::size_t i = 0; i < plan.kept.size(); ++i) {
@@ -98,7 +99,7 @@ class Partials {
 
  private:
   std::int64_t outputs_;
-  Workspace workspace_;
+  Tensor workspace_;
   ReducePlan filling_;
   ReducePlan finishing_;
 };

@@ -1,0 +1,158 @@
+// NVRTC needs no GPU, so every family is compiled in every dtype wherever the toolkit is installed.
+
+#include <gtest/gtest.h>
+
+#include "core/dtypes.h"
+#include "core/tensors.h"
+#include "generated/map_bodies.h"
+#include "gpu/backend.h"
+#include "gpu/cuda/compiler.h"
+
+namespace rushlight::gpu {
+namespace {
+
+/// An H100 that compiles its kernels and runs none. Its tensors may be anywhere.
+class CompileOnlyRuntime final : public Runtime {
+ public:
+  const Limits& limits() const override { return limits_; }
+  std::unique_ptr<Kernel> load(const KernelSource& source) override {
+    EXPECT_EQ(source.text.find("#include"), std::string::npos);
+    EXPECT_FALSE(cuda::compile(source.text, 90).empty());
+    ++compiled;
+    return std::make_unique<Kernel>();
+  }
+
+  const DeviceProperties& properties() const override { return properties_; }
+  std::int64_t live_handles() const override { return 0; }
+  std::byte* acquire(std::size_t) override { return nullptr; }
+  void release(std::byte*, std::size_t) noexcept override {}
+  void launch(const Kernel&, Grid, std::span<const std::byte>, StreamId) override {}
+  void upload(std::byte*, const std::byte*, std::size_t, StreamId) override {}
+  void download(std::byte*, const std::byte*, std::size_t, StreamId) override {}
+  void wait(StreamId) override {}
+  void wait_for_all() override {}
+  std::unique_ptr<Signal> make_signal() override { return std::make_unique<SilentSignal>(); }
+
+  int compiled = 0;
+
+ private:
+  struct SilentSignal final : Signal {
+    std::byte* device_address() const override { return nullptr; }
+    std::uint32_t value() const override { return 0; }
+  };
+
+  DeviceProperties properties_;
+  Limits limits_{.dialect = Dialect::Cuda,
+                 .float64 = true,
+                 .int64 = true,
+                 .narrow_storage = true,
+                 .fused_multiply_add = true,
+                 .subgroup_shuffle = true,
+                 .subgroup_size = 32,
+                 .max_group_size = 1024,
+                 .max_shared_bytes = 49152,
+                 .max_argument_bytes = 4096,
+                 .compute_units = 132};
+};
+
+class NvrtcTest : public testing::TestWithParam<int> {
+ protected:
+  void SetUp() override {
+    if (!cuda::compiler_problem().empty()) GTEST_SKIP() << cuda::compiler_problem();
+  }
+
+  static ScalarType dtype() { return static_cast<ScalarType>(GetParam()); }
+  static MapOperand memory(ScalarType type) { return {{nullptr, type}}; }
+  int compiled() const { return static_cast<CompileOnlyRuntime&>(backend_.runtime()).compiled; }
+
+  /// A contiguous map of the dtype under test.
+  static MapPlan contiguous(ScalarType output, std::size_t inputs) {
+    MapPlan plan;
+    plan.sizes = {1000};
+    plan.numel = 1000;
+    plan.compute = compute_dtype(dtype());
+    plan.operands = {memory(output)};
+    plan.operands.resize(1 + inputs, memory(dtype()));
+    plan.strides.resize(1 + inputs, 1);
+    return plan;
+  }
+
+  GpuBackend backend_{kCPU, std::make_unique<CompileOnlyRuntime>()};
+};
+
+struct Function {
+  MapFunction function;
+  std::size_t inputs;
+  DTypeSet computes;
+};
+
+// A narrower dtype differs from its compute dtype only as its copies do.
+TEST_P(NvrtcTest, MapFunctions) {
+  std::vector<Function> functions;
+  math::for_each_map_body([&]<class Body>(Body) {
+    if (dtype() == compute_dtype(dtype()) || Body::kFunction == MapFunction::Mul) {
+      functions.push_back({Body::kFunction, Body::kInputs, Body::kComputes});
+    }
+  });
+  std::erase_if(functions, [](auto& f) { return !f.computes.contains(compute_dtype(dtype())); });
+  for (const Function& each : functions)
+    backend_.map(each.function, contiguous(dtype(), each.inputs));
+  EXPECT_EQ(compiled(), std::ssize(functions));
+}
+
+TEST_P(NvrtcTest, CopiesInEachLayout) {
+  const ScalarType other = dtype() == kComplexFloat ? kBool : kComplexFloat;
+  backend_.map(MapFunction::Copy, contiguous(other, 1));
+
+  const Scalar one = 1;
+  MapPlan fill = contiguous(dtype(), 1);
+  fill.operands[1] = {{nullptr, fill.compute}, MapOperand::Source::Constant, &one};
+  fill.strides = {3, 0};
+  backend_.map(MapFunction::Copy, fill);
+
+  backend_.map(MapFunction::Copy, {.sizes = {40, 40},
+                                   .numel = 1600,
+                                   .compute = other == kBool ? kInt : other,
+                                   .operands = {memory(dtype()), memory(other)},
+                                   .strides = {1, 40, 40, 1}});
+  EXPECT_EQ(compiled(), 3);
+}
+
+TEST_P(NvrtcTest, SumsAlongRowsAndColumns) {
+  const ScalarType result = kind_of(dtype()) < NumberKind::Floating ? kLong : dtype();
+  ReducePlan plan{.output = memory(result),
+                  .input = memory(dtype()),
+                  .compute = compute_dtype(result),
+                  .kept = {{64, 64, 1}},
+                  .reduced = {{64, 1, 0}}};
+  backend_.reduce(Reduction::Sum, plan);
+  const int for_rows = compiled();
+  std::swap(plan.kept[0].input_stride, plan.reduced[0].input_stride);
+  backend_.reduce(Reduction::Sum, plan);
+  EXPECT_EQ(for_rows, 1);
+  EXPECT_EQ(compiled(), dtype() == kComplexDouble ? 1 : 2);  // Its elements are whole vectors.
+}
+
+class NvrtcRealTest : public NvrtcTest {};
+
+TEST_P(NvrtcRealTest, RandomNumbers) {
+  backend_.random({.distribution = Distribution::Uniform, .output = memory(dtype()), .numel = 9});
+  backend_.random({.distribution = Distribution::Normal, .output = memory(dtype()), .numel = 9});
+  EXPECT_EQ(compiled(), 2);
+}
+
+std::string dtype_name(const testing::TestParamInfo<int>& instance) {
+  return std::string(to_string(static_cast<ScalarType>(instance.param)));
+}
+
+template <class... DTypes>
+auto dtypes(DTypes... each) {
+  return testing::Values(static_cast<int>(each)...);
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, NvrtcTest, testing::Range(0, kDTypeCount), dtype_name);
+INSTANTIATE_TEST_SUITE_P(Each, NvrtcRealTest, dtypes(kHalf, kBFloat16, kFloat, kDouble),
+                         dtype_name);
+
+}  // namespace
+}  // namespace rushlight::gpu

@@ -1,0 +1,62 @@
+"""Counts and offsets that 32 bits, or one launch, cannot hold."""
+
+import os
+
+import numpy as np
+import pytest
+from support import to_device, to_numpy
+
+import rushlight as torch
+
+BEYOND = 2**31 + 12_345
+
+
+def require_memory(device, gibibytes):
+    if device == "cpu":
+        total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    else:
+        total = getattr(torch, torch.device(device).type).get_device_properties(device).total_memory
+    if total < gibibytes * 2**30:
+        pytest.skip(f"{device} has under {gibibytes} GiB")
+
+
+def test_more_groups_than_a_launch_takes(device):
+    # Unaligned, so that a thread takes few elements and 65,535 groups are too few.
+    count = 68_000_000
+    ones = torch.ones(1, dtype=torch.uint8, device=device).expand(count + 1)
+    target = torch.zeros(count + 1, dtype=torch.uint8, device=device)
+    target[1:].copy_(ones[1:])
+    assert np.count_nonzero(to_numpy(target)) == count
+
+
+@pytest.mark.sweep
+def test_maps_and_sums_beyond_32_bits(device):
+    require_memory(device, 16)
+    row = np.arange(251, dtype=np.uint8)
+    rows = BEYOND * 2 // 251
+    table = to_device(row, device).expand(rows, 251).contiguous()
+    table += 1
+    assert table.sum().item() == rows * int((row + 1).sum())
+    np.testing.assert_array_equal(to_numpy(table.sum(0)), rows * (row + 1).astype(np.int64))
+    np.testing.assert_array_equal(to_numpy(table[:: rows - 1].clone()), [row + 1] * 2)
+    np.testing.assert_array_equal(to_numpy(table.T.contiguous()[:, -1]), row + 1)
+
+
+@pytest.mark.sweep
+def test_more_sums_than_32_bits_count(device):
+    require_memory(device, 16)
+    pairs = torch.ones(2, BEYOND, dtype=torch.uint8, device=device)
+    pairs[1, -1] = 5
+    sums = pairs.sum(0, dtype=torch.uint8)
+    assert sums[-2:].tolist() == [2, 6]
+    assert sums.sum().item() == 2 * BEYOND + 4
+
+
+@pytest.mark.sweep
+def test_factories_beyond_32_bits(device):
+    require_memory(device, 32)
+    assert torch.arange(BEYOND, device=device)[-2:].tolist() == [BEYOND - 2, BEYOND - 1]
+    noise = torch.rand(BEYOND, dtype=torch.float16, device=device)
+    beyond = to_numpy(noise[2**31 :]).astype(np.float64)
+    assert abs(beyond.mean() - 0.5) < 0.02
+    assert not np.array_equal(beyond, to_numpy(noise[: beyond.size]))

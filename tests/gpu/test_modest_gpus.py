@@ -1,0 +1,43 @@
+"""Slices of the suite again, on a Vulkan device whose optional features are switched off."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import rushlight as torch
+
+TESTS = Path(__file__).parent.parent
+INTEGER_FEATURES = "int64,narrow_storage,subgroup_shuffle"
+
+pytestmark = pytest.mark.skipif(not torch.vulkan.is_available(), reason="no Vulkan device")
+
+
+def run_masked(mask, *arguments):
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *arguments],
+        env=os.environ | {"RUSHLIGHT_VULKAN_MASK": mask, "RUSHLIGHT_TEST_DEVICES": "vulkan"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_maps_and_sums_without_any_optional_feature():
+    run_masked(
+        f"{INTEGER_FEATURES},float64",
+        TESTS / "gpu/test_map_layouts.py",
+        TESTS / "gpu/test_reduce_layouts.py",
+        "-k",
+        "tail or casts_to_and_from or copy_between or beyond_the_end or any_byte",
+    )
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("mask", [INTEGER_FEATURES, f"{INTEGER_FEATURES},float64"])
+def test_kernels_and_operators(mask):
+    folders = [TESTS / name for name in ("gpu", "math", "ops")]
+    run_masked(mask, *folders, "-m", "not sweep", "--ignore", __file__)
