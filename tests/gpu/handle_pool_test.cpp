@@ -1,0 +1,45 @@
+#include "gpu/handle_pool.h"
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <stdexcept>
+#include <thread>
+
+namespace rushlight::gpu {
+namespace {
+
+using Handle = std::unique_ptr<int>;
+
+Handle make_handle() { return std::make_unique<int>(); }
+
+TEST(HandlePool, GrowsOnlyForLeasesThatOverlap) {
+  HandleCount count = 0;
+  {
+    HandlePool<Handle> pool(&count);
+    for (int i = 0; i < 5; ++i) std::jthread([&] { pool.lease(make_handle); });
+    EXPECT_EQ(count, 1);
+    const auto first = pool.lease(make_handle);
+    const auto second = pool.lease(make_handle);
+    EXPECT_NE(*first, *second);
+    EXPECT_EQ(count, 2);
+  }
+  EXPECT_EQ(count, 0);
+}
+
+TEST(HandlePool, LosesNothingToErrors) {
+  HandleCount count = 0;
+  HandlePool<Handle> pool(&count);
+  EXPECT_THROW(pool.lease([]() -> Handle { throw std::runtime_error("making"); }),
+               std::runtime_error);
+  EXPECT_EQ(count, 0);
+  const auto use_and_fail = [&] {
+    const auto lease = pool.lease(make_handle);
+    throw std::runtime_error("using");
+  };
+  for (int i = 0; i < 3; ++i) EXPECT_THROW(use_and_fail(), std::runtime_error);
+  EXPECT_EQ(count, 1);
+}
+
+}  // namespace
+}  // namespace rushlight::gpu

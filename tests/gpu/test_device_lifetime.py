@@ -1,0 +1,230 @@
+"""Drivers, the kernel cache, threads, forks and exits, each seen from a fresh process."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import rushlight as torch
+
+COMPUTE = "assert (torch.arange(5.0, device=device) * 2).sum().item() == 20"
+
+
+def start(script, device="cpu", **variables):
+    """Starts Python with `torch` and `device` in scope. A variable that is None is removed."""
+    environment = {k: str(v) for k, v in {**os.environ, **variables}.items() if v is not None}
+    program = f"import rushlight as torch\ndevice = {device!r}\n{textwrap.dedent(script)}"
+    command = [sys.executable, "-c", program]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def finish(process):
+    try:
+        output, _ = process.communicate(timeout=180)
+    finally:
+        process.kill()
+    assert process.returncode == 0
+    return output
+
+
+def run(script, device="cpu", **variables):
+    return finish(start(script, device, **variables))
+
+
+def error_on_first_use(device, **variables):
+    script = """
+        assert not getattr(torch, device).is_available()
+        try:
+            torch.ones(3, device=device)
+        except RuntimeError as error:
+            print(error)
+        assert torch.ones(3).sum().item() == 3
+    """
+    return run(script, device, **variables)
+
+
+@pytest.fixture
+def gpu(device):
+    if device == "cpu":
+        pytest.skip("the CPU has no driver and compiles no kernels")
+    return device
+
+
+@pytest.fixture
+def vulkan(device):
+    if device != "vulkan":
+        pytest.skip("only Vulkan has layers and optional features")
+    return device
+
+
+def test_missing_vulkan_driver_says_what_to_install(tmp_path):
+    nowhere = tmp_path / "none.json"
+    message = error_on_first_use("vulkan", VK_DRIVER_FILES=nowhere, VK_ICD_FILENAMES=nowhere)
+    assert "mesa-vulkan-drivers" in message
+
+
+@pytest.mark.parametrize(
+    ("kind", "files", "advice"),
+    [
+        ("vulkan", ["libvulkan.so.1", "libvulkan.so"], ["install libvulkan1"]),
+        ("cuda", ["libcuda.so.1"], ["install version 525", "built without CUDA"]),
+    ],
+)
+def test_unloadable_library_says_what_to_install(tmp_path, kind, files, advice):
+    for name in files:
+        (tmp_path / name).touch()
+    search = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("LD_LIBRARY_PATH")]))
+    message = error_on_first_use(kind, LD_LIBRARY_PATH=search)
+    assert any(words in message for words in advice)
+
+
+def test_no_driver_is_loaded_before_its_first_use():
+    loaded = run(f"{COMPUTE}\nprint(open('/proc/self/maps').read())")
+    assert not [name for name in ("libcuda", "libnvrtc", "libvulkan") if name in loaded]
+
+
+def test_missing_validation_layer_is_an_error(vulkan, tmp_path):
+    message = error_on_first_use(vulkan, RUSHLIGHT_VULKAN_VALIDATE=1, VK_LAYER_PATH=tmp_path)
+    assert "vulkan-validationlayers" in message
+
+
+def test_features_can_be_masked_by_name(vulkan):
+    script = f"assert not torch.supports_dtype(device, torch.float64)\n{COMPUTE}"
+    run(script, vulkan, RUSHLIGHT_VULKAN_MASK="int64,narrow_storage,float64,subgroup_shuffle")
+    assert "'float46'" in error_on_first_use(vulkan, RUSHLIGHT_VULKAN_MASK="int64,float46")
+
+
+def test_processes_share_the_cache_and_repair_it(gpu, tmp_path):
+    def stored():
+        return {file: (file.stat().st_ino, file.read_bytes()) for file in tmp_path.glob("*/*")}
+
+    for process in [start(COMPUTE, gpu, RUSHLIGHT_CACHE_DIR=tmp_path) for _ in range(3)]:
+        finish(process)
+    first = stored()
+    assert first
+    assert not [file for file in first if file.name.startswith("draft")]
+
+    damaged, (_, content) = first.popitem()
+    damaged.write_bytes(content[:-40] + bytes(8 * [0xA5]) + content[-32:])
+    run(COMPUTE, gpu, RUSHLIGHT_CACHE_DIR=tmp_path)
+    second = stored()
+    assert second.pop(damaged)[1] == content
+    assert second == first
+
+
+@pytest.mark.parametrize(
+    ("variables", "folder"),
+    [
+        ({"XDG_CACHE_HOME": "{}/xdg", "HOME": "{}"}, "xdg/rushlight"),
+        ({"HOME": "{}"}, ".cache/rushlight"),
+        ({"HOME": "{}", "RUSHLIGHT_CACHE_MB": "0"}, None),
+        ({"HOME": "{}", "RUSHLIGHT_CACHE_DIR": "{}/file/below"}, None),
+        ({}, None),
+    ],
+    ids=["xdg", "home", "off", "unwritable", "no home"],
+)
+def test_where_the_cache_goes(gpu, tmp_path, variables, folder):
+    (tmp_path / "file").touch()
+    unset = dict.fromkeys(["RUSHLIGHT_CACHE_DIR", "RUSHLIGHT_CACHE_MB", "XDG_CACHE_HOME", "HOME"])
+    run(COMPUTE, gpu, **unset | {name: value.format(tmp_path) for name, value in variables.items()})
+    folders = {file.parent for file in tmp_path.rglob("*.kernel")}
+    assert folders == ({tmp_path / folder / "kernels"} if folder else set())
+
+
+def test_first_use_from_many_threads(device, tmp_path):
+    script = """
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        together = threading.Barrier(12)
+
+        def work(index):
+            together.wait()
+            dtype = [torch.float32, torch.int32, torch.complex64][index % 3]
+            return (torch.full((100,), index, dtype=dtype, device=device) + 1).sum().item()
+
+        with ThreadPoolExecutor(12) as pool:
+            assert list(pool.map(work, range(12))) == list(range(100, 1300, 100))
+    """
+    run(script, device, RUSHLIGHT_CACHE_DIR=tmp_path)
+
+
+@pytest.mark.parametrize("from_daemon", [False, True])
+def test_exit_with_work_queued(device, from_daemon):
+    script = f"""
+        import threading
+
+        queued = threading.Event()
+
+        def work(rounds):
+            x = torch.ones(100_000, device=device)
+            for count in range(rounds):
+                x = x.cos()
+                if count == 50:
+                    queued.set()
+            return x.sinh()
+
+        if {from_daemon}:
+            threading.Thread(target=work, args=[10**9], daemon=True).start()
+            queued.wait()
+        else:
+            kept = work(50)
+    """
+    run(script, device)
+
+
+def test_a_forked_child_gets_an_error_and_the_parent_goes_on(gpu):
+    script = f"""
+        import os, sys
+
+        x = torch.ones(1000, device=device) + 1
+        if os.fork() == 0:
+            for use in (lambda: x + 1, x.cpu, getattr(torch, device).synchronize):
+                try:
+                    use()
+                except RuntimeError as error:
+                    print(error)
+            del x, use
+            getattr(torch, device).empty_cache()
+            sys.exit(torch.ones(3).sum().item() != 3)
+        assert os.wait()[1] == 0
+        assert x.sum().item() == 2000
+    """
+    assert run(script, gpu).count("'spawn'") == 3
+
+
+def test_a_tensor_larger_than_the_device_is_refused(gpu):
+    module = getattr(torch, gpu)
+    allocated = module.memory_allocated()
+    with pytest.raises(torch.OutOfMemoryError, match="out of memory"):
+        torch.empty(2 * module.get_device_properties().total_memory, dtype=torch.uint8, device=gpu)
+    assert module.memory_allocated() == allocated
+    assert torch.ones(1000, device=gpu).sum().item() == 1000
+
+
+def test_recovery_after_memory_runs_out(device):
+    total = getattr(torch, device).get_device_properties().total_memory
+    if device != "cpu" and total > 4 << 30:
+        pytest.skip("a GPU has no quota, and filling this one would starve other programs")
+    script = f"""
+        import resource
+
+        {COMPUTE}
+        if device == "cpu":
+            in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, [in_use + (2 << 30)] * 2)
+        held = []
+        try:
+            for _ in range(100):
+                held.append(torch.empty(100 << 20, dtype=torch.uint8, device=device))
+        except torch.OutOfMemoryError as error:
+            print(error)
+        # No freed block is this large, so they all have to go back first.
+        size = len(held) * 90 << 20
+        held.clear()
+        large = torch.empty(size, dtype=torch.uint8, device=device)
+        assert large[-1000:].fill_(2).sum().item() == 2000
+    """
+    assert "out of memory" in run(script, device)
