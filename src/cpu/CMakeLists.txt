@@ -1,9 +1,20 @@
 find_package(hwy 1.0.3 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
+# OpenBLAS, unless BLA_VENDOR names another or there is none.
+if(NOT DEFINED BLA_VENDOR AND NOT DEFINED ENV{BLA_VENDOR})
+  set(BLA_VENDOR OpenBLAS)
+  find_package(LAPACK QUIET)
+  if(NOT LAPACK_FOUND)
+    unset(BLA_VENDOR)
+  endif()
+endif()
+set(BLA_SIZEOF_INTEGER 4)
+find_package(LAPACK REQUIRED)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 rushlight_layer(cpu ${sources})
-target_link_libraries(rushlight_cpu PRIVATE Threads::Threads)
+target_link_libraries(rushlight_cpu PRIVATE Threads::Threads LAPACK::LAPACK)
 
 # instruction_set.cpp looks for the same features at run time.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -5,12 +5,13 @@
 
 #include <cstring>
 
-#include "core/fail.h"
 #include "cpu/instruction_set.h"
 #include "cpu/machine.h"
 #include "cpu/map.h"
+#include "cpu/matrix_product.h"
 #include "cpu/random.h"
 #include "cpu/reduce.h"
+#include "cpu/solve.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -71,12 +72,8 @@ class CpuBackend final : public Backend {
   void reduce(Reduction reduction, const ReducePlan& plan) override {
     cpu::reduce(reduction, plan);
   }
-  void matrix_product(const MatrixProduct& /*product*/) override {
-    fail<NotImplementedError>("the CPU has no matrix product");
-  }
-  bool solve(const LinearSystems& /*systems*/) override {
-    fail<NotImplementedError>("the CPU has no solver");
-  }
+  void matrix_product(const MatrixProduct& product) override { cpu::matrix_product(product); }
+  bool solve(const LinearSystems& systems) override { return cpu::solve(systems); }
 
  private:
   DeviceProperties properties_;

@@ -9,8 +9,10 @@
 #include "core/small_vector.h"
 #include "gpu/builder/trace.h"
 #include "gpu/kernels/map.h"
+#include "gpu/kernels/matrix_product.h"
 #include "gpu/kernels/random.h"
 #include "gpu/kernels/reduce.h"
+#include "gpu/kernels/solve.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -80,12 +82,10 @@ void GpuBackend::reduce(Reduction reduction, const ReducePlan& plan) {
   gpu::reduce(*this, reduction, plan);
 }
 
-void GpuBackend::matrix_product(const MatrixProduct& /*product*/) {
-  fail<NotImplementedError>("{} has no matrix product", device());
+void GpuBackend::matrix_product(const MatrixProduct& product) {
+  gpu::matrix_product(*this, product);
 }
 
-bool GpuBackend::solve(const LinearSystems& /*systems*/) {
-  fail<NotImplementedError>("{} has no linear solver", device());
-}
+bool GpuBackend::solve(const LinearSystems& systems) { return gpu::solve(*this, systems); }
 
 }  // namespace rushlight::gpu

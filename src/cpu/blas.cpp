@@ -1,0 +1,112 @@
+#include "cpu/blas.h"
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+#include <tuple>
+
+#include "cpu/threads.h"
+
+using rushlight::cpu::Blas;
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+Blas<float>::Gemm sgemm_;
+Blas<float>::Gemv sgemv_;
+Blas<float>::Getrf sgetrf_;
+Blas<float>::Getrs sgetrs_;
+Blas<double>::Gemm dgemm_;
+Blas<double>::Gemv dgemv_;
+Blas<double>::Getrf dgetrf_;
+Blas<double>::Getrs dgetrs_;
+Blas<std::complex<float>>::Gemm cgemm_;
+Blas<std::complex<float>>::Gemv cgemv_;
+Blas<std::complex<float>>::Getrf cgetrf_;
+Blas<std::complex<float>>::Getrs cgetrs_;
+Blas<std::complex<double>>::Gemm zgemm_;
+Blas<std::complex<double>>::Gemv zgemv_;
+Blas<std::complex<double>>::Getrf zgetrf_;
+Blas<std::complex<double>>::Getrs zgetrs_;
+
+// Null with any other BLAS.
+[[gnu::weak]] int openblas_get_num_threads();
+[[gnu::weak]] void openblas_set_num_threads(int count);
+}
+#pragma GCC visibility pop
+
+namespace rushlight::cpu {
+namespace {
+
+/// Each call reads the setting once, so a change by another thread costs it time at worst.
+void set_blas_threads(int count) {
+  if (openblas_get_num_threads != nullptr && openblas_get_num_threads() != count) {
+    openblas_set_num_threads(count);
+  }
+}
+
+/// Keeps the BLAS to the threads that call it.
+class SerialBlas {
+ public:
+  SerialBlas() { set_blas_threads(1); }
+  SerialBlas(const SerialBlas&) = delete;
+  SerialBlas& operator=(const SerialBlas&) = delete;
+  ~SerialBlas() { set_blas_threads(thread_count()); }
+};
+
+/// A place among the threads that are inside the BLAS. OpenBLAS lends each a buffer from a fixed
+/// table, which has room for at least 50, and ends the process if that runs out.
+class Admission {
+ public:
+  Admission() {
+    while (callers_.fetch_add(1) >= kMaxCallers) {
+      --callers_;
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+  }
+  Admission(const Admission&) = delete;
+  Admission& operator=(const Admission&) = delete;
+  ~Admission() { --callers_; }
+
+ private:
+  static constexpr int kMaxCallers = 48;
+  static inline std::atomic<int> callers_ = 0;
+};
+
+}  // namespace
+
+template <class T>
+const Blas<T>& blas() {
+  static constexpr auto kRoutines = std::get<Blas<T>>(std::tuple{
+      Blas<float>{sgemm_, sgemv_, sgetrf_, sgetrs_}, Blas<double>{dgemm_, dgemv_, dgetrf_, dgetrs_},
+      Blas<std::complex<float>>{cgemm_, cgemv_, cgetrf_, cgetrs_},
+      Blas<std::complex<double>>{zgemm_, zgemv_, zgetrf_, zgetrs_}});
+  return kRoutines;
+}
+
+template const Blas<float>& blas();
+template const Blas<double>& blas();
+template const Blas<std::complex<float>>& blas();
+template const Blas<std::complex<double>>& blas();
+
+void for_blas_ranges(std::int64_t batch, double multiplications,
+                     FunctionRef<void(std::int64_t, std::int64_t)> body) {
+  constexpr double kGrain = 2e5;
+  constexpr double kCallOverhead = 2e3;
+  const auto admitted = [&](std::int64_t begin, std::int64_t end) {
+    const Admission admission;
+    body(begin, end);
+  };
+  const int threads = thread_count();
+  const bool members_balance = batch % threads == 0 || batch >= 4 * threads;
+  if (members_balance || multiplications < kGrain) {
+    const SerialBlas serial;
+    const auto grain = static_cast<std::int64_t>(kGrain / (multiplications + kCallOverhead));
+    parallel_for(batch, grain + 1, admitted);
+  } else {
+    set_blas_threads(threads);
+    admitted(0, batch);
+  }
+}
+
+}  // namespace rushlight::cpu

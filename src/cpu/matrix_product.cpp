@@ -1,0 +1,107 @@
+#include "cpu/matrix_product.h"
+
+#include <algorithm>
+
+#include "core/blas_product.h"
+#include "core/matrices.h"
+#include "cpu/blas.h"
+#include "cpu/lane_batch.h"
+
+namespace rushlight::cpu {
+namespace {
+
+template <class T>
+class BlasMultiplier {
+ public:
+  explicit BlasMultiplier(const BlasProduct& product)
+      : product_(product), alpha_(product.alpha.to<T>()), beta_(product.beta.to<T>()) {}
+
+  void multiply(std::int64_t member) const {
+    const BlasProduct& p = product_;
+    const auto at = [&](const BlasMatrices& matrices) {
+      return reinterpret_cast<T*>(matrices.data) + member * matrices.batch_stride;
+    };
+    if (p.n == 1 && p.b.op != BlasOp::Adjoint) {
+      const int stride = p.b.op == BlasOp::Plain ? 1 : p.b.leading;
+      gemv(p.a.op, p.m, at(p.a), p.a.leading, at(p.b), stride, at(p.c), 1);
+    } else if (p.m == 1 && p.a.op != BlasOp::Adjoint && p.b.op != BlasOp::Adjoint) {
+      const BlasOp op = p.b.op == BlasOp::Plain ? BlasOp::Transpose : BlasOp::Plain;
+      const int stride = p.a.op == BlasOp::Plain ? p.a.leading : 1;
+      gemv(op, p.n, at(p.b), p.b.leading, at(p.a), stride, at(p.c), p.c.leading);
+    } else {
+      const auto a_op = static_cast<char>(p.a.op);
+      const auto b_op = static_cast<char>(p.b.op);
+      blas<T>().gemm(&a_op, &b_op, &p.m, &p.n, &p.k, &alpha_, at(p.a), &p.a.leading, at(p.b),
+                     &p.b.leading, &beta_, at(p.c), &p.c.leading, 1, 1);
+    }
+  }
+
+ private:
+  void gemv(BlasOp op, int length, const T* matrix, int leading, const T* x, int x_stride, T* y,
+            int y_stride) const {
+    // Some releases of OpenBLAS multiply y by a beta of zero, and so keep its NaN.
+    if (beta_ == T(0)) {
+      for (std::int64_t i = 0; i < length; ++i) y[i * y_stride] = 0;
+    }
+    const auto letter = static_cast<char>(op);
+    const int rows = op == BlasOp::Plain ? length : product_.k;
+    const int columns = op == BlasOp::Plain ? product_.k : length;
+    blas<T>().gemv(&letter, &rows, &columns, &alpha_, matrix, &leading, x, &x_stride, &beta_, y,
+                   &y_stride, 1);
+  }
+
+  const BlasProduct& product_;
+  T alpha_;
+  T beta_;
+};
+
+void gemm(const BlasProduct& product) {
+  visit_matrix_dtype(product.dtype, [&]<class T>(std::type_identity<T>) {
+    const BlasMultiplier<T> multiplier(product);
+    const double multiplications = 1.0 * product.m * product.n * product.k;
+    for_blas_ranges(product.batch, multiplications, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t member = begin; member < end; ++member) multiplier.multiply(member);
+    });
+  });
+}
+
+void multiply_in_lanes(const MatrixProduct& product, const SmallMatrixKernels& kernels) {
+  const ScalarType dtype = product.out.dtype();
+  std::complex<double> alpha;
+  std::complex<double> beta;
+  product.alpha.store(&alpha, dtype);
+  product.beta.store(&beta, dtype);
+  const SmallProducts small{.out = matrices_of(product.out),
+                            .a = matrices_of(product.a),
+                            .b = matrices_of(product.b),
+                            .bias = product.bias.defined() ? matrices_of(product.bias) : Matrices(),
+                            .alpha = &alpha,
+                            .beta = &beta};
+  const int m = small.a.rows;
+  const int k = small.a.columns;
+  const int n = small.b.columns;
+  for_lane_ranges(product.out.size(kBatchDim), kernels.lanes, dtype,
+                  {.scratch_entries = m * k + k * n + m * n, .multiplications = m * n * k},
+                  [&](std::int64_t begin, std::int64_t end, void* scratch) {
+                    kernels.multiply(small, begin, end, scratch);
+                  });
+}
+
+bool suits_lanes(const MatrixProduct& product, int lanes) {
+  const std::int64_t longest = std::max(
+      {product.out.size(kRowDim), product.out.size(kColumnDim), product.a.size(kColumnDim)});
+  return longest <= 8 && product.out.size(kBatchDim) >= lanes;
+}
+
+}  // namespace
+
+void matrix_product(const MatrixProduct& product) {
+  const SmallMatrixKernels kernels = RUSHLIGHT_CHOSEN(small_matrix_kernels)(product.out.dtype());
+  if (suits_lanes(product, kernels.lanes)) {
+    multiply_in_lanes(product, kernels);
+  } else {
+    multiply_with_blas(product, [](const BlasProduct& described) { gemm(described); });
+  }
+}
+
+}  // namespace rushlight::cpu

@@ -1,0 +1,94 @@
+#include "cpu/solve.h"
+
+#include <algorithm>
+#include <atomic>
+#include <limits>
+#include <vector>
+
+#include "core/matrices.h"
+#include "cpu/blas.h"
+#include "cpu/lane_batch.h"
+
+namespace rushlight::cpu {
+namespace {
+
+std::int64_t multiplications_in_solve(std::int64_t n, std::int64_t right_sides) {
+  return n * n * (n / 3 + right_sides);
+}
+
+bool solve_in_lanes(const LinearSystems& systems, const SmallMatrixKernels& kernels) {
+  const SmallSystems small{.x = matrices_of(systems.x),
+                           .a = matrices_of(systems.a),
+                           .b = matrices_of(systems.b),
+                           .info = systems.info.data_ptr<std::int32_t>()};
+  const int n = small.b.rows;
+  const int k = small.b.columns;
+  std::atomic<bool> singular = false;
+  for_lane_ranges(
+      systems.x.size(kBatchDim), kernels.lanes, systems.x.dtype(),
+      {.scratch_entries = n * (n + k), .multiplications = multiplications_in_solve(n, k)},
+      [&](std::int64_t begin, std::int64_t end, void* scratch) {
+        if (kernels.solve(small, begin, end, scratch)) singular = true;
+      });
+  return singular;
+}
+
+/// Overwrites the column-major `a` by its factors and `b` by the solution. Returns LAPACK's info.
+template <class T>
+int factor_and_solve(int n, std::int64_t right_sides, T* a, T* b, int* pivots) {
+  int info = 0;
+  blas<T>().getrf(&n, &n, a, &n, pivots, &info);
+  constexpr std::int64_t kLargest = std::numeric_limits<int>::max();
+  for (std::int64_t first = 0; first < right_sides; first += kLargest) {
+    const auto count = static_cast<int>(std::min(kLargest, right_sides - first));
+    int bad_argument = 0;
+    blas<T>().getrs("N", &n, &count, a, &n, pivots, b + first * n, &n, &bad_argument, 1);
+  }
+  return info;
+}
+
+void solve_members(const LinearSystems& systems, std::int64_t begin, std::int64_t end) {
+  const Tensor a = column_major_copy(section(systems.a, kBatchDim, begin, end));
+  const Tensor b = column_major_copy(section(systems.b, kBatchDim, begin, end));
+  const auto n = static_cast<int>(b.size(kRowDim));
+  const std::int64_t k = b.size(kColumnDim);
+  std::int32_t* info = systems.info.data_ptr<std::int32_t>() + begin;
+  std::vector<int> pivots(n);
+  visit_matrix_dtype(a.dtype(), [&]<class T>(std::type_identity<T>) {
+    for (std::int64_t i = 0; i < end - begin; ++i) {
+      info[i] = factor_and_solve(n, k, a.data_ptr<T>() + i * n * n, b.data_ptr<T>() + i * n * k,
+                                 pivots.data());
+    }
+  });
+  copy_elements(section(systems.x, kBatchDim, begin, end), b);
+}
+
+bool solve_with_lapack(const LinearSystems& systems) {
+  // LAPACK works on copies, which are made a few at a time so that they stay in the cache.
+  constexpr std::int64_t kCopiedBytes = 128 << 10;
+  const std::int64_t batch = systems.x.size(kBatchDim);
+  const std::int64_t n = systems.x.size(kRowDim);
+  const std::int64_t k = systems.x.size(kColumnDim);
+  const std::int64_t step = kCopiedBytes / systems.x.element_size() / n / (n + k) + 1;
+  for_blas_ranges(batch, multiplications_in_solve(n, k), [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t first = begin; first < end; first += step) {
+      solve_members(systems, first, std::min(first + step, end));
+    }
+  });
+  const std::int32_t* info = systems.info.data_ptr<std::int32_t>();
+  return std::any_of(info, info + batch, [](std::int32_t position) { return position != 0; });
+}
+
+bool suits_lanes(const LinearSystems& systems, int lanes) {
+  return systems.x.size(kRowDim) <= 32 && systems.x.size(kColumnDim) <= 32 && lanes > 0;
+}
+
+}  // namespace
+
+bool solve(const LinearSystems& systems) {
+  const SmallMatrixKernels kernels = RUSHLIGHT_CHOSEN(small_matrix_kernels)(systems.x.dtype());
+  return suits_lanes(systems, kernels.lanes) ? solve_in_lanes(systems, kernels)
+                                             : solve_with_lapack(systems);
+}
+
+}  // namespace rushlight::cpu

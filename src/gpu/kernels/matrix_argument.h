@@ -1,0 +1,84 @@
+#pragma once
+
+// How the linear algebra kernels reach batches of matrices.
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "core/matrices.h"
+#include "gpu/builder.h"
+#include "math/pivot.h"
+
+namespace rushlight::gpu {
+
+/// The elements of type `T` in the widest access.
+template <class T>
+inline constexpr int kVectorLength = kVectorBytes / sizeof(T);
+
+/// A tensor of shape [batch, rows, columns]. `T` is const for an input.
+template <class T>
+class MatricesArgument {
+ public:
+  MatricesArgument() = default;
+  MatricesArgument(const Tensor& matrices)
+      : data_(matrices.data_ptr()),
+        batch_stride_(matrices.stride(kBatchDim)),
+        row_stride_(matrices.stride(kRowDim)),
+        column_stride_(matrices.stride(kColumnDim)),
+        conj_(matrices.is_conj()) {}
+
+  Pointer<T> at(U32 member, U32 row, U32 column) const {
+    return data_() + (cast<std::uint64_t>(member) * batch_stride_() +
+                      cast<std::uint64_t>(row) * row_stride_() +
+                      cast<std::uint64_t>(column) * column_stride_());
+  }
+
+  /// The value that an element in memory stands for.
+  Traced<T> value_of(Traced<T> stored) const {
+    if constexpr (!math::Lanes<Traced<T>>) stored.im = select(conj_() != 0, -stored.im, stored.im);
+    return stored;
+  }
+
+  Traced<T> load(U32 member, U32 row, U32 column) const {
+    return value_of(at(member, row, column).load());
+  }
+
+ private:
+  Argument<T*> data_;
+  Argument<std::uint64_t> batch_stride_;
+  Argument<std::uint64_t> row_stride_;
+  Argument<std::uint64_t> column_stride_;
+  Argument<std::uint32_t> conj_;
+};
+
+/// The view with rows and columns exchanged.
+inline Tensor transposed(const Tensor& matrices) {
+  const auto exchange = [](IntArrayRef values) {
+    return DimVector{values[0], values[2], values[1]};
+  };
+  return restride(matrices, exchange(matrices.sizes()), exchange(matrices.strides()),
+                  matrices.storage_offset());
+}
+
+inline bool is_aligned(const Tensor& tensor, int run) {
+  return reinterpret_cast<std::uintptr_t>(tensor.data_ptr()) % (run * tensor.element_size()) == 0;
+}
+
+/// Reads `count` numbers, a multiple of `run`, in accesses of that many.
+template <class V>
+std::vector<V> load_runs(const Shared<V>& memory, U32 first, int count, int run) {
+  std::vector<V> values;
+  for (int i = 0; i < count; i += run) {
+    for (const V& value : memory.load_run(first + i, run)) values.push_back(value);
+  }
+  return values;
+}
+
+/// The present values of variables.
+template <class V>
+std::vector<V> values_of(const std::vector<Variable<V>>& variables) {
+  return std::vector<V>(variables.begin(), variables.end());
+}
+
+}  // namespace rushlight::gpu

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/plans.h"
+#include "gpu/backend.h"
+
+namespace rushlight::gpu {
+
+/// The output may also be a section of a contiguous tensor.
+void matrix_product(GpuBackend& backend, const MatrixProduct& product);
+
+}  // namespace rushlight::gpu

@@ -1,0 +1,50 @@
+#include "gpu/kernels/solve.h"
+
+#include <memory>
+
+#include "core/matrices.h"
+#include "gpu/builder.h"
+
+namespace rushlight::gpu {
+namespace {
+
+LinearSystems piece_of(LinearSystems systems, int dim, std::int64_t begin, std::int64_t end) {
+  systems.x = section(systems.x, dim, begin, end);
+  systems.b = section(systems.b, dim, begin, end);
+  if (dim == kBatchDim) {
+    systems.a = section(systems.a, dim, begin, end);
+    systems.info = section(systems.info, dim, begin, end);
+  }
+  return systems;
+}
+
+void queue_solve(GpuBackend& backend, const LinearSystems& systems, std::byte* signal) {
+  const std::int64_t batch = systems.x.size(kBatchDim);
+  if (batch * systems.x.size(kColumnDim) >= kIndexLimit) {
+    const int dim = batch > 1 ? kBatchDim : kColumnDim;
+    const std::int64_t size = systems.x.size(dim);
+    queue_solve(backend, piece_of(systems, dim, 0, size / 2), signal);
+    queue_solve(backend, piece_of(systems, dim, size / 2, size), signal);
+  } else if (fits_in_thread(systems)) {
+    solve_in_threads(backend, systems, signal);
+  } else if (fits_in_team(systems, backend.limits())) {
+    solve_in_teams(backend, systems, signal);
+  } else {
+    solve_in_blocks(backend, systems, signal);
+  }
+}
+
+}  // namespace
+
+bool solve(GpuBackend& backend, const LinearSystems& systems) {
+  if (!systems.checked) {
+    queue_solve(backend, systems, nullptr);
+    return true;
+  }
+  const std::unique_ptr<Signal> singular = backend.runtime().make_signal();
+  queue_solve(backend, systems, singular->device_address());
+  backend.runtime().wait(backend.stream());
+  return singular->value() != 0;
+}
+
+}  // namespace rushlight::gpu

@@ -1,0 +1,222 @@
+"""addmm, baddbmm, mm, bmm and matmul against NumPy in higher precision."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from matrix_cases import LAYOUTS, laid_out, normal, widen
+
+import rushlight as torch
+from support import BLAS_DTYPES, require, to_device, to_numpy
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+def assert_product(result, a, b, bias=None, alpha=1, beta=1):
+    """Each element is within a few roundings of the size of its terms."""
+    expected = alpha * (widen(a) @ widen(b))
+    size = abs(alpha) * (abs(widen(a)) @ abs(widen(b)))
+    if bias is not None:
+        expected = expected + beta * widen(bias)
+        size = size + abs(beta * widen(bias))
+    found = to_numpy(result)
+    assert (found.dtype, found.shape) == (a.dtype, expected.shape)
+    assert np.all(abs(found - expected) <= 6 * np.finfo(a.dtype).eps * size)
+
+
+def factors(dtype):
+    return (
+        {"alpha": 0.5 - 2j, "beta": -1.5 + 0.25j}
+        if "complex" in dtype
+        else {"alpha": -2, "beta": 0.5}
+    )
+
+
+def check_baddbmm(rng, device, dtype, shape, layouts=("plain",) * 3):
+    batch, m, k, n = shape
+    arrays = [normal(rng, (batch, *sizes), dtype) for sizes in [(m, n), (m, k), (k, n)]]
+    tensors = [laid_out(x, layout, device) for x, layout in zip(arrays, layouts, strict=True)]
+    bias, a, b = arrays
+    assert_product(torch.baddbmm(*tensors, **factors(dtype)), a, b, bias, **factors(dtype))
+
+
+# Batch, m, k and n: every kind of tile, whole and ragged, and each of the CPU's routines.
+SHAPES = [
+    (1, 1, 1, 1),
+    (37, 3, 2, 3),
+    (70, 8, 8, 8),
+    (19, 7, 5, 13),
+    (3, 1, 50, 45),
+    (3, 45, 50, 1),
+    (2, 33, 1, 31),
+    (1, 67, 35, 129),
+    (20, 128, 24, 128),
+]
+MORE_SHAPES = [
+    (1, 1, 300, 1),
+    (9, 16, 16, 16),
+    (40, 200, 9, 3),
+    (40, 6, 33, 250),
+    (40, 124, 40, 12),
+    (40, 60, 20, 64),
+    (12, 255, 17, 257),
+]
+
+
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
+@pytest.mark.parametrize(
+    "shape",
+    SHAPES + [pytest.param(shape, marks=pytest.mark.sweep) for shape in MORE_SHAPES],
+    ids=str,
+)
+def test_sizes(rng, device, dtype, shape):
+    check_baddbmm(rng, device, dtype, shape)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS[1:])
+@pytest.mark.parametrize(
+    "shape", [(21, 4, 8, 4), (2, 20, 12, 28), (2, 1, 9, 20), (2, 20, 9, 1)], ids=str
+)
+def test_layouts(rng, device, shape, layout):
+    for layouts in [
+        (layout, layout, "plain"),
+        ("plain", "plain", layout),
+        ("plain", layout, layout),
+    ]:
+        check_baddbmm(rng, device, "complex64", shape, layouts)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
+@pytest.mark.parametrize("layout", LAYOUTS[1:])
+@pytest.mark.parametrize("shape", SHAPES[1:], ids=str)
+def test_layouts_at_every_size(rng, device, dtype, shape, layout):
+    check_baddbmm(rng, device, dtype, shape, (layout,) * 3)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("shape", [(1, 1, 70001, 1), (3, 5, 9000, 7)], ids=str)
+def test_long_inner_dimension(rng, device, dtype, shape):
+    check_baddbmm(rng, device, dtype, shape)
+
+
+def test_every_term_of_a_very_long_sum_is_counted(device):
+    count = 12_000_001
+    ones = torch.ones(1, 1, device=device)
+    assert torch.addmm(ones, ones.expand(1, count), ones.expand(count, 1)).item() == count + 1
+
+
+@pytest.mark.parametrize("n", [4, 20])
+@pytest.mark.parametrize("kept", [(1, 1, 1), (1, 0, 0), (0, 1, 0), (0, 0, 1)], ids=str)
+def test_repeated_operands(rng, device, n, kept):
+    full = (18, n, n)
+    shape = [1 if repeat else size for repeat, size in zip(kept, full, strict=True)]
+    arrays = [normal(rng, shape, "complex64") for _ in range(3)]
+    bias, a, b = (to_device(x, device).expand(*full) for x in arrays)
+    bias_values, a_values, b_values = (np.broadcast_to(x, full) for x in arrays)
+    assert_product(torch.baddbmm(bias, a.conj(), b), a_values.conj(), b_values, bias_values)
+
+
+@pytest.mark.parametrize("bias_shape", [(), (1,), (28,), (20, 1), (1, 28), (20, 28)], ids=str)
+def test_bias_is_broadcast(rng, device, bias_shape):
+    bias, a, b = (normal(rng, shape, "complex64") for shape in [bias_shape, (20, 12), (12, 28)])
+    result = torch.addmm(*(to_device(x, device) for x in (bias, a, b)), **factors("complex64"))
+    assert_product(result, a, b, bias, **factors("complex64"))
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((5,), (5,)),
+        ((5,), (5, 3)),
+        ((4, 5), (5,)),
+        ((5,), (2, 5, 3)),
+        ((2, 4, 5), (5,)),
+        ((2, 4, 5), (5, 3)),
+        ((4, 5), (2, 5, 3)),
+        ((2, 1, 4, 5), (3, 5, 3)),
+    ],
+    ids=str,
+)
+def test_matmul_broadcasts(rng, device, left, right):
+    a, b = normal(rng, left, "float32"), normal(rng, right, "float32")
+    assert_product(to_device(a, device) @ to_device(b, device), a, b)
+
+
+@pytest.mark.parametrize("shape", [(70, 8, 8, 8), (1, 20, 12, 28), (3, 5, 9000, 7)], ids=str)
+def test_in_place(rng, device, shape):
+    batch, m, k, n = shape
+    bias, a, b = (normal(rng, (batch, *sizes), "float32") for sizes in [(m, n), (m, k), (k, n)])
+    result = to_device(bias, device)
+    result.baddbmm_(to_device(a, device), to_device(b, device), beta=3, alpha=-1)
+    assert_product(result, a, b, bias, alpha=-1, beta=3)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize(
+    "shape", [(70, 8, 8, 8), (2, 20, 12, 28), (2, 1, 9, 20), (2, 20, 9, 1)], ids=str
+)
+def test_zero_beta_ignores_nan_in_bias_and_output(rng, device, dtype, shape):
+    batch, m, k, n = shape
+    a, b = normal(rng, (batch, m, k), dtype), normal(rng, (batch, k, n), dtype)
+    bias, out = (to_device(np.full((batch, m, n), np.nan, dtype), device) for _ in range(2))
+    torch.baddbmm(bias, to_device(a, device), to_device(b, device), beta=0, out=out)
+    assert_product(out, a, b)
+
+
+@pytest.mark.parametrize("shape", [(19, 7, 5, 13), (1, 67, 35, 129)], ids=str)
+def test_infinity_stays_in_its_row(device, shape):
+    batch, m, k, n = shape
+    a, b = np.ones((batch, m, k), "float32"), np.ones((batch, k, n), "float32")
+    a[-1, -1, -1] = np.inf
+    expected = np.full((batch, m, n), k, "float32")
+    expected[-1, -1] = np.inf
+    found = to_numpy(torch.bmm(to_device(a, device), to_device(b, device)))
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("shape", [(0, 2, 3, 4), (2, 0, 3, 4), (2, 3, 0, 4), (2, 3, 4, 0)], ids=str)
+def test_empty_sizes(rng, device, shape):
+    check_baddbmm(rng, device, "complex64", shape)
+    batch, m, k, n = shape
+    product = torch.ones(batch, m, k, device=device) @ torch.ones(batch, k, n, device=device)
+    np.testing.assert_array_equal(
+        to_numpy(product), np.zeros((batch, m, n), "float32"), strict=True
+    )
+
+
+def test_many_threads_at_once(rng, device):
+    a, b = normal(rng, (3, 67, 35), "float32"), normal(rng, (3, 35, 129), "float32")
+    left, right = to_device(a, device), to_device(b, device)
+    with ThreadPoolExecutor(16) as pool:
+        for result in pool.map(lambda _: left @ right, range(48)):
+            assert_product(result, a, b)
+
+
+@pytest.mark.parametrize(
+    ("operator", "shapes"),
+    [
+        ("mm", [(2, 3), (4, 5)]),
+        ("mm", [(3,), (3, 5)]),
+        ("bmm", [(2, 2, 3), (3, 3, 5)]),
+        ("bmm", [(2, 3), (3, 5)]),
+        ("addmm", [(3, 5), (2, 3), (3, 5)]),
+        ("baddbmm", [(3, 2, 5), (2, 2, 3), (2, 3, 5)]),
+        ("matmul", [(), (3,)]),
+        ("matmul", [(2, 2, 3), (3, 3, 5)]),
+    ],
+    ids=str,
+)
+def test_wrong_shapes(device, operator, shapes):
+    with pytest.raises(RuntimeError, match=f"^{operator}: "):
+        getattr(torch, operator)(*(torch.ones(shape, device=device) for shape in shapes))
+
+
+@pytest.mark.parametrize(("left", "right"), [("float32", "complex64"), ("bool", "bool")])
+def test_wrong_dtypes(device, left, right):
+    a, b = (torch.ones(2, 2, dtype=require(device, name), device=device) for name in (left, right))
+    with pytest.raises(RuntimeError, match=f"^mm: .*{right}"):
+        torch.mm(a, b)
