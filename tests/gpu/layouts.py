@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from hypothesis import strategies as st
-from support import to_device, to_numpy
 
 import rushlight as torch
+from support import to_device, to_numpy
 
 
 def random_values(shape, dtype, seed=0):

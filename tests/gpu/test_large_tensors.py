@@ -4,9 +4,9 @@ import os
 
 import numpy as np
 import pytest
-from support import to_device, to_numpy
 
 import rushlight as torch
+from support import to_device, to_numpy
 
 BEYOND = 2**31 + 12_345
 

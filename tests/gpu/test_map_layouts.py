@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from layouts import random_values, shapes, strided
-from support import NUMPY_DTYPES, require, to_device, to_numpy
 
 import rushlight as torch
+from support import NUMPY_DTYPES, require, to_device, to_numpy
 
 
 def held(device, names):
@@ -71,7 +71,7 @@ def test_every_tail_and_alignment(device, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32", "complex128"])
-@pytest.mark.parametrize("rows, columns", [(16, 17), (70, 65), (131, 257)])
+@pytest.mark.parametrize(("rows", "columns"), [(16, 17), (70, 65), (131, 257)])
 def test_transposed_operands(device, dtype, rows, columns):
     a, b = random_values((2, rows, columns), dtype), random_values((2, columns, rows), dtype)
     x, y = to_device(a, device), to_device(b, device)
@@ -113,7 +113,7 @@ def test_casts_to_and_from(device, dtype, other):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("source, target", list(itertools.permutations(NUMPY_DTYPES, 2)))
+@pytest.mark.parametrize(("source", "target"), list(itertools.permutations(NUMPY_DTYPES, 2)))
 def test_every_cast(device, source, target):
     check_cast(device, source, target)
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from layouts import random_values, shapes, strided
+
 from support import to_device, to_numpy
 
 
@@ -24,14 +25,14 @@ def test_nothing_beyond_the_end_is_added(device, length):
     assert to_device(values, device)[:length].sum().item() == values[:length].sum(dtype=np.float64)
 
 
-@pytest.mark.parametrize("shape, dim", [((4, 2**19), 1), ((2**19, 4), 0), ((20_001, 101), 0)])
+@pytest.mark.parametrize(("shape", "dim"), [((4, 2**19), 1), ((2**19, 4), 0), ((20_001, 101), 0)])
 def test_long_sums_stay_accurate(device, shape, dim):
     sums = to_numpy(to_device(np.full(shape, 0.1, np.float32), device).sum(dim))
     exact = shape[dim] * float(np.float32(0.1))
     np.testing.assert_allclose(sums, exact, rtol=4 * np.finfo(np.float32).eps)
 
 
-@pytest.mark.parametrize("shape, dim", [((100_003,), 0), ((300, 40), 0), ((40, 300), 1)])
+@pytest.mark.parametrize(("shape", "dim"), [((100_003,), 0), ((300, 40), 0), ((40, 300), 1)])
 def test_the_address_changes_no_bit(device, shape, dim):
     values = np.random.default_rng(0).standard_normal(shape, np.float32)
     shifted = to_device(np.append(np.float32(0), values), device)[1:].view(shape)

@@ -15,6 +15,7 @@
 namespace rushlight::gpu::ir {
 namespace {
 
+// NVRTC takes a vector store written in C apart into words, so those are written in PTX.
 constexpr std::string_view kCudaPrelude = R"(typedef unsigned int uint;
 typedef long long int64_t;
 typedef unsigned long long uint64_t;
@@ -23,6 +24,17 @@ typedef unsigned short Bytes2;
 typedef uint Bytes4;
 typedef uint2 uvec2, Bytes8;
 typedef uint4 uvec4, Bytes16;
+#define STORE(space, address, kind) \
+  static __device__ void store_##space(address to, uvec2 v) { \
+    asm volatile("st." #space ".v2.b32 [%0], {%1, %2};" \
+                 :: kind(to), "r"(v.x), "r"(v.y) : "memory"); \
+  } \
+  static __device__ void store_##space(address to, uvec4 v) { \
+    asm volatile("st." #space ".v4.b32 [%0], {%1, %2, %3, %4};" \
+                 :: kind(to), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w) : "memory"); \
+  }
+STORE(global, uint64_t, "l")
+STORE(shared, uint, "r")
 )";
 
 constexpr std::string_view kGlslMultiplyHigh = R"(uint multiply_high(uint a, uint b) {
@@ -186,11 +198,14 @@ class Printer {
     const auto access = [&](const std::string& place, std::string_view part = "") {
       return loads ? place : text("{} = {}{};", place, value, part);
     };
-    if (cuda_)
-      return access(text("*({}*)&shared{}[int({}) + {}]", type, node.immediate, index, offset));
+    const int words = words_in(moved_type(node));
+    if (cuda_) {
+      const std::string address = text("&shared{}[int({}) + {}]", node.immediate, index, offset);
+      if (loads || words == 1) return access(text("*({}*){}", type, address));
+      return text("store_shared(__cvta_generic_to_shared({}), {});", address, value);
+    }
 
     const int width = shared_widths_[node.immediate];
-    const int words = words_in(moved_type(node));
     const std::string vector = text("shared{}[(int({}) >> {}) + {}]", node.immediate, index,
                                     std::countr_zero(static_cast<unsigned>(width)), offset / width);
     if (words == width) return access(vector);

@@ -72,7 +72,9 @@ std::string_view cuda_pattern(const Node& node, Type from) {
       return node.type == Type::Word2 ? "{$0, $1}" : "{$0, $1, $2, $3}";
     case Op::Extract: return from == Type::Long ? "uint($0 >> 32 * $I)" : component(node);
     case Op::Load: return "*(const Bytes$I*)__cvta_global_to_generic($0)";
-    case Op::Store: return "*(Bytes$I*)__cvta_global_to_generic($0) = $1;";
+    case Op::Store:
+      if (node.immediate > 4) return "store_global($0, $1);";
+      return "*(Bytes$I*)__cvta_global_to_generic($0) = $1;";
     case Op::Shuffle: return "__shfl_sync(~0u, $0, $1)";
     case Op::SubgroupBarrier: return "__syncwarp();";
     case Op::Barrier:

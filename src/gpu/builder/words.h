@@ -12,6 +12,12 @@ namespace rushlight::gpu {
 
 using Words = std::vector<U32>;
 
+inline Words select_words(Condition mask, const Words& if_true, Words if_false) {
+  for (std::size_t i = 0; i < if_true.size(); ++i)
+    if_false[i] = select(mask, if_true[i], if_false[i]);
+  return if_false;
+}
+
 template <class V>
 inline constexpr int kWordsIn = sizeof(typename V::Element) / 4;
 template <class V>

@@ -11,16 +11,6 @@ namespace {
 
 constexpr int elements_per_block(ScalarType dtype) { return dtype == kDouble ? 2 : 4; }
 
-/// The bits in a significand.
-constexpr int precision(ScalarType dtype) {
-  switch (dtype) {
-    case kBFloat16: return 8;
-    case kHalf: return 11;
-    case kFloat: return 24;
-    default: return 53;
-  }
-}
-
 /// Each thread turns one block of Philox into a run of elements.
 struct RandomKernel {
   Distribution distribution;
@@ -54,11 +44,12 @@ struct RandomKernel {
   template <class V>
   std::vector<Words> draw(std::span<const U32> words, V deviation) const {
     const auto bits = all_from_words<math::Unsigned<V>>(words);
+    const int precision = math::uniform_precision(dtype);
     std::vector<Words> elements;
     for (std::size_t i = 0; i < bits.size(); i += 2) {
       if (distribution == Distribution::Uniform) {
-        elements.push_back(encode(dtype, math::uniform<V>(bits[i], precision(dtype))));
-        elements.push_back(encode(dtype, math::uniform<V>(bits[i + 1], precision(dtype))));
+        elements.push_back(encode(dtype, math::uniform<V>(bits[i], precision)));
+        elements.push_back(encode(dtype, math::uniform<V>(bits[i + 1], precision)));
       } else {
         for (const V& normal : math::normal_pair<V>(bits[i], bits[i + 1])) {
           elements.push_back(encode(dtype, normal * deviation));

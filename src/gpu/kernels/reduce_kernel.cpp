@@ -81,15 +81,10 @@ class ReduceTracer {
     std::vector<State> states;
     for (int i = 0; i < length; ++i) {
       const State state = reducer_.start(decode(kernel_.input.dtype, elements[i]));
-      states.push_back(or_identity(may_end_early ? i < wanted : run < end, state));
+      const Condition counts = may_end_early ? i < wanted : run < end;
+      states.push_back(select_words(counts, state, reducer_.identity()));
     }
     return states;
-  }
-
-  State or_identity(Condition keep, State state) const {
-    const State identity = reducer_.identity();
-    for (std::size_t i = 0; i < state.size(); ++i) state[i] = select(keep, state[i], identity[i]);
-    return state;
   }
 
   State combine_pairwise(std::span<const State> states) const {
