@@ -21,6 +21,7 @@ using Dim = ReducePlan::Dim;
 constexpr std::int64_t kTileBytes = 8 << 10;
 /// Terms that a kernel cannot read in place are copied to a buffer that stays in the first cache.
 constexpr std::int64_t kStageBytes = 32 << 10;
+constexpr std::int64_t kStagedRows = 8;
 /// The fewest terms that are worth a call of a kernel, and another thread.
 constexpr std::int64_t kFewTerms = 64;
 constexpr std::int64_t kGrain = 1 << 16;
@@ -153,7 +154,7 @@ void ReduceDriver::choose_layout() {
     width_ = std::clamp<std::int64_t>(stage / inner.size, 1, widest);
     leaf_terms_ = kGrain;
   } else {
-    width_ = widest;
+    width_ = in_place_ ? widest : std::min(widest, stage / kStagedRows);
     const bool folds =
         width_ * size_ <= kShortRowBytes && (!in_place_ || inner.input_stride == width_);
     leaf_terms_ = ReduceKernel::kMostRowsAcross * (folds ? kFold : 1);
@@ -288,7 +289,8 @@ void ReduceDriver::reduce_in_place(std::byte* results, const Part& part) const {
 }
 
 [[gnu::noinline]] void ReduceDriver::reduce_columns(std::byte* results, const Rows& rows) const {
-  if (rows.pitch != rows.length * size_ || rows.pitch > kShortRowBytes || rows.count < 2 * kFold) {
+  if (rows.pitch != rows.length * size_ || rows.pitch > kShortRowBytes ||
+      rows.count <= ReduceKernel::kMostRowsAcross) {
     return kernel_.across(results, rows);
   }
   Buffer<2 * kFold * kShortRowBytes> folded;

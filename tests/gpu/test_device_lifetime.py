@@ -176,7 +176,7 @@ def test_exit_with_work_queued(device, from_daemon):
 
 
 def test_a_forked_child_gets_an_error_and_the_parent_goes_on(gpu):
-    script = f"""
+    script = """
         import os, sys
 
         x = torch.ones(1000, device=device) + 1

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ALL_DTYPES, BLAS_DTYPES, INTEGERS, require, to_device, to_numpy
 
 import rushlight as torch
+from support import ALL_DTYPES, BLAS_DTYPES, INTEGERS, require, to_device, to_numpy
 
 
 def small_integers(shape, dtype="float32"):

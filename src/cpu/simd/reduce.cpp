@@ -1,6 +1,5 @@
 #include "cpu/reduce_kernel.h"
 #include "cpu/simd/vector.h"
-#include "math/complex.h"
 
 namespace rushlight::cpu::RUSHLIGHT_SET {
 namespace {
@@ -26,7 +25,6 @@ struct ByElement {
   using Value = T;
   static constexpr std::ptrdiff_t kBytes = sizeof(T);
 
-  RUSHLIGHT_INLINE static Value repeat(T element) { return element; }
   RUSHLIGHT_INLINE static Value get(const std::byte* at) { return *reinterpret_cast<const T*>(at); }
   RUSHLIGHT_INLINE static void put(std::byte* at, Value value) {
     *reinterpret_cast<T*>(at) = value;
@@ -35,29 +33,25 @@ struct ByElement {
 
 template <class T>
 struct ByVector {
-  using Value = LanesOf<T>;
-  static constexpr std::ptrdiff_t kBytes = sizeof(T) * kLanes<T>;
+  using Value = Vector<T>;
+  static constexpr std::ptrdiff_t kBytes = sizeof(Value);
 
-  RUSHLIGHT_INLINE static Value repeat(T element) {
-    if constexpr (std::is_arithmetic_v<T>) {
-      return element;
-    } else {
-      return {element.real(), element.imag()};
-    }
-  }
   RUSHLIGHT_INLINE static Value get(const std::byte* at) {
     return load(reinterpret_cast<const T*>(at));
   }
-  RUSHLIGHT_INLINE static void put(std::byte* at, const Value& value) {
+  RUSHLIGHT_INLINE static void put(std::byte* at, Value value) {
     store(reinterpret_cast<T*>(at), value);
   }
 };
 
-template <class Reducer, class T>
+/// A complex `T` is for reducers that take its two parts apart, starting from zero. They then stay
+/// side by side in vectors of `Lane`, since separating them costs more than the sum.
+template <class Reducer, class T, class Lane = T>
 struct Loops {
   using Element = ByElement<T>;
-  using Wide = ByVector<T>;
-  static constexpr T kIdentity = Reducer::template kIdentity<T>;
+  using Wide = ByVector<Lane>;
+  static constexpr int kPerVector = Wide::kBytes / Element::kBytes;
+  static constexpr Lane kIdentity = Reducer::template kIdentity<Lane>;
 
   template <class Step, int kCount>
   RUSHLIGHT_INLINE static typename Step::Value tree(const std::byte* first, std::ptrdiff_t pitch) {
@@ -87,7 +81,7 @@ struct Loops {
   /// Combines any number of consecutive vectors, lane by lane.
   static void pairwise(typename Wide::Value& total, const std::byte* first, std::int64_t count) {
     if (count <= kFan * kFan) {
-      total = chain<Wide>(Wide::repeat(kIdentity), first, count, Wide::kBytes);
+      total = chain<Wide>(kIdentity, first, count, Wide::kBytes);
       return;
     }
     const std::int64_t half = count / (2 * kFan) * kFan;
@@ -100,17 +94,17 @@ struct Loops {
   static void along(std::byte* results, const Rows& rows) {
     const auto [data, count, length, pitch] = rows;
     // One vector alone would only be taken apart again.
-    const std::int64_t vectors = length < 2 * kLanes<T> ? 0 : length / kLanes<T>;
+    const std::int64_t vectors = length < 2 * kPerVector ? 0 : length / kPerVector;
     for (std::int64_t index = 0; index < count; ++index) {
       const std::byte* row = data + index * pitch;
       T total = chain<Element>(kIdentity, row + vectors * Wide::kBytes,
-                               length - vectors * kLanes<T>, Element::kBytes);
+                               length - vectors * kPerVector, Element::kBytes);
       if (vectors > 0) {
         typename Wide::Value partial;
         pairwise(partial, row, vectors);
         alignas(Wide::kBytes) std::byte lanes[Wide::kBytes];
         Wide::put(lanes, partial);
-        total = Reducer::combine(total, tree<Element, kLanes<T>>(lanes, Element::kBytes));
+        total = Reducer::combine(total, tree<Element, kPerVector>(lanes, Element::kBytes));
       }
       Element::put(results + index * Element::kBytes, total);
     }
@@ -121,7 +115,7 @@ struct Loops {
   RUSHLIGHT_INLINE static std::ptrdiff_t sweep(std::byte* results, Rows rows, std::ptrdiff_t at,
                                                bool first) {
     for (; at + Step::kBytes <= rows.length * Element::kBytes; at += Step::kBytes) {
-      const auto so_far = first ? Step::repeat(kIdentity) : Step::get(results + at);
+      const auto so_far = first ? typename Step::Value(kIdentity) : Step::get(results + at);
       Step::put(results + at, chain<Step>(so_far, rows.data + at, rows.count, rows.pitch));
     }
     return at;
@@ -145,8 +139,8 @@ ReduceKernel sum_kernel(ScalarType compute) {
     case kInt32: return Loops<Sum, std::uint32_t>::kKernel;
     case kFloat: return Loops<Sum, float>::kKernel;
     case kDouble: return Loops<Sum, double>::kKernel;
-    case kComplexFloat: return Loops<Sum, std::complex<float>>::kKernel;
-    case kComplexDouble: return Loops<Sum, std::complex<double>>::kKernel;
+    case kComplexFloat: return Loops<Sum, std::complex<float>, float>::kKernel;
+    case kComplexDouble: return Loops<Sum, std::complex<double>, double>::kKernel;
     default: return Loops<Sum, std::uint64_t>::kKernel;
   }
 }
