@@ -19,8 +19,9 @@ def generate(operators: list[Operator]) -> Iterator[tuple[str, str]]:
         members = [op for op in operators if op.family == family]
         yield f"src/generated/{family}_parts.h", cpp_dispatch.parts_header(members)
         yield f"src/generated/{family}.cpp", cpp_dispatch.definitions(family, members)
-    yield "python/operators.cpp", python_bindings.source(operators)
-    for name, text in python_stubs.stubs(operators):
+    in_python = [op for op in operators if op.in_python and op.forms]
+    yield "python/operators.cpp", python_bindings.source(in_python)
+    for name, text in python_stubs.stubs(in_python):
         yield f"python/rushlight/_C/{name}", text
 
 

@@ -15,14 +15,11 @@ from codegen.python_api import (
 from codegen.schema import Operator
 from codegen.signature import Parameter
 
-_COSTS = {"view": "View", "map": "Map"}
-
 
 def source(operators: list[Operator]) -> str:
-    exposed = [op for op in operators if op.forms]
-    callables = callables_of(exposed)
-    most_parameters = max(len(parameters_of(op)) for op in exposed)
-    most_results = max(len(op.results) for op in exposed)
+    callables = callables_of(operators)
+    most_parameters = max(len(parameters_of(op)) for op in operators)
+    most_results = max(len(op.results) for op in operators)
     lines = [
         '#include "operators.h"',
         '#include "rushlight/generated/functions.h"',
@@ -32,7 +29,7 @@ def source(operators: list[Operator]) -> str:
         "",
         f"static_assert(kMaxParameters >= {most_parameters} && kMaxResults >= {most_results});",
     ]
-    for op in exposed:
+    for op in operators:
         lines += ["", *_operator_tables(op), *map(_thunk, functions_of(op))]
     for callable_ in callables:
         lines += ["", *_callable_tables(callable_)]
@@ -124,7 +121,7 @@ def _overload_row(overload: Overload) -> str:
         str(sum(not parameter.keyword_only for parameter in parameters)),
         str(sum(parameter.default is None for parameter in parameters)),
         str(overload.is_variadic).lower(),
-        f"Cost::{_COSTS.get(op.kind, 'Unbounded')}",
+        str(op.kind == "view").lower(),
         _thunk_name(overload.function),
         _thunk_name(overload.out_function) if overload.out_function else "nullptr",
         f"&{op.identifier}_tuple" if result_tuple_name(op) else "nullptr",

@@ -15,6 +15,7 @@ dtypes      The dtypes accepted: a name in DTYPE_RULES. It applies to a map's pr
             to the first argument of a structured operator.
 result      A map's result dtype: "same" as its promoted inputs (the default), "real" or "bool".
 overload    A name for each overload but the first.
+python      false for an operator that PyTorch offers only in C++.
 """
 
 import re
@@ -49,7 +50,7 @@ DTYPE_RULES = {
 _KINDS = ("map", "structured", "view", "composite", "primitive")
 _FORMS = ("function", "method", "property", "inplace", "out")
 _RESULTS = ("same", "real", "bool")
-_KEYS = ("signature", "kind", "doc", "forms", "dtypes", "result", "overload")
+_KEYS = ("signature", "kind", "doc", "forms", "dtypes", "result", "overload", "python")
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Operator:
     dtypes: str | None
     result: str
     doc: str
+    in_python: bool
 
     @property
     def qualified_name(self) -> str:
@@ -134,6 +136,7 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         dtypes=_one_of("dtypes", entry["dtypes"], DTYPE_RULES) if "dtypes" in entry else None,
         result=_one_of("result", entry.get("result", "same"), _RESULTS),
         doc=_text(entry, "doc"),
+        in_python=_flag(entry, "python"),
     )
     for is_broken, reason in _rules(operator):
         if is_broken:
@@ -185,6 +188,13 @@ def _text(entry: dict[str, Any], key: str) -> str:
     value = entry.get(key)
     if not isinstance(value, str) or not value:
         raise SchemaError(f"{key} is {'missing' if value is None else repr(value)}; expected text")
+    return value
+
+
+def _flag(entry: dict[str, Any], key: str) -> bool:
+    value = entry.get(key, True)
+    if not isinstance(value, bool):
+        raise SchemaError(f"{key} is {value!r}; expected true or false")
     return value
 
 

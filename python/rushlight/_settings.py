@@ -1,7 +1,5 @@
 """Settings that take more forms in Python than in C++."""
 
-from typing import Literal, SupportsInt
-
 from rushlight import _C
 
 _PROFILES: dict[str, dict[str, float]] = {
@@ -11,7 +9,7 @@ _PROFILES: dict[str, dict[str, float]] = {
 }
 
 
-def manual_seed(seed: SupportsInt) -> None:
+def manual_seed(seed: int | _C.Tensor) -> None:
     """Restarts the random numbers of every device. A negative seed counts back from 2**64."""
     value = int(seed)
     if not -(2**63) <= value < 2**64:
@@ -24,14 +22,14 @@ def set_printoptions(
     threshold: float | None = None,
     edgeitems: int | None = None,
     linewidth: int | None = None,
-    profile: Literal["default", "short", "full"] | None = None,
+    profile: str | None = None,
     sci_mode: bool | None = None,
 ) -> None:
     """Sets how tensors are printed.
 
     A tensor with more than `threshold` elements shows only `edgeitems` at the ends of each
-    dimension. What is left out stays as it is, or as `profile` has it; without `sci_mode`,
-    scientific notation is used where the values need it.
+    dimension. What is left out stays as it is, or as `profile` ("default", "short" or "full") has
+    it; without `sci_mode`, scientific notation is used where the values need it.
     """
     if profile is not None and profile not in _PROFILES:
         raise ValueError(

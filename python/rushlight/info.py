@@ -14,7 +14,7 @@ def _failure_on(device: torch.device) -> str | None:
         total = (matrix @ (matrix + 1)).sum().item()
     except RuntimeError as error:
         return str(error)
-    return None if total == 82 else f"a test computation gave {total} instead of 82"
+    return None if total == 74 else f"a test computation gave {total} instead of 74"
 
 
 def _describe(module: DeviceModule, device: torch.device) -> str:

@@ -49,7 +49,7 @@ template <Tensor (*kMap)(const Tensor&)>
 PyObject* unary(PyObject* self) noexcept {
   return guarded([&] {
     const Tensor& tensor = unwrap(self);
-    return wrap(is_small_cpu(tensor) ? kMap(tensor) : without_gil([&] { return kMap(tensor); }));
+    return wrap(work_on(tensor, [&] { return kMap(tensor); }));
   });
 }
 

@@ -51,17 +51,18 @@ class SequenceReader {
  private:
   /// The first element at each depth gives the shape.
   void measure(nb::handle data) {
-    std::size_t count = 1;
     for (nb::object item = nb::borrow(data); is_sequence(item);) {
       if (sizes_.size() == kMaxRank) {
         throw ValueError("tensor: the data contains itself, or is nested more than " +
                          std::to_string(kMaxRank) + " deep");
       }
-      const std::size_t length = nb::len(item);
-      sizes_.push_back(static_cast<std::int64_t>(length));
-      if (__builtin_mul_overflow(count, length, &count)) throw std::bad_alloc();
-      if (length == 0) break;
+      sizes_.push_back(static_cast<std::int64_t>(nb::len(item)));
+      if (sizes_.back() == 0) return;
       item = checked(PySequence_GetItem(item.ptr(), 0));
+    }
+    std::size_t count = 1;
+    for (const std::int64_t size : sizes_) {
+      if (__builtin_mul_overflow(count, size, &count)) throw std::bad_alloc();
     }
     values_.reserve(count);
   }

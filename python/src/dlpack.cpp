@@ -89,8 +89,9 @@ nb::object export_tensor(const Tensor& self, std::optional<std::intptr_t> stream
                          std::optional<IntPair> max_version, std::optional<IntPair> dl_device,
                          std::optional<bool> copy) {
   const detail::ErrorContext context("__dlpack__");
-  const Device target =
-      dl_device ? fromDLPackDevice({dl_device->first, dl_device->second}) : self.device();
+  // Vulkan memory has no address to share, so a copy that is asked for goes to the CPU.
+  Device target = self.is_vulkan() && copy == true ? kCPU : self.device();
+  if (dl_device) target = fromDLPackDevice({dl_device->first, dl_device->second});
   const bool moves = target != self.device();
   if (moves && copy == false) {
     throw BufferError("__dlpack__: a tensor on " + self.device().str() + " cannot reach " +

@@ -27,10 +27,18 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-/// Whether an element-wise pass over the tensor ends sooner than another thread could use the lock.
+/// Work on this many elements ends sooner than another thread could make use of the lock, and
+/// taking the lock back from one that tried would cost milliseconds.
+inline constexpr std::int64_t kFewElements = 2048;
+
 inline bool is_small_cpu(const Tensor& tensor) {
-  constexpr std::int64_t kSmall = 2048;
-  return tensor.is_cpu() && tensor.numel() <= kSmall;
+  return tensor.is_cpu() && tensor.numel() <= kFewElements;
+}
+
+/// Runs a pass over the tensor, without the lock unless the tensor is small and on the CPU.
+template <class Work>
+auto work_on(const Tensor& tensor, const Work& work) {
+  return is_small_cpu(tensor) ? work() : without_gil(work);
 }
 
 /// These take a `PyObject*` and may be called on any thread, with or without the lock. Once the

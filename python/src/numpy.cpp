@@ -133,6 +133,12 @@ nb::dict array_interface(const Tensor& tensor) {
   return interface;
 }
 
+nb::handle numpy_module() {
+  static nb::handle module;
+  if (!module) module = nb::module_::import_("numpy").release();
+  return module;
+}
+
 /// The `base` of an array that shares a tensor's memory.
 struct ArrayOwner {
   Tensor tensor;
@@ -145,12 +151,12 @@ nb::object to_numpy(const Tensor& self, bool force) {
             : self.detach()};
   check_shareable(owner.tensor);
   detail::pin_address(owner.tensor);
-  return nb::module_::import_("numpy").attr("asarray")(std::move(owner));
+  return numpy_module().attr("asarray")(std::move(owner));
 }
 
 nb::object to_array(const Tensor& self, nb::handle dtype, nb::handle copy) {
   const nb::object array = to_numpy(self, /*force=*/false);
-  const nb::module_ numpy = nb::module_::import_("numpy");
+  const nb::handle numpy = numpy_module();
   // NumPy 1 knows no `copy=None`.
   if (copy.is_none()) return numpy.attr("asarray")(array, dtype);
   return numpy.attr("array")(array, dtype, "copy"_a = copy);

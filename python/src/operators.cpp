@@ -1,8 +1,6 @@
 #include "operators.h"
 
-#include <algorithm>
 #include <string>
-#include <vector>
 
 #include "gil.h"
 #include "module.h"
@@ -14,31 +12,23 @@ namespace {
 
 /// Null if the argument is not a tensor.
 const Tensor* tensor_argument(const Overload& overload, const Call& call, std::size_t index) {
+  const ParameterType type = overload.parameters[index].type;
   const Argument& argument = call.arguments[index];
-  switch (overload.parameters[index].type) {
-    case ParameterType::Tensor: return argument.Tensor;
-    case ParameterType::Operand:
-      return argument.Operand.is_tensor() ? &argument.Operand.tensor() : nullptr;
-    case ParameterType::Out: return call.outputs[0];
-    default: return nullptr;
+  if (type == ParameterType::Tensor) return argument.Tensor;
+  if (type == ParameterType::Operand && argument.Operand.is_tensor()) {
+    return &argument.Operand.tensor();
   }
-}
-
-bool is_brief(const Overload& overload, const Call& call) {
-  if (overload.cost != Cost::Map) return overload.cost == Cost::View;
-  for (std::size_t i = 0; i < overload.parameters.size(); ++i) {
-    const Tensor* tensor = tensor_argument(overload, call, i);
-    if (tensor != nullptr && !is_small_cpu(*tensor)) return false;
-  }
-  return true;
+  return type == ParameterType::Out ? call.outputs[0] : nullptr;
 }
 
 /// A tensor's second handle calls the wrapper hooks, which wait for the interpreter's lock. Holding
-/// one beforehand lets the library copy handles freely.
-void run_without_gil(void (*run)(Call&), const Overload& overload, Call& call) {
-  Tensor held[kMaxParameters];
-  for (std::size_t i = 0; i < overload.parameters.size(); ++i) {
-    if (const Tensor* tensor = tensor_argument(overload, call, i)) held[i] = *tensor;
+/// one of each argument from `first` on lets the library copy handles freely.
+void run_without_gil(void (*run)(Call&), const Overload& overload, Call& call, std::size_t first) {
+  for (std::size_t i = first; i < overload.parameters.size(); ++i) {
+    if (const Tensor* tensor = tensor_argument(overload, call, i)) {
+      const Tensor held = *tensor;  // NOLINT(performance-unnecessary-copy-initialization)
+      return run_without_gil(run, overload, call, i + 1);
+    }
   }
   without_gil([&] { run(call); });
 }
@@ -137,10 +127,10 @@ PyObject* call_operator(PyObject* self, PyObject* const* values, Py_ssize_t posi
     const Tensor* out = call.outputs[0];
     if (out != nullptr) check_options_agree(callable.name, call.options, *out);
     const auto run = out != nullptr ? overload.run_out : overload.run;
-    if (is_brief(overload, call)) {
+    if (overload.is_view || parser.is_small()) {
       run(call);
     } else {
-      run_without_gil(run, overload, call);
+      run_without_gil(run, overload, call, 0);
     }
     if (callable.access == Access::InPlaceMethod) return nb::borrow(self);
     return result_of(overload, parser);

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <memory>
 
+#include "gil.h"
 #include "numbers.h"
 #include "types.h"
 
@@ -128,7 +129,7 @@ bool Parser::match(const Overload& overload) {
       if (i < overload.required) return reject(Problem::Missing, i);
       std::construct_at(&call_.arguments[i], parameter.fallback);
     } else if (spread && i + 1 == placed) {
-      const std::optional<IntArrayRef> list = as_list({given_.values, given_.positional});
+      const std::optional<IntArrayRef> list = read_list({given_.values, given_.positional});
       if (!store_list(call_.arguments[i], parameter.type, list))
         return reject(Problem::WrongType, i);
     } else if (!convert(overload, i, objects[i])) {
@@ -151,34 +152,44 @@ bool Parser::place_keywords(const Overload& overload, PyObject** objects) {
   return true;
 }
 
-bool Parser::convert(const Overload& overload, std::size_t index, PyObject* object) {
+// Most arguments are tensors, so their path is kept short enough to be inlined.
+inline bool Parser::convert(const Overload& overload, std::size_t index, PyObject* object) {
   Argument& argument = call_.arguments[index];
   const Type type = overload.parameters[index].type;
+  if (type == Type::Tensor && is_tensor(object)) {
+    std::construct_at(&argument, &read_tensor(object));
+    return true;
+  }
+  if (type == Type::Operand && is_tensor(object)) {
+    std::construct_at(&argument, Operand(read_tensor(object)));
+    return true;
+  }
+  if (type == Type::Out) return object == Py_None || convert_outputs(overload, object);
+  return convert_value(argument, type, object);
+}
+
+bool Parser::convert_value(Argument& argument, Type type, PyObject* object) {
   const bool none = object == Py_None;
   switch (type) {
-    case Type::Tensor:
-      if (!is_tensor(object)) return false;
-      std::construct_at(&argument, &unwrap(object));
-      return true;
-    case Type::Operand: return store<Operand>(argument, as_operand(object));
+    case Type::Tensor: return false;
+    case Type::Operand: return store<Operand>(argument, as_number(object));
     case Type::Scalar: return store<Scalar>(argument, as_scalar(object));
     case Type::Bool: std::construct_at(&argument, object == Py_True); return PyBool_Check(object);
-    case Type::Int: return store<std::int64_t>(argument, as_integer(object));
-    case Type::IntList: return store_list(argument, type, as_list(object));
+    case Type::Int: return store<std::int64_t>(argument, read_integer(object));
+    case Type::IntList: return store_list(argument, type, read_list(object));
     case Type::DType: return store<ScalarType>(argument, as_dtype(object));
     case Type::OptionalInt:
       return none ? store_none<std::optional<std::int64_t>>(argument)
-                  : store<std::optional<std::int64_t>>(argument, as_integer(object));
+                  : store<std::optional<std::int64_t>>(argument, read_integer(object));
     case Type::OptionalIntList:
       return none ? store_none<OptionalIntArrayRef>(argument)
-                  : store_list(argument, type, as_list(object));
+                  : store_list(argument, type, read_list(object));
     case Type::OptionalDType:
       return none ? store_none<std::optional<ScalarType>>(argument)
                   : store<std::optional<ScalarType>>(argument, as_dtype(object));
     case Type::OptionalDevice:
       return none ? store_none<std::optional<Device>>(argument)
-                  : store<std::optional<Device>>(argument, as_device(object));
-    case Type::Out: return none || convert_outputs(overload, object);
+                  : store<std::optional<Device>>(argument, read_device(object));
     default: return none || convert_options(type, object);
   }
 }
@@ -190,7 +201,7 @@ bool Parser::convert_options(Type type, PyObject* object) {
       options = options.dtype(as_dtype(object));
       return options.dtype_opt().has_value();
     case Type::OptionsDevice:
-      options = options.device(as_device(object));
+      options = options.device(read_device(object));
       return options.device_opt().has_value();
     case Type::OptionsLayout: {
       const std::optional<Layout> layout = as_layout(object);
@@ -214,30 +225,52 @@ bool Parser::convert_outputs(const Overload& overload, PyObject* object) {
   if (!std::ranges::all_of(items, is_tensor)) return false;
   for (std::size_t i = 0; i < items.size(); ++i) {
     outputs_[i] = items[i];
-    call_.outputs[i] = &unwrap(items[i]);
+    call_.outputs[i] = &read_tensor(items[i]);
   }
   return true;
 }
 
-std::optional<IntArrayRef> Parser::as_list(PyObject* object) {
-  if (PyTuple_Check(object)) return as_list(items_of(object));
-  // An element's `__index__` could change a list while it is being read.
-  if (PyList_Check(object)) return as_list(items_of(checked(PyList_AsTuple(object))));
-  return as_list({&object, 1});
+const Tensor& Parser::read_tensor(PyObject* object) {
+  const Tensor& tensor = unwrap(object);
+  has_tensor_ = true;
+  has_large_ |= !is_small_cpu(tensor);
+  return tensor;
 }
 
-std::optional<IntArrayRef> Parser::as_list(std::span<PyObject* const> items) {
+std::optional<std::int64_t> Parser::read_integer(PyObject* object) {
+  const std::optional<std::int64_t> value = as_integer(object);
+  has_large_ |= value > kFewElements;
+  return value;
+}
+
+std::optional<Device> Parser::read_device(PyObject* object) {
+  const std::optional<Device> device = as_device(object);
+  has_large_ |= device && !device->is_cpu();
+  return device;
+}
+
+std::optional<IntArrayRef> Parser::read_list(PyObject* object) {
+  if (PyTuple_Check(object)) return read_list(items_of(object));
+  // An element's `__index__` could change a list while it is being read.
+  if (PyList_Check(object)) return read_list(items_of(checked(PyList_AsTuple(object))));
+  return read_list({&object, 1});
+}
+
+std::optional<IntArrayRef> Parser::read_list(std::span<PyObject* const> items) {
   std::int64_t* values = integers_ + integers_used_;
   if (items.size() <= std::size(integers_) - integers_used_) {
     integers_used_ += items.size();
   } else {
     values = long_lists_.emplace_front(items.size()).data();
   }
+  double product = 1;
   for (std::size_t i = 0; i < items.size(); ++i) {
     const std::optional<std::int64_t> value = as_integer(items[i]);
     if (!value) return std::nullopt;
     values[i] = *value;
+    product *= static_cast<double>(std::max<std::int64_t>(*value, 1));
   }
+  has_large_ |= product > kFewElements;
   return IntArrayRef(values, items.size());
 }
 

@@ -31,6 +31,9 @@ class Parser {
   /// Fills `call()` for the first overload that fits, or throws a TypeError that says what would.
   const Overload& parse(const Callable& callable);
 
+  /// Whether the call works on small CPU tensors, and names no large size and no other device.
+  bool is_small() const { return has_tensor_ && !has_large_; }
+
   Call& call() { return call_; }
   /// The objects behind `Call::outputs`.
   nb::handle output(std::size_t index) const { return outputs_[index]; }
@@ -41,10 +44,16 @@ class Parser {
   bool match(const Overload& overload);
   bool place_keywords(const Overload& overload, PyObject** objects);
   bool convert(const Overload& overload, std::size_t index, PyObject* object);
+  bool convert_value(Argument& argument, ParameterType type, PyObject* object);
   bool convert_options(ParameterType type, PyObject* object);
   bool convert_outputs(const Overload& overload, PyObject* object);
-  std::optional<IntArrayRef> as_list(PyObject* object);
-  std::optional<IntArrayRef> as_list(std::span<PyObject* const> items);
+
+  // Besides converting, these note what `is_small` needs to know.
+  const Tensor& read_tensor(PyObject* object);
+  std::optional<std::int64_t> read_integer(PyObject* object);
+  std::optional<Device> read_device(PyObject* object);
+  std::optional<IntArrayRef> read_list(PyObject* object);
+  std::optional<IntArrayRef> read_list(std::span<PyObject* const> items);
 
   /// Notes why the overload does not fit, and returns false.
   bool reject(Problem problem, std::size_t index, PyObject* culprit = nullptr);
@@ -53,6 +62,8 @@ class Parser {
 
   const GivenArguments& given_;
   Call call_;
+  bool has_tensor_ = false;
+  bool has_large_ = false;
   nb::object out_;
   PyObject* outputs_[kMaxResults];
 

@@ -89,15 +89,6 @@ struct Parameter {
   Argument fallback = {};
 };
 
-/// Whether other Python threads get to run during a call.
-enum class Cost : std::uint8_t {
-  /// Never: it only describes memory anew.
-  View,
-  /// Unless all its tensors are small and on the CPU.
-  Map,
-  Unbounded,
-};
-
 /// One signature. A method's first parameter is `self`.
 struct Overload {
   std::span<const Parameter> parameters;
@@ -106,7 +97,8 @@ struct Overload {
   std::uint8_t required;
   /// Whether the last positional parameter is a list that may be spread, as in `zeros(2, 3)`.
   bool variadic;
-  Cost cost;
+  /// Whether it only describes memory anew, and so takes no time whatever the sizes.
+  bool is_view;
   void (*run)(Call&);
   /// Null unless the last parameter is `out`.
   void (*run_out)(Call&);

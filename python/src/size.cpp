@@ -64,7 +64,14 @@ PyObject* count_elements(PyObject* self, PyObject* /*unused*/) noexcept {
   return guarded([&] { return nb::module_::import_("math").attr("prod")(nb::handle(self)); });
 }
 
+PyObject* reduce(PyObject* self, PyObject* /*unused*/) noexcept {
+  return guarded([&] {
+    return nb::make_tuple(nb::handle(size_type), nb::make_tuple(nb::tuple(nb::handle(self))));
+  });
+}
+
 PyMethodDef methods[] = {
+    {"__reduce__", reduce, METH_NOARGS, nullptr},
     {"numel", count_elements, METH_NOARGS, "The number of elements in a tensor of this shape."},
     {},
 };

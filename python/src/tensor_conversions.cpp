@@ -1,8 +1,10 @@
 // Tensors as Python's numbers, lists and text, and the shorthands for `to`.
 
+#include <nanobind/stl/complex.h>
 #include <nanobind/stl/string.h>
 
-#include <cstddef>
+#include <complex>
+#include <cstdint>
 #include <string>
 
 #include "gil.h"
@@ -45,11 +47,12 @@ bool to_bool(const Tensor& self) {
                    " elements is ambiguous");
 }
 
-/// Reads the dimensions from `dim` on of a CPU tensor without lazy flags.
-nb::object nested_list(const Tensor& host, std::int64_t dim, const std::byte* first) {
-  if (dim == host.dim()) return to_python(Scalar::load(first, host.dtype()));
+/// Reads the dimensions from `dim` on of a CPU tensor.
+template <class T>
+nb::object nested_list(const Tensor& host, std::int64_t dim, const T* first) {
+  if (dim == host.dim()) return nb::cast(*first);
   const std::int64_t length = host.size(dim);
-  const std::int64_t step = host.numel() == 0 ? 0 : host.stride(dim) * host.element_size();
+  const std::int64_t step = host.numel() == 0 ? 0 : host.stride(dim);
   nb::object list = checked(PyList_New(length));
   for (std::int64_t i = 0; i < length; ++i) {
     PyList_SET_ITEM(list.ptr(), i, nested_list(host, dim + 1, first + i * step).release().ptr());
@@ -57,17 +60,26 @@ nb::object nested_list(const Tensor& host, std::int64_t dim, const std::byte* fi
   return list;
 }
 
-nb::object to_list(const Tensor& self) {
-  const Tensor host = without_gil([&] {
+/// `T` is the type in which Python holds the elements.
+template <class T>
+nb::object list_of(const Tensor& self) {
+  // Always a copy: making a list can start the collector, and a finaliser could resize the tensor.
+  const Tensor host = work_on(self, [&] {
     const detail::ErrorContext context("tolist");
-    // Making a list can start the collector, and a finaliser could resize the tensor itself.
-    return self.to(kCPU, std::nullopt, false, /*copy=*/true).resolve_conj().resolve_neg();
+    return self.cpu().to(dtype_of<T>, /*non_blocking=*/false, /*copy=*/true);
   });
-  return nested_list(host, 0, static_cast<const std::byte*>(host.data_ptr()));
+  return nested_list(host, 0, host.data_ptr<T>());
+}
+
+nb::object to_list(const Tensor& self) {
+  if (self.dtype() == kBool) return list_of<bool>(self);
+  if (self.is_floating_point()) return list_of<double>(self);
+  if (self.is_complex()) return list_of<std::complex<double>>(self);
+  return is_signed(self.dtype()) ? list_of<std::int64_t>(self) : list_of<std::uint64_t>(self);
 }
 
 std::string to_text(const Tensor& self) {
-  return without_gil([&] { return to_string(self); });
+  return work_on(self, [&] { return to_string(self); });
 }
 
 nb::object format(nb::handle_t<Tensor> self, const nb::str& specification) {
@@ -103,7 +115,7 @@ void bind_python_values() {
 void bind_dtype_shorthand(const char* name, ScalarType dtype) {
   const std::string doc = "The same as `to(" + std::string(to_string(dtype)) + ")`.";
   def_method(
-      name, [dtype](const Tensor& self) { return without_gil([&] { return self.to(dtype); }); },
+      name, [dtype](const Tensor& self) { return work_on(self, [&] { return self.to(dtype); }); },
       doc.c_str());
 }
 

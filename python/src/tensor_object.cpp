@@ -57,6 +57,18 @@ PyGetSetDef properties[] = {
     {},
 };
 
+nb::object allocate(PyTypeObject* type) {
+#if PY_VERSION_HEX < 0x030C0000
+  // Allocating could run the collector, and through it code that wraps the same tensor first.
+  const bool collects = PyGC_Disable() != 0;
+  PyObject* object = type->tp_alloc(type, 0);
+  if (collects) PyGC_Enable();
+  return checked(object);
+#else
+  return checked(type->tp_alloc(type, 0));
+#endif
+}
+
 char doc[] = "A strided view of numbers of one dtype on one device. Make one with `tensor`.";
 
 }  // namespace
@@ -65,7 +77,7 @@ nb::object wrap(Tensor tensor, PyTypeObject* type) {
   if (void* existing = detail::wrapper_of(tensor)) {
     return nb::borrow(static_cast<PyObject*>(existing));
   }
-  nb::object object = checked(type->tp_alloc(type, 0));
+  nb::object object = allocate(type);
   const Tensor* owned = std::construct_at(&fields_of(object.ptr())->tensor, std::move(tensor));
   detail::attach_wrapper(*owned, object.ptr());
   return object;

@@ -1,14 +1,19 @@
 """Sharing memory with other libraries through DLPack."""
 
-from typing import Any
+from __future__ import annotations
 
 from rushlight import _C
 
+TYPE_CHECKING = False  # Importing typing would take longer than all the rest of the package.
+if TYPE_CHECKING:
+    from typing import Any
+
 __all__ = ["from_dlpack", "to_dlpack"]
 
-# DLPack's device types for CUDA's own and its managed memory, and its number for the stream that
-# our work is queued in.
-_CUDA_TYPES = (2, 13)
+# DLPack's device types (CUDA has its own and managed memory), and its number for our stream.
+_CPU = 1
+_CUDA = (2, 13)
+_VULKAN = 7
 _LEGACY_DEFAULT_STREAM = 1
 
 
@@ -28,7 +33,12 @@ def from_dlpack(
     target = None if device is None else _C.device(device)
     capsule = ext_tensor
     if hasattr(ext_tensor, "__dlpack__"):
-        capsule, has_copied = _ask_producer(ext_tensor, target, copy)
+        kind, index = ext_tensor.__dlpack_device__()
+        if kind == _VULKAN and copy and target is None:
+            target = _C.device("vulkan", index)
+        # The CPU is the way out of memory that we cannot address. Other moves we make ourselves.
+        to_cpu = target is not None and (target.type == "cpu" or kind == _VULKAN)
+        capsule, has_copied = _ask_producer(ext_tensor, kind in _CUDA, to_cpu, copy)
         copy = None if has_copied else copy
     tensor = _C._from_dlpack_capsule(capsule)
     if copy is False and target is not None and not _is_on(tensor, target):
@@ -40,15 +50,14 @@ def _is_on(tensor: _C.Tensor, device: _C.device) -> bool:
     return device.type != "meta" and tensor.__dlpack_device__() == _C._to_dlpack_device(device)
 
 
-def _ask_producer(producer: Any, target: _C.device | None, copy: bool | None) -> tuple[Any, bool]:
+def _ask_producer(
+    producer: Any, on_cuda: bool, to_cpu: bool, copy: bool | None
+) -> tuple[Any, bool]:
     """A capsule, and whether the producer has made the copy that was asked for."""
-    # Any producer can be asked for the CPU, even one on a device that we lack. We make other moves.
-    to_cpu = target is not None and target.type == "cpu"
-    on_cuda = not to_cpu and producer.__dlpack_device__()[0] in _CUDA_TYPES
-    stream = {"stream": _LEGACY_DEFAULT_STREAM} if on_cuda else {}
+    stream = {"stream": _LEGACY_DEFAULT_STREAM} if on_cuda and not to_cpu else {}
     request: dict[str, Any] = {"max_version": _C._dlpack_version}
     if to_cpu:
-        request["dl_device"] = _C._to_dlpack_device(_C.device("cpu"))
+        request["dl_device"] = (_CPU, 0)
     if copy is not None:
         request["copy"] = copy
     try:
