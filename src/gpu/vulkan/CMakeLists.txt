@@ -8,8 +8,8 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 rushlight_layer(vulkan ${sources} "${RUSHLIGHT_VOLK_INCLUDE}/volk.c")
-target_include_directories(rushlight_vulkan SYSTEM PRIVATE "${RUSHLIGHT_VULKAN_INCLUDE}"
-                                                           "${RUSHLIGHT_VOLK_INCLUDE}")
+target_include_directories(rushlight_vulkan SYSTEM PUBLIC "${RUSHLIGHT_VULKAN_INCLUDE}"
+                                                          "${RUSHLIGHT_VOLK_INCLUDE}")
 # Vulkan's structures are meant to be zero wherever they are not named.
 target_compile_options(rushlight_vulkan PRIVATE -Wno-missing-field-initializers)
 target_link_libraries(rushlight_vulkan PRIVATE glslang::SPIRV glslang::glslang
@@ -18,3 +18,15 @@ target_link_libraries(rushlight_vulkan PRIVATE glslang::SPIRV glslang::glslang
 # The tests and the library link these too, from other folders.
 set_target_properties(glslang::SPIRV glslang::glslang glslang::glslang-default-resource-limits
                       PROPERTIES IMPORTED_GLOBAL ON)
+
+# glslang calls SPIRV-Tools only to validate, optimise, print or strip, which spirv.cpp never asks
+# for. Leading those four calls to an empty function keeps 4 MB out of a static link.
+foreach(
+  call
+  _ZN7glslang18SpirvToolsValidateERKNS_13TIntermediateERSt6vectorIjSaIjEEPN3spv14SpvBuildLoggerEb
+  _ZN7glslang19SpirvToolsTransformERKNS_13TIntermediateERSt6vectorIjSaIjEEPN3spv14SpvBuildLoggerEPKNS_10SpvOptionsE
+  _ZN7glslang21SpirvToolsDisassembleERSoRKSt6vectorIjSaIjEE
+  _ZN7glslang24SpirvToolsStripDebugInfoERKNS_13TIntermediateERSt6vectorIjSaIjEEPN3spv14SpvBuildLoggerE)
+  target_link_options(rushlight_vulkan INTERFACE LINKER:--wrap=${call}
+                      LINKER:--defsym=__wrap_${call}=rushlight_skip_spirv_tools)
+endforeach()

@@ -10,6 +10,9 @@
 #include "core/fail.h"
 #include "gpu/disk_cache.h"
 
+/// Stands in for the parts of glslang that are left out; see CMakeLists.txt.
+extern "C" void rushlight_skip_spirv_tools() {}
+
 namespace rushlight::gpu::vulkan {
 namespace {
 
