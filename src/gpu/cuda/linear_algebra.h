@@ -20,8 +20,8 @@ class LinearAlgebra {
   LinearAlgebra(GpuBackend& backend, CudaRuntime& runtime)
       : backend_(backend),
         runtime_(runtime),
-        blas_handles_(&runtime.handle_count()),
-        solver_handles_(&runtime.handle_count()) {}
+        blas_handles_(runtime.handle_count(), kHandlesPerPool),
+        solver_handles_(runtime.handle_count(), kHandlesPerPool) {}
 
   void matrix_product(const MatrixProduct& product);
   /// See `Backend::solve`.

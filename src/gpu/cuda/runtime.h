@@ -10,6 +10,10 @@
 
 namespace rushlight::gpu::cuda {
 
+/// A handle is leased only while work is being queued, which a stream takes from one thread at a
+/// time anyway. A second one would gain nothing, and each of cuBLAS's holds tens of megabytes.
+inline constexpr std::size_t kHandlesPerPool = 1;
+
 /// One device, in its primary context, which other libraries of the process share. Stream 0 is the
 /// legacy default stream, so it is ordered with theirs.
 class CudaRuntime final : public Runtime {
@@ -71,7 +75,7 @@ class CudaRuntime final : public Runtime {
   Limits limits_;
 
   HandleCount handle_count_ = 0;
-  HandlePool<Owned<CUevent>> events_{&handle_count_};
+  HandlePool<Owned<CUevent>> events_{handle_count_, kHandlesPerPool};
   HandlePool<MappedWord> signals_;
   std::mutex streams_mutex_;
   std::map<StreamId, Owned<CUstream>> streams_;

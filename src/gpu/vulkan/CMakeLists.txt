@@ -1,6 +1,6 @@
 find_path(RUSHLIGHT_VULKAN_INCLUDE vulkan/vulkan.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include)
 find_path(RUSHLIGHT_VOLK_INCLUDE volk.c HINTS ENV VULKAN_SDK PATH_SUFFIXES include include/volk)
-find_package(glslang CONFIG QUIET)
+find_package(glslang CONFIG)
 if(NOT RUSHLIGHT_VULKAN_INCLUDE OR NOT RUSHLIGHT_VOLK_INCLUDE OR NOT glslang_FOUND)
   message(FATAL_ERROR "Vulkan's headers, volk or glslang are missing. On Debian or Ubuntu: apt "
                       "install libvulkan-dev libvulkan-volk-dev glslang-dev glslang-tools spirv-tools")
