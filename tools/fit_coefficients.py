@@ -128,12 +128,12 @@ def pieces(fmt: Format, value: mp.mpf, digits: list[int]) -> list[mp.mpf]:
 
 def two_over_pi_member(fmt: Format) -> str:
     padding = fmt.width // 4
-    count = (fmt.max_exponent - fmt.digits - 1 + padding) // 8 + 2 * fmt.width // 8 + 1
-    with mp.workprec(8 * count + 200):
-        words = [int(mp.ldexp(2 / mp.pi, 8 * i - padding + fmt.width)) for i in range(count)]
+    count = fmt.max_exponent // fmt.width + 3
+    with mp.workprec(fmt.width * count + 200):
+        words = [int(mp.ldexp(2 / mp.pi, fmt.width * (i + 1) - padding)) for i in range(count)]
     items = ", ".join(f"0x{word % 2**fmt.width:0{fmt.width // 4}X}" for word in words)
     return (
-        f"/// Entry i is the word at byte i of {padding} zeros followed by the bits of 2 / pi.\n"
+        f"/// {padding} zeros, and then the bits of 2 / pi.\n"
         f"static constexpr std::uint{fmt.width}_t kTwoOverPiBits[] = {{{items}}};"
     )
 

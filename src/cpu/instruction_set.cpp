@@ -8,7 +8,7 @@
 namespace rushlight::cpu {
 namespace {
 
-// These are the features that CMakeLists.txt turns on for each set.
+// These are the features that CMakeLists.txt turns on for each set. F16C comes with AVX2.
 InstructionSet best_supported() {
 #ifdef __x86_64__
   __builtin_cpu_init();

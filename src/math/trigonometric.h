@@ -46,26 +46,41 @@ RUSHLIGHT_INLINE Angle<V> angle_from_turns(const Unsigned<V>& high, const Unsign
            multiply_add(sum.high, kUnitLow, multiply_add(sum.low, kUnitHigh, product.low))}};
 }
 
+/// Three words of 2 / pi, after skipping some bits of its fraction. Minus a quarter of a word is
+/// the least that can be skipped. The table is shifted by selections: some GPU compilers take
+/// minutes over an indexed one.
+template <RealLanes V, class U = Unsigned<V>>
+RUSHLIGHT_INLINE std::array<U, 3> two_over_pi_from(const U& skipped) {
+  using F = Format<V>;
+  constexpr int kCount = std::extent_v<decltype(F::kTwoOverPiBits)>;
+  const U start = skipped + U(F::kWidth / 4);
+  std::array<U, kCount> words;
+  for (int i = 0; i < kCount; ++i) words[i] = F::kTwoOverPiBits[i];
+  for (int step = (kCount - 3) / 2; step > 0; step /= 2) {
+    const Mask<V> stay = (start & U(step * F::kWidth)) == U(0);
+    for (int i = 0; i < step + 3; ++i) words[i] = select(stay, words[i], words[i + step]);
+  }
+  const U shift = start & U(F::kWidth - 1);
+  const auto joined = [&](int i) {
+    return (words[i] << shift) | (words[i + 1] >> 1 >> (U(F::kWidth - 1) - shift));
+  };
+  return {joined(0), joined(1), joined(2)};
+}
+
 /// The quadrant, held as `Format::kShifter` leaves it, and the two words of the rest. This is Payne
 /// and Hanek's method: the bits of 2 / pi that would only give whole turns are skipped.
 template <RealLanes V>
 RUSHLIGHT_RARE std::array<V, 3> reduce_large_angle(V size) {
   using F = Format<V>;
   using U = Unsigned<V>;
-  constexpr int kWordBytes = F::kWidth / 8;
-  constexpr int kLeadingZeros = F::kWidth / 4;
-  const U bits = bit_cast<U>(select(size > Angle<V>::kOrdinary, size, Angle<V>::kOrdinary));
-  const U skipped = (bits >> F::kFractionBits) - U(F::kBias + F::kFractionBits + 2 - kLeadingZeros);
-  const U digits = ((bits & F::kFractionMask) | (F::kFractionMask + 1)) << (skipped & U(7));
-  const auto word = [&](int place) {
-    return lookup<U>(F::kTwoOverPiBits,
-                     bit_cast<Signed<V>>((skipped >> 3) + U(place * kWordBytes)));
-  };
-  const U second = word(1);
-  const U middle = digits * second;
-  const U low = middle + multiply_high(digits, word(2));
+  const U bits = bit_cast<U>(size);
+  const U digits = (bits & F::kFractionMask) | (F::kFractionMask + 1);
+  const std::array<U, 3> words =
+      two_over_pi_from<V>((bits >> F::kFractionBits) - U(F::kBias + F::kFractionBits + 2));
+  const U middle = digits * words[1];
+  const U low = middle + multiply_high(digits, words[2]);
   const U high =
-      digits * word(0) + multiply_high(digits, second) + select(low < middle, U(1), U(0));
+      digits * words[0] + multiply_high(digits, words[1]) + select(low < middle, U(1), U(0));
   const Angle<V> angle = angle_from_turns<V>(high, low);
   return {bit_cast<V>(bit_cast<U>(V(F::kShifter)) + angle.quadrant),
           select(size < F::kInfinity, angle.rest.high, F::kNan), angle.rest.low};

@@ -75,6 +75,21 @@ void convert_vector(Narrow* out, const float* in) {
              &out->bits);
 }
 
+#ifdef __F16C__
+// Without these instructions, Highway 1.0 turns infinity and NaN into finite numbers.
+using Float16Tag = hn::Rebind<hwy::float16_t, Floats::Tag>;
+
+void convert_vector(float* out, const Half* in) {
+  store(out, Floats(hn::PromoteTo(Floats::Tag(),
+                                  hn::BitCast(Float16Tag(), hn::LoadU(HalfTag(), &in->bits)))));
+}
+
+void convert_vector(Half* out, const float* in) {
+  hn::StoreU(hn::BitCast(HalfTag(), hn::DemoteTo(Float16Tag(), load(in).raw)), HalfTag(),
+             &out->bits);
+}
+#endif
+
 template <class From, class To>
 [[gnu::flatten]] void convert_by_vectors(void* destination, const void* source,
                                          std::int64_t count) {
