@@ -27,6 +27,8 @@ struct Limits {
   bool narrow_storage = false;
   /// Measured, since Vulkan does not promise it.
   bool fused_multiply_add = false;
+  /// The device's own float16 conversions round to nearest even and keep subnormals. Also measured.
+  bool float16_conversion = false;
   /// Subgroups have exactly `subgroup_size` consecutive threads, which can exchange values.
   bool subgroup_shuffle = false;
 

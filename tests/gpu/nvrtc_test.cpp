@@ -47,6 +47,7 @@ class CompileOnlyRuntime final : public Runtime {
                  .int64 = true,
                  .narrow_storage = true,
                  .fused_multiply_add = true,
+                 .float16_conversion = true,
                  .subgroup_shuffle = true,
                  .subgroup_size = 32,
                  .max_group_size = 1024,
@@ -141,6 +142,32 @@ TEST_P(NvrtcRealTest, RandomNumbers) {
   EXPECT_EQ(compiled(), 2);
 }
 
+class NvrtcMatrixTest : public NvrtcTest {
+ protected:
+  static Tensor matrices(std::int64_t rows, std::int64_t columns) {
+    return allocate_tensor({3, rows, columns}, dtype(), kCPU);
+  }
+};
+
+TEST_P(NvrtcMatrixTest, SmallAndLargeProducts) {
+  for (const std::int64_t n : {7, 1024}) {
+    const Tensor square = matrices(n, n);
+    backend_.matrix_product({.out = square, .a = square, .b = square, .bias = square, .beta = 1});
+  }
+  EXPECT_EQ(compiled(), 2);
+}
+
+TEST_P(NvrtcMatrixTest, SolvesInAThreadInATeamAndInBlocks) {
+  for (const std::int64_t n : {3, 12, 200}) {
+    const int before = compiled();
+    backend_.solve({.x = matrices(n, 2),
+                    .info = allocate_tensor({3}, kInt, kCPU),
+                    .a = matrices(n, n),
+                    .b = matrices(n, 2)});
+    EXPECT_GT(compiled(), before);
+  }
+}
+
 std::string dtype_name(const testing::TestParamInfo<int>& instance) {
   return std::string(to_string(static_cast<ScalarType>(instance.param)));
 }
@@ -153,6 +180,8 @@ auto dtypes(DTypes... each) {
 INSTANTIATE_TEST_SUITE_P(Each, NvrtcTest, testing::Range(0, kDTypeCount), dtype_name);
 INSTANTIATE_TEST_SUITE_P(Each, NvrtcRealTest, dtypes(kHalf, kBFloat16, kFloat, kDouble),
                          dtype_name);
+INSTANTIATE_TEST_SUITE_P(Each, NvrtcMatrixTest,
+                         dtypes(kFloat, kDouble, kComplexFloat, kComplexDouble), dtype_name);
 
 }  // namespace
 }  // namespace rushlight::gpu

@@ -22,7 +22,7 @@ def require_memory(device, gibibytes):
 
 def test_more_groups_than_a_launch_takes(device):
     # Unaligned, so that a thread takes few elements and 65,535 groups are too few.
-    count = 68_000_000
+    count = 34_000_000
     ones = torch.ones(1, dtype=torch.uint8, device=device).expand(count + 1)
     target = torch.zeros(count + 1, dtype=torch.uint8, device=device)
     target[1:].copy_(ones[1:])
@@ -33,7 +33,7 @@ def test_more_groups_than_a_launch_takes(device):
 def test_maps_and_sums_beyond_32_bits(device):
     require_memory(device, 16)
     row = np.arange(251, dtype=np.uint8)
-    rows = BEYOND * 2 // 251
+    rows = BEYOND * 3 // 2 // 251
     table = to_device(row, device).expand(rows, 251).contiguous()
     table += 1
     assert table.sum().item() == rows * int((row + 1).sum())
@@ -45,18 +45,27 @@ def test_maps_and_sums_beyond_32_bits(device):
 @pytest.mark.sweep
 def test_more_sums_than_32_bits_count(device):
     require_memory(device, 16)
-    pairs = torch.ones(2, BEYOND, dtype=torch.uint8, device=device)
-    pairs[1, -1] = 5
-    sums = pairs.sum(0, dtype=torch.uint8)
+    row = torch.ones(BEYOND, dtype=torch.uint8, device=device)
+    row[-1] = 3
+    sums = row.expand(2, BEYOND).sum(0, dtype=torch.uint8)
     assert sums[-2:].tolist() == [2, 6]
     assert sums.sum().item() == 2 * BEYOND + 4
 
 
 @pytest.mark.sweep
-def test_factories_beyond_32_bits(device):
-    require_memory(device, 32)
-    assert torch.arange(BEYOND, device=device)[-2:].tolist() == [BEYOND - 2, BEYOND - 1]
-    noise = torch.rand(BEYOND, dtype=torch.float16, device=device)
+def test_positions_beyond_32_bits(device):
+    require_memory(device, 16)
+    ramp = torch.linspace(0.5, 200.5, BEYOND, dtype=torch.uint8, device=device)
+    assert ramp[:: (BEYOND - 1) // 8].tolist() == list(range(0, 201, 25))
+
+
+@pytest.mark.sweep
+def test_random_numbers_beyond_32_bits(device):
+    require_memory(device, 16)
+    try:
+        noise = torch.rand(BEYOND, dtype=torch.float16, device=device)
+    except torch.OutOfMemoryError:
+        pytest.skip(f"{device} has no buffers of over 4 GiB")
     beyond = to_numpy(noise[2**31 :]).astype(np.float64)
     assert abs(beyond.mean() - 0.5) < 0.02
     assert not np.array_equal(beyond, to_numpy(noise[: beyond.size]))

@@ -143,3 +143,18 @@ def test_lazy_flags_flip_only_signs(device):
     conjugates = to_device(values, device).conj()
     assert to_numpy(conjugates.clone()).tobytes() == values.conj().tobytes()
     assert to_numpy(conjugates.imag.clone()).tobytes() == (-values.imag).tobytes()
+
+
+def test_every_float16_and_the_ties_between_them(device):
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    floats = halves.astype(np.float32)
+    np.testing.assert_array_equal(to_numpy(to_device(halves, device).to(torch.float32)), floats)
+
+    sizes = np.append(floats[:0x7C00], np.float32(2**16))
+    ties = (sizes[:-1] + sizes[1:]) / 2
+    near = np.concatenate([floats, ties, -ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)])
+    with np.errstate(over="ignore", invalid="ignore"):
+        expected = near.astype(np.float16)
+    rounded = to_numpy(to_device(near, device).to(torch.float16))
+    np.testing.assert_array_equal(rounded, expected)
+    np.testing.assert_array_equal(np.signbit(rounded[rounded == 0]), np.signbit(near[rounded == 0]))

@@ -7,6 +7,7 @@
 
 #include "gpu/builder/control.h"
 #include "gpu/builder/trace.h"
+#include "math/half.h"
 
 namespace rushlight::gpu::ir {
 namespace {
@@ -142,6 +143,10 @@ Id lower(const Node& node) {
 
   if (node.op == Op::MultiplyAdd && !limits.fused_multiply_add) {
     return emit(Op::Add, node.type, {emit(Op::Multiply, node.type, {a, b}), c});
+  }
+  if (!limits.float16_conversion) {
+    if (node.op == Op::FromFloat16) return math::from_float16<F32>(U32(a)).id();
+    if (node.op == Op::ToFloat16) return math::to_float16(F32(a)).id();
   }
   if (node.op == Op::MultiplyHigh && from == Type::Long) return upper_product(U64(a), U64(b)).id();
 

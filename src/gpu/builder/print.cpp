@@ -15,35 +15,6 @@
 namespace rushlight::gpu::ir {
 namespace {
 
-// NVRTC takes a vector store written in C apart into words, so those are written in PTX.
-constexpr std::string_view kCudaPrelude = R"(typedef unsigned int uint;
-typedef long long int64_t;
-typedef unsigned long long uint64_t;
-typedef unsigned char Bytes1;
-typedef unsigned short Bytes2;
-typedef uint Bytes4;
-typedef uint2 uvec2, Bytes8;
-typedef uint4 uvec4, Bytes16;
-#define STORE(space, address, kind) \
-  static __device__ void store_##space(address to, uvec2 v) { \
-    asm volatile("st." #space ".v2.b32 [%0], {%1, %2};" \
-                 :: kind(to), "r"(v.x), "r"(v.y) : "memory"); \
-  } \
-  static __device__ void store_##space(address to, uvec4 v) { \
-    asm volatile("st." #space ".v4.b32 [%0], {%1, %2, %3, %4};" \
-                 :: kind(to), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w) : "memory"); \
-  }
-STORE(global, uint64_t, "l")
-STORE(shared, uint, "r")
-)";
-
-constexpr std::string_view kGlslMultiplyHigh = R"(uint multiply_high(uint a, uint b) {
-  uint high, low;
-  umulExtended(a, b, high, low);
-  return high;
-}
-)";
-
 /// The nodes that an effect depends on. A write is one only if its variable is read.
 std::vector<bool> find_live(const Program& program) {
   std::vector<bool> live(program.nodes.size());
@@ -265,7 +236,7 @@ class Printer {
         "{}struct Arguments {{\n{}}};\n{}{}"
         "extern \"C\" __global__ void __launch_bounds__({}) kernel_main(const Arguments{} "
         "arguments) {{\n",
-        kCudaPrelude, members, tables(), shared_arrays(), program_.group_size,
+        prelude(Dialect::Cuda), members, tables(), shared_arrays(), program_.group_size,
         arguments_spill() ? "&" : "");
   }
 
@@ -309,7 +280,7 @@ class Printer {
             : text("layout(push_constant) uniform Arguments {{\n{}}} arguments;\n", members);
     return text("#version 450\n{}layout(local_size_x = {}) in;\n{}{}{}{}{}void main() {{\n",
                 glsl_extensions(), program_.group_size, glsl_references(), block, tables(),
-                shared_arrays(), ops_.contains(Op::MultiplyHigh) ? kGlslMultiplyHigh : "");
+                shared_arrays(), prelude(Dialect::Glsl));
   }
 
   const Program& program_;

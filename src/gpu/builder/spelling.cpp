@@ -3,6 +3,45 @@
 namespace rushlight::gpu::ir {
 namespace {
 
+// NVRTC takes a vector store written in C apart into words, so those are written in PTX.
+constexpr std::string_view kCudaPrelude = R"(typedef unsigned int uint;
+typedef long long int64_t;
+typedef unsigned long long uint64_t;
+typedef unsigned char Bytes1;
+typedef unsigned short Bytes2;
+typedef uint Bytes4;
+typedef uint2 uvec2, Bytes8;
+typedef uint4 uvec4, Bytes16;
+#define STORE(space, address, kind) \
+  static __device__ void store_##space(address to, uvec2 v) { \
+    asm volatile("st." #space ".v2.b32 [%0], {%1, %2};" \
+                 :: kind(to), "r"(v.x), "r"(v.y) : "memory"); \
+  } \
+  static __device__ void store_##space(address to, uvec4 v) { \
+    asm volatile("st." #space ".v4.b32 [%0], {%1, %2, %3, %4};" \
+                 :: kind(to), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w) : "memory"); \
+  }
+STORE(global, uint64_t, "l")
+STORE(shared, uint, "r")
+static __device__ float from_float16(Bytes2 bits) {
+  float x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+  return x;
+}
+static __device__ uint to_float16(float x) {
+  Bytes2 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
+)";
+
+constexpr std::string_view kGlslPrelude = R"(uint multiply_high(uint a, uint b) {
+  uint high, low;
+  umulExtended(a, b, high, low);
+  return high;
+}
+)";
+
 /// What is the same in both dialects, or nothing.
 std::string_view common_pattern(const Node& node, Type from) {
   const bool logical = node.type == Type::Bool;
@@ -63,6 +102,8 @@ std::string_view cuda_pattern(const Node& node, Type from) {
     case Op::RoundToEven: return "rint($0)";
     case Op::Smaller: return "fmin($0, $1)";
     case Op::Larger: return "fmax($0, $1)";
+    case Op::FromFloat16: return "from_float16($0)";
+    case Op::ToFloat16: return "to_float16($0)";
     case Op::BitCast:
       if (node.type == Type::Float) return "__uint_as_float($0)";
       if (node.type == Type::Double) return "__longlong_as_double($0)";
@@ -93,6 +134,8 @@ std::string_view glsl_pattern(const Node& node, Type from, bool int64) {
     case Op::RoundToEven: return "roundEven($0)";
     case Op::Smaller: return "min($0, $1)";
     case Op::Larger: return "max($0, $1)";
+    case Op::FromFloat16: return "unpackHalf2x16($0).x";
+    case Op::ToFloat16: return "packHalf2x16(vec2($0, 0))";
     case Op::BitCast:
       if (node.type == Type::Float) return "uintBitsToFloat($0)";
       if (node.type == Type::Word) return "floatBitsToUint($0)";
@@ -118,6 +161,10 @@ std::string_view glsl_pattern(const Node& node, Type from, bool int64) {
 }
 
 }  // namespace
+
+std::string_view prelude(Dialect dialect) {
+  return dialect == Dialect::Cuda ? kCudaPrelude : kGlslPrelude;
+}
 
 std::string_view type_name(Type type, const Limits& limits) {
   switch (type) {

@@ -9,6 +9,9 @@
 
 namespace rushlight::gpu::ir {
 
+/// Defines the types and functions that patterns use and the dialect lacks.
+std::string_view prelude(Dialect dialect);
+
 std::string_view type_name(Type type, const Limits& limits);
 
 /// The expression or statement for a node that is no constant, argument or access to shared memory.

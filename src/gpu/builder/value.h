@@ -188,6 +188,12 @@ inline U64 join_words(U32 low, U32 high) {
   return U64(ir::emit(ir::Op::Compose, U64::kType, {low.id(), high.id()}));
 }
 
+/// The float16 is in the lower half of the word, with zeros above.
+inline F32 from_float16(U32 bits) {
+  return F32(ir::emit(ir::Op::FromFloat16, F32::kType, {bits.id()}));
+}
+inline U32 to_float16(F32 x) { return U32(ir::emit(ir::Op::ToFloat16, U32::kType, {x.id()})); }
+
 /// From 0 to 32.
 inline U32 leading_zeros(U32 x) {
   return U32(ir::emit(ir::Op::LeadingZeros, U32::kType, {x.id()}));

@@ -72,7 +72,7 @@ Number decode(ScalarType dtype, std::span<const U32> bits) {
     case kInt8: return (first << 24) >> 24;
     case kInt16: return (first << 16) >> 16;
     case kUInt32: return cast<std::int64_t>(bits[0]);
-    case kHalf: return math::from_float16<F32>(bits[0]);
+    case kHalf: return from_float16(bits[0]);
     case kBFloat16: return math::from_bfloat16<F32>(bits[0]);
     default:
       return make_number(compute_dtype(dtype),
@@ -92,7 +92,7 @@ Words encode(ScalarType dtype, const Number& number) {
     return {select(truth, U32(1), 0)};
   }
   const Number wide = convert(number, compute_dtype(dtype));
-  if (dtype == kHalf) return {math::to_float16(std::get<F32>(wide))};
+  if (dtype == kHalf) return {to_float16(std::get<F32>(wide))};
   if (dtype == kBFloat16) return {math::to_bfloat16(std::get<F32>(wide))};
   Words bits = bits_of(wide);
   bits.resize(words_in(dtype));

@@ -14,9 +14,12 @@
 
 namespace rushlight::gpu {
 
-/// The size of a group that streams through memory.
-inline int streaming_group_size(const Limits& limits) {
-  return limits.max_group_size >= 256 ? 256 : 128;
+/// Every device takes groups of this size.
+inline constexpr int kGroupSize = 128;
+
+/// For groups whose threads work together.
+inline int wide_group_size(const Limits& limits) {
+  return limits.max_group_size >= 2 * kGroupSize ? 2 * kGroupSize : kGroupSize;
 }
 
 /// Up to `kIndexLimit` positions have no more dimensions than this that are longer than 1.

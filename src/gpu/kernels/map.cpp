@@ -16,8 +16,8 @@ using Source = MapOperand::Source;
 /// For each operand, the element offset at which a piece of a plan starts.
 using Origins = std::array<std::int64_t, MapKernel::kMaxOperands>;
 
-constexpr int kSmallestTile = 16;
-constexpr int kLargestTile = 64;
+/// A shorter dimension leaves too much of a tile empty.
+constexpr int kShortestTiled = MapKernel::kTileEdge / 2;
 
 /// The elements in a vector of the widest operand, if all operands can move that many at once.
 int run_length(const MapPlan& plan, const Origins& origins) {
@@ -40,12 +40,12 @@ int run_length(const MapPlan& plan, const Origins& origins) {
 bool is_denser_along(const MapPlan& plan, std::size_t operand, std::size_t dim) {
   const std::int64_t stride = plan.stride(operand, dim);
   return plan.operands[operand].source == Source::Memory && stride != 0 &&
-         stride < plan.stride(operand, 0) && plan.sizes[dim] >= kSmallestTile;
+         stride < plan.stride(operand, 0) && plan.sizes[dim] >= kShortestTiled;
 }
 
 /// The dimension to tile together with the first, or zero if no input gains by that.
-std::size_t tiled_dimension(const MapPlan& plan) {
-  if (plan.sizes[0] < kSmallestTile) return 0;
+std::size_t second_dimension(const MapPlan& plan) {
+  if (plan.sizes[0] < kShortestTiled) return 0;
   for (std::size_t operand = 1; operand < plan.operands.size(); ++operand) {
     std::size_t best = 0;
     for (std::size_t dim = 1; dim < plan.sizes.size(); ++dim) {
@@ -61,22 +61,24 @@ std::size_t tiled_dimension(const MapPlan& plan) {
 class MapLaunch {
  public:
   MapLaunch(GpuBackend& backend, MapFunction function, const MapPlan& plan, const Origins& origins)
-      : backend_(backend), plan_(plan), tiled_(tiled_dimension(plan)) {
+      : backend_(backend), plan_(plan), second_(second_dimension(plan)) {
     kernel_.function = function;
-    kernel_.threads = static_cast<std::uint16_t>(streaming_group_size(backend.limits()));
+    kernel_.tiled = second_ != 0;
+    kernel_.threads =
+        static_cast<std::uint16_t>(kernel_.tiled ? wide_group_size(backend.limits()) : kGroupSize);
     kernel_.compute = plan.compute;
     kernel_.operand_count = static_cast<std::uint8_t>(plan.operands.size());
-    if (tiled_ == 0) kernel_.run_length = static_cast<std::uint8_t>(run_length(plan, origins));
+    if (!kernel_.tiled) kernel_.run_length = static_cast<std::uint8_t>(run_length(plan, origins));
     for (std::size_t i = 0; i < plan.operands.size(); ++i) bind_operand(i, origins[i]);
     if (function == MapFunction::Copy) share_plain_copies();
   }
 
   void run() {
     kernel_.runs_per_thread = runs_per_thread();
-    if (tiled_ != 0) choose_tile();
+    if (kernel_.tiled) choose_transposed_inputs();
     const std::int64_t units = bind_dimensions();
     arguments_.run_count = static_cast<std::uint32_t>(units);
-    const int per_group = tiled_ != 0 ? 1 : kernel_.threads * kernel_.runs_per_thread;
+    const int per_group = kernel_.tiled ? 1 : kernel_.threads * kernel_.runs_per_thread;
     backend_.launch(kernel_, {ceil_div(units, per_group)}, arguments_);
   }
 
@@ -125,29 +127,21 @@ class MapLaunch {
     return kernel_.run_length == 1 && element_size(kernel_.compute) < kVectorBytes ? 4 : 2;
   }
 
-  /// The largest tile that is mostly filled, and leaves shared memory for other groups.
-  void choose_tile() {
-    int words = 0;
-    const int room = backend_.limits().max_shared_bytes / 4;
+  /// Inputs that find no room in shared memory are read directly.
+  void choose_transposed_inputs() {
+    int room = backend_.limits().max_shared_bytes / 4;
     for (std::size_t i = 1; i < plan_.operands.size(); ++i) {
-      const int needed = tile_words(kSmallestTile, kernel_.operands[i].encoding.dtype);
-      if (!is_denser_along(plan_, i, tiled_) || words + needed > room) continue;
+      const int words = MapKernel::tile_words(kernel_.operands[i].encoding.dtype);
+      if (!is_denser_along(plan_, i, second_) || words > room) continue;
       kernel_.operands[i].access = Access::Transposed;
-      words += needed;
+      room -= words;
     }
-    const int budget = std::min(room, tile_words(kLargestTile, kDouble));
-    const std::int64_t shorter = std::min(plan_.sizes[0], plan_.sizes[tiled_]);
-    int edge = kSmallestTile;
-    for (; edge < kLargestTile && shorter >= 4 * edge && 4 * words <= budget; edge *= 2) words *= 4;
-    kernel_.tile_edge = static_cast<std::uint8_t>(edge);
-    kernel_.runs_per_thread = static_cast<std::uint8_t>(
-        std::min<int>(kernel_.runs_per_thread, edge * edge / kernel_.threads));
   }
 
   /// Returns the number of runs or tiles.
   std::int64_t bind_dimensions() {
     arguments_.columns = static_cast<std::uint32_t>(plan_.sizes[0]);
-    arguments_.rows = static_cast<std::uint32_t>(plan_.sizes[tiled_]);
+    arguments_.rows = static_cast<std::uint32_t>(plan_.sizes[second_]);
     std::size_t rank = 0;
     std::int64_t units = 1;
     const auto add = [&](std::size_t dim, std::int64_t size) {
@@ -159,10 +153,10 @@ class MapLaunch {
       units *= size;
       ++rank;
     };
-    add(0, ceil_div(plan_.sizes[0], tiled_ != 0 ? kernel_.tile_edge : kernel_.run_length));
-    if (tiled_ != 0) add(tiled_, ceil_div(plan_.sizes[tiled_], kernel_.tile_edge));
+    add(0, ceil_div(plan_.sizes[0], kernel_.tiled ? MapKernel::kTileEdge : kernel_.run_length));
+    if (kernel_.tiled) add(second_, ceil_div(plan_.sizes[second_], MapKernel::kTileEdge));
     for (std::size_t dim = 1; dim < plan_.sizes.size(); ++dim) {
-      if (dim != tiled_ && plan_.sizes[dim] > 1) add(dim, plan_.sizes[dim]);
+      if (dim != second_ && plan_.sizes[dim] > 1) add(dim, plan_.sizes[dim]);
     }
     kernel_.rank = kernel_rank(rank);
     while (rank < kernel_.rank) add(0, 1);
@@ -171,7 +165,8 @@ class MapLaunch {
 
   GpuBackend& backend_;
   const MapPlan& plan_;
-  std::size_t tiled_;
+  /// See `tiled_dimension`.
+  std::size_t second_;
   MapKernel kernel_;
   MapKernel::Arguments arguments_;
 };

@@ -11,6 +11,7 @@ namespace rushlight::gpu {
 namespace {
 
 using Access = MapKernel::Access;
+constexpr int kEdge = MapKernel::kTileEdge;
 
 /// The bits of each element in a run.
 using Run = std::vector<Words>;
@@ -37,20 +38,19 @@ class MapTracer {
   }
 
   void map_tile() {
-    const int edge = kernel_.tile_edge;
     Coordinates corner = arguments_.extents.coordinates(group_index(), kernel_.rank);
-    corner[0] = corner[0] * edge;
-    corner[1] = corner[1] * edge;
+    corner[0] = corner[0] * kEdge;
+    corner[1] = corner[1] * kEdge;
     for (int operand = 1; operand < kernel_.operand_count; ++operand) {
       if (kernel_.operands[operand].access == Access::Transposed) stage(operand, corner);
     }
     barrier();
 
-    const int rows_at_once = kernel_.threads / edge;
-    const U32 column = thread_index() % edge;
-    const U32 rows = smaller(arguments_.rows() - corner[1], edge);
+    const int rows_at_once = kernel_.threads / kEdge;
+    const U32 column = thread_index() % kEdge;
+    const U32 rows = smaller(arguments_.rows() - corner[1], kEdge);
     return_if(corner[0] + column >= arguments_.columns());
-    loop(thread_index() / edge, rows, rows_at_once * kernel_.runs_per_thread, [&](U32 first_row) {
+    loop(thread_index() / kEdge, rows, rows_at_once * kernel_.runs_per_thread, [&](U32 first_row) {
       std::vector<Task> tasks;
       for (int i = 0; i < kernel_.runs_per_thread; ++i) {
         const U32 row = first_row + i * rows_at_once;
@@ -72,7 +72,7 @@ class MapTracer {
   };
 
   ScalarType dtype(int operand) const { return kernel_.operands[operand].encoding.dtype; }
-  U32 cell(U32 column, U32 row) const { return column * (kernel_.tile_edge + 1) + row; }
+  static U32 cell(U32 column, U32 row) { return column * (kEdge + 1) + row; }
 
   ElementPointer element(int operand, const Coordinates& place) const {
     const MapKernel::OperandArguments& given = arguments_.operands[operand];
@@ -82,17 +82,16 @@ class MapTracer {
 
   /// Copies an operand's tile to shared memory, with neighbouring threads on neighbouring rows.
   void stage(int operand, const Coordinates& corner) {
-    const int edge = kernel_.tile_edge;
-    const U32 row = thread_index() % edge;
+    const U32 row = thread_index() % kEdge;
     std::vector<std::pair<U32, Words>> loaded;
-    for (int first_column = 0; first_column < edge; first_column += kernel_.threads / edge) {
-      const U32 column = thread_index() / edge + first_column;
+    for (int first_column = 0; first_column < kEdge; first_column += kernel_.threads / kEdge) {
+      const U32 column = thread_index() / kEdge + first_column;
       Coordinates place = corner;
       place[0] = smaller(corner[0] + column, arguments_.columns() - 1);
       place[1] = smaller(corner[1] + row, arguments_.rows() - 1);
       loaded.emplace_back(cell(column, row), element(operand, place).load());
     }
-    const SharedWords tile(tile_words(edge, dtype(operand)));
+    const SharedWords tile(MapKernel::tile_words(dtype(operand)));
     for (const auto& [index, bits] : loaded) tile.store(index * words_in(dtype(operand)), bits);
     tiles_.emplace(operand, tile);
   }
@@ -161,10 +160,10 @@ class MapTracer {
 
 void MapKernel::trace(const Arguments& arguments) const {
   MapTracer tracer(*this, arguments);
-  if (tile_edge == 0) {
-    tracer.map_runs();
-  } else {
+  if (tiled) {
     tracer.map_tile();
+  } else {
+    tracer.map_runs();
   }
 }
 

@@ -15,6 +15,7 @@ namespace rushlight::gpu {
 /// If an input is transposed, a group takes a square tile of the first two dimensions instead.
 struct MapKernel {
   static constexpr std::size_t kMaxOperands = 1 + kMaxMapInputs;
+  static constexpr int kTileEdge = 32;
 
   enum class Access : std::uint8_t {
     /// Each run is contiguous and aligned, as a run of one element always is.
@@ -38,8 +39,7 @@ struct MapKernel {
   std::uint8_t rank = 1;
   std::uint8_t run_length = 1;
   std::uint8_t runs_per_thread = 1;
-  /// Zero without tiles.
-  std::uint8_t tile_edge = 0;
+  bool tiled = false;
   std::uint8_t operand_count = 0;
   std::array<Operand, kMaxOperands> operands = {};
 
@@ -61,11 +61,11 @@ struct MapKernel {
     std::array<OperandArguments, kMaxOperands> operands;
   };
 
+  /// The shared memory that a transposed operand takes. An extra column spreads it over the banks.
+  static int tile_words(ScalarType dtype) { return kTileEdge * (kTileEdge + 1) * words_in(dtype); }
+
   int group_size() const { return threads; }
   void trace(const Arguments& arguments) const;
 };
-
-/// The shared memory that a transposed operand takes. An extra column spreads it over the banks.
-constexpr int tile_words(int edge, ScalarType dtype) { return edge * (edge + 1) * words_in(dtype); }
 
 }  // namespace rushlight::gpu

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "gpu/kernels/elements.h"
+#include "gpu/kernels/indexing.h"
 #include "math/random.h"
 
 namespace rushlight::gpu {
@@ -26,7 +27,7 @@ struct RandomKernel {
     Argument<double> wide_deviation;
   };
 
-  static int group_size() { return 128; }
+  static int group_size() { return kGroupSize; }
 
   void trace(const Arguments& arguments) const {
     const U32 first = global_index() * elements_per_block(dtype);

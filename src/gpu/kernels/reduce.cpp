@@ -19,7 +19,7 @@ constexpr std::int64_t kLongestRun = 4;
 /// steps are taken if that brings the groups nearer to a count that fills a large GPU.
 constexpr std::int64_t kMostSteps = 16;
 constexpr std::int64_t kFewestSteps = 4;
-constexpr std::int64_t kEnoughGroups = 2048;
+constexpr std::int64_t kEnoughGroups = 4096;
 /// Threads side by side that use all of the cache lines they read.
 constexpr std::int64_t kNeighbours = 32;
 
@@ -111,7 +111,7 @@ class Pass {
       : backend_(backend), dense_along_kept_(is_dense_along_kept(plan)) {
     const std::int64_t run = run_length(plan, dense_along_kept_ ? plan.kept : plan.reduced);
     kernel_.reducer = {reduction, plan.compute};
-    kernel_.threads = static_cast<std::uint16_t>(streaming_group_size(backend.limits()));
+    kernel_.threads = static_cast<std::uint16_t>(wide_group_size(backend.limits()));
     kernel_.input = encoding_of(plan.input);
     kernel_.kept_rank = kernel_rank(plan.kept.size());
     kernel_.reduced_rank = kernel_rank(plan.reduced.size());
