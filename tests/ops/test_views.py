@@ -122,7 +122,7 @@ def test_resizing_keeps_the_elements_and_the_views(device):
     ("use", "error", "message"),
     [
         (lambda x: x[2], IndexError, "index 2 is out of bounds for dimension 0 with size 2"),
-        (lambda x: x[::-1], ValueError, "greater than zero"),
+        (lambda x: x[::-1], ValueError, "step must be positive"),
         (lambda x: x.view(4), RuntimeError, r"view: the shape \[4\] is invalid .* 6 elements"),
         (lambda x: x.reshape(-1, -1), RuntimeError, "reshape: .* but for one -1"),
         (lambda x: x[:0].view(0, -1), RuntimeError, "could be any size"),
