@@ -28,6 +28,7 @@ void append_loop(SmallVector<ReducePlan::Dim, kInlineRank>& loops, const ReduceP
 void MapPlanner::make_nested_loops() {
   const Tensor& output = *layouts_[0];
   const std::size_t count = plan_.operands.size();
+  plan_.strides.clear();
   for (const std::int64_t dim : innermost_first(output.strides())) {
     const std::int64_t size = output.sizes()[dim];
     if (size == 1) continue;

@@ -112,14 +112,18 @@ bool is_dense(const Tensor& tensor) {
 
 DimVector strides_following(IntArrayRef shape, ArrayRef<const Tensor*> tensors) {
   const auto rank = static_cast<std::int64_t>(shape.size());
+  const auto stride_along = [&](const Tensor& tensor, std::int64_t dim) {
+    const std::int64_t own = dim - (rank - tensor.dim());
+    return own >= 0 && tensor.sizes()[own] == shape[dim] ? tensor.strides()[own] : 0;
+  };
   // Positive if `first` should lie outside `second`, negative if inside, zero if no tensor cares.
   const auto compare = [&](std::int64_t first, std::int64_t second) -> std::int64_t {
     for (const Tensor* tensor : tensors) {
-      const std::int64_t first_stride = broadcast_stride(*tensor, rank, first);
-      const std::int64_t second_stride = broadcast_stride(*tensor, rank, second);
-      if (first_stride != 0 && second_stride != 0 && first_stride != second_stride) {
-        return first_stride - second_stride;
-      }
+      const std::int64_t first_stride = stride_along(*tensor, first);
+      const std::int64_t second_stride = stride_along(*tensor, second);
+      if (first_stride == 0 || second_stride == 0) continue;
+      if (first_stride != second_stride) return first_stride - second_stride;
+      if (shape[first] > shape[second]) return 1;
     }
     return 0;
   };

@@ -67,6 +67,13 @@ class SmallVector {
     for (std::size_t i = size_; i < count; ++i) new (data_ + i) T(value);
     size_ = count;
   }
+  /// Makes room for `count` values, which the caller then constructs. The old ones are dropped.
+  T* overwrite(std::size_t count) {
+    clear();
+    reserve(count);
+    size_ = count;
+    return data_;
+  }
   void insert(std::size_t index, T value) {
     push_back(value);
     for (std::size_t i = size_ - 1; i > index; --i) data_[i] = data_[i - 1];

@@ -24,18 +24,18 @@ Tensor TensorImpl::make(StorageRef storage, Device device, ScalarType dtype, Int
 
 void TensorImpl::set_geometry(IntArrayRef new_sizes, IntArrayRef new_strides) {
   const std::size_t count = new_sizes.size();
-  geometry_.resize(2 * count);
+  std::int64_t* const geometry = geometry_.overwrite(2 * count);
   std::int64_t product = 1;
   bool in_order = true;
   for (std::size_t dim = count; dim-- > 0;) {
-    geometry_[dim] = new_sizes[dim];
-    geometry_[count + dim] = new_strides[dim];
+    geometry[dim] = new_sizes[dim];
+    geometry[count + dim] = new_strides[dim];
     in_order &= new_sizes[dim] == 1 || new_strides[dim] == product;
     product *= new_sizes[dim];
   }
   rank = static_cast<std::uint8_t>(count);
-  sizes = geometry_.data();
-  strides = geometry_.data() + count;
+  sizes = geometry;
+  strides = geometry + count;
   numel = product;
   contiguous = in_order || product == 0;
 }

@@ -34,6 +34,11 @@ Tensor allocate_tensor(IntArrayRef sizes, IntArrayRef strides, ScalarType dtype,
   return TensorImpl::make(Storage::allocate(device, bytes), device, dtype, sizes, strides, 0);
 }
 
+Tensor allocate_twin(const Tensor& dense) {
+  return TensorImpl::make(Storage::allocate(dense.device(), dense.nbytes()), dense.device(),
+                          dense.dtype(), dense.sizes(), dense.strides(), 0);
+}
+
 Tensor restride(const Tensor& source, IntArrayRef sizes, IntArrayRef strides, std::int64_t offset) {
   const TensorImpl& from = TensorImpl::of(source);
   Tensor view = TensorImpl::make(from.storage(), from.device, from.dtype, sizes, strides, offset);
@@ -76,7 +81,7 @@ void copy_elements(const Tensor& destination, const Tensor& source) {
     copy_elements(destination, converted);
     return;
   }
-  MapPlanner planner(destination, compute_dtype(source.dtype()));
+  MapPlanner planner(destination, compute_dtype(source.dtype()), 1);
   planner.add(source);
   MapPlan& plan = planner.finish();
   // Kernels write plain memory, so the destination's flags are applied to what they read.
@@ -90,7 +95,7 @@ void fill_elements(const Tensor& destination, const Scalar& value) {
   Scalar stored = has_lazy_flag(destination) ? undo_flags(value, destination) : value;
   // On its way through the integers that bool computes in, 0.5 would become false.
   if (destination.dtype() == kBool) stored = value.toBool();
-  MapPlanner planner(destination, compute_dtype(destination.dtype()));
+  MapPlanner planner(destination, compute_dtype(destination.dtype()), 1);
   planner.add(stored);
   MapPlan& plan = planner.finish();
   plan.operands[0].conj = plan.operands[0].neg = false;

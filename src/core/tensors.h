@@ -17,6 +17,9 @@ class Backend;
 Tensor allocate_tensor(IntArrayRef sizes, ScalarType dtype, Device device);
 Tensor allocate_tensor(IntArrayRef sizes, IntArrayRef strides, ScalarType dtype, Device device);
 
+/// The same as `allocate_tensor` with all properties of a dense tensor, which need no checks.
+Tensor allocate_twin(const Tensor& dense);
+
 /// Another view of `source`'s storage, with its dtype and lazy flags. The caller vouches that the
 /// view stays inside the storage.
 Tensor restride(const Tensor& source, IntArrayRef sizes, IntArrayRef strides, std::int64_t offset);

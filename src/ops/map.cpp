@@ -41,12 +41,6 @@ class MapCall {
     }
   }
 
-  /// Cheaper than going through `spec`, which matters for the smallest tensors.
-  Tensor allocate_result() const {
-    if (!is_uniform()) return allocate(spec());
-    return allocate_tensor(leader_->tensor->sizes(), result_dtype(), leader_->tensor->device());
-  }
-
   TensorSpec spec() const {
     DimVector shape;
     SmallVector<const Tensor*, kMaxMapInputs> tensors;
@@ -60,7 +54,9 @@ class MapCall {
       tensors.push_back(input.tensor);
     }
     const Device device = leader_ != nullptr ? leader_->tensor->device() : kCPU;
-    TensorSpec result(shape, strides_following(shape, tensors), result_dtype(), device);
+    TensorSpec result(shape,
+                      all_in_order_ ? contiguous_strides(shape) : strides_following(shape, tensors),
+                      result_dtype(), device);
     result.converts = true;
     return result;
   }
@@ -78,7 +74,7 @@ class MapCall {
       if (numbers[i] != nullptr) compute = widened_for(*numbers[i], compute, backend);
     }
 
-    MapPlanner planner(out, compute);
+    MapPlanner planner(out, compute, inputs_.size());
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (numbers[i] != nullptr) {
         planner.add(*numbers[i]);
@@ -92,19 +88,17 @@ class MapCall {
  private:
   void add_tensor(const MapInput& input) {
     const Tensor& tensor = *input.tensor;
-    all_contiguous_ &= tensor.is_contiguous();
+    all_in_order_ &= tensor.is_contiguous();
     if (leader_ == nullptr) {
       leader_ = &input;
       return;
     }
     const Tensor& leader = *leader_->tensor;
-    same_sizes_ &= tensor.sizes() == leader.sizes();
+    all_in_order_ &= tensor.sizes() == leader.sizes();
     if (tensor.device() == leader.device() || is_host_number(tensor)) return;
     if (!is_host_number(leader)) check_same_device({input.name, tensor}, {leader_->name, leader});
     leader_ = &input;
   }
-
-  bool is_uniform() const { return leader_ != nullptr && all_contiguous_ && same_sizes_; }
 
   ScalarType result_dtype() const {
     if (op_.result == MapResult::Bool) return kBool;
@@ -161,16 +155,69 @@ class MapCall {
   ScalarType promoted_ = kFloat;
   /// The tensor whose device the result has; null if all inputs are numbers.
   const MapInput* leader_ = nullptr;
-  bool all_contiguous_ = true;
-  bool same_sizes_ = true;
+  /// Whether all tensors are contiguous and of one shape.
+  bool all_in_order_ = true;
 };
+
+/// Whether a number neither promotes tensors of `dtype` nor needs a wider compute dtype.
+bool is_ordinary(const Scalar& number, ScalarType dtype) {
+  if (number.kind() > kind_of(dtype)) return false;
+  if (kind_of(dtype) == NumberKind::Integer) return number.fits(kInt);
+  if (number.kind() <= NumberKind::Integer) return true;
+  return number.kind() == NumberKind::Floating && number.fits(kFloat) &&
+         !underflows_float(number.toDouble());
+}
+
+/// In most calls nothing is promoted, broadcast or strided: the result is just like every tensor
+/// among the inputs. Then this returns one of them, and otherwise null.
+const Tensor* model_of_result(const MapOperator& op, ArrayRef<MapInput> inputs) {
+  const Tensor* model = inputs[0].tensor != nullptr ? inputs[0].tensor : inputs.back().tensor;
+  if (model == nullptr || op.result != MapResult::Same) return nullptr;
+  const TensorImpl& first = TensorImpl::of(*model);
+  if (!op.dtypes.contains(first.dtype) || !first.contiguous) return nullptr;
+  for (const MapInput& input : inputs) {
+    if (input.tensor == model) continue;
+    if (input.tensor == nullptr) {
+      if (!is_ordinary(*input.number, first.dtype)) return nullptr;
+      continue;
+    }
+    const TensorImpl& other = TensorImpl::of(*input.tensor);
+    if (other.dtype != first.dtype || other.device != first.device || !other.contiguous ||
+        input.tensor->sizes() != model->sizes()) {
+      return nullptr;
+    }
+  }
+  return model;
+}
+
+/// For a call that has a `model_of_result`.
+void run_as_given(const Tensor& out, MapFunction function, ArrayRef<MapInput> inputs) {
+  if (!needs_kernel(out)) return;
+  MapPlanner planner(out, compute_dtype(out.dtype()), inputs.size());
+  for (const MapInput& input : inputs) {
+    if (input.tensor != nullptr) {
+      planner.add(*input.tensor);
+    } else {
+      planner.add(*input.number);
+    }
+  }
+  TensorImpl::of(out).storage()->backend()->map(function, planner.finish());
+}
+
+[[gnu::noinline]] Tensor map_in_general(const MapOperator& op, ArrayRef<MapInput> inputs) {
+  const MapCall call(op, inputs);
+  Tensor out = allocate(call.spec());
+  call.run(out);
+  return out;
+}
 
 }  // namespace
 
 Tensor map(const MapOperator& op, ArrayRef<MapInput> inputs) {
-  const MapCall call(op, inputs);
-  Tensor out = call.allocate_result();
-  call.run(out);
+  const Tensor* model = model_of_result(op, inputs);
+  if (model == nullptr) return map_in_general(op, inputs);
+  Tensor out = allocate_twin(*model);
+  run_as_given(out, op.function, inputs);
   return out;
 }
 

@@ -30,7 +30,7 @@ ScalarType widest_float(const Tensor& out) {
 
 void map_positions(const Tensor& out, MapFunction function, ScalarType compute,
                    std::initializer_list<Scalar> parameters) {
-  MapPlanner planner(out, compute);
+  MapPlanner planner(out, compute, 1 + parameters.size());
   planner.add_position();
   for (const Scalar& parameter : parameters) planner.add(parameter);
   backend_of(out).map(function, planner.finish());

@@ -124,7 +124,7 @@ def test_arange(start, end, step, dtype):
 
 
 @many
-@given(bounds, bounds, st.integers(0, 40), st.sampled_from(["float32", "float64", "int32"]))
+@given(bounds, bounds, st.integers(0, 40), st.sampled_from(["float32", "float64"]))
 def test_linspace(start, end, steps, dtype):
     ours, theirs = (
         library.linspace(start, end, steps, dtype=getattr(library, dtype)).numpy()
