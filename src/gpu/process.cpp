@@ -3,6 +3,8 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <utility>
@@ -72,6 +74,15 @@ void ExitHook::run_all() {
   for (const ExitHook* hook : std::exchange(hooks(), {})) {
     if (hook->generation_ == generation) hook->action_();
   }
+}
+
+void skip_exit_handlers_in_forks() {
+  const auto end_if_forked = [](int status, void* owner) {
+    if (reinterpret_cast<std::intptr_t>(owner) == generation) return;
+    std::fflush(nullptr);
+    std::_Exit(status);
+  };
+  on_exit(end_if_forked, reinterpret_cast<void*>(std::intptr_t{watch_forks()}));
 }
 
 }  // namespace rushlight::gpu

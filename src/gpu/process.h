@@ -44,4 +44,8 @@ class ExitHook {
   int generation_;
 };
 
+/// Makes `exit` in a forked child flush the standard streams and skip the exit handlers that are
+/// registered by now, as `_exit` would. This process is not affected.
+void skip_exit_handlers_in_forks();
+
 }  // namespace rushlight::gpu

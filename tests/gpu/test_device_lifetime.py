@@ -190,9 +190,22 @@ def test_a_forked_child_gets_an_error_and_the_parent_goes_on(gpu):
             getattr(torch, device).empty_cache()
             sys.exit(torch.ones(3).sum().item() != 3)
         assert os.wait()[1] == 0
-        assert x.sum().item() == 2000
+        assert (x * torch.ones(5000, 1, device=device)).sum().item() == 10_000_000
     """
     assert run(script, gpu).count("'spawn'") == 3
+
+
+def test_a_child_forked_after_a_mere_query_exits_cleanly(gpu):
+    script = f"""
+        import os, sys
+
+        assert getattr(torch, device).is_available()
+        if os.fork() == 0:
+            sys.exit(7)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+        {COMPUTE}
+    """
+    run(script, gpu)
 
 
 def test_a_tensor_larger_than_the_device_is_refused(gpu):

@@ -223,6 +223,7 @@ Adapter examine(VkPhysicalDevice device, const FeatureMask& mask) {
   adapter.limits = limits_of(report, mask);
   if (mask.subgroup_shuffle) fix_subgroups(report, adapter);
   adapter.float_modes = float_modes_of(report.core12);
+  adapter.fork_must_skip_exit = report.core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
   adapter.queue_family = compute_family(device, name);
   vkGetPhysicalDeviceMemoryProperties(device, &adapter.memory);
   adapter.properties = properties_of(report, adapter);

@@ -34,6 +34,8 @@ struct Adapter {
   FloatModes float_modes;
   /// Whether the device has several subgroup sizes, so that a pipeline must ask for ours.
   bool subgroup_size_varies = false;
+  /// Run in a forked child, the exit handlers of NVIDIA's driver crash it and hang its parent.
+  bool fork_must_skip_exit = false;
   std::uint32_t queue_family = 0;
   VkPhysicalDeviceMemoryProperties memory{};
   std::uint64_t max_buffer_bytes = 0;

@@ -143,6 +143,7 @@ std::vector<Adapter> find_adapters() {
   if (adapters.empty()) {
     fail<DeviceError>("no usable Vulkan device was found{}; {}", refusals, kDriverAdvice);
   }
+  if (std::ranges::any_of(adapters, &Adapter::fork_must_skip_exit)) skip_exit_handlers_in_forks();
   std::ranges::stable_sort(adapters, {}, &Adapter::kind);
   if (adapters.size() > kMaxDevices) adapters.resize(kMaxDevices);
   return adapters;

@@ -88,6 +88,7 @@ class VulkanRuntime final : public Runtime {
         fuses("float", 0x1p-12F) && (!limits_.float64 || fuses("double", 0x1p-27F));
     // Last, since a driver may register exit handlers of its own when it runs its first kernel.
     exit_hook_.emplace([this] { queue_.close(); });
+    if (adapter.fork_must_skip_exit) skip_exit_handlers_in_forks();
   }
   ~VulkanRuntime() override {
     exit_hook_.reset();
