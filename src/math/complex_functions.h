@@ -151,10 +151,10 @@ RUSHLIGHT_INLINE Complex<V> cos(const Complex<V>& z) {
   return cosh(Complex<V>{-z.im, z.re});
 }
 
-/// With z = x + iy and the result u + iv, cosh(u) is the mean of z's distances from 1 and -1, and
-/// tan(v) = y cosh(u) / (x sinh(u)). The form of cosh(u) - 1 that does not cancel is from Hull,
-/// Fairgrieve and Tang, "Implementing the complex arcsine and arccosine functions using exception
-/// handling" (1997). For |x| < 1 it has the factor y^2, which is kept apart lest it underflow.
+/// With z = x + iy and the result u + iv, A = cosh(u) is the mean of z's distances from 1 and -1.
+/// Then sinh(u) = sqrt(A^2 - 1), x tan(v) = sqrt(A^2 - x^2), and their product is A y. The forms of
+/// A - 1 and A - x that do not cancel are from Hull, Fairgrieve and Tang, "Implementing the complex
+/// arcsine and arccosine functions using exception handling" (1997).
 template <RealLanes V>
 RUSHLIGHT_INLINE Complex<V> acosh(const Complex<V>& z) {
   constexpr auto kLimit = Format<V>::kModerate * Format<V>::kModerate;
@@ -165,25 +165,21 @@ RUSHLIGHT_INLINE Complex<V> acosh(const Complex<V>& z) {
   const V near_x = magnitude(x - 1);
   const V far_squared = multiply_add(far_x, far_x, y_squared);
   const V near_squared = multiply_add(near_x, near_x, y_squared);
-  const V far = sqrt_moderate(far_squared);
-  const V near = sqrt_moderate(near_squared);
-  const V p = far + far_x;
-  const V q = near + near_x;
+  const V p = sqrt_moderate(far_squared) + far_x;
+  const V half_q = (sqrt_moderate(near_squared) + near_x) * 0.5;
+  const V share = divide_moderate(y_squared, p * half_q) * 0.5;
 
-  // cosh(u) - 1 = excess * outer^2, and sinh(u) = root * outer.
+  // The larger root comes from A - min(x, 1). The smaller comes from the product, since its square
+  // has the factor y^2 and might underflow.
   const Mask<V> inside = x < V(1);
-  const V outer = select(inside, y, 1);
-  const V twice_p = p + p;
-  const V excess = divide_moderate(select(inside, p + q, multiply_add(p, q, y_squared)),
-                                   select(inside, twice_p * q, twice_p));
-  const V cosh_less_one = excess * outer * outer;
-  const V root = sqrt_moderate(multiply_add(excess, cosh_less_one, excess + excess));
-  const V u = log1p_ordinary(multiply_add(root, outer, cosh_less_one));
+  const V excess = multiply_add(share, half_q, half_q);
+  const V a_less_one = select(inside, share * multiply_add(p, 0.5, half_q), excess);
+  const V major = sqrt_moderate(multiply_add(excess, excess, excess * smaller(x + x, 2)));
+  const V minor = divide_moderate((a_less_one + 1) * y, major);
 
-  const V up = (cosh_less_one + 1) * select(inside, V(1), y);
-  const V across = root * x;
-  const V slope = divide_moderate(smaller(up, across), larger(up, across));
-  const V v = angle_from_slope(slope, up > across, z.re < V(0));
+  const V u = log1p_ordinary(a_less_one + select(inside, minor, major));
+  const V up = select(inside, major, minor);
+  const V v = angle_from_slope(divide_moderate(smaller(up, x), larger(up, x)), up > x, z.re < V(0));
 
   const Mask<V> ordinary = (far_squared < kLimit) & (near_squared > 1 / kLimit);
   const Complex<V> w =

@@ -146,7 +146,8 @@ RUSHLIGHT_INLINE V angle_from_slope(const V& slope, const Mask<V>& steep, const 
   const V quarters = select(steep, V(1), select(left, V(2), 0));
   const V t = select(steep ^ left, -slope, slope);
   const V square = t * t;
-  const V tail = multiply_add(t * square, polynomial(square, F::kAtan), quarters * F::kHalfPi[1]);
+  // One chain: near the diagonal, the sums of the odd and of the even terms would cancel.
+  const V tail = multiply_add(t * square, horner<0, 1>(square, F::kAtan), quarters * F::kHalfPi[1]);
   return multiply_add(quarters, F::kHalfPi[0], t + tail);
 }
 
