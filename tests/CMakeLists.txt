@@ -6,3 +6,20 @@ target_include_directories(rushlight_tests PRIVATE .)
 target_compile_options(rushlight_tests PRIVATE -O0)
 target_link_libraries(rushlight_tests PRIVATE rushlight_objects GTest::gtest_main)
 add_test(NAME rushlight_tests COMMAND rushlight_tests)
+
+foreach(set baseline avx2 avx512)
+  if(TARGET rushlight_cpu_${set})
+    add_test(NAME ${set}_code_is_not_shared
+             COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" -DSET=${set}
+                     "-DOBJECTS=$<TARGET_OBJECTS:rushlight_cpu_${set}>"
+                     -P "${CMAKE_CURRENT_SOURCE_DIR}/cpu/check_symbols.cmake")
+  endif()
+endforeach()
+
+# This test is compiled as the baseline's own files are.
+find_package(hwy CONFIG REQUIRED)
+target_link_libraries(rushlight_tests PRIVATE hwy::hwy)
+set_source_files_properties(
+  cpu/vector_test.cpp
+  PROPERTIES COMPILE_OPTIONS "$<TARGET_PROPERTY:rushlight_cpu_baseline,COMPILE_OPTIONS>"
+             COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC)

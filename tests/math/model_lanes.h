@@ -6,7 +6,6 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <stdexcept>
 
 #include "math/lanes.h"
 
@@ -82,11 +81,6 @@ struct Model {
   }
   static Model multiply_high(Model a, Model b) {
     return static_cast<T>(static_cast<__uint128_t>(a.value) * b.value >> (8 * sizeof(T)));
-  }
-  template <class Index>
-  static Model lookup(const T* table, std::size_t size, Model<Index> index) {
-    if (static_cast<std::size_t>(index.value) >= size) throw std::out_of_range("lookup");
-    return table[index.value];
   }
   /// It always computes, as a lane does whose neighbour needs to.
   template <class Compute, class Values>
