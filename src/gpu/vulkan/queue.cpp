@@ -1,5 +1,6 @@
 #include "gpu/vulkan/queue.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <utility>
@@ -12,6 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kCommandsPerBatch = 256;
+constexpr int kBatchGrowth = 4;
 /// How long a batch that nobody waits for may gather more commands.
 constexpr auto kLinger = 50us;
 /// Waking from a driver's sleep costs tens of microseconds, which matter only in a shorter wait.
@@ -102,9 +104,17 @@ void Queue::dispatch(VkPipeline pipeline, Grid grid, std::span<const std::byte> 
   }
   context_.vkCmdDispatch(commands, grid[0], grid[1], grid[2]);
 
-  const bool idle = done_.load(std::memory_order_relaxed) + 1 == open_;
   const std::uint64_t groups = std::uint64_t{grid[0]} * grid[1] * grid[2];
-  end_command(lock, idle && std::cmp_greater_equal(groups, limits.compute_units));
+  end_command(lock, std::cmp_greater_equal(groups, limits.compute_units) && device_may_starve());
+}
+
+/// An idle device gets one wide kernel at once, then batches that grow fast enough for each to be
+/// recorded while the one before it runs. The queue's thread could not wake in time for those.
+bool Queue::device_may_starve() {
+  if (done_.load(std::memory_order_relaxed) + 1 == open_) early_batch_ = 1;
+  if (recording_.commands < early_batch_) return false;
+  early_batch_ = std::min(early_batch_ * kBatchGrowth, kCommandsPerBatch);
+  return true;
 }
 
 void Queue::write(Location destination, std::span<const std::byte> bytes) {

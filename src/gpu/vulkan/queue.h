@@ -79,6 +79,7 @@ class Queue {
   VkCommandBuffer begin_command(VkPipelineStageFlags stage);
   std::size_t put_in_inbox(std::span<const std::byte> bytes);
   void record_copy(Location destination, Location source, std::size_t bytes);
+  bool device_may_starve();
   void end_command(Lock& lock, bool urgent);
   Ticket submit(Lock& lock);
 
@@ -101,6 +102,8 @@ class Queue {
   std::mutex record_mutex_;
   Ticket open_ = 1;
   Recording recording_;
+  /// The commands after which a wide kernel has its batch submitted.
+  int early_batch_ = 1;
   VkPipelineStageFlags last_stage_ = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
   std::condition_variable batch_opened_;
 
