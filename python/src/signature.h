@@ -44,7 +44,9 @@ enum class ParameterType : std::uint8_t {
 union Argument {
   struct Unset {};
 
-  constexpr Argument() : unset() {}
+  // Leaves the memory alone: clearing a call's worth of arguments costs more than parsing them.
+  Argument() {}  // NOLINT(modernize-use-equals-default)
+  constexpr Argument(Unset value) : unset(value) {}
   constexpr Argument(const rushlight::Tensor* value) : Tensor(value) {}
   constexpr Argument(const rushlight::Operand& value) : Operand(value) {}
   constexpr Argument(const rushlight::Scalar& value) : Scalar(value) {}
@@ -86,7 +88,7 @@ struct Parameter {
   std::string_view name;
   ParameterType type;
   /// Its value if it is left out, for those that may be.
-  Argument fallback = {};
+  Argument fallback = Argument::Unset();
 };
 
 /// One signature. A method's first parameter is `self`.
