@@ -34,6 +34,8 @@ class DeviceModule(ModuleType):
 
     def current_device(self) -> int:
         """The index that a device without one stands for in this thread."""
+        if reason := _C._unavailable_reason(self._kind):
+            raise RuntimeError(f"current_device: {self._kind} is not available: {reason}")
         return _C._current_device(self._kind)
 
     def set_device(self, device: Device) -> None:
@@ -54,6 +56,8 @@ class DeviceModule(ModuleType):
 
     def memory_stats(self, device: Device = None) -> dict[str, int]:
         """Bytes in use and reserved, and the live queues, events and vendor library handles."""
+        if device is None and not self.is_available():
+            return {}
         stats = _C._memory_stats(self._device(device))
         return {
             "allocated_bytes.all.current": stats.allocated_bytes,
@@ -65,19 +69,19 @@ class DeviceModule(ModuleType):
 
     def memory_allocated(self, device: Device = None) -> int:
         """The bytes that live tensors hold."""
-        return self.memory_stats(device)["allocated_bytes.all.current"]
+        return self.memory_stats(device).get("allocated_bytes.all.current", 0)
 
     def max_memory_allocated(self, device: Device = None) -> int:
         """The peak of `memory_allocated`."""
-        return self.memory_stats(device)["allocated_bytes.all.peak"]
+        return self.memory_stats(device).get("allocated_bytes.all.peak", 0)
 
     def memory_reserved(self, device: Device = None) -> int:
         """The bytes taken from the system or the driver: those of live tensors, and the cache."""
-        return self.memory_stats(device)["reserved_bytes.all.current"]
+        return self.memory_stats(device).get("reserved_bytes.all.current", 0)
 
     def max_memory_reserved(self, device: Device = None) -> int:
         """The peak of `memory_reserved`."""
-        return self.memory_stats(device)["reserved_bytes.all.peak"]
+        return self.memory_stats(device).get("reserved_bytes.all.peak", 0)
 
     def reset_peak_memory_stats(self, device: Device = None) -> None:
         """Lowers the peaks to the present figures."""

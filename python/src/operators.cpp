@@ -66,12 +66,7 @@ nb::object result_of(const Overload& overload, Parser& parser) {
 }
 
 PyObject* get_property(PyObject* self, void* callable) noexcept {
-  return guarded([&] {
-    Call call;
-    call.arguments[0] = &unwrap(self);
-    static_cast<const Callable*>(callable)->overloads[0].run(call);
-    return wrap(std::move(call.results[0]));
-  });
+  return call_operator(self, nullptr, 0, nullptr, *static_cast<const Callable*>(callable));
 }
 
 // CPython keeps pointers to the definitions made below, so they are never freed.
@@ -127,7 +122,7 @@ PyObject* call_operator(PyObject* self, PyObject* const* values, Py_ssize_t posi
     const Tensor* out = call.outputs[0];
     if (out != nullptr) check_options_agree(callable.name, call.options, *out);
     const auto run = out != nullptr ? overload.run_out : overload.run;
-    if (overload.is_view || parser.is_small()) {
+    if (overload.is_view || callable.access == Access::Property || parser.is_small()) {
       run(call);
     } else {
       run_without_gil(run, overload, call, 0);

@@ -133,7 +133,9 @@ void bind_device(nb::module_& module) {
 }  // namespace
 
 std::optional<ScalarType> as_dtype(nb::handle object) {
-  if (object.type().is(dtype_objects[0].type())) return nb::inst_ptr<DTypeObject>(object)->value;
+  if (object.type().is(dtype_objects[0].type()) && nb::inst_ready(object)) {
+    return nb::inst_ptr<DTypeObject>(object)->value;
+  }
   if (object.is(nb::handle(&PyBool_Type))) return kBool;
   if (object.is(nb::handle(&PyLong_Type))) return kLong;
   if (object.is(nb::handle(&PyFloat_Type))) return kDouble;

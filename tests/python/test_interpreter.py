@@ -11,6 +11,8 @@ import pytest
 
 import rushlight as torch
 
+NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "VK_DRIVER_FILES": "none", "VK_ICD_FILENAMES": "none"}
+
 
 def run_python(*arguments, **environment):
     """The output of a fresh interpreter, which must end cleanly."""
@@ -44,14 +46,28 @@ def test_info_says_that_a_device_works(device):
 
 
 def test_info_says_why_a_device_is_missing():
-    hidden = {"CUDA_VISIBLE_DEVICES": "", "VK_DRIVER_FILES": "none", "VK_ICD_FILENAMES": "none"}
-    _, cpu, *gpus = run_python("-m", "rushlight.info", **hidden).splitlines()
+    _, cpu, *gpus = run_python("-m", "rushlight.info", **NO_GPUS).splitlines()
     assert "works" in cpu
     assert [line.split()[:2] for line in gpus] == [
         ["cuda", "unavailable:"],
         ["vulkan", "unavailable:"],
     ]
     assert all(len(line.split()) > 3 for line in gpus)
+
+
+def test_a_missing_device_holds_no_memory_and_cannot_be_used():
+    script = """
+import rushlight as torch
+for module, move in ((torch.cuda, torch.ones(1).cuda), (torch.vulkan, torch.ones(1).vulkan)):
+    module.empty_cache()
+    print(module.device_count(), module.memory_allocated())
+    for use in (module.current_device, module.synchronize, module.get_device_name, move):
+        try:
+            use()
+        except RuntimeError as error:
+            print("not available" in str(error))
+"""
+    assert run_python("-c", script, **NO_GPUS).split() == ["0", "0", *["True"] * 4] * 2
 
 
 def test_objects_that_live_until_the_exit_are_freed_safely(device):

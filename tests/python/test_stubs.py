@@ -10,6 +10,7 @@ from mypy import api
 import rushlight as torch
 
 STUBS = Path(torch.__file__).parent / "_C"
+MACHINERY = ["__dict__", "__module__", "__delitem__", "__dictoffset__", "__weaklistoffset__"]
 
 PROGRAM = """
 from typing import assert_type
@@ -55,9 +56,6 @@ def test_the_stubs_name_every_member_of_tensor():
     stubbed = declared("__init__", "Tensor") | declared("methods", "TensorOperators")
     assert stubbed <= set(dir(torch.Tensor))
     assert set(dir(torch.Tensor)) - stubbed <= {*dir(object), *MACHINERY}
-
-
-MACHINERY = ["__dict__", "__module__", "__delitem__", "__dictoffset__", "__weaklistoffset__"]
 
 
 @pytest.mark.parametrize("name", ["functions", "linalg", "return_types"])

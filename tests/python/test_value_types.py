@@ -33,6 +33,8 @@ def test_dtypes_have_aliases_and_counterparts():
 def test_there_are_no_further_dtypes_or_layouts(kind):
     with pytest.raises(TypeError):
         kind()
+    with pytest.raises(TypeError):
+        torch.ones(1, **{kind.__name__: kind.__new__(kind)})
 
 
 @pytest.mark.parametrize(
