@@ -149,7 +149,7 @@ std::string user_folder() {
 }
 
 std::int64_t user_capacity() {
-  const std::string_view setting = environment("RUSHLIGHT_CACHE_MB");
+  const std::string setting(environment("RUSHLIGHT_CACHE_MB"));
   const char* const end = setting.data() + setting.size();
   std::uint32_t mebibytes = kDefaultMebibytes;
   const auto [stop, error] = std::from_chars(setting.data(), end, mebibytes);

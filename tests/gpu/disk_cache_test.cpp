@@ -106,7 +106,7 @@ TEST_F(DiskCacheTest, StaysWithinItsCapacityAndKeepsWhatIsUsed) {
   DiskCache cache(folder_, kCapacity);
   hits(cache, kKey);
   const fs::path stranger = folder_ / "notes.txt";
-  std::ofstream{stranger};
+  std::ofstream(stranger) << "mine";
   for (int i = 0; i < 60; ++i) {
     std::int64_t total = 0;
     for (const fs::path& file : files()) {

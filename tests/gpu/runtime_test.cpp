@@ -160,9 +160,9 @@ TEST_P(RuntimeTest, PassesLongArgumentsByAddress) {
 TEST_P(RuntimeTest, KeepsEachThreadsWorkInOrder) {
   const auto kernel = load(kStep);
   const Segment segment(runtime(), 256);
-  std::vector<std::jthread> threads;
-  for (int index = 0; index < 6; ++index) {
-    threads.emplace_back([&, index] {
+  std::vector<std::jthread> threads(6);
+  for (int index = 0; index < std::ssize(threads); ++index) {
+    threads[index] = std::jthread([&, index] {
       std::byte* word = segment.data() + 4 * index;
       const auto stream = static_cast<StreamId>(index % 3);
       std::uint32_t expected = index;

@@ -22,6 +22,7 @@ struct Report {
   VkPhysicalDeviceProperties2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
   VkPhysicalDeviceVulkan11Properties core11{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it.
   VkPhysicalDeviceVulkan12Properties core12{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
   VkPhysicalDeviceSubgroupSizeControlProperties subgroups{

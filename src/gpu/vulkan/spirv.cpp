@@ -58,18 +58,17 @@ struct Delete {
 /// The bytes of the module.
 std::string run_glslang(const std::string& source) {
   [[maybe_unused]] static const int initialised = glslang_initialize_process();
-  glslang_input_t input{};
-  input.language = GLSLANG_SOURCE_GLSL;
-  input.stage = GLSLANG_STAGE_COMPUTE;
-  input.client = GLSLANG_CLIENT_VULKAN;
-  input.client_version = GLSLANG_TARGET_VULKAN_1_2;
-  input.target_language = GLSLANG_TARGET_SPV;
-  input.target_language_version = GLSLANG_TARGET_SPV_1_5;
-  input.code = source.c_str();
-  input.default_version = 450;
-  input.default_profile = GLSLANG_NO_PROFILE;
-  input.messages = GLSLANG_MSG_DEFAULT_BIT;
-  input.resource = glslang_default_resource();
+  const glslang_input_t input{.language = GLSLANG_SOURCE_GLSL,
+                              .stage = GLSLANG_STAGE_COMPUTE,
+                              .client = GLSLANG_CLIENT_VULKAN,
+                              .client_version = GLSLANG_TARGET_VULKAN_1_2,
+                              .target_language = GLSLANG_TARGET_SPV,
+                              .target_language_version = GLSLANG_TARGET_SPV_1_5,
+                              .code = source.c_str(),
+                              .default_version = 450,
+                              .default_profile = GLSLANG_NO_PROFILE,
+                              .messages = GLSLANG_MSG_DEFAULT_BIT,
+                              .resource = glslang_default_resource()};
 
   const std::unique_ptr<glslang_shader_t, Delete> shader(glslang_shader_create(&input));
   if (glslang_shader_preprocess(shader.get(), &input) == 0 ||
