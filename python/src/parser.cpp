@@ -50,10 +50,10 @@ bool store_list(Argument& argument, Type type, const std::optional<IntArrayRef>&
                                : store<OptionalIntArrayRef>(argument, list);
 }
 
-template <class Optional>
-bool store_none(Argument& argument) {
-  std::construct_at(&argument, Optional());
-  return true;
+template <class Value>
+bool store_optional(Argument& argument, const std::optional<Value>& value) {
+  std::construct_at(&argument, value);
+  return value.has_value();
 }
 
 const char* description_of(Type type) {
@@ -178,18 +178,12 @@ bool Parser::convert_value(Argument& argument, Type type, PyObject* object) {
     case Type::Int: return store<std::int64_t>(argument, read_integer(object));
     case Type::IntList: return store_list(argument, type, read_list(object));
     case Type::DType: return store<ScalarType>(argument, as_dtype(object));
-    case Type::OptionalInt:
-      return none ? store_none<std::optional<std::int64_t>>(argument)
-                  : store<std::optional<std::int64_t>>(argument, read_integer(object));
+    case Type::OptionalInt: return store_optional(argument, read_integer(object)) || none;
+    case Type::OptionalDType: return store_optional(argument, as_dtype(object)) || none;
+    case Type::OptionalDevice: return store_optional(argument, read_device(object)) || none;
     case Type::OptionalIntList:
-      return none ? store_none<OptionalIntArrayRef>(argument)
-                  : store_list(argument, type, read_list(object));
-    case Type::OptionalDType:
-      return none ? store_none<std::optional<ScalarType>>(argument)
-                  : store<std::optional<ScalarType>>(argument, as_dtype(object));
-    case Type::OptionalDevice:
-      return none ? store_none<std::optional<Device>>(argument)
-                  : store<std::optional<Device>>(argument, read_device(object));
+      std::construct_at(&argument, OptionalIntArrayRef());
+      return none || store_list(argument, type, read_list(object));
     default: return none || convert_options(type, object);
   }
 }

@@ -114,6 +114,12 @@ def test_overloads_are_told_apart(x):
     assert x.to(torch.empty(0, dtype=torch.int8, device="meta")).dtype == torch.int8
 
 
+def test_none_leaves_an_optional_argument_out(x):
+    assert x.to(None, None) is x
+    assert x.sum(None, dtype=None).item() == 15
+    assert x[1].as_strided([1], [1], None).item() == 3
+
+
 def test_none_is_the_default_of_every_option():
     options = dict.fromkeys(["dtype", "layout", "device", "requires_grad", "pin_memory", "out"])
     assert torch.ones(1, **options).tolist() == [1]
