@@ -87,10 +87,12 @@ void multiply_in_lanes(const MatrixProduct& product, const SmallMatrixKernels& k
                   });
 }
 
+/// Lanes win while moving the matrices into them costs less than a call to the BLAS for each.
 bool suits_lanes(const MatrixProduct& product, int lanes) {
-  const std::int64_t longest = std::max(
-      {product.out.size(kRowDim), product.out.size(kColumnDim), product.a.size(kColumnDim)});
-  return longest <= 8 && product.out.size(kBatchDim) >= lanes;
+  const std::int64_t batch = product.out.size(kBatchDim);
+  const std::int64_t largest =
+      std::max({product.out.numel(), product.a.numel(), product.b.numel()});
+  return batch >= lanes && largest / batch <= 20 * lanes;
 }
 
 }  // namespace

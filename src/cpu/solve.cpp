@@ -79,8 +79,17 @@ bool solve_with_lapack(const LinearSystems& systems) {
   return std::any_of(info, info + batch, [](std::int32_t position) { return position != 0; });
 }
 
+/// With every lane in use, lanes are about 144 / (n + k) times as fast as LAPACK for each member,
+/// until a hundred right-hand sides level that off. Larger systems outgrow the cache.
 bool suits_lanes(const LinearSystems& systems, int lanes) {
-  return systems.x.size(kRowDim) <= 32 && systems.x.size(kColumnDim) <= 32 && lanes > 0;
+  constexpr std::int64_t kMaxScratchBytes = 1 << 20;
+  const std::int64_t batch = systems.x.size(kBatchDim);
+  const std::int64_t n = systems.x.size(kRowDim);
+  const std::int64_t k = systems.x.size(kColumnDim);
+  if (n + k <= 20) return true;
+  if (n > 96 || n * (n + k) > kMaxScratchBytes / lanes / systems.x.element_size()) return false;
+  const std::int64_t filled_lanes = std::min<std::int64_t>(batch, lanes);
+  return 144 * filled_lanes >= (n + std::min<std::int64_t>(k, 100)) * lanes;
 }
 
 }  // namespace

@@ -1,10 +1,25 @@
 """Matrices for the tests of products and linear systems."""
 
+import itertools
+
 import numpy as np
+import pytest
 
 from support import to_device
 
 LAYOUTS = ["plain", "transposed", "padded", "shifted", "strided", "conjugate", "adjoint"]
+
+
+def combinations(*axes, quick):
+    """Every combination. Each compiles GPU kernels, so all but the `quick` ones are sweeps."""
+    every = list(itertools.product(*axes))
+    assert set(quick) <= set(every)
+    return [
+        pytest.param(
+            *case, id="-".join(map(str, case)), marks=() if case in quick else pytest.mark.sweep
+        )
+        for case in every
+    ]
 
 
 def normal(rng, shape, dtype):

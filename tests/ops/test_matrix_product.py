@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from matrix_cases import LAYOUTS, laid_out, normal, widen
+from matrix_cases import LAYOUTS, combinations, laid_out, normal, widen
 
 import rushlight as torch
 from support import BLAS_DTYPES, require, to_device, to_numpy
@@ -46,6 +46,7 @@ def check_baddbmm(rng, device, dtype, shape, layouts=("plain",) * 3):
 # Batch, m, k and n: every kind of tile, whole and ragged, and each of the CPU's routines.
 SHAPES = [
     (1, 1, 1, 1),
+    (1, 1, 300, 1),
     (37, 3, 2, 3),
     (70, 8, 8, 8),
     (19, 7, 5, 13),
@@ -54,32 +55,29 @@ SHAPES = [
     (2, 33, 1, 31),
     (1, 67, 35, 129),
     (20, 128, 24, 128),
-]
-MORE_SHAPES = [
-    (1, 1, 300, 1),
     (9, 16, 16, 16),
-    (40, 200, 9, 3),
-    (40, 6, 33, 250),
-    (40, 124, 40, 12),
-    (40, 60, 20, 64),
-    (12, 255, 17, 257),
+    (140, 200, 9, 3),
+    (140, 6, 33, 250),
+    (140, 124, 40, 12),
+    (140, 60, 20, 64),
+    (36, 255, 17, 253),
 ]
+QUICK = [
+    *((dtype, (19, 7, 5, 13)) for dtype in BLAS_DTYPES),
+    *(("float32", shape) for shape in SHAPES[:9]),
+    ("complex64", (20, 128, 24, 128)),
+]
+# A shape for the CPU's lanes, for its gemm, and for its gemv either way round.
+ROUTINES = [(21, 4, 4, 4), (2, 6, 4, 8), (2, 1, 4, 8), (2, 8, 4, 1)]
 
 
-@pytest.mark.parametrize("dtype", BLAS_DTYPES)
-@pytest.mark.parametrize(
-    "shape",
-    SHAPES + [pytest.param(shape, marks=pytest.mark.sweep) for shape in MORE_SHAPES],
-    ids=str,
-)
+@pytest.mark.parametrize(("dtype", "shape"), combinations(BLAS_DTYPES, SHAPES, quick=QUICK))
 def test_sizes(rng, device, dtype, shape):
     check_baddbmm(rng, device, dtype, shape)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS[1:])
-@pytest.mark.parametrize(
-    "shape", [(21, 4, 8, 4), (2, 20, 12, 28), (2, 1, 9, 20), (2, 20, 9, 1)], ids=str
-)
+@pytest.mark.parametrize("shape", ROUTINES, ids=str)
 def test_layouts(rng, device, shape, layout):
     for layouts in [
         (layout, layout, "plain"),
@@ -90,15 +88,16 @@ def test_layouts(rng, device, shape, layout):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("dtype", BLAS_DTYPES)
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
 @pytest.mark.parametrize("layout", LAYOUTS[1:])
 @pytest.mark.parametrize("shape", SHAPES[1:], ids=str)
 def test_layouts_at_every_size(rng, device, dtype, shape, layout):
     check_baddbmm(rng, device, dtype, shape, (layout,) * 3)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "complex128"])
-@pytest.mark.parametrize("shape", [(1, 1, 70001, 1), (3, 5, 9000, 7)], ids=str)
+@pytest.mark.parametrize(
+    ("dtype", "shape"), [("complex128", (1, 1, 70001, 1)), ("float32", (3, 5, 9000, 7))], ids=str
+)
 def test_long_inner_dimension(rng, device, dtype, shape):
     check_baddbmm(rng, device, dtype, shape)
 
@@ -109,10 +108,10 @@ def test_every_term_of_a_very_long_sum_is_counted(device):
     assert torch.addmm(ones, ones.expand(1, count), ones.expand(count, 1)).item() == count + 1
 
 
-@pytest.mark.parametrize("n", [4, 20])
+@pytest.mark.parametrize("batch", [2, 18])
 @pytest.mark.parametrize("kept", [(1, 1, 1), (1, 0, 0), (0, 1, 0), (0, 0, 1)], ids=str)
-def test_repeated_operands(rng, device, n, kept):
-    full = (18, n, n)
+def test_repeated_operands(rng, device, batch, kept):
+    full = (batch, 4, 4)
     shape = [1 if repeat else size for repeat, size in zip(kept, full, strict=True)]
     arrays = [normal(rng, shape, "complex64") for _ in range(3)]
     bias, a, b = (to_device(x, device).expand(*full) for x in arrays)
@@ -120,9 +119,9 @@ def test_repeated_operands(rng, device, n, kept):
     assert_product(torch.baddbmm(bias, a.conj(), b), a_values.conj(), b_values, bias_values)
 
 
-@pytest.mark.parametrize("bias_shape", [(), (1,), (28,), (20, 1), (1, 28), (20, 28)], ids=str)
+@pytest.mark.parametrize("bias_shape", [(), (1,), (8,), (6, 1), (1, 8), (6, 8)], ids=str)
 def test_bias_is_broadcast(rng, device, bias_shape):
-    bias, a, b = (normal(rng, shape, "complex64") for shape in [bias_shape, (20, 12), (12, 28)])
+    bias, a, b = (normal(rng, shape, "complex64") for shape in [bias_shape, (6, 4), (4, 8)])
     result = torch.addmm(*(to_device(x, device) for x in (bias, a, b)), **factors("complex64"))
     assert_product(result, a, b, bias, **factors("complex64"))
 
@@ -146,7 +145,7 @@ def test_matmul_broadcasts(rng, device, left, right):
     assert_product(to_device(a, device) @ to_device(b, device), a, b)
 
 
-@pytest.mark.parametrize("shape", [(70, 8, 8, 8), (1, 20, 12, 28), (3, 5, 9000, 7)], ids=str)
+@pytest.mark.parametrize("shape", [(70, 8, 8, 8), (1, 67, 35, 129), (3, 5, 9000, 7)], ids=str)
 def test_in_place(rng, device, shape):
     batch, m, k, n = shape
     bias, a, b = (normal(rng, (batch, *sizes), "float32") for sizes in [(m, n), (m, k), (k, n)])
@@ -156,9 +155,7 @@ def test_in_place(rng, device, shape):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
-@pytest.mark.parametrize(
-    "shape", [(70, 8, 8, 8), (2, 20, 12, 28), (2, 1, 9, 20), (2, 20, 9, 1)], ids=str
-)
+@pytest.mark.parametrize("shape", ROUTINES, ids=str)
 def test_zero_beta_ignores_nan_in_bias_and_output(rng, device, dtype, shape):
     batch, m, k, n = shape
     a, b = normal(rng, (batch, m, k), dtype), normal(rng, (batch, k, n), dtype)

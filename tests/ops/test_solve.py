@@ -3,14 +3,32 @@
 import numpy as np
 import pytest
 import scipy.linalg
-from matrix_cases import LAYOUTS, laid_out, normal, widen
+from matrix_cases import LAYOUTS, combinations, laid_out, normal, widen
 from sklearn.datasets import load_digits
 
 import rushlight as torch
 from support import BLAS_DTYPES, require, to_device, to_numpy
 
-# A size for each way of solving, on every device.
-SIZES = [3, 8, 19, 130]
+# Sizes for each way of solving, on every device.
+SIZES = [3, 8, 12, 19, 107]
+QUICK = [
+    *((dtype, 3) for dtype in BLAS_DTYPES),
+    ("float32", 8),
+    ("complex64", 8),
+    ("float32", 12),
+    ("float64", 12),
+    ("complex64", 19),
+    ("float32", 107),
+]
+
+
+# A large matrix by itself takes another way on CUDA.
+TOGETHER_AND_ALONE = [np.s_[:], np.s_[:1], np.s_[1:]]
+
+
+def each_way(sizes=SIZES):
+    quick = [case for case in QUICK if case[1] in sizes]
+    return pytest.mark.parametrize(("dtype", "n"), combinations(BLAS_DTYPES, sizes, quick=quick))
 
 
 @pytest.fixture
@@ -45,8 +63,7 @@ def batch_for(n):
     return 141 if n <= 8 else 19 if n <= 40 else 3
 
 
-@pytest.mark.parametrize("dtype", BLAS_DTYPES)
-@pytest.mark.parametrize("n", [1, 2, 3, 6, 7, 8, 9, 16, 19, 32, 33, 64, 65, 130])
+@each_way([1, 2, 3, 6, 7, 8, 9, 12, 16, 19, 32, 33, 64, 65, 104, 107])
 def test_backward_error(rng, device, dtype, n):
     a, b = systems(rng, dtype, batch_for(n), n)
     assert_solves(solve(a, b, device), a, b)
@@ -64,30 +81,37 @@ def test_backward_error_at_every_size(rng, device, dtype, sizes):
             assert_solves(solve(a, b, device), a, b)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "complex64"])
-@pytest.mark.parametrize("n", SIZES)
-@pytest.mark.parametrize(("batch", "k"), [(19, 2), (5, 13), (1, 301)])
-def test_many_right_hand_sides(rng, device, dtype, n, batch, k):
-    a, b = systems(rng, dtype, batch, n, k)
-    assert_solves(solve(a, b, device), a, b)
+@pytest.mark.parametrize(
+    ("dtype", "n"),
+    combinations(
+        BLAS_DTYPES, [*SIZES, 40], quick=[("complex64", 3), ("float32", 12), ("float32", 107)]
+    ),
+)
+def test_many_right_hand_sides(rng, device, dtype, n):
+    for batch, k in [(9, 13), (1, 4099)]:
+        a, b = systems(rng, dtype, batch, n, k)
+        assert_solves(solve(a, b, device), a, b)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS[1:])
-@pytest.mark.parametrize("n", SIZES)
-def test_layouts(rng, device, n, layout):
-    a, b = systems(rng, "complex64", batch_for(n), n, 2)
+@pytest.mark.parametrize(
+    ("dtype", "n"),
+    combinations(BLAS_DTYPES, SIZES, quick=[("complex64", 3), ("complex64", 19), ("float32", 107)]),
+)
+def test_layouts(rng, device, dtype, n, layout):
+    a, b = systems(rng, dtype, batch_for(n), n)
     left, right = laid_out(a, layout, device), laid_out(b, layout, device)
     assert_solves(to_numpy(torch.linalg.solve(left, right)), a, b)
     np.testing.assert_array_equal(to_numpy(left), a)
     np.testing.assert_array_equal(to_numpy(right), b)
 
 
-@pytest.mark.parametrize("n", SIZES)
+@pytest.mark.parametrize("n", [3, 12])
 @pytest.mark.parametrize(("left", "right"), [((), (4,)), ((4,), ()), ((2, 1), (3,))], ids=str)
 def test_batches_broadcast(rng, device, n, left, right):
-    a, b = normal(rng, (*left, n, n), "float32"), normal(rng, (*right, n, 2), "float32")
+    a, b = normal(rng, (*left, n, n), "float32"), normal(rng, (*right, n, 5), "float32")
     x = solve(a, b, device)
-    assert x.shape == (*np.broadcast_shapes(left, right), n, 2)
+    assert x.shape == (*np.broadcast_shapes(left, right), n, 5)
     assert_solves(x, a, b)
 
 
@@ -99,18 +123,17 @@ def test_vectors_on_the_right(rng, device, b_shape):
     assert_solves(x[..., None], a, b[..., None])
 
 
-@pytest.mark.parametrize("dtype", BLAS_DTYPES)
-@pytest.mark.parametrize("n", SIZES)
+@each_way()
 def test_badly_scaled_systems(rng, device, dtype, n):
     a, b = systems(rng, dtype, 2, n)
     extreme = 1e30 if np.finfo(dtype).bits == 32 else 1e300
     scales = np.array([extreme, 1 / extreme], dtype)[:, None, None]
-    x = solve(a * scales, b * scales, device)
-    assert_solves(x, a * scales, b * scales)
+    a, b = a * scales, b * scales
+    for members in TOGETHER_AND_ALONE:
+        assert_solves(solve(a[members], b[members], device), a[members], b[members])
 
 
-@pytest.mark.parametrize("dtype", BLAS_DTYPES)
-@pytest.mark.parametrize("n", [3, 19])
+@each_way([3, 12, 19])
 def test_pivots_at_the_ends_of_the_range(device, dtype, n):
     limits = np.finfo(dtype)
     diagonal = np.resize([0.9 * limits.max, 1.5 * limits.tiny, 1], n).astype(dtype)
@@ -120,15 +143,14 @@ def test_pivots_at_the_ends_of_the_range(device, dtype, n):
     np.testing.assert_array_equal(x, np.ones((17, n)))
 
 
-@pytest.mark.parametrize("n", SIZES)
-def test_a_permutation_is_undone_exactly(rng, device, n):
-    a = np.array([rng.permutation(np.eye(n, dtype="float32")) for _ in range(batch_for(n))])
-    b = normal(rng, (len(a), n, 1), "float32")
+@each_way()
+def test_a_permutation_is_undone_exactly(rng, device, dtype, n):
+    a = np.array([rng.permutation(np.eye(n, dtype=dtype)) for _ in range(batch_for(n))])
+    b = normal(rng, (len(a), n, 1), dtype)
     np.testing.assert_array_equal(solve(a, b, device), a.swapaxes(1, 2) @ b)
 
 
-@pytest.mark.parametrize("dtype", BLAS_DTYPES)
-@pytest.mark.parametrize("n", SIZES)
+@each_way()
 def test_zero_columns_are_found_in_order(rng, device, dtype, n):
     a, b = systems(rng, dtype, 5, n)
     a[0] = 0
@@ -137,10 +159,11 @@ def test_zero_columns_are_found_in_order(rng, device, dtype, n):
     x, info = solve_ex(a, b, device)
     np.testing.assert_array_equal(info, np.array([1, 0, 2, 0, n], "int32"), strict=True)
     assert_solves(x[1::2], a[1::2], b[1::2])
+    _, alone = solve_ex(a[2], b[2], device)
+    assert alone == 2
 
 
-@pytest.mark.parametrize("dtype", BLAS_DTYPES)
-@pytest.mark.parametrize("n", [2, 3, 8, 16])
+@each_way([2, 3, 8, 12, 19, 32])
 @pytest.mark.parametrize("factor", [1, -2])
 def test_a_repeated_row_is_singular(rng, device, dtype, n, factor):
     a, b = systems(rng, dtype, 200, n)
@@ -157,17 +180,16 @@ def test_a_single_singular_matrix_raises(device, dtype):
         solve(np.array([[1, 2], [2, 4]], dtype), np.ones(2, dtype), device)
 
 
-@pytest.mark.parametrize("n", SIZES)
-def test_the_error_names_the_first_singular_member(rng, device, n):
-    a, b = systems(rng, "float32", 15, n)
+@each_way()
+def test_the_error_names_the_first_singular_member(rng, device, dtype, n):
+    a, b = systems(rng, dtype, 15, n)
     a[[12, 14], 1] = 0
     with pytest.raises(torch.linalg.LinAlgError, match=r"[Bb]atch element 12\b"):
         solve(a, b, device)
     assert_solves(solve(a[:12], b[:12], device), a[:12], b[:12])
 
 
-@pytest.mark.parametrize("dtype", ["float32", "complex64"])
-@pytest.mark.parametrize("n", SIZES)
+@each_way()
 def test_members_that_are_not_finite_spoil_no_others(rng, device, dtype, n):
     a, b = systems(rng, dtype, 7, n)
     a[1] = np.nan
@@ -176,6 +198,9 @@ def test_members_that_are_not_finite_spoil_no_others(rng, device, dtype, n):
     x, _ = solve_ex(a, b, device)
     assert np.isnan(x[1::2]).any(axis=(1, 2)).all()
     assert_solves(x[::2], a[::2], b[::2])
+    for member in (1, 3, 5):
+        alone, _ = solve_ex(a[member], b[member], device)
+        assert np.isnan(alone).any()
 
 
 @pytest.mark.parametrize("shape", [(0, 3, 2), (2, 0, 2), (2, 3, 0)], ids=str)
@@ -204,7 +229,7 @@ def test_wrong_dtypes(device, left, right):
         torch.linalg.solve(a, b)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=pytest.mark.sweep)])
 def test_covariances_of_the_digits(device, dtype):
     images, labels = load_digits(return_X_y=True)
     classes = [images[labels == digit] for digit in range(10)]

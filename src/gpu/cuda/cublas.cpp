@@ -61,8 +61,14 @@ cublasStatus_t gemm(cublasHandle_t handle, const BlasProduct& product) {
   }
 }
 
+/// cuBLAS spends a large tile on each small matrix. It is the faster on dot products, and from
+/// smaller sizes on in double precision, where it has tensor cores.
 bool suits_shared_kernel(const MatrixProduct& product) {
-  return std::max(product.out.size(kRowDim), product.out.size(kColumnDim)) <= 16;
+  const std::int64_t small = to_real(product.out.dtype()) == kDouble ? 16 : 32;
+  const std::int64_t rows = product.out.size(kRowDim);
+  const std::int64_t columns = product.out.size(kColumnDim);
+  if (product.a.size(kColumnDim) <= small && std::min(rows, columns) <= small / 2) return true;
+  return std::max(rows, columns) <= small && rows * columns > 1;
 }
 
 }  // namespace

@@ -66,9 +66,12 @@ void solve_member(cusolverDnHandle_t handle, const LinearSystems& systems, std::
   copy_elements(own(systems.x), b);
 }
 
-/// cuSOLVER takes one matrix at a time, so the shared kernels win on batches.
+/// cuSOLVER is the faster on one matrix, the more so the larger it is. But it takes them one at a
+/// time, while the shared kernels work on the whole batch at once.
 bool suits_cusolver(const LinearSystems& systems, const Limits& limits) {
-  return !fits_in_team(systems, limits) && systems.x.size(kBatchDim) <= 2;
+  if (suits_teams(systems, limits)) return false;
+  const std::int64_t n = systems.x.size(kRowDim);
+  return n > 4096 || systems.x.size(kBatchDim) <= 1 + n / 1024;
 }
 
 }  // namespace

@@ -55,7 +55,7 @@ Tiling choose_tile(const ProductSizes& sizes, const Limits& limits) {
   constexpr int kBlockBytes = 256;
   int rows = lines_for(sizes.rows, 128);
   int columns = lines_for(sizes.columns, 128);
-  for (;; (columns >= rows ? columns : rows) /= 2) {
+  for (;; (columns > rows ? columns : rows) /= 2) {
     const Tiling tiling = tile_of(rows, columns);
     const int block = tiling.rows.lines_per_thread * tiling.columns.lines_per_thread;
     const bool fits = block * sizes.element_bytes <= kBlockBytes &&

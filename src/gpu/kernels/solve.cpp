@@ -25,9 +25,9 @@ void queue_solve(GpuBackend& backend, const LinearSystems& systems, std::byte* s
     const std::int64_t size = systems.x.size(dim);
     queue_solve(backend, piece_of(systems, dim, 0, size / 2), signal);
     queue_solve(backend, piece_of(systems, dim, size / 2, size), signal);
-  } else if (fits_in_thread(systems)) {
+  } else if (suits_threads(systems)) {
     solve_in_threads(backend, systems, signal);
-  } else if (fits_in_team(systems, backend.limits())) {
+  } else if (suits_teams(systems, backend.limits())) {
     solve_in_teams(backend, systems, signal);
   } else {
     solve_in_blocks(backend, systems, signal);

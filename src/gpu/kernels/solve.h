@@ -14,10 +14,10 @@ bool solve(GpuBackend& backend, const LinearSystems& systems);
 // `signal`, unless that is null, if a member is singular. The batch times the number of right-hand
 // sides is below `kIndexLimit`, and `x` may be a section of a contiguous tensor.
 
-bool fits_in_thread(const LinearSystems& systems);
+bool suits_threads(const LinearSystems& systems);
 void solve_in_threads(GpuBackend& backend, const LinearSystems& systems, std::byte* signal);
 
-bool fits_in_team(const LinearSystems& systems, const Limits& limits);
+bool suits_teams(const LinearSystems& systems, const Limits& limits);
 void solve_in_teams(GpuBackend& backend, const LinearSystems& systems, std::byte* signal);
 
 void solve_in_blocks(GpuBackend& backend, const LinearSystems& systems, std::byte* signal);

@@ -11,21 +11,20 @@ namespace rushlight::gpu {
 namespace {
 
 /// How matrices lie in memory. Those that follow each other without gaps are read by the whole
-/// group, in order, and handed out through shared memory.
+/// group, and handed out through shared memory: a piece of each at a time, since what a group takes
+/// of that memory limits how many groups run at once.
 enum class Packing : std::uint8_t { Strided, RowMajor, ColumnMajor };
 
 struct ThreadLayout {
   std::uint8_t n;
   std::uint8_t right_sides;
-  std::uint8_t threads;
   Packing packing;
   /// The elements in one access to packed matrices.
   std::uint8_t run;
-
-  int runs_per_matrix() const { return n * n / run; }
-  /// An odd number of runs, so that neighbouring threads use different banks.
-  int pitch() const { return (runs_per_matrix() | 1) * run; }
 };
+
+constexpr int kThreads = 64;
+constexpr int kPieceBytes = 128;
 
 template <class T>
 struct SolveInThreads : ThreadLayout {
@@ -36,7 +35,7 @@ struct SolveInThreads : ThreadLayout {
     MatricesArgument<const T> a;
   };
 
-  int group_size() const { return threads; }
+  static int group_size() { return kThreads; }
 
   void trace(const Arguments& arguments) const {
     const auto job = arguments.jobs.job(global_index(), right_sides);
@@ -67,22 +66,48 @@ struct SolveInThreads : ThreadLayout {
     return matrix;
   }
 
+  /// A run that this thread loaded, and its place among the group's pieces.
+  struct Delivery {
+    std::vector<Entry> entries;
+    U32 place;
+  };
+
+  int piece_length() const { return std::min<int>(kPieceBytes / sizeof(T), n * n); }
+  /// An odd number of runs, so that neighbouring threads use different banks.
+  int pitch() const { return (piece_length() / run | 1) * run; }
+
+  /// This thread's share of the piece that starts at entry `first` of each of the group's matrices.
+  std::vector<Delivery> fetch_piece(const Arguments& arguments, int first) const {
+    const U32 first_member = group_index() * kThreads;
+    const U32 last_owner = arguments.jobs.count() - first_member - 1;
+    const int runs = std::min(piece_length(), n * n - first) / run;
+    std::vector<Delivery> deliveries;
+    for (int i = 0; i < runs; ++i) {
+      const U32 owner = (thread_index() + i * kThreads) / runs;
+      const U32 offset = (thread_index() + i * kThreads) % runs * run;
+      const Pointer<const T> source =
+          arguments.a.at(first_member, 0, 0) + (smaller(owner, last_owner) * (n * n) + offset);
+      deliveries.push_back({source.load_run(first, run), owner * pitch() + offset});
+    }
+    return deliveries;
+  }
+
   std::vector<Entry> read_packed(const Arguments& arguments) const {
-    const U32 first = group_index() * threads;
-    const U32 last_run = smaller(arguments.jobs.count() - first, threads) * runs_per_matrix() - 1;
-    const Pointer<const T> source = arguments.a.at(first, 0, 0);
-    std::vector<std::vector<Entry>> runs(runs_per_matrix());
-    for (int i = 0; i < runs_per_matrix(); ++i) {
-      runs[i] = source.load_run(smaller(thread_index() + i * threads, last_run) * run, run);
+    std::vector<std::vector<Delivery>> pieces;
+    for (int first = 0; first < n * n; first += piece_length()) {
+      pieces.push_back(fetch_piece(arguments, first));
     }
-    const Shared<Entry> staged(threads * pitch());
-    for (int i = 0; i < runs_per_matrix(); ++i) {
-      const U32 number = thread_index() + i * threads;
-      staged.store_run(number * run + number / runs_per_matrix() * (pitch() - n * n), runs[i]);
+    const Shared<Entry> staged(kThreads * pitch());
+    std::vector<Entry> matrix;
+    for (const std::vector<Delivery>& piece : pieces) {
+      if (!matrix.empty()) barrier();
+      for (const auto& [entries, place] : piece) staged.store_run(place, entries);
+      barrier();
+      const auto length = static_cast<int>(piece.size()) * run;
+      for (const Entry& entry : load_runs(staged, thread_index() * pitch(), length, run)) {
+        matrix.push_back(arguments.a.value_of(entry));
+      }
     }
-    barrier();
-    std::vector<Entry> matrix = load_runs(staged, thread_index() * pitch(), n * n, run);
-    for (Entry& entry : matrix) entry = arguments.a.value_of(entry);
     return matrix;
   }
 };
@@ -99,36 +124,32 @@ Packing packing_of(const Tensor& a) {
   return has_strides(1, n) ? Packing::ColumnMajor : Packing::Strided;
 }
 
-ThreadLayout choose_layout(const LinearSystems& systems, const Limits& limits) {
-  constexpr int kPreferredSharedBytes = 18 << 10;
+ThreadLayout choose_layout(const LinearSystems& systems) {
   const auto n = static_cast<std::uint8_t>(systems.x.size(kRowDim));
   const std::int64_t columns = systems.x.size(kColumnDim);
   const std::int64_t bytes = systems.x.element_size();
   std::uint8_t right_sides = columns > 2 ? 4 : columns;
   while (n * (n + right_sides) * bytes > kMaxSystemBytes) right_sides /= 2;
 
-  const ThreadLayout strided{n, right_sides, 64, Packing::Strided, 1};
-  ThreadLayout packed{n, right_sides, 128, packing_of(systems.a),
-                      static_cast<std::uint8_t>(kVectorBytes / bytes)};
-  if (packed.packing == Packing::Strided || columns > right_sides) return strided;
-  if (n * n % packed.run != 0 || !is_aligned(systems.a, packed.run)) packed.run = 1;
-  const auto shared_bytes = [&] { return packed.threads * packed.pitch() * bytes; };
-  while (packed.threads > 32 && shared_bytes() > kPreferredSharedBytes) packed.threads /= 2;
-  return shared_bytes() <= limits.max_shared_bytes ? packed : strided;
+  const Packing packing = columns > right_sides ? Packing::Strided : packing_of(systems.a);
+  const auto run = static_cast<std::uint8_t>(kVectorBytes / bytes);
+  const bool has_runs =
+      packing != Packing::Strided && n * n % run == 0 && is_aligned(systems.a, run);
+  return {n, right_sides, packing, has_runs ? run : std::uint8_t{1}};
 }
 
 }  // namespace
 
-bool fits_in_thread(const LinearSystems& systems) {
+bool suits_threads(const LinearSystems& systems) {
   const std::int64_t n = systems.x.size(kRowDim);
   return n <= 8 && n * (n + 1) * systems.x.element_size() <= kMaxSystemBytes;
 }
 
 void solve_in_threads(GpuBackend& backend, const LinearSystems& systems, std::byte* signal) {
-  const ThreadLayout layout = choose_layout(systems, backend.limits());
+  const ThreadLayout layout = choose_layout(systems);
   visit_matrix_dtype(systems.x.dtype(), [&]<class T>(std::type_identity<T>) {
     const std::int64_t jobs = SolveJobs<T>::count(systems, layout.right_sides);
-    backend.launch(SolveInThreads<T>{layout}, {ceil_div(jobs, layout.threads)},
+    backend.launch(SolveInThreads<T>{layout}, {ceil_div(jobs, kThreads)},
                    {.jobs = {systems, layout.right_sides, signal}, .a = systems.a});
   });
 }

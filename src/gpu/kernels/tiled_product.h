@@ -75,38 +75,37 @@ class ProductSide {
         position_(position),
         pitch_(Tiling::pitch(side, kVectorLength<T>)),
         slices_(tiling.teams() * tiling.team_elements(side, kVectorLength<T>)),
-        origin_(thread_index() / tiling.team_size() *
-                tiling.team_elements(side, kVectorLength<T>)) {}
+        origin_(thread_index() / tiling.team_size() * tiling.team_elements(side, kVectorLength<T>)),
+        fetched_(runs_per_thread() * side.run) {}
 
-  /// This thread's share of the slice that starts at `inner`. Nothing is read out of bounds: the
-  /// last run stands in for those beyond it.
-  std::vector<std::vector<Entry>> fetch(U32 inner) const {
-    std::vector<std::vector<Entry>> runs;
+  /// Starts to load this thread's share of the slice that begins at `inner`. Nothing is read out of
+  /// bounds: the last run stands in for those beyond it.
+  void fetch(U32 inner) {
+    const U32 last_line = region_.line_count - (side_.along_lines ? 1 : side_.run);
+    const U32 last_inner = region_.inner_end - (side_.along_lines ? side_.run : 1);
     for (int i = 0; i < runs_per_thread(); ++i) {
       const auto [line, depth] = place_of_run(i);
-      const U32 last_line = region_.line_count - (side_.along_lines ? 1 : side_.run);
-      const U32 last_inner = region_.inner_end - (side_.along_lines ? side_.run : 1);
-      runs.push_back(input_
-                         .at(region_.member, smaller(region_.first_line + line, last_line),
-                             smaller(inner + depth, last_inner))
-                         .load_run(0, side_.run));
+      const Pointer<const T> source =
+          input_.at(region_.member, smaller(region_.first_line + line, last_line),
+                    smaller(inner + depth, last_inner));
+      std::ranges::copy(source.load_run(0, side_.run), fetched_.begin() + i * side_.run);
     }
-    return runs;
   }
 
-  /// Puts what `fetch(inner)` gave in one of the two buffers.
-  void stash(std::vector<std::vector<Entry>> runs, U32 inner, U32 buffer) const {
-    const Condition has_run = runs_per_slice() >= tiling_.team_size()
-                                  ? Condition(true)
-                                  : run_number(0) < runs_per_slice();
+  /// Puts what `fetch(inner)` loaded in one of the two buffers.
+  void stash(U32 inner, U32 buffer) const {
+    const bool enough = runs_per_slice() >= tiling_.team_size();
     for (int i = 0; i < runs_per_thread(); ++i) {
       const auto [line, depth] = place_of_run(i);
       const Condition inside = inner + depth < region_.inner_end;
-      for (Entry& entry : runs[i]) entry = select(inside, input_.value_of(entry), Entry());
+      std::vector<Entry> run(side_.run);
+      for (int j = 0; j < side_.run; ++j) {
+        run[j] = select(inside, input_.value_of(fetched_[i * side_.run + j]), Entry());
+      }
       const U32 first = start_of(buffer) + depth * pitch_ + line;
-      when(has_run, [&] {
-        if (!side_.along_lines) return slices_.store_run(first, runs[i]);
-        for (int j = 0; j < side_.run; ++j) slices_.store(first + j * pitch_, runs[i][j]);
+      when(enough ? Condition(true) : run_number(i) < runs_per_slice(), [&] {
+        if (!side_.along_lines) return slices_.store_run(first, run);
+        for (int j = 0; j < side_.run; ++j) slices_.store(first + j * pitch_, run[j]);
       });
     }
   }
@@ -159,6 +158,7 @@ class ProductSide {
   int pitch_;
   Shared<Entry> slices_;
   U32 origin_;
+  std::vector<Variable<Entry>> fetched_;
 };
 
 template <class T>
@@ -196,11 +196,10 @@ struct TiledProduct {
     const auto [output, tile_row] = arguments.tiles_down.divide(band);
     const auto [member, part] = arguments.parts.divide(output);
     const U32 lane = thread_index() % tiling.team_size();
-    const ProductSide<T> a(
-        tiling, tiling.rows, arguments.a,
-        {member, tile_row * tiling.rows.lines, arguments.rows(), arguments.inner()},
-        lane / tiling.columns.threads());
-    const ProductSide<T> b(
+    ProductSide<T> a(tiling, tiling.rows, arguments.a,
+                     {member, tile_row * tiling.rows.lines, arguments.rows(), arguments.inner()},
+                     lane / tiling.columns.threads());
+    ProductSide<T> b(
         tiling, tiling.columns, arguments.b_transposed,
         {member, tile_column * tiling.columns.lines, arguments.columns(), arguments.inner()},
         lane % tiling.columns.threads());
@@ -217,26 +216,24 @@ struct TiledProduct {
   int block_rows() const { return tiling.rows.lines_per_thread; }
   int block_columns() const { return tiling.columns.lines_per_thread; }
 
-  std::vector<Entry> multiply(const ProductSide<T>& a, const ProductSide<T>& b, U32 begin,
-                              U32 slices) const {
+  std::vector<Entry> multiply(ProductSide<T>& a, ProductSide<T>& b, U32 begin, U32 slices) const {
     std::vector<Variable<Entry>> sums(block_rows() * block_columns());
-    const auto advance = [&](U32 inner, U32 buffer, Block meanwhile) {
-      const auto a_runs = a.fetch(inner);
-      const auto b_runs = b.fetch(inner);
-      meanwhile();
-      a.stash(a_runs, inner, buffer);
-      b.stash(b_runs, inner, buffer);
-      team_barrier(tiling.team_size());
+    const auto fetch = [&](U32 slice) {
+      a.fetch(begin + slice * tiling.depth);
+      b.fetch(begin + slice * tiling.depth);
     };
-    advance(begin, 0, [] {});
+    fetch(0);
     loop(slices, [&](U32 slice) {
-      advance(begin + (slice + 1) * tiling.depth, (slice + 1) % 2, [&] {
-        std::vector<Entry> block = values_of(sums);
-        for (int depth = 0; depth < tiling.depth; ++depth) {
-          add_outer_product(block, a.read(slice % 2, depth), b.read(slice % 2, depth));
-        }
-        std::ranges::copy(block, sums.begin());
-      });
+      a.stash(begin + slice * tiling.depth, slice % 2);
+      b.stash(begin + slice * tiling.depth, slice % 2);
+      // Before the barrier, or a compiler would put off the loads until they are needed.
+      fetch(slice + 1);
+      team_barrier(tiling.team_size());
+      std::vector<Entry> block = values_of(sums);
+      for (int depth = 0; depth < tiling.depth; ++depth) {
+        add_outer_product(block, a.read(slice % 2, depth), b.read(slice % 2, depth));
+      }
+      std::ranges::copy(block, sums.begin());
     });
     return values_of(sums);
   }
