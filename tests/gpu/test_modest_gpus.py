@@ -10,6 +10,7 @@ import pytest
 import rushlight as torch
 
 TESTS = Path(__file__).parent.parent
+LAYOUTS = [TESTS / "gpu/test_map_layouts.py", TESTS / "gpu/test_reduce_layouts.py"]
 INTEGER_FEATURES = "int64,narrow_storage,subgroup_shuffle"
 
 pytestmark = pytest.mark.skipif(not torch.vulkan.is_available(), reason="no Vulkan device")
@@ -29,8 +30,7 @@ def run_masked(mask, *arguments):
 def test_maps_and_sums_without_any_optional_feature():
     run_masked(
         f"{INTEGER_FEATURES},float64",
-        TESTS / "gpu/test_map_layouts.py",
-        TESTS / "gpu/test_reduce_layouts.py",
+        *LAYOUTS,
         "-k",
         "tail or casts_to_and_from or copy_between or beyond_the_end or any_byte",
     )
@@ -39,5 +39,4 @@ def test_maps_and_sums_without_any_optional_feature():
 @pytest.mark.sweep
 @pytest.mark.parametrize("mask", [INTEGER_FEATURES, f"{INTEGER_FEATURES},float64"])
 def test_kernels_and_operators(mask):
-    folders = [TESTS / name for name in ("gpu", "math", "ops")]
-    run_masked(mask, *folders, "-m", "not sweep", "--ignore", __file__)
+    run_masked(mask, *LAYOUTS, TESTS / "math", TESTS / "ops", "-m", "not sweep")

@@ -46,7 +46,7 @@ class Argument<T*> {
 };
 
 /// The bound on what a `Divisor` divides, and so on the indices within one launch.
-inline constexpr std::int64_t kIndexLimit = std::int64_t{1} << 31;
+inline constexpr std::int64_t kIndexLimit = std::int64_t{0x80000000};
 
 /// An argument from 1 to `kIndexLimit` to divide by, with a multiplication and a shift (Granlund
 /// and Montgomery, "Division by invariant integers using multiplication", 1994).
@@ -61,7 +61,7 @@ class Divisor {
   Divisor(std::uint32_t value) : value_(value) {
     const auto shift = static_cast<std::uint32_t>(std::bit_width(value - 1));
     shift_ = shift;
-    multiplier_ = static_cast<std::uint32_t>((((1ULL << shift) - value) << 32) / value + 1);
+    multiplier_ = static_cast<std::uint32_t>((((1ULL << shift) - value) << 32U) / value + 1);
   }
 
   U32 operator()() const { return value_(); }

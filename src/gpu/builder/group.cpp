@@ -37,11 +37,9 @@ void team_barrier(int team_size) {
   ir::emit(fits_subgroup(team_size) ? Op::SubgroupBarrier : Op::Barrier, ir::Type::Void);
 }
 
-void global_barrier() { ir::emit(Op::GlobalBarrier, ir::Type::Void); }
-
 U32 shuffle_word(U32 word, U32 member, int team_size) {
   if (team_size == 1) return word;
-  const U32 source = (thread_index() & ~(team_size - 1)) | member;
+  const U32 source = (thread_index() & -team_size) | member;
   if (fits_subgroup(team_size)) {
     const U32 lane = source % device_limits().subgroup_size;
     return U32(ir::emit(Op::Shuffle, U32::kType, {word.id(), lane.id()}));

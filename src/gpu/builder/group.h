@@ -24,8 +24,6 @@ U32 global_index();
 void barrier();
 /// The same within each team.
 void team_barrier(int team_size);
-/// As `barrier`, for global memory too. On Vulkan it makes all the kernel's accesses slower.
-void global_barrier();
 
 /// The word of the thread at position `member` in this thread's team.
 U32 shuffle_word(U32 word, U32 member, int team_size);

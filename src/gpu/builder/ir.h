@@ -37,7 +37,7 @@ enum class Op : std::uint8_t {
 
   // All from here on are kept even if nothing uses them.
   Write, StoreShared, Store, AtomicAnd, AtomicOr,
-  Shuffle, SubgroupBarrier, Barrier, GlobalBarrier,
+  Shuffle, SubgroupBarrier, Barrier,
   If, Else, Loop, Break, End, Return,
 };
 // clang-format on

@@ -42,7 +42,7 @@ Id compose(std::span<const U32> words) {
   return ir::emit(Op::Compose, type_of_size(static_cast<int>(words.size()) * kWordBytes), parts);
 }
 
-std::uint32_t mask_of(int bytes) { return (1U << (8 * bytes)) - 1; }
+std::uint32_t mask_of(int bytes) { return bytes == 1 ? 0xFF : 0xFFFF; }
 U64 word_around(U64 address) { return address & ~std::uint64_t{kWordBytes - 1}; }
 U32 bit_in_word(U64 address) { return low_word(address) % kWordBytes * 8; }
 

@@ -138,19 +138,19 @@ class Printer {
     if (type == Type::Word) return text("{}u", low);
     if (type == Type::Long) {
       if (limits_.int64) return text("{}{}", bits, cuda_ ? "ull" : "ul");
-      return text("uvec2({}u, {}u)", low, bits >> 32);
+      return text("uvec2({}u, {}u)", low, bits >> 32U);
     }
     if (cuda_) {
       return type == Type::Float ? text("__uint_as_float({:#x}u)", low)
                                  : text("__longlong_as_double({:#x}ull)", bits);
     }
     // lavapipe takes x + 0 for x and x * 0 for 0 whatever it is told, so zeros are disguised.
-    const bool zero = type == Type::Float ? low << 1 == 0 : bits << 1 == 0;
+    const bool zero = type == Type::Float ? low << 1U == 0 : bits << 1U == 0;
     const std::int32_t offset = hidden_offset(offsetof(HiddenArguments, zero));
     const std::string disguise = zero ? " | " + argument(Type::Word, offset) : "";
     return type == Type::Float
                ? text("uintBitsToFloat({:#x}u{})", low, disguise)
-               : text("packDouble2x32(uvec2({:#x}u, {:#x}u){})", low, bits >> 32, disguise);
+               : text("packDouble2x32(uvec2({:#x}u, {:#x}u){})", low, bits >> 32U, disguise);
   }
 
   std::string argument(Type type, std::int32_t offset) {
@@ -262,10 +262,9 @@ class Printer {
     std::string lines;
     for (const std::uint64_t bytes : access_sizes_) {
       lines += text(
-          "layout(buffer_reference, std430, buffer_reference_align = {0}) {1}buffer Bytes{0} "
-          "{{ {2} bits; }};\n",
-          bytes, ops_.contains(Op::GlobalBarrier) ? "coherent " : "",
-          kTypes[std::countr_zero(bytes)]);
+          "layout(buffer_reference, std430, buffer_reference_align = {0}) buffer Bytes{0} "
+          "{{ {1} bits; }};\n",
+          bytes, kTypes[std::countr_zero(bytes)]);
     }
     return lines;
   }

@@ -35,7 +35,6 @@ std::optional<std::uint64_t> evaluate(Op op, Type type, std::uint64_t a, std::ui
     case Op::Not: return ~a;
     case Op::ShiftLeft: return a << (b % 64);
     case Op::ShiftRight: return a >> (b % 64);
-    case Op::ShiftRightSigned: return as_signed(a, type) >> (b % 64);
     case Op::Equal: return a == b;
     case Op::NotEqual: return a != b;
     case Op::Less: return a < b;
@@ -114,7 +113,7 @@ Id simplify_compose(const Node& node) {
   const Node low = node_at(node.operands[0]);
   const Node high = node_at(node.operands[1]);
   if (low.op != high.op) return Id::None;
-  if (low.op == Op::Constant) return constant(Type::Long, low.immediate | high.immediate << 32);
+  if (low.op == Op::Constant) return constant(Type::Long, low.immediate | high.immediate << 32U);
   const bool halves = low.op == Op::Extract && low.immediate == 0 && high.immediate == 1 &&
                       low.operands == high.operands && node_at(low.operands[0]).type == Type::Long;
   return halves ? low.operands[0] : Id::None;

@@ -118,8 +118,7 @@ std::string_view cuda_pattern(const Node& node, Type from) {
       return "*(Bytes$I*)__cvta_global_to_generic($0) = $1;";
     case Op::Shuffle: return "__shfl_sync(~0u, $0, $1)";
     case Op::SubgroupBarrier: return "__syncwarp();";
-    case Op::Barrier:
-    case Op::GlobalBarrier: return "__syncthreads();";
+    case Op::Barrier: return "__syncthreads();";
     default: return common_pattern(node, from);
   }
 }
@@ -155,7 +154,6 @@ std::string_view glsl_pattern(const Node& node, Type from, bool int64) {
     case Op::Shuffle: return "subgroupShuffle($0, $1)";
     case Op::SubgroupBarrier: return "subgroupBarrier();";
     case Op::Barrier: return "barrier();";
-    case Op::GlobalBarrier: return "groupMemoryBarrier(); barrier();";
     default: return common_pattern(node, from);
   }
 }

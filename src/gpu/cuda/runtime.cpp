@@ -52,6 +52,7 @@ Limits limits_of(CUdevice device) {
           .int64 = true,
           .narrow_storage = true,
           .fused_multiply_add = true,
+          .float16_conversion = true,
           .subgroup_shuffle = true,
           .subgroup_size = attribute(device, CU_DEVICE_ATTRIBUTE_WARP_SIZE),
           .max_group_size = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),

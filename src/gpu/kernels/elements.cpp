@@ -96,7 +96,7 @@ Words encode(ScalarType dtype, const Number& number) {
   if (dtype == kBFloat16) return {math::to_bfloat16(std::get<F32>(wide))};
   Words bits = bits_of(wide);
   bits.resize(words_in(dtype));
-  if (element_size(dtype) < 4) bits[0] = bits[0] & ((1U << 8 * element_size(dtype)) - 1);
+  if (element_size(dtype) < 4) bits[0] = bits[0] & (element_size(dtype) == 1 ? 0xFF : 0xFFFF);
   return bits;
 }
 

@@ -25,16 +25,19 @@ int run_length(const MapPlan& plan, const Origins& origins) {
   for (const MapOperand& operand : plan.operands) {
     if (operand.source == Source::Memory) widest = std::max(widest, element_size(operand.dtype));
   }
-  const int length = kVectorBytes >> std::countr_zero(static_cast<std::uint64_t>(widest));
-  // All that must be a multiple of the length. A sole dimension may end within a run.
-  std::int64_t multiples = plan.sizes.size() == 1 ? 0 : plan.sizes[0];
+  const int length = kVectorBytes / static_cast<int>(widest);
+  const auto whole_runs = [&](std::int64_t count) { return count % length == 0; };
+  // A sole dimension may end within a run.
+  if (plan.sizes.size() > 1 && !whole_runs(plan.sizes[0])) return 1;
   for (std::size_t i = 0; i < plan.operands.size(); ++i) {
     if (plan.operands[i].source != Source::Memory || (i > 0 && plan.stride(i, 0) == 0)) continue;
     if (plan.stride(i, 0) != 1 || !aligned_for_run(plan.operands[i], length)) return 1;
-    multiples |= origins[i];
-    for (std::size_t dim = 1; dim < plan.sizes.size(); ++dim) multiples |= plan.stride(i, dim);
+    if (!whole_runs(origins[i])) return 1;
+    for (std::size_t dim = 1; dim < plan.sizes.size(); ++dim) {
+      if (!whole_runs(plan.stride(i, dim))) return 1;
+    }
   }
-  return (multiples & (length - 1)) == 0 ? length : 1;
+  return length;
 }
 
 bool is_denser_along(const MapPlan& plan, std::size_t operand, std::size_t dim) {

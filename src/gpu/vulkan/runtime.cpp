@@ -16,20 +16,33 @@
 namespace rushlight::gpu::vulkan {
 namespace {
 
-/// x * x - 1 is 2e + e * e for x = 1 + e. The last term survives only if the product is not
-/// rounded.
-constexpr const char* kFusionProbe = R"(#version 450
+/// A probe defines `holds`. Its numbers come from arguments, so that the device computes with them.
+constexpr const char* kProbeFrame = R"(#version 450
 #extension GL_EXT_buffer_reference : require
 layout(local_size_x = 1) in;
 layout(buffer_reference, buffer_reference_align = 4) buffer Word { uint value; };
-layout(push_constant) uniform Arguments { Word fused; float one; float epsilon; };
-bool fuses(Real e) {
+layout(push_constant) uniform Arguments { Word answer; float one; float epsilon; };
+bool holds();
+void main() { answer.value = uint(holds()); }
+)";
+
+/// x * x - 1 is 2e + e * e for x = 1 + e. The last term survives only if the product is not
+/// rounded.
+constexpr const char* kFusionProbe = R"(bool holds() {
+  Real e = epsilon;
   precise Real x = one + e;
   precise Real excess = fma(x, x, Real(-one));
   precise Real rounded = e + e;
   return excess != rounded;
 }
-void main() { fused.value = uint(fuses(epsilon)); }
+)";
+
+/// Two ties, an overflow, a tie between subnormal numbers, and the smallest of those read back.
+constexpr const char* kFloat16Probe = R"(bool holds() {
+  return packHalf2x16(one * vec2(2049, -2051)) == 0xE8026800u &&
+         packHalf2x16(one * vec2(65520, 1.5 / 16777216)) == 0x00027C00u &&
+         unpackHalf2x16(uint(one)).x == 1.0 / 16777216;
+}
 )";
 
 class Pipeline final : public Kernel {
@@ -86,6 +99,7 @@ class VulkanRuntime final : public Runtime {
         limits_(adapter.limits) {
     limits_.fused_multiply_add =
         fuses("float", 0x1p-12F) && (!limits_.float64 || fuses("double", 0x1p-27F));
+    limits_.float16_conversion = holds(kFloat16Probe, 0);
     // Last, since a driver may register exit handlers of its own when it runs its first kernel.
     exit_hook_.emplace([this] { queue_.close(); });
     if (adapter.fork_must_skip_exit) skip_exit_handlers_in_forks();
@@ -142,9 +156,11 @@ class VulkanRuntime final : public Runtime {
  private:
   /// Whether `fma` rounds once in a GLSL type, where 1 + `epsilon` squared does not fit exactly.
   bool fuses(const char* type, float epsilon) {
-    std::string source = kFusionProbe;
-    source.insert(source.find('\n') + 1, text("#define Real {}\n", type));
-    const auto probe = load({.text = source, .group_size = 1});
+    return holds(text("#define Real {}\n{}", type, kFusionProbe), epsilon);
+  }
+
+  bool holds(const std::string& question, float epsilon) {
+    const auto probe = load({.text = kProbeFrame + question, .group_size = 1});
     const auto answer = make_signal();
     struct Arguments {
       std::byte* answer;
