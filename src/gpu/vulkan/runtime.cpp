@@ -2,6 +2,7 @@
 #include <optional>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "core/fail.h"
 #include "gpu/handle_pool.h"
@@ -121,7 +122,10 @@ class VulkanRuntime final : public Runtime {
   std::unique_ptr<Kernel> load(const KernelSource& source) override {
     queue_.check_usable();
     const Spirv code = compile_glsl(source.text, context_.adapter().float_modes, properties().name);
-    return std::make_unique<Pipeline>(queue_, make_pipeline(context_, queue_.layout(), code));
+    auto kernel =
+        std::make_unique<Pipeline>(queue_, make_pipeline(context_, queue_.layout(), code));
+    if (context_.adapter().kind == Adapter::Kind::Cpu) finish_compiling(*kernel);
+    return kernel;
   }
 
   void launch(const Kernel& kernel, Grid grid, std::span<const std::byte> arguments,
@@ -154,6 +158,14 @@ class VulkanRuntime final : public Runtime {
   }
 
  private:
+  /// lavapipe compiles at the first dispatch, in a thread of its own, and crashes if the process
+  /// exits meanwhile: LLVM's newest globals are destroyed before any hook of ours can wait for it.
+  void finish_compiling(const Pipeline& kernel) {
+    const std::vector<std::byte> arguments(limits_.max_argument_bytes);
+    queue_.dispatch(kernel.handle(), {0, 0, 0}, arguments);
+    queue_.wait_for_all();
+  }
+
   /// Whether `fma` rounds once in a GLSL type, where 1 + `epsilon` squared does not fit exactly.
   bool fuses(const char* type, float epsilon) {
     return holds(text("#define Real {}\n{}", type, kFusionProbe), epsilon);
