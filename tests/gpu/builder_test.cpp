@@ -15,6 +15,9 @@
 #include "core/tensors.h"
 #include "gpu/backend.h"
 
+// The formulas are meant to shift signed numbers and to compare a number with itself.
+// NOLINTBEGIN(bugprone-signed-bitwise,misc-redundant-expression)
+
 namespace rushlight::gpu {
 namespace {
 
@@ -178,7 +181,7 @@ std::vector<T> integers() {
   for (const std::uint64_t bits : {0x100000100000000ULL, 0x100000100000001ULL}) {
     samples.push_back(static_cast<T>(bits));
   }
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   while (samples.size() < kThreads) {
     const auto bits = static_cast<std::int64_t>(random());
     samples.push_back(static_cast<T>(bits >> random() % 64));
@@ -417,9 +420,9 @@ TEST_P(BuilderTest, TransposesAndSumsWithinTheLimits) {
                                     .compute = kLong,
                                     .kept = {{kEdge, 1, 1}},
                                     .reduced = {{kEdge, kEdge, 0}}});
-  std::vector<std::int64_t> expected;
+  std::vector<std::int64_t> expected(kEdge);
   for (int row = 0; row < kEdge; ++row) {
-    expected.push_back(row * kEdge * kEdge + kEdge * (kEdge - 1) / 2);
+    expected[row] = row * kEdge * kEdge + kEdge * (kEdge - 1) / 2;
   }
   EXPECT_EQ(download<std::int64_t>(sums), expected);
 }
@@ -432,3 +435,5 @@ INSTANTIATE_TEST_SUITE_P(Gpus, BuilderTest,
 
 }  // namespace
 }  // namespace rushlight::gpu
+
+// NOLINTEND(bugprone-signed-bitwise,misc-redundant-expression)
