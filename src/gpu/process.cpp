@@ -1,6 +1,7 @@
 #include "gpu/process.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdint>
@@ -18,6 +19,8 @@ namespace {
 /// The number of forks between the process that first asked and this one.
 constinit std::atomic<int> generation = 0;
 constinit std::mutex hooks_mutex;
+constinit std::atomic<int> running_compilers = 0;
+constinit std::atomic<bool> exiting = false;
 
 int watch_forks() {
   // The mutex is held across the fork, so that the child does not inherit it locked.
@@ -26,6 +29,7 @@ int watch_forks() {
                      [] {
                        hooks_mutex.unlock();
                        ++generation;
+                       running_compilers = 0;
                      });
   return generation;
 }
@@ -33,6 +37,28 @@ int watch_forks() {
 std::vector<ExitHook*>& hooks() {
   static auto& list = *new std::vector<ExitHook*>;  // Hooks may outlive static destructors.
   return list;
+}
+
+bool in_main_thread() { return gettid() == getpid(); }
+
+/// `exit` destroys its caller's thread-local objects before it does anything else.
+struct AwaitCompilers {
+  ~AwaitCompilers() {
+    exiting = true;
+    while (const int count = running_compilers) running_compilers.wait(count);
+  }
+};
+
+/// The main thread may never call us, so this happens as the library is loaded.
+[[maybe_unused]] const bool kAwaitsCompilers = [] {
+  if (!in_main_thread()) return false;
+  thread_local const AwaitCompilers at_exit;
+  return true;
+}();
+
+void leave_compiler() {
+  --running_compilers;
+  running_compilers.notify_all();
 }
 
 }  // namespace
@@ -75,6 +101,16 @@ void ExitHook::run_all() {
     if (hook->generation_ == generation) hook->action_();
   }
 }
+
+CompilerScope::CompilerScope() {
+  watch_forks();
+  ++running_compilers;
+  if (!exiting || in_main_thread()) return;
+  leave_compiler();
+  fail<DeviceError>("cannot compile a kernel: the process is exiting");
+}
+
+CompilerScope::~CompilerScope() { leave_compiler(); }
 
 void skip_exit_handlers_in_forks() {
   const auto end_if_forked = [](int status, void* owner) {

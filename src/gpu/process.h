@@ -44,6 +44,17 @@ class ExitHook {
   int generation_;
 };
 
+/// Held while a compiler runs. Compilers make globals as they go, which are destroyed before any
+/// `ExitHook` runs, so the main thread's `exit` first waits for all of these scopes to end. After
+/// that, another thread that enters one gets a `DeviceError`.
+class CompilerScope {
+ public:
+  CompilerScope();
+  CompilerScope(const CompilerScope&) = delete;
+  CompilerScope& operator=(const CompilerScope&) = delete;
+  ~CompilerScope();
+};
+
 /// Makes `exit` in a forked child flush the standard streams and skip the exit handlers that are
 /// registered by now, as `_exit` would. This process is not affected.
 void skip_exit_handlers_in_forks();

@@ -175,11 +175,23 @@ def test_exit_with_work_queued(device, from_daemon):
     run(script, device)
 
 
-def test_exit_with_the_first_kernel_that_the_driver_compiles_queued(vulkan, tmp_path):
+@pytest.mark.parametrize(
+    "launch",
+    ["work()", "threading.Thread(target=work, daemon=True).start(); time.sleep(0.15)"],
+    ids=["main", "daemon"],
+)
+def test_exit_while_the_driver_first_compiles(vulkan, tmp_path, launch):
     # With the start-up kernels in Mesa's cache, its compiler first runs for the user's kernel.
     variables = {"MESA_SHADER_CACHE_DIR": tmp_path, "MESA_SHADER_CACHE_DISABLE": None}
     run("torch.empty(1, device=device)\nimport time\ntime.sleep(0.5)", vulkan, **variables)
-    run("x = torch.ones(100_000, device=device).cos().sinh().acosh()", vulkan, **variables)
+    script = f"""
+        import threading, time
+
+        x = torch.empty(100_000, device=device)
+        work = lambda: x.neg().abs().sqrt().exp().log().cos().sin().sinh().cosh().acosh()
+        {launch}
+    """
+    run(script, vulkan, **variables)
 
 
 def test_a_forked_child_gets_an_error_and_the_parent_goes_on(gpu):

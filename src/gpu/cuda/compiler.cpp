@@ -11,6 +11,7 @@
 #include "core/fail.h"
 #include "gpu/cuda/vendor_library.h"
 #include "gpu/disk_cache.h"
+#include "gpu/process.h"
 
 namespace rushlight::gpu::cuda {
 namespace {
@@ -108,6 +109,7 @@ std::string compiler_problem() {
 }
 
 std::string compile(const std::string& source, int compute_capability) {
+  const CompilerScope compiling;
   const Nvrtc& nvrtc = imported<Nvrtc>();
   const int architecture = architecture_for(nvrtc, compute_capability);
   const bool native = architecture == compute_capability;

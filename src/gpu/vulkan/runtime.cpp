@@ -121,6 +121,7 @@ class VulkanRuntime final : public Runtime {
 
   std::unique_ptr<Kernel> load(const KernelSource& source) override {
     queue_.check_usable();
+    const CompilerScope compiling;
     const Spirv code = compile_glsl(source.text, context_.adapter().float_modes, properties().name);
     auto kernel =
         std::make_unique<Pipeline>(queue_, make_pipeline(context_, queue_.layout(), code));
