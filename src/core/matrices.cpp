@@ -9,6 +9,14 @@ Tensor section(const Tensor& matrices, int dim, std::int64_t begin, std::int64_t
                   matrices.storage_offset() + begin * matrices.stride(dim));
 }
 
+Tensor transposed(const Tensor& matrices) {
+  const auto exchange = [](IntArrayRef values) {
+    return DimVector{values[0], values[2], values[1]};
+  };
+  return restride(matrices, exchange(matrices.sizes()), exchange(matrices.strides()),
+                  matrices.storage_offset());
+}
+
 std::array<MatrixProduct, 2> halves(const MatrixProduct& product, ProductDim dim) {
   std::array pieces = {product, product};
   const auto cut = [&](Tensor MatrixProduct::* operand, int along) {

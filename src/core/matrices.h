@@ -27,6 +27,9 @@ decltype(auto) visit_matrix_dtype(ScalarType dtype, Visit&& visit) {
 /// The view of the positions from `begin` up to `end` along `dim`.
 Tensor section(const Tensor& matrices, int dim, std::int64_t begin, std::int64_t end);
 
+/// The view with rows and columns exchanged.
+Tensor transposed(const Tensor& matrices);
+
 /// The dimensions of a matrix product.
 enum class ProductDim : std::uint8_t { Batch, Rows, Columns, Inner };
 

@@ -43,7 +43,8 @@ def assert_solves(x, a, b):
     a, x, b = widen(a), widen(x), widen(b)
     residual = abs(a @ x - b).max(axis=-2)
     size = abs(a).sum(axis=-1).max(axis=-1)[..., None] * abs(x).max(axis=-2) + abs(b).max(axis=-2)
-    assert np.all(residual <= 4 * eps * size)
+    # Entries grow during elimination: SciPy's error is 3 epsilons at n = 257, and 6 at n = 600.
+    assert np.all(residual <= max(4, a.shape[-1] / 64) * eps * size)
 
 
 def solve(a, b, device):

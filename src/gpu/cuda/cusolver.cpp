@@ -1,12 +1,12 @@
 #include <cusolverDn.h>
 
-#include <limits>
 #include <vector>
 
 #include "core/fail.h"
 #include "core/matrices.h"
 #include "gpu/cuda/linear_algebra.h"
 #include "gpu/cuda/vendor_library.h"
+#include "gpu/kernels/matrix_product.h"
 #include "gpu/kernels/solve.h"
 
 namespace rushlight::gpu::cuda {
@@ -33,7 +33,25 @@ cudaDataType data_type_of(ScalarType dtype) {
   return dtype == kFloat ? CUDA_R_32F : CUDA_R_64F;
 }
 
-void solve_member(cusolverDnHandle_t handle, const LinearSystems& systems, std::int64_t member) {
+/// cuSOLVER's LU can drop a NaN and give a plausible solution. Adding a @ 0 to b changes nothing if
+/// `a` is finite, and otherwise carries NaN into the solution. Both are column-major.
+void spread_nan(GpuBackend& backend, const Tensor& a, const Tensor& b) {
+  const std::int64_t n = b.size(kRowDim);
+  const Tensor zero = allocate_tensor(1, a.dtype(), a.device());
+  fill_elements(zero, 0);
+  const auto zeros = [&](std::int64_t rows, std::int64_t columns) {
+    return restride(zero, {1, rows, columns}, {0, 0, 0}, 0);
+  };
+  const Tensor marks = allocate_tensor({1, 1, n}, a.dtype(), a.device());
+  gpu::matrix_product(backend, {.out = marks, .a = zeros(1, n), .b = transposed(a), .bias = {}});
+  const Tensor sides = transposed(b);
+  gpu::matrix_product(
+      backend,
+      {.out = sides, .a = zeros(b.size(kColumnDim), 1), .b = marks, .bias = sides, .beta = 1});
+}
+
+void solve_member(GpuBackend& backend, cusolverDnHandle_t handle, const LinearSystems& systems,
+                  std::int64_t member) {
   const auto& cusolver = imported<Cusolver>();
   const auto own = [&](const Tensor& batch) {
     return section(batch, kBatchDim, member, member + 1);
@@ -42,6 +60,7 @@ void solve_member(cusolverDnHandle_t handle, const LinearSystems& systems, std::
   const Tensor b = column_major_copy(own(systems.b));
   const std::int64_t n = b.size(kRowDim);
   const cudaDataType type = data_type_of(a.dtype());
+  spread_nan(backend, a, b);
 
   std::size_t device_bytes = 0;
   std::size_t host_bytes = 0;
@@ -92,7 +111,7 @@ bool LinearAlgebra::solve(const LinearSystems& systems) {
   check("cusolverDnSetStream",
         cusolver.cusolverDnSetStream(handle->get(), runtime_.stream(backend_.stream())));
   for (std::int64_t member = 0; member < systems.x.size(kBatchDim); ++member) {
-    solve_member(handle->get(), systems, member);
+    solve_member(backend_, handle->get(), systems, member);
   }
   return true;
 }

@@ -52,15 +52,6 @@ class MatricesArgument {
   Argument<std::uint32_t> conj_;
 };
 
-/// The view with rows and columns exchanged.
-inline Tensor transposed(const Tensor& matrices) {
-  const auto exchange = [](IntArrayRef values) {
-    return DimVector{values[0], values[2], values[1]};
-  };
-  return restride(matrices, exchange(matrices.sizes()), exchange(matrices.strides()),
-                  matrices.storage_offset());
-}
-
 inline bool is_aligned(const Tensor& tensor, int run) {
   return reinterpret_cast<std::uintptr_t>(tensor.data_ptr()) % (run * tensor.element_size()) == 0;
 }
