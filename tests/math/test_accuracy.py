@@ -161,13 +161,15 @@ def test_every_float32(device, row):
     subnormals = keeps_subnormals(device)
     chunk = 2**16 if device == "cpu" else 2**22
     magnitudes = range(0 if subnormals else 2**23, 0x7F800000, chunk)
-    worst = 0
+    worst = 0.5
     for sign in (0, 2**31) if row.name == "exp" else (0,):
         for first in magnitudes:
             argument = (np.arange(chunk, dtype=np.uint32) + (sign + first)).view(np.float32)
             got = to_numpy(getattr(torch, row.name)(torch.from_numpy(argument).to(device)))
             with np.errstate(all="ignore"):
                 exact = row.reference(argument.astype(np.float64))
+                if np.array_equal(got, exact.astype(np.float32), equal_nan=True):
+                    continue
             worst = max(worst, errors_in_norm(got, exact, subnormals).max())
             assert worst <= row.real, argument[0]
     print(f"{worst:.2f} ULP")
