@@ -50,6 +50,5 @@ foreach(set IN LISTS instruction_sets)
 endforeach()
 
 # Its plain loops are for the compiler to vectorise.
-set_source_files_properties(
-  simd/convert.cpp PROPERTIES COMPILE_OPTIONS
-  "-fno-trapping-math;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
+set_source_files_properties(simd/convert.cpp PROPERTIES COMPILE_OPTIONS
+                                                        "-ftree-vectorize;-fno-trapping-math")

@@ -55,7 +55,7 @@ GroupLimits read_group_limits(const std::string& membership, const std::string& 
   while (std::getline(file, number, ':') && std::getline(file, controllers, ':') &&
          std::getline(file, group)) {
     // Version 2 names no controller. A container may see only the top of the path that it is given.
-    const std::string top = mount + "/" + controllers;
+    const std::string top = mount + controllers.insert(0, "/");
     for (; group.starts_with('/'); group.resize(group.rfind('/'))) {
       tighten_by_folder(limits, top + group);
     }

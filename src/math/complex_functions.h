@@ -1,7 +1,8 @@
 #pragma once
 
 // The elementary functions of a complex number, with the branch cuts and special values of C's
-// Annex G. Each part of a result is accurate by itself, however small it is beside the other.
+// Annex G. Each part of a result is accurate by itself, however small it is beside the other,
+// unless a part of the argument is subnormal.
 
 #include "math/complex.h"
 #include "math/exponential.h"

@@ -38,7 +38,7 @@ RUSHLIGHT_INLINE V log_of_parts(const V& f, const V& exponent, const V& extra) {
   return multiply_add(exponent, F::kLn2[0], f + tail);
 }
 
-/// Adding it changes nothing, not even a zero's sign, so compilers drop the addition.
+/// Unlike +0, adding this changes no zero's sign, so a compiler may drop the addition.
 template <RealLanes V>
 inline constexpr Element<V> kNothing = -Element<V>{0};
 
