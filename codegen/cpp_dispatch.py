@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from codegen import cpp_autograd
 from codegen.cpp_api import Function, declare, functions_of, methods_of, names, tensor_parameter
 from codegen.cpp_maps import dtype_set, pascal_case
 from codegen.schema import DTYPE_RULES, Operator
@@ -30,6 +31,8 @@ def _parts(op: Operator) -> Iterator[str]:
 
 def definitions(family: str, operators: list[Operator]) -> str:
     lines = [
+        '#include "autograd/derivative.h"',
+        '#include "autograd/formulas.h"',
         '#include "core/call.h"',
         f'#include "generated/{family}_parts.h"',
         '#include "ops/checks.h"',
@@ -38,6 +41,10 @@ def definitions(family: str, operators: list[Operator]) -> str:
         '#include "rushlight/generated/functions.h"',
         "",
         "namespace rushlight {",
+        "namespace autograd {",
+        "",
+        *(line for op in operators for line in cpp_autograd.derivative_table(op)),
+        "}  // namespace autograd",
     ]
     for op in operators:
         if op.kind == "map" and op.forms:
@@ -80,9 +87,15 @@ def _definition(function: Function) -> Iterator[str]:
     if function.form == "out" and any(p.is_options for p in op.parameters):
         yield f"  const TensorOptions options = {op.results[0]}.options();"
     body = {"map": _map_body, "structured": _structured_body}.get(op.kind, _direct_body)
-    yield from (f"  {line}" for line in body(function))
     results = function.outputs or op.results
-    yield f"  call.finish({{{', '.join(f'&{result}' for result in results)}}});"
+    addresses = f"{{{', '.join(f'&{result}' for result in results)}}}"
+    steps = (
+        *cpp_autograd.before_work(function),
+        *body(function),
+        *cpp_autograd.after_work(function, addresses),
+        f"call.finish({addresses});",
+    )
+    yield from (f"  {line}" for line in steps)
     yield f"  return {results[0]};" if len(results) == 1 else f"  return {{{', '.join(results)}}};"
     yield "}"
 
@@ -150,6 +163,8 @@ def _direct_body(function: Function) -> Iterator[str]:
     values = [f"{result}_value" for result in op.results] if function.outputs else op.results
     binding = f"Tensor {values[0]}" if len(values) == 1 else f"auto [{', '.join(values)}]"
     yield f"{binding} = {call};"
+    if function.outputs:
+        yield f"autograd::check_out_needs_no_grad({cpp_autograd.any_needs_grad(values)});"
     for output in function.outputs:
         yield f"ops::write_result({output}, {output}_value);"
 

@@ -14,6 +14,7 @@ forms       Any of "function", "method", "property", "inplace" and "out". A map 
 dtypes      The dtypes accepted: a name in DTYPE_RULES. It applies to a map's promoted inputs, and
             to the first argument of a structured operator.
 result      A map's result dtype: "same" as its promoted inputs (the default), "real" or "bool".
+grad        The derivative; see gradients.py. A composite has that of its parts unless it gives one.
 overload    A name for each overload but the first.
 python      false for an operator that PyTorch offers only in C++.
 """
@@ -25,6 +26,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from codegen.gradients import Formula, parse_formulas
 from codegen.signature import Parameter, SchemaError, parse_signature
 
 _INTEGERS = ("UInt8", "Int8", "Int16", "Int32", "Int64", "UInt16", "UInt32", "UInt64")
@@ -50,7 +52,7 @@ DTYPE_RULES = {
 _KINDS = ("map", "structured", "view", "composite", "primitive")
 _FORMS = ("function", "method", "property", "inplace", "out")
 _RESULTS = ("same", "real", "bool")
-_KEYS = ("signature", "kind", "doc", "forms", "dtypes", "result", "overload", "python")
+_KEYS = ("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload", "python")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Operator:
     forms: frozenset[str]
     dtypes: str | None
     result: str
+    formulas: tuple[Formula, ...] | None  # None without the key grad.
     doc: str
     in_python: bool
 
@@ -135,6 +138,7 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         forms=frozenset(_one_of("a form", form, _FORMS) for form in forms),
         dtypes=_one_of("dtypes", entry["dtypes"], DTYPE_RULES) if "dtypes" in entry else None,
         result=_one_of("result", entry.get("result", "same"), _RESULTS),
+        formulas=parse_formulas(entry["grad"], signature) if "grad" in entry else None,
         doc=_text(entry, "doc"),
         in_python=_flag(entry, "python"),
     )
@@ -162,22 +166,27 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
     yield "property" in op.forms and len(op.parameters) != 1, "a property takes only self"
     yield (
         "inplace" in op.forms and not (computes and single),
-        ("only a map or a structured operator with one result has an in-place form"),
+        "only a map or a structured operator with one result has an in-place form",
     )
     yield "out" in op.forms and (op.kind == "view" or op.mutates), "it cannot have an out form"
     yield (
         op.mutates and op.kind not in ("primitive", "composite"),
-        ("a name that ends in an underscore needs the kind primitive or composite"),
+        "a name that ends in an underscore needs the kind primitive or composite",
     )
     yield not op.forms and op.kind != "map", "it has no form"
     yield op.dtypes is not None and not computes, "only maps and structured operators have dtypes"
     yield op.kind == "view" and not (has_self and single), "a view takes self and gives one tensor"
+    takes_tensor = bool(op.forms) and any(p.may_be_tensor for p in op.parameters)
+    yield (
+        takes_tensor and op.kind != "composite" and op.formulas is None,
+        "it needs a derivative, or grad = false",
+    )
     if op.kind == "map":
         yield op.dtypes is None, "a map needs dtypes"
         yield not single or first is None, "a map takes at least one input and gives one tensor"
         yield (
             any(not p.may_be_tensor and p.type.name != "Scalar" for p in op.parameters),
-            ("a map's parameters are of type Tensor, Operand or Scalar"),
+            "a map's parameters are of type Tensor, Operand or Scalar",
         )
     elif op.dtypes is not None:
         yield first is None or first.type.name != "Tensor", "dtypes needs a tensor to apply to"

@@ -17,16 +17,22 @@ target_link_libraries(rushlight_internal INTERFACE rushlight_warnings fmt::fmt T
 add_library(rushlight_objects INTERFACE)
 target_link_libraries(rushlight_objects INTERFACE rushlight_internal)
 
+# The layers that may call operators.
+set(operator_layers ops io autograd dispatch)
+
 # Compiles sources as the object library rushlight_<name>, and makes it part of the library.
 function(rushlight_layer name)
   add_library(rushlight_${name} OBJECT ${ARGN})
   target_link_libraries(rushlight_${name} PRIVATE rushlight_internal)
+  if(NOT name IN_LIST operator_layers)
+    target_compile_definitions(rushlight_${name} PRIVATE RUSHLIGHT_BENEATH_OPERATORS)
+  endif()
   set_property(TARGET rushlight_objects APPEND PROPERTY INTERFACE_LINK_LIBRARIES rushlight_${name})
   set_property(TARGET rushlight_objects APPEND PROPERTY INTERFACE_SOURCES
                                                         $<TARGET_OBJECTS:rushlight_${name}>)
 endfunction()
 
-foreach(layer core ops io dispatch)
+foreach(layer core ${operator_layers})
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   rushlight_layer(${layer} ${sources})
 endforeach()

@@ -2,9 +2,11 @@
 
 // The whole public API.
 
+#include "rushlight/autograd.h"
 #include "rushlight/creation.h"
 #include "rushlight/devices.h"
 #include "rushlight/error.h"
+#include "rushlight/function.h"
 #include "rushlight/generated/functions.h"
 #include "rushlight/io.h"
 #include "rushlight/operators.h"

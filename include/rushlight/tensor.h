@@ -21,6 +21,11 @@ namespace rushlight {
 
 class Tensor;
 
+namespace autograd {
+class Hook;
+class Node;
+}  // namespace autograd
+
 /// The most dimensions that a tensor can have.
 inline constexpr int kMaxRank = 64;
 
@@ -70,7 +75,7 @@ class Operand {
 class RUSHLIGHT_API Tensor {
  public:
   /// An undefined tensor. Anything but `defined()` and assignment throws.
-  Tensor() = default;
+  Tensor() noexcept : fields_(nullptr) {}
   Tensor(const Tensor& other) noexcept : fields_(other.fields_) {
     if (fields_ != nullptr) detail::retain(fields_);
   }
@@ -150,6 +155,40 @@ class RUSHLIGHT_API Tensor {
     return std::vector<T>(first, first + host.numel());
   }
 
+  // Gradients; autograd.h has the rest.
+
+  bool requires_grad() const;
+  /// Makes this a leaf, whose gradient `backward` collects, or stops that.
+  const Tensor& requires_grad_(bool requires_grad = true) const;
+  const Tensor& set_requires_grad(bool requires_grad) const {
+    return requires_grad_(requires_grad);
+  }
+  /// Whether it is not the result of a recorded operation.
+  bool is_leaf() const;
+  /// That operation, which the tensor keeps alive; null for a leaf.
+  const autograd::Node* grad_fn() const;
+  /// What `backward` has collected; undefined at first.
+  Tensor grad() const;
+  void set_grad(const Tensor& gradient) const;
+  /// See `autograd::backward`.
+  void backward(const Tensor& gradient = {}, std::optional<bool> retain_graph = std::nullopt,
+                bool create_graph = false, const std::vector<Tensor>& inputs = {}) const;
+  /// Makes `backward` collect the gradient although this is not a leaf.
+  void retain_grad() const;
+  bool retains_grad() const;
+  /// Returns the number that `remove_hook` takes.
+  unsigned register_hook(const autograd::Hook& hook) const;
+  void remove_hook(unsigned number) const;
+  /// Cuts the tensor off from the graph.
+  const Tensor& detach_() const;
+  /// Like `detach`, but autograd does not even notice writes through it.
+  Tensor data() const;
+  /// Makes the tensor refer to the elements of another, unnoticed by autograd.
+  void set_data(const Tensor& data) const;
+
+// The library's lowest layers are compiled without the operators: they must not call any, and then
+// need no rebuilding when one is added.
+#ifndef RUSHLIGHT_BENEATH_OPERATORS
   /// The same as `select(0, index)`.
   Tensor operator[](std::int64_t index) const { return select(0, index); }
 
@@ -160,6 +199,7 @@ class RUSHLIGHT_API Tensor {
   }
 
 #include "rushlight/generated/methods.inc"
+#endif
 
  private:
   friend class TensorImpl;
@@ -178,7 +218,7 @@ class RUSHLIGHT_API Tensor {
   void* checked_data_ptr(ScalarType expected) const;
   Tensor plain_host_copy(ScalarType dtype) const;
 
-  detail::TensorFields* fields_ = nullptr;
+  detail::TensorFields* fields_;
 };
 
 /// The text that PyTorch prints for the same tensor.

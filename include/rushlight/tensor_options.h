@@ -43,9 +43,16 @@ class TensorOptions {
     return changed;
   }
 
+  [[nodiscard]] constexpr TensorOptions requires_grad(bool requires_grad) const {
+    TensorOptions changed = *this;
+    changed.requires_grad_ = requires_grad;
+    return changed;
+  }
+
   ScalarType dtype() const { return dtype_ ? *dtype_ : get_default_dtype(); }
   Device device() const { return device_ ? *device_ : get_default_device(); }
   constexpr Layout layout() const { return layout_; }
+  constexpr bool requires_grad() const { return requires_grad_; }
 
   constexpr std::optional<ScalarType> dtype_opt() const { return dtype_; }
   constexpr std::optional<Device> device_opt() const { return device_; }
@@ -54,10 +61,14 @@ class TensorOptions {
   std::optional<ScalarType> dtype_;
   std::optional<Device> device_;
   Layout layout_ = kStrided;
+  bool requires_grad_ = false;
 };
 
 /// These start a chain such as `dtype(kDouble).device("cuda")`.
 constexpr TensorOptions dtype(ScalarType dtype) { return dtype; }
 constexpr TensorOptions device(Device device) { return device; }
+constexpr TensorOptions requires_grad(bool requires_grad = true) {
+  return TensorOptions().requires_grad(requires_grad);
+}
 
 }  // namespace rushlight

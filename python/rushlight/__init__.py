@@ -5,6 +5,7 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
+from rushlight import autograd as autograd
 from rushlight import linalg as linalg
 from rushlight import return_types as return_types
 from rushlight import utils as utils
@@ -20,6 +21,7 @@ from rushlight._C import get_default_device as get_default_device
 from rushlight._C import get_default_dtype as get_default_dtype
 from rushlight._C import get_num_threads as get_num_threads
 from rushlight._C import initial_seed as initial_seed
+from rushlight._C import is_grad_enabled as is_grad_enabled
 from rushlight._C import layout as layout
 from rushlight._C import load as load
 from rushlight._C import promote_types as promote_types
@@ -39,5 +41,9 @@ from rushlight._dtypes import *
 from rushlight._predicates import *
 from rushlight._settings import manual_seed as manual_seed
 from rushlight._settings import set_printoptions as set_printoptions
+from rushlight.autograd import enable_grad as enable_grad
+from rushlight.autograd import inference_mode as inference_mode
+from rushlight.autograd import no_grad as no_grad
+from rushlight.autograd import set_grad_enabled as set_grad_enabled
 from rushlight.utils.dlpack import from_dlpack as from_dlpack
 from rushlight.utils.dlpack import to_dlpack as to_dlpack

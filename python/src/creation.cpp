@@ -10,6 +10,7 @@
 #include "module.h"
 #include "numbers.h"
 #include "numpy.h"
+#include "rushlight/autograd.h"
 #include "rushlight/binding.h"
 #include "rushlight/generated/functions.h"
 #include "size.h"
@@ -181,14 +182,17 @@ TensorOptions options_of(nb::handle dtype, nb::handle device) {
 
 Tensor make_tensor(nb::handle data, nb::handle dtype, nb::handle device, bool requires_grad,
                    bool pin_memory) {
-  check_requires_grad(requires_grad);
   check_pin_memory(pin_memory);
-  return from_data(data, options_of(dtype, device), /*copy=*/true);
+  const NoGradGuard unrecorded;
+  return from_data(data, options_of(dtype, device), /*copy=*/true).requires_grad_(requires_grad);
 }
 
 Tensor as_tensor(nb::handle data, nb::handle dtype, nb::handle device) {
   return from_data(data, options_of(dtype, device), /*copy=*/false);
 }
+
+/// A new tensor on the same elements, through which gradients flow.
+Tensor whole_view(const Tensor& tensor) { return tensor.expand(tensor.sizes()); }
 
 /// PyTorch's oldest constructor: `Tensor(other)` is an alias, `Tensor(2, 3)` is uninitialised, and
 /// `Tensor([2, 3])` holds that data in the default dtype.
@@ -197,7 +201,7 @@ Tensor construct(const nb::tuple& arguments) {
   nb::object sizes = arguments;
   if (arguments.size() == 1) {
     const nb::object only = arguments[0];
-    if (is_tensor(only)) return unwrap(only).detach();
+    if (is_tensor(only)) return whole_view(unwrap(only));
     if (is_size(only)) {
       sizes = only;
     } else if (is_sequence(only)) {
@@ -219,7 +223,7 @@ nb::object as_subclass(const Tensor& self, const nb::type_object& cls) {
   if (PyType_IsSubtype(type, tensor_type) == 0) {
     throw TypeError(std::string("as_subclass: ") + type->tp_name + " is not a subclass of Tensor");
   }
-  return wrap(self.detach(), type);
+  return wrap(whole_view(self), type);
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ class Indexer {
   /// A new tensor, even if it selects everything.
   Tensor result() && {
     if (view_.defined()) return std::move(view_);
-    return as_strided(tensor_, tensor_.sizes(), tensor_.strides(), tensor_.storage_offset());
+    return tensor_.expand(tensor_.sizes());
   }
 
  private:

@@ -13,6 +13,7 @@ NB_MODULE(_C, module) {
   bind_operators(module);
   bind_tensor_attributes();
   bind_tensor_conversions();
+  bind_autograd(module);
   bind_creation(module);
   bind_numpy(module);
   bind_dlpack(module);

@@ -15,6 +15,7 @@ void bind_tensor_type(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_tensor_attributes();
 void bind_tensor_conversions();
+void bind_autograd(nb::module_& module);
 void bind_creation(nb::module_& module);
 void bind_numpy(nb::module_& module);
 void bind_dlpack(nb::module_& module);

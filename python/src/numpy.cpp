@@ -6,6 +6,7 @@
 
 #include "gil.h"
 #include "module.h"
+#include "rushlight/autograd.h"
 #include "rushlight/binding.h"
 #include "rushlight/creation.h"
 #include "size.h"
@@ -145,6 +146,9 @@ struct ArrayOwner {
 };
 
 nb::object to_numpy(const Tensor& self, bool force) {
+  if (!force && self.requires_grad() && GradMode::is_enabled()) {
+    throw Error("numpy: the tensor requires grad; call detach() first, or pass force=True");
+  }
   // A tensor of its own, which stays as it is whatever happens to the caller's.
   ArrayOwner owner{
       force ? without_gil([&] { return self.cpu().resolve_conj().resolve_neg().detach(); })

@@ -39,6 +39,8 @@ void check_options_agree(const char* name, const TensorOptions& options, const T
     return std::string(name) + ": " + what + " is " + std::string(given) + ", but out has " +
            std::string(actual);
   };
+  if (options.requires_grad() && !out.requires_grad())
+    throw Error(differs("requires_grad", "True", "False"));
   if (const auto dtype = options.dtype_opt(); dtype && dtype != out.dtype()) {
     throw DTypeError(differs("dtype", to_string(*dtype), to_string(out.dtype())));
   }

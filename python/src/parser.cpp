@@ -202,7 +202,9 @@ bool Parser::convert_options(Type type, PyObject* object) {
       if (layout) options = options.layout(*layout);
       return layout.has_value();
     }
-    case Type::RequiresGrad: check_requires_grad(object == Py_True); return PyBool_Check(object);
+    case Type::RequiresGrad:
+      options = options.requires_grad(object == Py_True);
+      return PyBool_Check(object);
     default: check_pin_memory(object == Py_True); return PyBool_Check(object);
   }
 }

@@ -105,8 +105,6 @@ void bind_storage() {
   def_method("_is_view", &Tensor::is_view, "Whether the tensor is a view of another.");
   def_property("_base", base, "The tensor that this is a view of, or None.");
   def_property("_version", &Tensor::_version, "The number of in-place writes to the storage.");
-  def_property(
-      "requires_grad", [](const Tensor&) { return false; }, "False: no gradients are recorded.");
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "autograd.h"
 #include "gil.h"
 #include "module.h"
 #include "rushlight/binding.h"
@@ -24,7 +25,7 @@ TensorObject* fields_of(PyObject* object) { return reinterpret_cast<TensorObject
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(fields_of(self)->dict);
-  return 0;
+  return visit_callbacks(fields_of(self)->tensor, visit, arg);
 }
 
 int clear(PyObject* self) {
@@ -81,6 +82,12 @@ nb::object wrap(Tensor tensor, PyTypeObject* type) {
   const Tensor* owned = std::construct_at(&fields_of(object.ptr())->tensor, std::move(tensor));
   detail::attach_wrapper(*owned, object.ptr());
   return object;
+}
+
+void add_property(const char* name, nb::handle getter, nb::handle setter, const char* doc) {
+  const nb::object property = nb::handle(&PyProperty_Type)(getter, setter, nb::none(), doc);
+  property.attr("__set_name__")(nb::handle(tensor_type), name);
+  nb::setattr(tensor_type, name, property);
 }
 
 void bind_tensor_type(nb::module_& module) {

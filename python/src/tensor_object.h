@@ -39,13 +39,22 @@ void def_method(const char* name, Function&& function, const Extras&... extras) 
                        nb::name(name), nb::is_method(), extras...);
 }
 
+/// `setter` may be None.
+void add_property(const char* name, nb::handle getter, nb::handle setter, const char* doc);
+
 /// Adds a hand-written, read-only property.
 template <class Getter>
 void def_property(const char* name, Getter&& getter, const char* doc) {
-  const nb::object function = nb::cpp_function(std::forward<Getter>(getter), nb::is_method());
-  const nb::object property = nb::handle(&PyProperty_Type)(function, nb::none(), nb::none(), doc);
-  property.attr("__set_name__")(nb::handle(tensor_type), name);
-  nb::setattr(tensor_type, name, property);
+  add_property(name, nb::cpp_function(std::forward<Getter>(getter), nb::is_method()), nb::none(),
+               doc);
+}
+
+template <class Getter, class Setter>
+void def_property(const char* name, Getter&& getter, Setter&& setter, const char* doc) {
+  add_property(
+      name, nb::cpp_function(std::forward<Getter>(getter), nb::is_method()),
+      nb::cpp_function(std::forward<Setter>(setter), nb::is_method(), nb::arg("value").none()),
+      doc);
 }
 
 }  // namespace rushlight::python

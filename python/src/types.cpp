@@ -179,10 +179,6 @@ std::optional<Layout> as_layout(nb::handle object) {
   return object.is(strided_object) ? std::optional(kStrided) : std::nullopt;
 }
 
-void check_requires_grad(bool requires_grad) {
-  if (requires_grad) throw NotImplementedError("requires_grad=True: rushlight has no autograd");
-}
-
 void check_pin_memory(bool pin_memory) {
   if (pin_memory) throw NotImplementedError("pin_memory=True: rushlight has no pinned memory");
 }

@@ -26,7 +26,6 @@ Device require_device_of(DeviceType type, nb::handle object);
 std::optional<Layout> as_layout(nb::handle object);
 
 /// Throws if a factory is asked for what the library cannot do.
-void check_requires_grad(bool requires_grad);
 void check_pin_memory(bool pin_memory);
 
 nb::object dtype_object(ScalarType dtype);

@@ -78,6 +78,8 @@ class CallScope {
     finish({});
   }
 
+  const Call& get() const { return call_; }
+
   void finish(ArrayRef<const Tensor*> results) {
     if (observer_ != nullptr) [[unlikely]] {
       std::exchange(observer_, nullptr)->leave(call_, results);

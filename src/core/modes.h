@@ -23,6 +23,8 @@ struct ThreadModes {
   const char* running_operator = nullptr;
   CallObserver* observer = nullptr;
   bool grad_enabled = true;
+  /// Whether an operator is being recorded as a whole, so that its parts must not be.
+  bool is_recording = false;
   std::optional<ScalarType> autocast_dtype[kDeviceTypeCount] = {};
   Device default_device = kCPU;
   std::int8_t current_device[kDeviceTypeCount] = {};

@@ -1,6 +1,7 @@
 #include "core/overlap.h"
 
 #include "core/shapes.h"
+#include "core/tensor_impl.h"
 
 namespace rushlight {
 namespace {
@@ -39,6 +40,10 @@ Overlap overlap(const Tensor& first, const Tensor& second) {
     }
   }
   return is_dense(first) && is_dense(second) ? Overlap::Partial : Overlap::Unknown;
+}
+
+bool shares_storage(const Tensor& first, const Tensor& second) {
+  return &*TensorImpl::of(first).storage() == &*TensorImpl::of(second).storage();
 }
 
 bool may_overlap_itself(const Tensor& tensor) {

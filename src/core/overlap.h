@@ -21,6 +21,8 @@ enum class Overlap : std::uint8_t {
 /// Compares addresses, so it also sees memory that was borrowed twice.
 Overlap overlap(const Tensor& first, const Tensor& second);
 
+bool shares_storage(const Tensor& first, const Tensor& second);
+
 /// True if two elements lie in one place, as after `expand`, and for those rare interleaved strides
 /// from `as_strided` where that cannot be ruled out quickly.
 bool may_overlap_itself(const Tensor& tensor);

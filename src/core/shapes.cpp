@@ -23,6 +23,10 @@ DimSet wrap_dims(IntArrayRef dims, std::int64_t rank) {
   return chosen;
 }
 
+DimSet reduced_dims(OptionalIntArrayRef dims, std::int64_t rank) {
+  return dims && !dims->empty() ? wrap_dims(*dims, rank) : DimSet().set();
+}
+
 std::int64_t checked_numel(IntArrayRef sizes) {
   if (sizes.size() > kMaxRank) {
     fail<ShapeError>("the shape has {} dimensions; expected at most {}", sizes.size(), kMaxRank);

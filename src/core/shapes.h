@@ -19,6 +19,9 @@ std::int64_t wrap_dim(std::int64_t dim, std::int64_t rank);
 /// Throws if a dimension appears twice.
 DimSet wrap_dims(IntArrayRef dims, std::int64_t rank);
 
+/// What a reduction over `dims` removes. As in PyTorch, an empty list means all, as none does.
+DimSet reduced_dims(OptionalIntArrayRef dims, std::int64_t rank);
+
 /// The product of the sizes. Throws if one is negative, if there are too many, or if the product of
 /// those that are not zero overflows, so no stride or partial count derived from them can.
 std::int64_t checked_numel(IntArrayRef sizes);

@@ -72,7 +72,7 @@ void Storage::take_block(std::int64_t bytes) {
 
 void Storage::grow(std::int64_t bytes) {
   if (bytes <= bytes_) return;
-  if (pinned_.load(std::memory_order_relaxed)) {
+  if (is_pinned()) {
     fail(
         "the tensor needs {} bytes, but its storage of {} is shared with other code and cannot be "
         "resized",

@@ -42,6 +42,9 @@ class Storage {
   void grow(std::int64_t bytes);
   void pin_address() { pinned_.store(true, std::memory_order_relaxed); }
 
+  bool is_pinned() const { return pinned_.load(std::memory_order_relaxed); }
+  std::int64_t use_count() const { return references_.load(std::memory_order_acquire); }
+
   bool is_read_only() const { return read_only_; }
   void mark_read_only() { read_only_ = true; }
 
@@ -79,7 +82,10 @@ class StorageRef {
     storage_->references_.fetch_add(1, std::memory_order_relaxed);
   }
   StorageRef(StorageRef&& other) noexcept : storage_(std::exchange(other.storage_, nullptr)) {}
-  StorageRef& operator=(const StorageRef&) = delete;
+  StorageRef& operator=(StorageRef other) noexcept {
+    std::swap(storage_, other.storage_);
+    return *this;
+  }
   ~StorageRef() {
     if (storage_ != nullptr) storage_->release();
   }

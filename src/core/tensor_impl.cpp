@@ -1,6 +1,7 @@
 #include "core/tensor_impl.h"
 
 #include "core/fail.h"
+#include "core/modes.h"
 #include "rushlight/binding.h"
 
 namespace rushlight {
@@ -38,6 +39,25 @@ void TensorImpl::set_geometry(IntArrayRef new_sizes, IntArrayRef new_strides) {
   strides = geometry + count;
   numel = product;
   contiguous = in_order || product == 0;
+}
+
+void TensorImpl::set_base(const Tensor& source) {
+  const TensorImpl& from = of(source);
+  const bool is_chained = from.base_.defined();
+  follows_base = thread_modes.grad_enabled && (!is_chained || from.follows_base);
+  base_ = is_chained ? from.base_ : source;
+}
+
+void TensorImpl::take_elements_of(const Tensor& source) {
+  const TensorImpl& from = of(source);
+  set_geometry(source.sizes(), source.strides());
+  storage_offset = from.storage_offset;
+  device = from.device;
+  dtype = from.dtype;
+  conj = from.conj;
+  neg = from.neg;
+  storage_ = from.storage_;
+  forget_base();
 }
 
 void TensorImpl::retain() noexcept {

@@ -2,12 +2,17 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 #include "core/small_vector.h"
 #include "core/storage.h"
 #include "rushlight/tensor.h"
 
 namespace rushlight {
+
+namespace autograd {
+struct TensorState;
+}
 
 /// What a `Tensor` handle points to.
 class TensorImpl : public detail::TensorFields {
@@ -37,7 +42,16 @@ class TensorImpl : public detail::TensorFields {
 
   const Tensor& base() const { return base_; }
   /// Records this tensor as a view of `source`, or of what `source` is a view of.
-  void set_base(const Tensor& source) { base_ = source.is_view() ? source._base() : source; }
+  void set_base(const Tensor& source);
+  void forget_base() {
+    follows_base = false;
+    base_ = Tensor();
+  }
+  /// Makes this another handle to the elements of `source`, which is not this tensor.
+  void take_elements_of(const Tensor& source);
+
+  /// Whether it needs a gradient as a part of its base, which may have come to need one only later.
+  bool inherits_grad() const { return follows_base && of(base_).requires_grad; }
 
   void retain() noexcept;
   void release() noexcept;
@@ -47,6 +61,14 @@ class TensorImpl : public detail::TensorFields {
   void* wrapper() const { return wrapper_; }
   void attach_wrapper(void* wrapper);
   void detach_wrapper();
+
+  /// Whether it has an edge in the graph, in `autograd_state`.
+  bool requires_grad = false;
+  /// Whether it is a view that was made, like each between it and its base, with grad mode on.
+  bool follows_base = false;
+  /// Whether writes through it raise the storage's version.
+  bool counts_writes = true;
+  std::shared_ptr<autograd::TensorState> autograd_state;
 
  private:
   /// The count of handles and the wrapper's presence share a word, so they change in one order.

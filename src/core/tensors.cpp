@@ -44,6 +44,7 @@ Tensor restride(const Tensor& source, IntArrayRef sizes, IntArrayRef strides, st
   Tensor view = TensorImpl::make(from.storage(), from.device, from.dtype, sizes, strides, offset);
   TensorImpl::of(view).conj = from.conj;
   TensorImpl::of(view).neg = from.neg;
+  TensorImpl::of(view).counts_writes = from.counts_writes;
   return view;
 }
 

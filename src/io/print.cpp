@@ -10,6 +10,7 @@
 #include "core/fail.h"
 #include "core/tensors.h"
 #include "io/number_format.h"
+#include "rushlight/autograd.h"
 #include "rushlight/binding.h"
 #include "rushlight/io.h"
 
@@ -110,6 +111,11 @@ std::vector<std::string> remarks_on(const Tensor& tensor) {
   const NumberKind implied = shows_values ? kind_of(tensor.dtype()) : NumberKind::Floating;
   if (tensor.dtype() != default_dtype_for(implied))
     remarks.push_back(text("dtype=torch.{}", tensor.dtype()));
+  if (const autograd::Node* origin = tensor.grad_fn()) {
+    remarks.push_back(text("grad_fn=<{}>", origin->name()));
+  } else if (tensor.requires_grad()) {
+    remarks.emplace_back("requires_grad=True");
+  }
   return remarks;
 }
 

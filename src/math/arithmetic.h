@@ -63,6 +63,21 @@ RUSHLIGHT_INLINE V abs(const Complex<V>& z) {
   return hypot(z.re, z.im);
 }
 
+/// As in PyTorch, the sign of NaN is zero.
+template <Lanes V>
+RUSHLIGHT_INLINE V sgn(const V& x) {
+  return select(x > V(0), V(1), V(0)) - select(x < V(0), V(1), V(0));
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE Complex<V> sgn(const Complex<V>& z) {
+  // Scaled first, so that the modulus neither overflows nor loses digits as a subnormal number.
+  const Complex<V> moderate = z * moderator(larger(magnitude(z.re), magnitude(z.im)));
+  const V modulus = hypot(moderate.re, moderate.im);
+  const V divisor = select(modulus == V(0), V(1), modulus);
+  return {divide(moderate.re, divisor), divide(moderate.im, divisor)};
+}
+
 template <class Number>
 RUSHLIGHT_INLINE auto eq(const Number& a, const Number& b) {
   return a == b;

@@ -42,8 +42,9 @@ void fill_inplace_primitive(const Tensor& self, const Operand& value) {
 
 void zero_inplace_composite(const Tensor& self) { self.fill_(0); }
 
-void resize_inplace_primitive(const Tensor& self, IntArrayRef size) {
+void resize_inplace_composite(const Tensor& self, IntArrayRef size) {
   if (self.sizes() == size) return;
+  if (self.requires_grad()) fail("input requires grad; cannot resize variables that require grad");
   resize_tensor(self, size, contiguous_strides(size));
   count_write(self);
 }

@@ -82,7 +82,7 @@ Tensor tensor(const TensorData& data, const TensorOptions& options) {
     value.store(element, dtype);
     element += element_size(dtype);
   }
-  return host.to(options.device());
+  return host.to(options.device()).requires_grad_(options.requires_grad());
 }
 
 Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides, Deleter deleter,
@@ -99,6 +99,7 @@ Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides, Deleter del
 
   Tensor result =
       TensorImpl::make(Storage::borrow(device, data, bytes), device, dtype, sizes, strides, 0);
+  result.requires_grad_(options.requires_grad());
   // Last, so that an error leaves the memory with the caller.
   if (deleter) {
     TensorImpl::of(result).storage()->hold(std::make_unique<DeleterLoan>(data, std::move(deleter)));

@@ -29,9 +29,8 @@ void resize_output(Named out, CallForm form, const TensorSpec& spec,
                      spec.sizes);
   }
   check_not_read_only(out);
-  const Storage& storage = *TensorImpl::of(out.tensor).storage();
   for (const Neighbour& neighbour : neighbours) {
-    if (&*TensorImpl::of(*neighbour.tensor).storage() == &storage) {
+    if (shares_storage(*neighbour.tensor, out.tensor)) {
       fail<ShapeError>(
           "{} has shape {} and overlaps the storage of {}, so it cannot be resized; expected shape "
           "{}",
@@ -92,7 +91,10 @@ bool check_overlap(Named destination, const Neighbour& neighbour) {
   return found == Overlap::Unknown;
 }
 
-void count_write(const Tensor& tensor) { TensorImpl::of(tensor).storage()->count_write(); }
+void count_write(const Tensor& tensor) {
+  const TensorImpl& impl = TensorImpl::of(tensor);
+  if (impl.counts_writes) impl.storage()->count_write();
+}
 
 void write_result(const Tensor& out, const Tensor& result) {
   TensorSpec spec(result.sizes(), strides_like(result), result.dtype(), result.device());

@@ -8,11 +8,6 @@
 namespace rushlight::ops {
 namespace {
 
-/// As in PyTorch, an empty list means every dimension, as no list does.
-DimSet reduced_dims(const Tensor& self, OptionalIntArrayRef dim) {
-  return dim && !dim->empty() ? wrap_dims(*dim, self.dim()) : DimSet().set();
-}
-
 DimVector reduced_shape(const Tensor& self, DimSet reduced, bool keepdim) {
   DimVector shape;
   for (std::int64_t dim = 0; dim < self.dim(); ++dim) {
@@ -26,8 +21,8 @@ DimVector reduced_shape(const Tensor& self, DimSet reduced, bool keepdim) {
 TensorSpec sum_meta(const Tensor& self, OptionalIntArrayRef dim, bool keepdim,
                     std::optional<ScalarType> dtype) {
   const ScalarType natural = kind_of(self.dtype()) <= NumberKind::Integer ? kLong : self.dtype();
-  TensorSpec spec(reduced_shape(self, reduced_dims(self, dim), keepdim), dtype.value_or(natural),
-                  self.device());
+  TensorSpec spec(reduced_shape(self, reduced_dims(dim, self.dim()), keepdim),
+                  dtype.value_or(natural), self.device());
   spec.converts = !dtype;
   return spec;
 }
@@ -40,7 +35,7 @@ void sum_kernel(const Tensor& out, const Tensor& self, OptionalIntArrayRef dim, 
   }
   // Counted as integers, 0.5 would be false, and so would 1 and -1 together.
   const Tensor terms = out.dtype() == kBool ? alias(self).to(kBool) : alias(self);
-  backend_of(out).reduce(Reduction::Sum, plan_reduction(out, terms, reduced_dims(self, dim),
+  backend_of(out).reduce(Reduction::Sum, plan_reduction(out, terms, reduced_dims(dim, self.dim()),
                                                         compute_dtype(out.dtype())));
 }
 

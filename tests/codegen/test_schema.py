@@ -10,6 +10,7 @@ ENTRY = {
     "signature": '"(Tensor self) -> Tensor"',
     "kind": '"map"',
     "dtypes": '"int_to_float"',
+    "grad.self": '"grad * (1 + out * out).conj()"',
     "doc": '"The tangent of each element."',
 }
 
@@ -45,12 +46,14 @@ def test_unchanged_files_are_not_written_again(tmp_path):
     [
         ({"kind": '"mop"'}, "kind is 'mop'; expected one of map"),
         ({"dtypes": None}, "a map needs dtypes"),
+        ({"grad.self": None}, "it needs a derivative"),
+        ({"grad.other": '"grad"'}, "grad names 'other'"),
         ({"doc": None}, "doc is missing"),
         ({"colour": '"red"'}, "a key is 'colour'"),
         ({"forms": '["static"]'}, "a form is 'static'"),
         ({"signature": '"Tensor self"'}, "expected '(parameters) -> results'"),
         ({"signature": '"(Tensr self) -> Tensor"'}, "self has type 'Tensr'"),
-        ({"signature": '"(Tensor x) -> Tensor"'}, "must be a tensor named self"),
+        ({"signature": '"(Tensor x, Tensor self) -> Tensor"'}, "must be a tensor named self"),
         ({"signature": '"(Tensor self, Tensor self) -> Tensor"'}, "'self' is used twice"),
         ({"signature": '"(Tensor self, Scalar a=None) -> Tensor"'}, "does not suit Scalar"),
         ({"signature": '"(Tensor self, Scalar a=1, Scalar b) -> Tensor"'}, "b has no default"),

@@ -38,7 +38,9 @@ def test_arange(device, bounds):
     if expected.dtype == np.int64:
         np.testing.assert_array_equal(made, expected, strict=True)
     else:
-        np.testing.assert_allclose(made, expected.astype("float32"), rtol=2e-7, strict=True)
+        # A device without float64 steps in float32, which rounds at the size of the bounds.
+        atol = 0 if torch.supports_dtype(device, torch.float64) else 2e-7
+        np.testing.assert_allclose(made, expected.astype("float32"), 2e-7, atol, strict=True)
 
 
 @pytest.mark.parametrize("steps", [0, 1, 2, 5, 1001])

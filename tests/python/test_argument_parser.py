@@ -126,11 +126,10 @@ def test_none_is_the_default_of_every_option():
     assert torch.ones(1, layout=torch.strided, requires_grad=False).tolist() == [1]
 
 
-@pytest.mark.parametrize("option", ["requires_grad", "pin_memory"])
 @pytest.mark.parametrize("factory", [torch.ones, torch.tensor])
-def test_an_option_that_cannot_be_honoured_is_refused(factory, option):
-    with pytest.raises(NotImplementedError, match=option):
-        factory([1], **{option: True})
+def test_an_option_that_cannot_be_honoured_is_refused(factory):
+    with pytest.raises(NotImplementedError, match="pin_memory"):
+        factory([1], pin_memory=True)
 
 
 @pytest.mark.parametrize("option", [{"dtype": torch.int8}, {"device": "meta"}])

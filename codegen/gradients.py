@@ -1,0 +1,81 @@
+"""Reads an entry's ``grad``: a C++ expression for the gradient of each differentiable parameter.
+
+``grad = false`` says that no result is differentiable. ``grad."A, B" = "..."`` gives several
+gradients as one tuple, and the expression "0" means that the result does not depend on the
+parameter. A gradient may be broadcast, complex or wider than its parameter; that is undone for it.
+An expression may use the operators, src/autograd/formulas.h, and these names, of which only those
+that it mentions are saved:
+
+grad                  The gradient of the first result; ``grad_<result>`` is that of any result.
+<parameter>, <result> Its value. A sole result is ``out``. A number given for a tensor is 0-d.
+<tensor>_shape        Its sizes, which do not keep its memory. ``<tensor>_layout`` has its strides too.
+wants_<parameter>     Whether that gradient is needed.
+"""
+
+import re
+from dataclasses import dataclass
+
+from codegen.signature import SchemaError, Signature
+
+# The member of autograd::Backward that reads a saved value, by the type's tag.
+_READERS = {
+    "Tensor": "tensor",
+    "Operand": "tensor",
+    "Scalar": "scalar",
+    "Bool": "flag",
+    "Int": "integer",
+    "OptionalInt": "optional_integer",
+    "IntList": "list",
+    "OptionalIntList": "optional_list",
+}
+
+
+@dataclass(frozen=True)
+class Use:
+    """A name in an expression, which stands for ``backward.<reader>(<position>)``."""
+
+    name: str
+    reader: str
+    position: int
+
+
+@dataclass(frozen=True)
+class Formula:
+    gives: tuple[int, ...]  # Positions of parameters.
+    expression: str | None  # None for zero.
+    uses: tuple[Use, ...]
+
+
+def parse_formulas(grad: object, signature: Signature) -> tuple[Formula, ...]:
+    if grad is False:
+        return ()
+    if not isinstance(grad, dict) or not all(isinstance(text, str) for text in grad.values()):
+        raise SchemaError(f'grad is {grad!r}; expected false, or entries like grad.self = "..."')
+    tensors = {p.name: index for index, p in enumerate(signature.parameters) if p.may_be_tensor}
+    vocabulary = _vocabulary(signature)
+    formulas = []
+    for key, expression in grad.items():
+        names = key.split(", ")
+        for name in names:
+            if name not in tensors:
+                raise SchemaError(f"grad names {name!r}; expected one of {', '.join(tensors)}")
+        # A word after a dot or two colons, or before a parenthesis, is a member or a function.
+        words = dict.fromkeys(re.findall(r"(?<![\w.:])[A-Za-z]\w*\b(?!\()", expression))
+        uses = tuple(vocabulary[word] for word in words if word in vocabulary)
+        gives = tuple(tensors.pop(name) for name in names)
+        formulas.append(Formula(gives, None if expression == "0" else expression, uses))
+    return tuple(formulas)
+
+
+def _vocabulary(signature: Signature) -> dict[str, Use]:
+    uses = [Use("grad", "gradient", 0)]
+    uses += [Use(f"grad_{name}", "gradient", index) for index, name in enumerate(signature.results)]
+    tags = [(p.name, p.type.tag) for p in signature.parameters]
+    tags += [(name, "Tensor") for name in signature.results]
+    for position, (name, tag) in enumerate(tags):
+        if tag in _READERS:
+            uses.append(Use(name, _READERS[tag], position))
+        if tag == "Tensor":
+            uses += [Use(f"{name}_{part}", part, position) for part in ("shape", "layout")]
+        uses.append(Use(f"wants_{name}", "wants", position))
+    return {use.name: use for use in uses}

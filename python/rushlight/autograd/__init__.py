@@ -1,0 +1,65 @@
+"""Reverse-mode differentiation."""
+
+from collections.abc import Iterable
+
+from rushlight import _C
+from rushlight._C import Tensor
+from rushlight._C.functions import zeros_like
+from rushlight.autograd import functional as functional
+from rushlight.autograd._checks import GradcheckError as GradcheckError
+from rushlight.autograd._checks import gradcheck as gradcheck
+from rushlight.autograd._checks import gradgradcheck as gradgradcheck
+from rushlight.autograd.function import Function as Function
+from rushlight.autograd.grad_mode import enable_grad as enable_grad
+from rushlight.autograd.grad_mode import inference_mode as inference_mode
+from rushlight.autograd.grad_mode import no_grad as no_grad
+from rushlight.autograd.grad_mode import set_grad_enabled as set_grad_enabled
+
+_Tensors = Tensor | Iterable[Tensor]
+_Gradients = Tensor | Iterable[Tensor | None] | None
+
+
+def backward(
+    tensors: _Tensors,
+    grad_tensors: _Gradients = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: _Tensors | None = None,
+) -> None:
+    """Adds the gradient of `tensors` to the `grad` of each leaf, or of `inputs` alone.
+
+    `grad_tensors` has the gradient with respect to each of `tensors`, or None for a real one with
+    one element. Saved tensors are freed unless `retain_graph`, which defaults to `create_graph`:
+    whether the gradients can be differentiated in turn.
+    """
+    _C._backward(tensors, grad_tensors, retain_graph, create_graph, inputs)
+
+
+def grad(
+    outputs: _Tensors,
+    inputs: _Tensors,
+    grad_outputs: _Gradients = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    *,
+    materialize_grads: bool = False,
+) -> tuple[Tensor, ...]:
+    """Like `backward`, but it returns the gradients of `inputs` and changes no `grad`.
+
+    An input that no output depends on is an error; its gradient is None with `allow_unused`, and
+    zeros with `materialize_grads`. As in PyTorch, `only_inputs` is ignored.
+    """
+    if materialize_grads and allow_unused is False:
+        raise ValueError("autograd.grad: allow_unused is False; materialize_grads needs it True")
+    inputs = (inputs,) if isinstance(inputs, Tensor) else tuple(inputs)
+    unused_is_fine = bool(allow_unused) or materialize_grads
+    gradients = _C._grad(outputs, inputs, grad_outputs, retain_graph, create_graph, unused_is_fine)
+    if not materialize_grads:
+        return gradients
+    return tuple(
+        zeros_like(x, requires_grad=create_graph) if gradient is None else gradient
+        for x, gradient in zip(inputs, gradients, strict=True)
+    )

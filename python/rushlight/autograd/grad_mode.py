@@ -1,0 +1,95 @@
+"""Context managers and decorators that say whether the calling thread records operations."""
+
+import functools
+from collections.abc import Callable, Generator
+from typing import Any, TypeVar, cast, overload
+
+from rushlight._C import _set_grad_enabled, is_grad_enabled
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# inspect.CO_GENERATOR; that module takes longer to import than all of rushlight.
+_IS_GENERATOR = 0x20
+
+
+class _GradMode:
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled
+        self._previous: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._previous.append(is_grad_enabled())
+        _set_grad_enabled(self._enabled)
+
+    def __exit__(self, *exception: object) -> None:
+        _set_grad_enabled(self._previous.pop())
+
+    def __call__(self, function: _Function) -> _Function:
+        return _decorate(function, self._enabled)
+
+
+def _decorate(function: _Function, enabled: bool) -> _Function:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        with _GradMode(enabled):
+            return function(*arguments, **keywords)
+
+    def iterate(*arguments: Any, **keywords: Any) -> Generator[Any, Any, Any]:
+        """The mode holds while the generator runs, and not while its consumer does."""
+        generator = function(*arguments, **keywords)
+        resume, sent = generator.send, None
+        while True:
+            try:
+                with _GradMode(enabled):
+                    item = resume(sent)
+            except StopIteration as stop:
+                return stop.value
+            try:
+                resume, sent = generator.send, (yield item)
+            except BaseException as error:
+                resume, sent = generator.throw, error
+
+    flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
+    return cast(_Function, functools.wraps(function)(iterate if flags & _IS_GENERATOR else call))
+
+
+@overload
+def no_grad() -> _GradMode: ...
+@overload
+def no_grad(function: _Function, /) -> _Function: ...
+def no_grad(function: Any = None, /) -> Any:
+    """Records nothing within a `with` block or a decorated function."""
+    return _GradMode(False) if function is None else _decorate(function, False)
+
+
+@overload
+def enable_grad() -> _GradMode: ...
+@overload
+def enable_grad(function: _Function, /) -> _Function: ...
+def enable_grad(function: Any = None, /) -> Any:
+    """Records operations again within `no_grad`."""
+    return _GradMode(True) if function is None else _decorate(function, True)
+
+
+@overload
+def inference_mode(mode: bool = True) -> _GradMode: ...
+@overload
+def inference_mode(mode: _Function) -> _Function: ...
+def inference_mode(mode: Any = True) -> Any:
+    """`no_grad`, or `enable_grad` if `mode` is false. Unlike PyTorch's, it restricts no tensor."""
+    return _decorate(mode, False) if callable(mode) else _GradMode(not mode)
+
+
+class set_grad_enabled(_GradMode):
+    """Sets the mode at once; as a context manager or a decorator, only for that block or call."""
+
+    def __init__(self, mode: bool) -> None:
+        super().__init__(mode)
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        if not self._previous:
+            super().__enter__()
+
+    def __call__(self, function: _Function) -> _Function:
+        self.__exit__()
+        return super().__call__(function)

@@ -1,0 +1,199 @@
+// Gradients: the tensor's members, the graph's nodes, and Python functions called from the engine.
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+
+#include "autograd.h"
+#include "gil.h"
+#include "module.h"
+#include "rushlight/function.h"
+#include "tensor_object.h"
+
+namespace rushlight::python {
+namespace {
+
+using namespace nb::literals;
+using autograd::tensor_list;
+
+/// None stands for an undefined tensor.
+nb::object to_python(const Tensor& tensor) { return tensor.defined() ? wrap(tensor) : nb::none(); }
+
+nb::tuple to_python(const tensor_list& tensors) {
+  nb::list items;
+  for (const Tensor& tensor : tensors) items.append(to_python(tensor));
+  return nb::tuple(items);
+}
+
+Tensor to_tensor(nb::handle object, const char* role) {
+  if (object.is_none()) return {};
+  if (is_tensor(object)) return unwrap(object);
+  throw TypeError(std::string(role) + " is of type " + name_of_type(object) +
+                  "; expected a Tensor or None");
+}
+
+/// From None, one tensor, or any iterable of tensors and Nones.
+tensor_list to_tensors(nb::handle object, const char* role) {
+  if (object.is_none()) return {};
+  if (is_tensor(object)) return {unwrap(object)};
+  tensor_list tensors;
+  for (const nb::handle item : object) tensors.push_back(to_tensor(item, role));
+  return tensors;
+}
+
+/// A Python function that the graph keeps. All copies share one reference, which any thread may
+/// drop.
+class Callback {
+ public:
+  explicit Callback(nb::callable function) : function_(function.release().ptr(), release_object) {}
+
+  PyObject* object() const { return function_.get(); }
+
+  /// As a hook.
+  Tensor operator()(const Tensor& gradient) const {
+    const nb::gil_scoped_acquire lock;
+    return to_tensor(nb::handle(object())(to_python(gradient)), "a hook's result");
+  }
+
+  /// As a custom function's backward pass.
+  tensor_list operator()(const tensor_list& gradients, const tensor_list& saved) const {
+    const nb::gil_scoped_acquire lock;
+    return to_tensors(nb::handle(object())(to_python(gradients), to_python(saved)), "a gradient");
+  }
+
+ private:
+  std::shared_ptr<PyObject> function_;
+};
+
+struct RemovableHandle {
+  void remove() const {
+    if (const std::shared_ptr<autograd::Hook> alive = hook.lock()) *alive = {};
+  }
+
+  std::weak_ptr<autograd::Hook> hook;
+};
+
+void backward(nb::handle tensors, nb::handle gradients, std::optional<bool> retain_graph,
+              bool create_graph, nb::handle inputs) {
+  const tensor_list roots = to_tensors(tensors, "backward: an output");
+  const tensor_list given = to_tensors(gradients, "backward: a gradient");
+  const tensor_list targets = to_tensors(inputs, "backward: an input");
+  if (targets.empty() && !inputs.is_none())
+    throw Error("backward: inputs is empty; expected tensors, or None");
+  without_gil([&] { autograd::backward(roots, given, retain_graph, create_graph, targets); });
+}
+
+nb::tuple grad(nb::handle outputs, nb::handle inputs, nb::handle gradients,
+               std::optional<bool> retain_graph, bool create_graph, bool allow_unused) {
+  const tensor_list roots = to_tensors(outputs, "autograd.grad: an output");
+  const tensor_list targets = to_tensors(inputs, "autograd.grad: an input");
+  const tensor_list given = to_tensors(gradients, "autograd.grad: a gradient");
+  return to_python(without_gil([&] {
+    return autograd::grad(roots, targets, given, retain_graph, create_graph, allow_unused);
+  }));
+}
+
+nb::tuple record_custom(std::string name, nb::callable backward_pass, nb::handle inputs,
+                        nb::handle outputs, nb::handle saved, nb::handle dirty,
+                        nb::handle non_differentiable, bool materialize_grads) {
+  const detail::CustomForward forward = {
+      .inputs = to_tensors(inputs, "an input"),
+      .outputs = to_tensors(outputs, "an output"),
+      .saved = to_tensors(saved, "save_for_backward: an argument"),
+      .dirty = to_tensors(dirty, "mark_dirty: an argument"),
+      .non_differentiable = to_tensors(non_differentiable, "mark_non_differentiable: an argument"),
+      .materialize_grads = materialize_grads};
+  return to_python(
+      detail::record_custom(std::move(name), forward, Callback(std::move(backward_pass))));
+}
+
+nb::object grad_fn(const Tensor& self) {
+  const autograd::Node* node = self.grad_fn();
+  return node == nullptr
+             ? nb::none()
+             : nb::cast(std::const_pointer_cast<autograd::Node>(node->shared_from_this()));
+}
+
+nb::tuple next_functions(const autograd::Node& node) {
+  nb::list pairs;
+  for (const autograd::Edge& edge : node.next_edges())
+    pairs.append(nb::make_tuple(edge.function, edge.input_nr));
+  return nb::tuple(pairs);
+}
+
+void bind_tensor_members() {
+  def_property(
+      "requires_grad", &Tensor::requires_grad,
+      [](const Tensor& self, bool wanted) { self.requires_grad_(wanted); },
+      "Whether operations on the tensor are recorded for `backward`.");
+  def_property(
+      "grad", [](const Tensor& self) { return to_python(self.grad()); },
+      [](const Tensor& self, nb::handle gradient) { self.set_grad(to_tensor(gradient, "grad")); },
+      "What `backward` has collected, or None.");
+  def_property("data", &Tensor::data, &Tensor::set_data, "The same memory, unnoticed by autograd.");
+  def_property("grad_fn", grad_fn, "The recorded operation that gave the tensor, or None.");
+  def_property("is_leaf", &Tensor::is_leaf, "Whether the tensor has no `grad_fn`.");
+  def_property("retains_grad", &Tensor::retains_grad,
+               "Whether `retain_grad` was called on a non-leaf.");
+  def_method(
+      "requires_grad_", [](const Tensor& self, bool wanted) { return self.requires_grad_(wanted); },
+      "requires_grad"_a = true, "Sets `requires_grad` and returns the tensor.");
+  def_method(
+      "detach_", [](const Tensor& self) { return self.detach_(); },
+      "Cuts the tensor off from the graph.");
+  def_method("retain_grad", &Tensor::retain_grad,
+             "Makes `backward` fill `grad` for a non-leaf too.");
+  def_method("backward", backward, "gradient"_a = nb::none(), "retain_graph"_a = nb::none(),
+             "create_graph"_a = false, "inputs"_a = nb::none(),
+             "Adds the tensor's gradient to the `grad` of each leaf; see `autograd.backward`.");
+  def_method(
+      "register_hook",
+      [](const Tensor& self, nb::callable hook) {
+        return RemovableHandle{detail::add_hook(self, Callback(std::move(hook)))};
+      },
+      "hook"_a,
+      "Calls `hook` with the tensor's gradient; a tensor that it returns is used instead.");
+}
+
+}  // namespace
+
+int visit_callbacks(const Tensor& tensor, visitproc visit, void* argument) {
+  struct Visitor : detail::CallbackVisitor {
+    Visitor(visitproc collector, void* state) : report(collector), argument(state) {}
+    void visit(const autograd::Hook& hook) override { see(hook.target<Callback>()); }
+    void visit(const detail::CustomBackward& pass) override { see(pass.target<Callback>()); }
+    void see(const Callback* callback) {
+      if (callback != nullptr && status == 0) status = report(callback->object(), argument);
+    }
+
+    visitproc report;
+    void* argument;
+    int status = 0;
+  } visitor(visit, argument);
+  if (tensor.defined()) detail::visit_owned_callbacks(tensor, visitor);
+  return visitor.status;
+}
+
+void bind_autograd(nb::module_& module) {
+  nb::class_<autograd::Node>(module, "Node", "One recorded operation.")
+      .def("name", &autograd::Node::name)
+      .def_prop_ro("next_functions", next_functions,
+                   "For each input, its node or None, and which output of it.")
+      .def("__repr__", [](const autograd::Node& node) { return "<" + node.name() + ">"; });
+  nb::class_<RemovableHandle>(module, "RemovableHandle",
+                              "Removes a hook, also at the end of a `with`.")
+      .def("remove", &RemovableHandle::remove)
+      .def("__enter__", [](nb::handle self) { return self; })
+      .def("__exit__", [](const RemovableHandle& self, const nb::args&) { self.remove(); });
+
+  bind_tensor_members();
+  module.def("is_grad_enabled", &GradMode::is_enabled, "Whether this thread records operations.");
+  module.def("_set_grad_enabled", &GradMode::set_enabled);
+  module.def("_backward", backward, "tensors"_a, "gradients"_a.none(), "retain_graph"_a.none(),
+             "create_graph"_a, "inputs"_a.none());
+  module.def("_grad", grad, "outputs"_a, "inputs"_a, "gradients"_a.none(), "retain_graph"_a.none(),
+             "create_graph"_a, "allow_unused"_a);
+  module.def("_record_custom", record_custom);
+}
+
+}  // namespace rushlight::python

@@ -1,0 +1,77 @@
+#include "autograd/accumulate.h"
+
+#include "core/fail.h"
+#include "core/shapes.h"
+#include "core/tensor_impl.h"
+#include "core/tensors.h"
+#include "rushlight/operators.h"
+
+namespace rushlight::autograd {
+namespace {
+
+/// Whether writing the tensor could be noticed by no one, and it wastes no memory.
+bool is_exclusive(const Tensor& tensor) {
+  const TensorImpl& impl = TensorImpl::of(tensor);
+  const bool has_own_base = tensor.is_view() && TensorImpl::of(tensor._base()).use_count() == 1;
+  return !GradMode::is_enabled() && impl.use_count() == 1 && !impl.storage()->is_pinned() &&
+         impl.storage()->use_count() == (has_own_base ? 2 : 1) &&
+         impl.storage()->bytes() == tensor.nbytes() && is_dense(tensor) && !has_lazy_flag(tensor);
+}
+
+Tensor sum_to_shape(const Tensor& gradient, IntArrayRef shape) {
+  const std::int64_t added = gradient.dim() - std::ssize(shape);
+  DimVector dims;
+  for (std::int64_t dim = 0; dim < gradient.dim(); ++dim) {
+    if (gradient.size(dim) != (dim < added ? 1 : shape[dim - added])) dims.push_back(dim);
+  }
+  return (dims.empty() ? gradient : gradient.sum(dims, true)).reshape(shape);
+}
+
+}  // namespace
+
+Tensor conform(Tensor gradient, const GraphNode::Output& output, const Node& producer) {
+  if (gradient.is_complex() && !is_complex(output.dtype)) gradient = gradient.real();
+  if (gradient.sizes() != output.sizes) {
+    if (!broadcasts_to(output.sizes, gradient.sizes())) {
+      fail<ShapeError>(
+          "{} returned an invalid gradient of shape {}; expected a shape compatible with {}",
+          producer.name(), gradient.sizes(), output.sizes);
+    }
+    // A wider input's gradient is summed in its own precision.
+    gradient =
+        sum_to_shape(gradient.to(promote_types(gradient.dtype(), output.dtype)), output.sizes);
+  }
+  if (gradient.dtype() == output.dtype && gradient.device() == output.device) return gradient;
+  return gradient.to(output.device, output.dtype);
+}
+
+void add_to(Tensor& total, Tensor gradient) {
+  if (!total.defined()) {
+    total = std::move(gradient);
+  } else if (is_exclusive(total)) {
+    total.add_(gradient);
+  } else {
+    total = total + gradient;
+  }
+}
+
+void collect(TensorState& state, Tensor gradient) {
+  const std::lock_guard lock(state.accumulation);
+  if (state.grad.defined()) {
+    if (GradMode::is_enabled()) {
+      state.grad = state.grad + gradient;
+    } else {
+      state.grad.add_(gradient);
+    }
+    return;
+  }
+  const bool has_strides = std::ssize(state.grad_strides) == gradient.dim();
+  const DimVector strides = has_strides ? state.grad_strides : strides_like(gradient);
+  if (is_exclusive(gradient) && equivalent_strides(gradient.sizes(), gradient.strides(), strides)) {
+    state.grad = restride(gradient, gradient.sizes(), strides, 0);
+  } else {
+    state.grad = empty_strided(gradient.sizes(), strides, gradient.options()).copy_(gradient);
+  }
+}
+
+}  // namespace rushlight::autograd

@@ -1,0 +1,251 @@
+// The backward pass. It runs on the calling thread and keeps all its state in one object, so a hook
+// or a custom function may start another, and so may other threads.
+
+#include <algorithm>
+#include <queue>
+#include <unordered_map>
+
+#include "autograd/accumulate.h"
+#include "autograd/history.h"
+#include "core/fail.h"
+#include "rushlight/binding.h"
+#include "rushlight/generated/functions.h"
+
+namespace rushlight::autograd {
+namespace {
+
+Tensor run_hooks(const GraphNode::Output& output, Tensor gradient) {
+  // On copies, since a hook may add or remove hooks, itself included.
+  for (const NumberedHook& entry : std::vector(output.hooks)) {
+    const Hook hook = *entry.hook;
+    Tensor replacement = hook ? hook(gradient) : Tensor();
+    if (!replacement.defined()) continue;
+    if (replacement.sizes() != output.sizes || replacement.dtype() != output.dtype ||
+        replacement.device() != output.device) {
+      fail("backward: a hook returned {} of shape {} on {}; expected {} of shape {} on {}",
+           replacement.dtype(), replacement.sizes(), replacement.device(), output.dtype,
+           output.sizes, output.device);
+    }
+    gradient = std::move(replacement);
+  }
+  return gradient;
+}
+
+class Pass {
+ public:
+  /// With `targets`, only what leads to them is run, and no `grad()` is changed.
+  Pass(std::vector<Edge> roots, std::vector<Edge> targets)
+      : roots_(std::move(roots)), targets_(std::move(targets)), captured_(targets_.size()) {
+    for (std::size_t i = 0; i < targets_.size(); ++i)
+      tasks_[&node_of(targets_[i])].captures.push_back(i);
+    for (const Edge& root : roots_) explore(node_of(root));
+  }
+
+  /// Returns the targets' gradients.
+  tensor_list run(tensor_list root_gradients, bool retain_graph) && {
+    for (std::size_t i = 0; i < roots_.size(); ++i) {
+      Task& task = tasks_.at(&node_of(roots_[i]));
+      if (task.gradients.empty() && task.waits_for == 0) ready_.push(&task);
+      deliver(roots_[i], task, std::move(root_gradients[i]));
+    }
+    while (!ready_.empty()) {
+      Task& task = *ready_.top();
+      ready_.pop();
+      execute(task, retain_graph);
+    }
+    return std::move(captured_);
+  }
+
+ private:
+  struct Task {
+    /// Null until the node is found from a root.
+    GraphNode* node = nullptr;
+    /// The edges into it along which nothing has come yet.
+    std::size_t waits_for = 0;
+    /// Whether its gradients are of use: it is a target, or leads to one.
+    bool is_needed = false;
+    /// The positions among the targets of those that are its outputs.
+    std::vector<std::size_t> captures;
+    tensor_list gradients;
+  };
+
+  /// Going from the last operation to the first frees saved tensors soonest. Leaves come before
+  /// all, so that their gradients do not pile up.
+  struct RunsLater {
+    static auto rank(const Task* task) {
+      return std::pair(task->node->next_edges().empty(), task->node->sequence_number());
+    }
+    bool operator()(const Task* first, const Task* second) const {
+      return rank(first) < rank(second);
+    }
+  };
+
+  /// Depth first, with a stack of its own.
+  void explore(GraphNode& root) {
+    struct Visit {
+      Task* task;
+      std::size_t next_edge;
+    };
+    std::vector<Visit> path;
+    const auto reach = [&](GraphNode& node) -> Task& {
+      Task& task = tasks_[&node];
+      if (task.node == nullptr) {
+        task.node = &node;
+        task.is_needed = targets_.empty() || !task.captures.empty();
+        path.push_back({&task, 0});
+      }
+      return task;
+    };
+
+    reach(root);
+    while (!path.empty()) {
+      Task& task = *path.back().task;
+      const std::size_t index = path.back().next_edge++;
+      if (index == task.node->next_edges().size()) {
+        path.pop_back();
+        if (!path.empty()) path.back().task->is_needed |= task.is_needed;
+      } else if (const Edge& edge = task.node->next_edges()[index]; edge.function != nullptr) {
+        Task& next = reach(node_of(edge));
+        ++next.waits_for;
+        task.is_needed |= next.is_needed;
+      }
+    }
+  }
+
+  static void deliver(const Edge& edge, Task& task, Tensor gradient) {
+    task.gradients.resize(task.node->outputs().size());
+    if (gradient.defined()) add_to(task.gradients[edge.input_nr], std::move(gradient));
+  }
+
+  /// Shows a node's complete gradients to hooks, and keeps those that were asked for.
+  void publish(const Task& task, tensor_list& gradients) {
+    const bool is_leaf = task.node->next_edges().empty();
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      if (!gradients[i].defined()) continue;
+      const GraphNode::Output& output = task.node->outputs()[i];
+      gradients[i] = run_hooks(output, std::move(gradients[i]));
+      const std::shared_ptr<TensorState> collector =
+          targets_.empty() ? output.collector.lock() : nullptr;
+      if (collector != nullptr)
+        collect(*collector, is_leaf ? std::move(gradients[i]) : gradients[i]);
+    }
+    for (const std::size_t target : task.captures)
+      captured_[target] = gradients[targets_[target].input_nr];
+  }
+
+  void execute(Task& task, bool retain_graph) {
+    if (!task.is_needed) return;
+    GraphNode& node = *task.node;
+    tensor_list gradients = std::move(task.gradients);
+    publish(task, gradients);
+
+    const std::vector<Edge>& edges = node.next_edges();
+    std::vector<bool> wanted;
+    for (const Edge& edge : edges)
+      wanted.push_back(edge.function != nullptr && tasks_.at(&node_of(edge)).is_needed);
+    if (std::find(wanted.begin(), wanted.end(), true) == wanted.end()) return;
+
+    const bool has_gradient =
+        std::any_of(gradients.begin(), gradients.end(), std::mem_fn(&Tensor::defined));
+    tensor_list results = has_gradient ? node.apply(gradients, wanted) : tensor_list(edges.size());
+    gradients.clear();
+    if (!retain_graph) node.release_saved();
+
+    for (std::size_t i = 0; i < edges.size(); ++i) {
+      if (!wanted[i]) continue;
+      Task& next = tasks_.at(&node_of(edges[i]));
+      if (results[i].defined())
+        results[i] = conform(std::move(results[i]), output_of(edges[i]), node);
+      deliver(edges[i], next, std::move(results[i]));
+      if (--next.waits_for == 0) ready_.push(&next);
+    }
+  }
+
+  /// These keep every node alive.
+  std::vector<Edge> roots_;
+  std::vector<Edge> targets_;
+  tensor_list captured_;
+  std::unordered_map<const GraphNode*, Task> tasks_;
+  std::priority_queue<Task*, std::vector<Task*>, RunsLater> ready_;
+};
+
+std::vector<Edge> edges_of(const tensor_list& tensors, const char* role) {
+  std::vector<Edge> edges;
+  for (const Tensor& tensor : tensors) {
+    edges.push_back(edge_of(tensor));
+    if (edges.back().function == nullptr) {
+      fail(
+          "element {} of {} does not require grad and does not have a grad_fn; expected one that "
+          "does",
+          edges.size() - 1, role);
+    }
+  }
+  return edges;
+}
+
+Tensor root_gradient(const Tensor& root, const Tensor& given) {
+  if (!given.defined()) {
+    if (root.numel() != 1 || root.is_complex()) {
+      fail("the output is {} of shape {}; grad can be implicitly created only for {}scalar outputs",
+           root.dtype(), root.sizes(), root.numel() == 1 ? "real " : "");
+    }
+    return ones_like(root);
+  }
+  if (given.sizes() != root.sizes() || given.is_complex() != root.is_complex()) {
+    fail<ShapeError>(
+        "the gradient is {} of shape {}; expected it to match its output, {} of shape {}",
+        given.dtype(), given.sizes(), root.dtype(), root.sizes());
+  }
+  return given.to(root);
+}
+
+tensor_list run_pass(const char* caller, const tensor_list& roots, const tensor_list& given,
+                     const tensor_list& targets, bool retain_graph) {
+  // Only the checks are named so: an error in a hook is that of the operator that it called.
+  std::optional<detail::ErrorContext> context(std::in_place, caller);
+  if (!given.empty() && given.size() != roots.size()) {
+    fail("got {} gradients; expected {}, one for each output", given.size(), roots.size());
+  }
+  Pass pass(edges_of(roots, "tensors"), edges_of(targets, "inputs"));
+  tensor_list gradients;
+  for (std::size_t i = 0; i < roots.size(); ++i) {
+    gradients.push_back(root_gradient(roots[i], given.empty() ? Tensor() : given[i]));
+  }
+  context.reset();
+  return std::move(pass).run(std::move(gradients), retain_graph);
+}
+
+}  // namespace
+
+void backward(const tensor_list& tensors, const tensor_list& grad_tensors,
+              std::optional<bool> retain_graph, bool create_graph, const tensor_list& inputs) {
+  const AutoGradMode mode(create_graph);
+  tensor_list gradients =
+      run_pass("backward", tensors, grad_tensors, inputs, retain_graph.value_or(create_graph));
+  for (auto input = inputs.begin(); input != inputs.end(); ++input) {
+    Tensor& gradient = gradients[input - inputs.begin()];
+    const bool is_repeated = std::any_of(
+        inputs.begin(), input, [&](const Tensor& earlier) { return earlier.is_same(*input); });
+    if (gradient.defined() && !is_repeated) collect(*state_of(*input), std::move(gradient));
+  }
+}
+
+tensor_list grad(const tensor_list& outputs, const tensor_list& inputs,
+                 const tensor_list& grad_outputs, std::optional<bool> retain_graph,
+                 bool create_graph, bool allow_unused) {
+  if (inputs.empty()) fail("autograd.grad: inputs is empty; expected at least one tensor");
+  const AutoGradMode mode(create_graph);
+  tensor_list gradients =
+      run_pass("autograd.grad", outputs, grad_outputs, inputs, retain_graph.value_or(create_graph));
+  for (std::size_t i = 0; i < gradients.size() && !allow_unused; ++i) {
+    if (!gradients[i].defined()) {
+      fail(
+          "autograd.grad: input {} appears to not have been used in the graph; expected "
+          "allow_unused=True if that is meant",
+          i);
+    }
+  }
+  return gradients;
+}
+
+}  // namespace rushlight::autograd

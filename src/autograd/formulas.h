@@ -1,0 +1,37 @@
+#pragma once
+
+// What the schema's `grad` formulas use beside the operators. All of it is made of operators, so it
+// can be differentiated again.
+
+#include <tuple>
+
+#include "core/function_ref.h"
+#include "rushlight/operators.h"
+
+namespace rushlight::autograd {
+
+struct MemoryLayout;
+
+/// The gradient of `base`, given that of `view`, in any two layouts on one storage.
+Tensor gradient_of_base(const Tensor& gradient, const MemoryLayout& view, const MemoryLayout& base);
+
+/// The gradient of `x`, given that of `factor * x`.
+Tensor scaled(const Tensor& gradient, const Scalar& factor);
+
+/// The gradient of a tensor laid out as `whole`, given that of `view(tensor)`, which has each of
+/// its elements at most once.
+Tensor embed(const Tensor& gradient, const MemoryLayout& whole,
+             FunctionRef<Tensor(const Tensor&)> view);
+
+/// Spreads the gradient of a reduction over the dimensions that it removed.
+Tensor unreduce(const Tensor& gradient, IntArrayRef shape, OptionalIntArrayRef dims);
+
+Tensor unpermute(const Tensor& gradient, IntArrayRef dims);
+
+Tensor sgn_backward(const Tensor& gradient, const Tensor& x, const Tensor& sign);
+
+/// The gradients of A and B.
+std::tuple<Tensor, Tensor> solve_backward(const Tensor& gradient, const Tensor& A, const Tensor& X,
+                                          bool left, bool wants_A);
+
+}  // namespace rushlight::autograd

@@ -1,0 +1,44 @@
+#include "autograd/graph.h"
+
+#include <atomic>
+
+#include "core/modes.h"
+#include "rushlight/generated/functions.h"
+
+namespace rushlight {
+namespace autograd {
+namespace {
+
+std::atomic<std::uint64_t> node_count = 0;
+
+}  // namespace
+
+Tensor GraphNode::Output::zeros() const {
+  return rushlight::zeros(sizes, TensorOptions(dtype).device(device));
+}
+
+GraphNode::GraphNode(std::vector<Edge> next_edges)
+    : Node(std::move(next_edges)),
+      sequence_number_(node_count.fetch_add(1, std::memory_order_relaxed)) {}
+
+Edge GraphNode::add_output(IntArrayRef sizes, ScalarType dtype, Device device) {
+  outputs_.push_back({sizes, dtype, device, {}, {}});
+  return {shared_from_this(), static_cast<std::uint32_t>(outputs_.size() - 1)};
+}
+
+void delete_node(GraphNode* node) noexcept {
+  constinit static thread_local GraphNode* doomed = nullptr;
+  constinit static thread_local bool is_deleting = false;
+  node->next_doomed_ = std::exchange(doomed, node);
+  if (std::exchange(is_deleting, true)) return;
+  while (doomed != nullptr) delete std::exchange(doomed, doomed->next_doomed_);
+  is_deleting = false;
+}
+
+}  // namespace autograd
+
+bool GradMode::is_enabled() { return thread_modes.grad_enabled; }
+
+void GradMode::set_enabled(bool enabled) { thread_modes.grad_enabled = enabled; }
+
+}  // namespace rushlight

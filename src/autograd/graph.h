@@ -1,0 +1,100 @@
+#pragma once
+
+// The graph's nodes, and what ties a tensor to them.
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "core/small_vector.h"
+#include "rushlight/autograd.h"
+
+namespace rushlight::autograd {
+
+struct TensorState;
+
+/// A hook is removed by emptying it.
+struct NumberedHook {
+  unsigned number;
+  std::shared_ptr<Hook> hook;
+};
+
+class GraphNode : public Node {
+ public:
+  /// One output of the recorded operation; its gradient must have the same shape, dtype and device.
+  struct Output {
+    DimVector sizes;
+    ScalarType dtype;
+    Device device;
+    std::vector<NumberedHook> hooks;
+    /// The tensor whose `grad()` collects this gradient: a leaf, or one that retains it.
+    std::weak_ptr<TensorState> collector;
+
+    Tensor zeros() const;
+  };
+
+  explicit GraphNode(std::vector<Edge> next_edges);
+
+  /// Turns a gradient for each output, of which at least one is defined, into one for each next
+  /// edge. Those not `wanted` may be left undefined, as may those that are zero. They may also be
+  /// broadcast, or of a wider dtype: the engine brings each to the form that its edge needs.
+  virtual tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted) = 0;
+  /// Frees the tensors that `apply` needs, after which it throws.
+  virtual void release_saved() {}
+
+  Edge add_output(IntArrayRef sizes, ScalarType dtype, Device device);
+  Edge add_output(const Tensor& like) {
+    return add_output(like.sizes(), like.dtype(), like.device());
+  }
+  std::vector<Output>& outputs() { return outputs_; }
+
+  /// Later operations have higher numbers.
+  std::uint64_t sequence_number() const { return sequence_number_; }
+
+ private:
+  friend void delete_node(GraphNode* node) noexcept;
+
+  /// Links the nodes that wait to be deleted.
+  GraphNode* next_doomed_ = nullptr;
+  std::vector<Output> outputs_;
+  std::uint64_t sequence_number_;
+};
+
+inline GraphNode& node_of(const Edge& edge) { return static_cast<GraphNode&>(*edge.function); }
+inline GraphNode::Output& output_of(const Edge& edge) {
+  return node_of(edge).outputs()[edge.input_nr];
+}
+
+/// Deletes a node, and those that this frees, in a loop: recursion would overflow the stack.
+void delete_node(GraphNode* node) noexcept;
+
+template <class Type, class... Arguments>
+std::shared_ptr<Type> make_node(Arguments&&... arguments) {
+  return std::shared_ptr<Type>(new Type(std::forward<Arguments>(arguments)...), delete_node);
+}
+
+/// What a tensor that takes part in the graph has beside its elements.
+struct TensorState {
+  /// Where its gradient goes. A leaf's edge leads to a node with no next edge.
+  Edge edge;
+  bool is_leaf = false;
+  /// Whether `grad` is collected: for a leaf, or after `retain_grad`.
+  bool collects = false;
+  /// Counts the changes of `edge`, so that views notice them.
+  std::uint64_t epoch = 0;
+  /// For a view, its base's epoch when `edge` was made.
+  std::uint64_t base_epoch = 0;
+  /// For an output of a custom function that shares memory with an input, its version then. After
+  /// a write to either, no gradient that the function gives would be right.
+  std::optional<std::int64_t> frozen_version;
+
+  Tensor grad;
+  /// The strides that `grad` is made with: the tensor's own, so that the two are read together.
+  DimVector grad_strides;
+  /// Held while adding to `grad`, by backward passes alone.
+  std::mutex accumulation;
+};
+
+}  // namespace rushlight::autograd

@@ -1,0 +1,156 @@
+#include "autograd/history.h"
+
+#include "autograd/relayout.h"
+#include "core/fail.h"
+#include "core/shapes.h"
+#include "core/tensors.h"
+
+namespace rushlight::autograd {
+namespace {
+
+/// Where a leaf's gradient ends. The engine does the collecting, as for any tensor that retains it.
+class LeafNode : public GraphNode {
+ public:
+  LeafNode() : GraphNode({}) {}
+  std::string name() const override { return "AccumulateGrad"; }
+  tensor_list apply(tensor_list& /*gradients*/, const std::vector<bool>& /*wanted*/) override {
+    return {};
+  }
+};
+
+/// Threads that only read a view may both find its edge out of date.
+std::mutex view_edges;
+
+void check_not_stale(const Tensor& tensor) {
+  const TensorState* state = state_if_any(tensor);
+  if (state != nullptr && state->frozen_version && *state->frozen_version != tensor._version()) {
+    fail(
+        "an output of {} shares memory with its input, which has been modified by an inplace "
+        "operation; expected the function to return a clone()",
+        state->edge.function->name());
+  }
+}
+
+Edge edge_of_view(const Tensor& view) {
+  const Tensor& base = view._base();
+  const Edge base_edge = edge_of(base);
+  // Destroying a node may run a hook's destructor, so the old edge outlives the lock.
+  Edge outdated;
+  const std::lock_guard lock(view_edges);
+  const TensorState& state = *state_of(view);
+  if (state.edge.function == nullptr || state.base_epoch != state_if_any(base)->epoch) {
+    outdated = state.edge;
+    set_history(view, record_view(view, base, base_edge));
+  }
+  return state.edge;
+}
+
+}  // namespace
+
+const std::shared_ptr<TensorState>& state_of(const Tensor& tensor) {
+  std::shared_ptr<TensorState>& state = TensorImpl::of(tensor).autograd_state;
+  if (state == nullptr) state = std::make_shared<TensorState>();
+  return state;
+}
+
+Edge edge_of(const Tensor& tensor) {
+  const TensorImpl& impl = TensorImpl::of(tensor);
+  if (impl.inherits_grad()) return edge_of_view(tensor);
+  if (!impl.requires_grad) return {};
+  check_not_stale(tensor);
+  return impl.autograd_state->edge;
+}
+
+void set_history(const Tensor& tensor, Edge edge) {
+  const std::shared_ptr<TensorState>& state = state_of(tensor);
+  if (state->collects) {
+    if (state->edge.function != nullptr) output_of(state->edge).collector.reset();
+    output_of(edge).collector = state;
+  }
+  state->edge = std::move(edge);
+  state->is_leaf = false;
+  ++state->epoch;
+  const TensorState* base = tensor.is_view() ? state_if_any(tensor._base()) : nullptr;
+  if (base != nullptr) state->base_epoch = base->epoch;
+  TensorImpl::of(tensor).requires_grad = true;
+}
+
+void make_leaf(const Tensor& tensor) {
+  // Its own views must find it as their base, or a write through them would go unnoticed.
+  TensorImpl::of(tensor).forget_base();
+  const std::shared_ptr<TensorState>& state = state_of(tensor);
+  Edge edge = make_node<LeafNode>()->add_output(tensor);
+  if (state->is_leaf) output_of(edge).hooks = output_of(state->edge).hooks;
+  output_of(edge).collector = state;
+  state->edge = std::move(edge);
+  state->is_leaf = true;
+  state->collects = true;
+  state->grad_strides = strides_like(tensor);
+  ++state->epoch;
+  TensorImpl::of(tensor).requires_grad = true;
+}
+
+void check_overwritable(const Tensor& tensor) {
+  const TensorImpl& impl = TensorImpl::of(tensor);
+  const Tensor& owner = tensor.is_view() ? tensor._base() : tensor;
+  if (tensor.is_view() && !impl.follows_base) {
+    fail(
+        "input is a view that was made in no_grad mode and is being modified inplace with grad "
+        "mode enabled; expected both in the same mode");
+  }
+  if (!TensorImpl::of(owner).requires_grad) return;
+  const TensorState& state = *state_if_any(owner);
+  if (state.is_leaf) {
+    fail(
+        "{} leaf Variable that requires grad is being used in an in-place operation; expected "
+        "no_grad mode, or a clone()",
+        tensor.is_view() ? "a view of a" : "a");
+  }
+  if (state.frozen_version) {
+    fail(
+        "input is an output of {} that shares memory with its input and is being modified inplace; "
+        "expected its clone()",
+        state.edge.function->name());
+  }
+}
+
+void rewrite_history(const Tensor& tensor, Edge edge) {
+  if (!tensor.is_view()) {
+    set_history(tensor, std::move(edge));
+    return;
+  }
+  const Tensor& base = tensor._base();
+  set_history(base, record_write_through_view(tensor, base, edge_of(base), std::move(edge)));
+}
+
+SavedTensor::SavedTensor(const Tensor& tensor, Edge edge)
+    : values_(alias(tensor)), version_(tensor._version()), edge_(std::move(edge)) {}
+
+SavedTensor::SavedTensor(const Tensor& tensor, std::uint32_t output)
+    : SavedTensor(tensor, Edge{nullptr, output}) {
+  is_output_ = true;
+}
+
+Tensor SavedTensor::unpack(GraphNode& keeper, bool with_history) const {
+  if (!values_.defined()) return {};
+  if (values_._version() != version_) {
+    fail(
+        "{}: a {} tensor of shape {} that is needed for the gradient has been modified by an "
+        "inplace operation; it is at version {}, expected version {}",
+        keeper.name(), values_.dtype(), values_.sizes(), values_._version(), version_);
+  }
+  const bool has_edge = is_output_ || edge_.function != nullptr;
+  if (!with_history || !has_edge) return values_;
+  Tensor tensor = alias(values_);
+  set_history(tensor, is_output_ ? Edge{keeper.shared_from_this(), edge_.input_nr} : edge_);
+  return tensor;
+}
+
+void throw_already_released(const Node& node) {
+  fail(
+      "{}: trying to backward through the graph a second time, after its saved tensors were freed; "
+      "expected retain_graph=True in the first pass",
+      node.name());
+}
+
+}  // namespace rushlight::autograd

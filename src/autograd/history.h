@@ -1,0 +1,78 @@
+#pragma once
+
+// Reading and changing the edge through which a tensor's gradient flows.
+
+#include <memory>
+
+#include "autograd/graph.h"
+#include "core/tensor_impl.h"
+
+namespace rushlight::autograd {
+
+inline bool is_differentiable(ScalarType dtype) { return kind_of(dtype) >= NumberKind::Floating; }
+
+/// Null if the tensor has never taken part in the graph.
+inline TensorState* state_if_any(const Tensor& tensor) {
+  return TensorImpl::of(tensor).autograd_state.get();
+}
+const std::shared_ptr<TensorState>& state_of(const Tensor& tensor);
+
+/// Null if the tensor needs no gradient. A view's edge is made anew if its base has been written.
+Edge edge_of(const Tensor& tensor);
+
+/// Makes the tensor the result of the operation that `edge` leads to.
+void set_history(const Tensor& tensor, Edge edge);
+/// Makes the tensor a leaf that collects its gradient, keeping the hooks of one that it was.
+void make_leaf(const Tensor& tensor);
+
+/// Throws if an in-place write to the tensor could not be differentiated.
+void check_overwritable(const Tensor& tensor);
+/// `set_history` after an in-place write, which for a view also changes part of its base.
+void rewrite_history(const Tensor& tensor, Edge edge);
+
+/// A tensor that a backward pass will need. It keeps the memory and the edge but not the tensor
+/// itself, which could form a cycle with the node that keeps this.
+class SavedTensor {
+ public:
+  SavedTensor() = default;
+  /// An input, with the edge that it has now.
+  SavedTensor(const Tensor& tensor, Edge edge);
+  /// An output of the node that keeps this.
+  SavedTensor(const Tensor& tensor, std::uint32_t output);
+
+  /// Throws if the memory has been written since. The result can be differentiated if
+  /// `with_history`.
+  Tensor unpack(GraphNode& keeper, bool with_history) const;
+
+ private:
+  Tensor values_;
+  std::int64_t version_ = 0;
+  Edge edge_;
+  bool is_output_ = false;
+};
+
+/// What a node has saved, which one backward pass may free while another thread's still reads it.
+template <class Saved>
+class Releasable {
+ public:
+  explicit Releasable(std::shared_ptr<Saved> saved) : saved_(std::move(saved)) {}
+
+  /// Null once released.
+  std::shared_ptr<Saved> get() const {
+    const std::lock_guard lock(mutex_);
+    return saved_;
+  }
+  void release() {
+    std::shared_ptr<Saved> destroyed_unlocked;
+    const std::lock_guard lock(mutex_);
+    saved_.swap(destroyed_unlocked);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<Saved> saved_;
+};
+
+[[noreturn]] void throw_already_released(const Node& node);
+
+}  // namespace rushlight::autograd

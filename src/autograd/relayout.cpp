@@ -1,0 +1,180 @@
+#include "autograd/relayout.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "autograd/formulas.h"
+#include "autograd/history.h"
+#include "core/overlap.h"
+#include "core/shapes.h"
+#include "core/tensors.h"
+#include "rushlight/operators.h"
+
+namespace rushlight::autograd {
+namespace {
+
+/// Zeroed memory that stands in for the part of a storage that two layouts reach.
+class Scratch {
+ public:
+  Scratch(const MemoryLayout& first, const MemoryLayout& second, Device device) {
+    std::int64_t end = 0;
+    for (const MemoryLayout* layout : {&first, &second}) {
+      if (checked_numel(layout->sizes) == 0) continue;
+      // Rounded down, so that complex elements stay aligned.
+      start_ = std::min(start_, layout->offset * element_size(layout->dtype) / kWidest * kWidest);
+      end = std::max(end, checked_storage_bytes(layout->sizes, layout->strides, layout->offset,
+                                                layout->dtype));
+    }
+    start_ = std::min(start_, end);
+    const ScalarType real = to_real(first.dtype);
+    numbers_ = zeros({(end - start_) / element_size(real)}, TensorOptions(real).device(device));
+  }
+
+  /// All of it, as real numbers.
+  const Tensor& numbers() const { return numbers_; }
+
+  Tensor at(const MemoryLayout& layout) const {
+    const std::int64_t offset =
+        std::max<std::int64_t>(layout.offset - start_ / element_size(layout.dtype), 0);
+    Tensor view = restride(numbers_, layout.sizes, layout.strides, offset);
+    TensorImpl& impl = TensorImpl::of(view);
+    impl.dtype = layout.dtype;
+    impl.conj = layout.conj;
+    impl.neg = layout.neg;
+    return view;
+  }
+
+ private:
+  static constexpr std::int64_t kWidest = element_size(kComplexDouble);
+
+  /// In bytes from the storage's start.
+  std::int64_t start_ = std::numeric_limits<std::int64_t>::max();
+  Tensor numbers_;
+};
+
+/// `target += values`, where elements of `target` may share a place, which then gets all of theirs.
+void add_overlapping(const Tensor& target, const Tensor& values) {
+  if (!may_overlap_itself(target)) {
+    target.add_(values);
+    return;
+  }
+  // A repeated dimension is summed at once. Otherwise the shortest is taken a slice at a time.
+  const auto cost = [&](std::int64_t dim) {
+    if (target.size(dim) == 1) return std::numeric_limits<std::int64_t>::max();
+    return target.stride(dim) == 0 ? 0 : target.size(dim);
+  };
+  std::int64_t dim = 0;
+  for (std::int64_t other = 1; other < target.dim(); ++other) {
+    if (cost(other) < cost(dim)) dim = other;
+  }
+  if (target.stride(dim) == 0) {
+    add_overlapping(target.select(dim, 0), values.sum(dim));
+    return;
+  }
+  for (std::int64_t i = 0; i < target.size(dim); ++i) {
+    add_overlapping(target.select(dim, i), values.select(dim, i));
+  }
+}
+
+/// A linear map between the gradients of a view and its base.
+struct Relayout {
+  enum class Kind : std::uint8_t {
+    ViewToBase,
+    BaseToView,
+    /// From the base to itself, with zeros where the view lies.
+    EraseView,
+  };
+
+  Kind kind;
+  MemoryLayout view;
+  MemoryLayout base;
+
+  Relayout adjoint() const {
+    if (kind == Kind::EraseView) return *this;
+    return {kind == Kind::ViewToBase ? Kind::BaseToView : Kind::ViewToBase, view, base};
+  }
+
+  Tensor compute(const Tensor& gradient) const {
+    const NoGradGuard unrecorded;
+    const Scratch scratch(view, base, gradient.device());
+    add_overlapping(scratch.at(kind == Kind::ViewToBase ? view : base), gradient);
+    if (kind == Kind::EraseView) scratch.at(view).zero_();
+    if (may_overlap_itself(scratch.at(base))) scratch.numbers().div_(sharers(gradient.device()));
+    const Tensor result = scratch.at(kind == Kind::BaseToView ? view : base);
+    // A small view is copied, so that it does not keep all of the scratch memory.
+    return is_dense(result) && result.nbytes() == scratch.numbers().nbytes() ? result
+                                                                             : result.clone();
+  }
+
+  /// How many elements of the base lie at each place, and so share its gradient; at least 1.
+  Tensor sharers(Device device) const {
+    const Scratch counts(view, base, device);
+    MemoryLayout plain = base;
+    plain.conj = plain.neg = false;
+    const Tensor places = counts.at(plain);
+    const Scalar one = places.is_complex() ? Scalar(std::complex(1.0, 1.0)) : Scalar(1);
+    add_overlapping(places, full(places.sizes(), one, places.options()));
+    return counts.numbers() + (counts.numbers() == 0);
+  }
+
+  /// `compute`, recorded if the gradient is to be differentiated.
+  Tensor operator()(const Tensor& gradient) const;
+};
+
+/// Has one `Relayout` for each next edge.
+class RelayoutNode : public GraphNode {
+ public:
+  RelayoutNode(const char* name, std::vector<Edge> next_edges, std::vector<Relayout> maps)
+      : GraphNode(std::move(next_edges)), name_(name), maps_(std::move(maps)) {}
+
+  std::string name() const override { return name_; }
+
+  tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted) override {
+    tensor_list results(maps_.size());
+    for (std::size_t i = 0; i < maps_.size(); ++i) {
+      if (wanted[i]) results[i] = maps_[i](gradients[0]);
+    }
+    return results;
+  }
+
+ private:
+  const char* name_;
+  std::vector<Relayout> maps_;
+};
+
+Edge record(const Tensor& output, Edge input, const Relayout& backward) {
+  return make_node<RelayoutNode>("AsStridedBackward0", std::vector{std::move(input)},
+                                 std::vector{backward})
+      ->add_output(output);
+}
+
+Tensor Relayout::operator()(const Tensor& gradient) const {
+  Tensor result = compute(gradient);
+  if (GradMode::is_enabled() && gradient.requires_grad()) {
+    set_history(result, record(result, edge_of(gradient), adjoint()));
+  }
+  return result;
+}
+
+}  // namespace
+
+Tensor gradient_of_base(const Tensor& gradient, const MemoryLayout& view,
+                        const MemoryLayout& base) {
+  return Relayout{Relayout::Kind::ViewToBase, view, base}(gradient);
+}
+
+Edge record_view(const Tensor& view, const Tensor& base, Edge base_edge) {
+  return record(view, std::move(base_edge),
+                {Relayout::Kind::ViewToBase, MemoryLayout(view), MemoryLayout(base)});
+}
+
+Edge record_write_through_view(const Tensor& view, const Tensor& base, Edge old_base,
+                               Edge written) {
+  const Relayout kept{Relayout::Kind::EraseView, MemoryLayout(view), MemoryLayout(base)};
+  const Relayout replaced{Relayout::Kind::BaseToView, kept.view, kept.base};
+  return make_node<RelayoutNode>("CopySlices", std::vector{std::move(old_base), std::move(written)},
+                                 std::vector{kept, replaced})
+      ->add_output(base);
+}
+
+}  // namespace rushlight::autograd

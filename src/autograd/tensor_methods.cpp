@@ -1,0 +1,171 @@
+// The members of `Tensor` that concern gradients.
+
+#include "autograd/custom.h"
+#include "autograd/derivative.h"
+#include "autograd/history.h"
+#include "core/fail.h"
+#include "core/shapes.h"
+#include "core/tensors.h"
+#include "rushlight/binding.h"
+
+namespace rushlight {
+namespace {
+
+using autograd::state_if_any;
+using autograd::state_of;
+
+void check_differentiable(ScalarType dtype) {
+  if (!autograd::is_differentiable(dtype)) {
+    fail<DTypeError>(
+        "the tensor is {}; only floating point and complex dtypes can require gradients", dtype);
+  }
+}
+
+autograd::Edge required_edge(const Tensor& tensor) {
+  if (!tensor.requires_grad()) fail("the tensor doesn't require gradient; expected one that does");
+  return autograd::edge_of(tensor);
+}
+
+const autograd::NumberedHook& append_hook(const Tensor& tensor, const autograd::Hook& hook) {
+  static std::atomic<unsigned> count = 0;
+  const detail::ErrorContext context("register_hook");
+  std::vector<autograd::NumberedHook>& hooks = output_of(required_edge(tensor)).hooks;
+  std::erase_if(hooks, [](const autograd::NumberedHook& entry) { return !*entry.hook; });
+  hooks.push_back({count++, std::make_shared<autograd::Hook>(hook)});
+  return hooks.back();
+}
+
+}  // namespace
+
+bool Tensor::requires_grad() const { return autograd::needs_grad(*this); }
+
+bool Tensor::is_leaf() const {
+  return !requires_grad() ||
+         (!TensorImpl::of(*this).inherits_grad() && state_if_any(*this)->is_leaf);
+}
+
+const Tensor& Tensor::requires_grad_(bool requires_grad) const {
+  const detail::ErrorContext context("requires_grad_");
+  if (requires_grad == this->requires_grad()) return *this;
+  if (requires_grad) {
+    check_differentiable(dtype());
+    autograd::make_leaf(*this);
+  } else if (is_leaf()) {
+    // A graph that was recorded before no longer adds to its gradient.
+    output_of(state_of(*this)->edge).collector.reset();
+    state_of(*this)->collects = false;
+    TensorImpl::of(*this).requires_grad = false;
+  } else {
+    fail(
+        "the tensor has a grad_fn, and you can only change requires_grad flags of leaf variables; "
+        "use detach()");
+  }
+  return *this;
+}
+
+const autograd::Node* Tensor::grad_fn() const {
+  return is_leaf() ? nullptr : autograd::edge_of(*this).function.get();
+}
+
+Tensor Tensor::grad() const {
+  const autograd::TensorState* state = state_if_any(*this);
+  return state != nullptr ? state->grad : Tensor();
+}
+
+void Tensor::set_grad(const Tensor& gradient) const {
+  const detail::ErrorContext context("grad");
+  if (gradient.defined()) {
+    if (is_same(gradient)) fail("the gradient is the tensor itself; expected another one");
+    if (gradient.sizes() != sizes() || gradient.dtype() != dtype() ||
+        gradient.device() != device()) {
+      fail("the gradient is {} of shape {} on {}; expected {} of shape {} on {}", gradient.dtype(),
+           gradient.sizes(), gradient.device(), dtype(), sizes(), device());
+    }
+  }
+  state_of(*this)->grad = gradient;
+}
+
+void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph, bool create_graph,
+                      const std::vector<Tensor>& inputs) const {
+  autograd::backward({*this}, {gradient}, retain_graph, create_graph, inputs);
+}
+
+void Tensor::retain_grad() const {
+  const detail::ErrorContext context("retain_grad");
+  const autograd::Edge edge = required_edge(*this);
+  state_of(*this)->collects = true;
+  output_of(edge).collector = state_of(*this);
+}
+
+bool Tensor::retains_grad() const {
+  return !is_leaf() && state_if_any(*this) != nullptr && state_if_any(*this)->collects;
+}
+
+unsigned Tensor::register_hook(const autograd::Hook& hook) const {
+  return append_hook(*this, hook).number;
+}
+
+std::weak_ptr<autograd::Hook> detail::add_hook(const Tensor& tensor, const autograd::Hook& hook) {
+  return append_hook(tensor, hook).hook;
+}
+
+void Tensor::remove_hook(unsigned number) const {
+  const detail::ErrorContext context("remove_hook");
+  const auto is_meant = [number](const autograd::NumberedHook& entry) {
+    return entry.number == number;
+  };
+  if (std::erase_if(output_of(required_edge(*this)).hooks, is_meant) == 0) {
+    fail<IndexError>("the tensor has no hook {}; expected a number that register_hook gave",
+                     number);
+  }
+}
+
+const Tensor& Tensor::detach_() const {
+  if (is_leaf()) return requires_grad_(false);
+  TensorImpl& impl = TensorImpl::of(*this);
+  impl.forget_base();
+  impl.requires_grad = false;
+  impl.autograd_state.reset();
+  return *this;
+}
+
+Tensor Tensor::data() const {
+  Tensor unwatched = alias(*this);
+  TensorImpl::of(unwatched).counts_writes = false;
+  return unwatched;
+}
+
+void Tensor::set_data(const Tensor& data) const {
+  const detail::ErrorContext context("data");
+  const bool changes_form =
+      data.sizes() != sizes() || data.dtype() != dtype() || data.device() != device();
+  if (requires_grad()) check_differentiable(data.dtype());
+  if (!is_leaf() && changes_form) {
+    fail(
+        "the data is {} of shape {} on {}; expected {} of shape {} on {}, as the tensor has a "
+        "grad_fn",
+        data.dtype(), data.sizes(), data.device(), dtype(), sizes(), device());
+  }
+  // A view keeps the history that it has from its base, though no longer its memory.
+  if (!is_leaf()) autograd::edge_of(*this);
+  TensorImpl::of(*this).take_elements_of(alias(data));
+  if (!requires_grad() || !is_leaf()) return;
+  if (changes_form) autograd::make_leaf(*this);
+  state_of(*this)->grad_strides = strides_like(*this);
+}
+
+void detail::visit_owned_callbacks(const Tensor& tensor, CallbackVisitor& visitor) {
+  const std::shared_ptr<autograd::TensorState>& state = TensorImpl::of(tensor).autograd_state;
+  if (use_count(tensor) != 1 || state.use_count() != 1 || state->edge.function.use_count() != 1)
+    return;
+  autograd::GraphNode& node = node_of(state->edge);
+  for (const autograd::GraphNode::Output& output : node.outputs()) {
+    for (const autograd::NumberedHook& entry : output.hooks) {
+      if (entry.hook.use_count() == 1) visitor.visit(*entry.hook);
+    }
+  }
+  if (const auto* custom = dynamic_cast<const autograd::CustomNode*>(&node))
+    visitor.visit(custom->backward());
+}
+
+}  // namespace rushlight
