@@ -18,6 +18,8 @@ struct Sum {
 /// Terms are combined in balanced trees of this many, and at most this many trees in a chain.
 constexpr int kFan = 8;
 static_assert(ReduceKernel::kMostRowsAcross == kFan * kFan);
+/// Memory delivers several streams faster than one, if each has a page to itself.
+constexpr std::ptrdiff_t kStreamBytes = 4 << 10;
 
 /// The two sizes of step that a loop can take.
 template <class T>
@@ -78,17 +80,35 @@ struct Loops {
     return (count & 1) != 0 ? Reducer::combine(total, Step::get(next)) : total;
   }
 
-  /// Combines any number of consecutive vectors, lane by lane.
-  static void pairwise(typename Wide::Value& total, const std::byte* first, std::int64_t count) {
-    if (count <= kFan * kFan) {
-      total = chain<Wide>(kIdentity, first, count, Wide::kBytes);
+  /// Combines `count` trees of `kFan` vectors. The trees lie `step` bytes apart, and a tree's
+  /// vectors `pitch` bytes.
+  static void pairwise(typename Wide::Value& total, const std::byte* first, std::int64_t count,
+                       std::ptrdiff_t step, std::ptrdiff_t pitch) {
+    if (count > kFan) {
+      typename Wide::Value second;
+      pairwise(total, first, count / 2, step, pitch);
+      pairwise(second, first + count / 2 * step, count - count / 2, step, pitch);
+      total = Reducer::combine(total, second);
       return;
     }
-    const std::int64_t half = count / (2 * kFan) * kFan;
-    typename Wide::Value second;
-    pairwise(total, first, half);
-    pairwise(second, first + half * Wide::kBytes, count - half);
-    total = Reducer::combine(total, second);
+    typename Wide::Value sum = tree<Wide, kFan>(first, pitch);
+    for (std::int64_t i = 1; i < count; ++i) {
+      sum = Reducer::combine(sum, tree<Wide, kFan>(first + i * step, pitch));
+    }
+    total = sum;
+  }
+
+  /// Combines any number of consecutive vectors, lane by lane.
+  RUSHLIGHT_INLINE static typename Wide::Value fold(const std::byte* first, std::int64_t count) {
+    if (count <= kFan * kFan) return chain<Wide>(kIdentity, first, count, Wide::kBytes);
+    const std::int64_t trees = count / kFan;
+    typename Wide::Value total;
+    if (trees * Wide::kBytes >= kStreamBytes) {
+      pairwise(total, first, trees, Wide::kBytes, trees * Wide::kBytes);
+    } else {
+      pairwise(total, first, trees, kFan * Wide::kBytes, Wide::kBytes);
+    }
+    return chain<Wide>(total, first + trees * kFan * Wide::kBytes, count % kFan, Wide::kBytes);
   }
 
   static void along(std::byte* results, const Rows& rows) {
@@ -100,10 +120,8 @@ struct Loops {
       T total = chain<Element>(kIdentity, row + vectors * Wide::kBytes,
                                length - vectors * kPerVector, Element::kBytes);
       if (vectors > 0) {
-        typename Wide::Value partial;
-        pairwise(partial, row, vectors);
         alignas(Wide::kBytes) std::byte lanes[Wide::kBytes];
-        Wide::put(lanes, partial);
+        Wide::put(lanes, fold(row, vectors));
         total = Reducer::combine(total, tree<Element, kPerVector>(lanes, Element::kBytes));
       }
       Element::put(results + index * Element::kBytes, total);
