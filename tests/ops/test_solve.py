@@ -36,15 +36,18 @@ def rng():
     return np.random.default_rng(11)
 
 
-def assert_solves(x, a, b):
-    """Each column of x solves a system that is within a few epsilons of the given one."""
+def backward_error(x, a, b):
+    """In epsilons, the largest change to a system that a column of x needs to solve it exactly."""
     assert x.dtype == a.dtype
     eps = np.finfo(a.dtype).eps
     a, x, b = widen(a), widen(x), widen(b)
     residual = abs(a @ x - b).max(axis=-2)
     size = abs(a).sum(axis=-1).max(axis=-1)[..., None] * abs(x).max(axis=-2) + abs(b).max(axis=-2)
-    # Entries grow during elimination: SciPy's error is 3 epsilons at n = 257, and 6 at n = 600.
-    assert np.all(residual <= max(4, a.shape[-1] / 64) * eps * size)
+    return (residual / size).max() / eps
+
+
+def assert_solves(x, a, b):
+    assert backward_error(x, a, b) <= 4
 
 
 def solve(a, b, device):
@@ -72,14 +75,24 @@ def test_backward_error(rng, device, dtype, n):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("dtype", BLAS_DTYPES)
-@pytest.mark.parametrize(
-    "sizes", [range(n, n + 16) for n in range(1, 113, 16)] + [[257, 600]], ids=str
-)
+@pytest.mark.parametrize("sizes", [range(n, n + 16) for n in range(1, 113, 16)], ids=str)
 def test_backward_error_at_every_size(rng, device, dtype, sizes):
     for n in sizes:
-        for batch, k in [(1, 1), (17 if n < 128 else 3, 5)]:
+        for batch, k in [(1, 1), (17, 5)]:
             a, b = systems(rng, dtype, batch, n, k)
             assert_solves(solve(a, b, device), a, b)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
+@pytest.mark.parametrize("n", [257, 600])
+def test_large_systems_are_as_accurate_as_with_scipy(rng, device, dtype, n):
+    # Entries grow during elimination, so at these sizes LAPACK too exceeds four epsilons.
+    a, b = systems(rng, dtype, 3, n, 5)
+    reference = np.array([scipy.linalg.solve(*system) for system in zip(a, b, strict=True)])
+    for members in TOGETHER_AND_ALONE:
+        x = solve(a[members], b[members], device)
+        assert backward_error(x, a[members], b[members]) <= 2 * backward_error(reference, a, b)
 
 
 @pytest.mark.parametrize(

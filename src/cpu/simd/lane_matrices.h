@@ -4,6 +4,7 @@
 // many.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "cpu/simd/vector.h"
 #include "cpu/small_matrices.h"
@@ -18,7 +19,7 @@ class LaneMatrices {
   using Tag = typename Vector<Real>::Tag;
   using Raw = typename Vector<Real>::Raw;
 
-  static constexpr int kParts = sizeof(T) / sizeof(Real);
+  static constexpr int kParts = std::is_same_v<T, Real> ? 1 : 2;
   /// Shuffles are cheap within a block of 16 bytes, and blocks go to their places as they load.
   static constexpr int kBlockReals = 16 / sizeof(Real);
   static constexpr int kBlockEntries = 16 / sizeof(T);

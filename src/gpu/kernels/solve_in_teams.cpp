@@ -214,6 +214,7 @@ class TeamSystem {
     const Entry top = memory_.load(start_of(step));
     const math::Pivot<Entry> pivot(top);
     std::vector<Entry> factors;
+    factors.reserve(rows_.size());
     for (const Row& row : rows_) {
       // What retired rows hold could send the whole subgroup down division's slow path.
       factors.push_back(pivot.divide(select(row.waiting.get(), row.left[0].get(), top)));
