@@ -86,6 +86,9 @@ def _definition(function: Function) -> Iterator[str]:
     yield "  CallScope call(kInfo, arguments);"
     if function.form == "out" and any(p.is_options for p in op.parameters):
         yield f"  const TensorOptions options = {op.results[0]}.options();"
+    if function.form == "out" and any(p.name == "dtype" for p in op.parameters):
+        # As in PyTorch, a reduction then accumulates in the dtype of `out`, which may be wider.
+        yield f"  if (!dtype) dtype = {op.results[0]}.dtype();"
     body = {"map": _map_body, "structured": _structured_body}.get(op.kind, _direct_body)
     results = function.outputs or op.results
     addresses = f"{{{', '.join(f'&{result}' for result in results)}}}"

@@ -75,9 +75,13 @@ class MapCall {
     }
 
     MapPlanner planner(out, compute, inputs_.size());
+    Tensor rounded[kMaxMapInputs];
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (numbers[i] != nullptr) {
         planner.add(*numbers[i]);
+      } else if (needs_rounding(*inputs_[i].tensor)) {
+        rounded[i] = alias(*inputs_[i].tensor).to(promoted_);
+        planner.add(rounded[i]);
       } else {
         planner.add(*inputs_[i].tensor);
       }
@@ -110,6 +114,13 @@ class MapCall {
       fail<DTypeError>("{} is {}; expected {} number for {} tensors", input.name, *input.number,
                        is_floating_point(promoted_) ? "a real" : "an integral", promoted_);
     }
+  }
+
+  /// A comparison of half-precision numbers runs in float32, which would keep digits of a wider
+  /// 0-d tensor that promotion drops.
+  bool needs_rounding(const Tensor& input) const {
+    return op_.result == MapResult::Bool && input.is_floating_point() &&
+           input.dtype() != promoted_ && compute_dtype(promoted_) != promoted_;
   }
 
   /// Null if the kernel reads the input from memory. A value made here is put in `kept`.

@@ -21,10 +21,8 @@ DimVector reduced_shape(const Tensor& self, DimSet reduced, bool keepdim) {
 TensorSpec sum_meta(const Tensor& self, OptionalIntArrayRef dim, bool keepdim,
                     std::optional<ScalarType> dtype) {
   const ScalarType natural = kind_of(self.dtype()) <= NumberKind::Integer ? kLong : self.dtype();
-  TensorSpec spec(reduced_shape(self, reduced_dims(dim, self.dim()), keepdim),
-                  dtype.value_or(natural), self.device());
-  spec.converts = !dtype;
-  return spec;
+  return {reduced_shape(self, reduced_dims(dim, self.dim()), keepdim), dtype.value_or(natural),
+          self.device()};
 }
 
 void sum_kernel(const Tensor& out, const Tensor& self, OptionalIntArrayRef dim, bool /*keepdim*/,

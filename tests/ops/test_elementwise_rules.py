@@ -152,3 +152,11 @@ def test_copies_between_devices_convert_broadcast_and_skip_gaps(device):
     assert remote.tolist() == [[1.5, 0, 2.5, 0]] * 3
     assert host.mT.tolist() == [[[1, 0, 2, 0]] * 3] * 2
     assert remote.to(device) is remote
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_comparison_rounds_a_0d_tensor_to_the_promoted_dtype(device, dtype):
+    x = torch.tensor([0.1, 0.2], dtype=dtype, device=device)
+    for tenth in (torch.tensor(0.1), torch.tensor(0.1, device=device)):
+        assert (x == tenth).tolist() == [True, False]
+        assert (tenth < x).tolist() == [False, True]

@@ -166,3 +166,11 @@ def test_threads_and_addresses_change_no_bit(shape, dtype):
         assert sums(1, 0) == sums(2, 1) == sums(7, 3)
     finally:
         torch.set_num_threads(original)
+
+
+def test_without_a_dtype_a_reduction_works_in_that_of_out(device):
+    out = torch.empty((), device=device)
+    halves = torch.tensor([60000, 60000, 1], dtype=torch.float16, device=device)
+    assert torch.sum(halves, 0, out=out).item() == 120001
+    assert torch.mean(halves, 0, out=out).item() == pytest.approx(120001 / 3, rel=1e-6)
+    assert torch.sum(torch.full((4,), 2**62, device=device), 0, out=out).item() == 2.0**64
