@@ -5,6 +5,7 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
+from rushlight import _protocols
 from rushlight import autograd as autograd
 from rushlight import linalg as linalg
 from rushlight import return_types as return_types
@@ -47,3 +48,5 @@ from rushlight.autograd import no_grad as no_grad
 from rushlight.autograd import set_grad_enabled as set_grad_enabled
 from rushlight.utils.dlpack import from_dlpack as from_dlpack
 from rushlight.utils.dlpack import to_dlpack as to_dlpack
+
+_protocols.add_to_tensor()
