@@ -4,6 +4,7 @@ PYTHON_IN_VENV := $(CURDIR)/.venv/bin/python
 # The package as the build leaves it, without an installation.
 RUN_PYTHON := PYTHONPATH=$(CURDIR)/build/python $(PYTHON_IN_VENV)
 JOBS ?= $(shell nproc)
+PYTEST = $(RUN_PYTHON) -m pytest -q -n $(JOBS) --dist worksteal
 
 define build
 	cmake -S . -B build -G Ninja --log-level=WARNING -DRUSHLIGHT_PYTHON=ON \
@@ -26,19 +27,20 @@ test-build:
 	$(call build,-DRUSHLIGHT_TESTS=ON $(CMAKE_FLAGS))
 
 # The suite, on every device found. A message from Vulkan's validation layer fails it.
+# TESTS="tests/ops -k solve" runs only those Python tests.
 test: export RUSHLIGHT_VULKAN_VALIDATE = 1
 test: test-build
-	build/tests/rushlight_tests --gtest_brief=1
-	$(RUN_PYTHON) -m pytest -q -n $(JOBS)
+	$(if $(TESTS),,ctest --test-dir build --output-on-failure -j $(JOBS))
+	$(PYTEST) $(TESTS)
 
 # Exhaustive and long-running tests.
 sweep: test-build
-	$(RUN_PYTHON) -m pytest -q -n $(JOBS) -m sweep
+	$(PYTEST) -m sweep
 
 # Tests that compare with PyTorch itself, which is a large download.
 compare: test-build
 	tools/setup reference
-	$(RUN_PYTHON) -m pytest -q -n $(JOBS) tests/reference
+	$(PYTEST) tests/reference
 
 DEVICE ?= cpu
 bench:

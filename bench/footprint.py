@@ -101,9 +101,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         run(["strip", build / "src/librushlight.so", "-o", scratch / "stripped"])
-        print(
-            f"| Stripped library | {(scratch / 'stripped').stat().st_size / 1e6:.1f} MB | | | 25 MB |"
-        )
+        megabytes = (scratch / "stripped").stat().st_size / 1e6
+        print(f"| Stripped library | {megabytes:.1f} MB | | | 25 MB |")
         compare(
             "Compile a small C++ program", 10, 3, seconds_to_run, compile_commands(build, scratch)
         )

@@ -44,9 +44,9 @@ class Side:
         if self.library is torch and self.device == "cpu":
             with torch.profiler.profile(profile_memory=True) as profile:
                 work()
-            events = profile.profiler.kineto_results.events()  # type: ignore[union-attr]
+            events = profile.profiler.kineto_results.events()
             changes = sorted((e.start_ns(), e.nbytes()) for e in events if e.name() == "[memory]")
-            return max(itertools.accumulate(change for _, change in changes))
+            return int(max(itertools.accumulate(change for _, change in changes)))
         self.module.reset_peak_memory_stats()
         before = self.module.memory_allocated()
         work()

@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 ROUNDS = 9
 ROUND_SECONDS = 0.03
@@ -13,7 +14,7 @@ SETTLE_SECONDS = 0.15
 
 @dataclass(frozen=True)
 class Contender:
-    work: Callable[[], object]
+    work: Callable[[], Any]
     wait: Callable[[], None]  # For the device.
 
 

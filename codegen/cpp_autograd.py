@@ -54,7 +54,8 @@ def _formula_row(formula: Formula) -> Iterator[str]:
     for use in formula.uses:
         yield f"       const auto& {use.name} = backward.{use.reader}({use.position});"
     targets = ", ".join(f"backward.gradient_of({position})" for position in formula.gives)
-    yield f"       {targets if len(formula.gives) == 1 else f'std::tie({targets})'} = {formula.expression};"
+    target = targets if len(formula.gives) == 1 else f"std::tie({targets})"
+    yield f"       {target} = {formula.expression};"
     yield "     }},"
 
 

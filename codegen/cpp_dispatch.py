@@ -1,6 +1,6 @@
 """The definitions of the public functions, and declarations of the hand-written parts they call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from codegen import cpp_autograd
 from codegen.cpp_api import Function, declare, functions_of, methods_of, names, tensor_parameter
@@ -52,14 +52,19 @@ def definitions(family: str, operators: list[Operator]) -> str:
         for function in functions_of(op):
             lines += ["", *_definition(function)]
         for method in methods_of(op):
-            arguments = ", ".join(["*this", *(p.name for p in method.parameters[1:])])
-            lines += [
-                "",
-                f"{method.returns} Tensor::{method.name}({declare(method.parameters[1:])}) const {{",
-                f"  return rushlight::{method.name}({arguments});",
-                "}",
-            ]
+            lines += ["", *_method_definition(method)]
     return "\n".join([*lines, "", "}  // namespace rushlight"])
+
+
+def _method_definition(method: Function) -> Iterator[str]:
+    rest = method.parameters[1:]
+    yield f"{method.returns} Tensor::{method.name}({declare(rest)}) const {{"
+    yield f"  return rushlight::{method.name}({', '.join(['*this', *(p.name for p in rest)])});"
+    yield "}"
+
+
+def _addresses(variables: Iterable[str]) -> str:
+    return "{" + ", ".join(f"&{variable}" for variable in variables) + "}"
 
 
 def _map_description(op: Operator) -> str:
@@ -82,7 +87,7 @@ def _definition(function: Function) -> Iterator[str]:
         f'  static constexpr OperatorInfo kInfo = {{"{name}", "{op.overload}", '
         f"CallForm::{function.form.capitalize()}, kParameters}};"
     )
-    yield f"  const void* const arguments[] = {{{', '.join(f'&{p.name}' for p in function.parameters)}}};"
+    yield f"  const void* const arguments[] = {_addresses(p.name for p in function.parameters)};"
     yield "  CallScope call(kInfo, arguments);"
     if function.form == "out" and any(p.is_options for p in op.parameters):
         yield f"  const TensorOptions options = {op.results[0]}.options();"
@@ -91,7 +96,7 @@ def _definition(function: Function) -> Iterator[str]:
         yield f"  if (!dtype) dtype = {op.results[0]}.dtype();"
     body = {"map": _map_body, "structured": _structured_body}.get(op.kind, _direct_body)
     results = function.outputs or op.results
-    addresses = f"{{{', '.join(f'&{result}' for result in results)}}}"
+    addresses = _addresses(results)
     steps = (
         *cpp_autograd.before_work(function),
         *body(function),
@@ -105,9 +110,10 @@ def _definition(function: Function) -> Iterator[str]:
 
 def _map_body(function: Function) -> Iterator[str]:
     op = function.operator
+    tags = ("" if p.may_be_tensor else ", ops::kParameter" for p in op.parameters)
     inputs = ", ".join(
-        f'ops::MapInput("{_shown(p.name)}", {p.name}{"" if p.may_be_tensor else ", ops::kParameter"})'
-        for p in op.parameters
+        f'ops::MapInput("{_shown(p.name)}", {p.name}{tag})'
+        for p, tag in zip(op.parameters, tags, strict=True)
     )
     arguments = f"k{pascal_case(op.identifier)}Map, {{{inputs}}}"
     if function.form == "functional":
@@ -142,17 +148,16 @@ def _structured_body(function: Function) -> Iterator[str]:
 
 def _claim_outputs(function: Function, specs: list[str]) -> Iterator[str]:
     op = function.operator
-    # An operator with an in-place form can read self while it overwrites it.
-    inputs = [
-        f'{{"{_shown(p.name)}", &{p.name}, {str(p.name == "self" and "inplace" in op.forms).lower()}}}'
-        for p in op.parameters
-        if p.type.name == "Tensor"
-    ]
+    inputs = [p.name for p in op.parameters if p.type.name == "Tensor"]
+
+    def neighbour(name: str) -> str:
+        # An operator with an in-place form can read self while it overwrites it.
+        may_be_output = name == "self" and "inplace" in op.forms
+        return f'{{"{_shown(name)}", &{name}, {str(may_be_output).lower()}}}'
+
     for output, spec in zip(function.outputs, specs, strict=True):
-        others = [
-            f'{{"{other}", &{other}, false}}' for other in function.outputs if other != output
-        ]
-        neighbours = ", ".join(inputs + others)
+        others = [other for other in function.outputs if other != output]
+        neighbours = ", ".join(map(neighbour, inputs + others))
         yield f"const ops::Output {output}_output({output}, kInfo.form, {spec}, {{{neighbours}}});"
 
 

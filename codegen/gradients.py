@@ -8,7 +8,7 @@ that it mentions are saved:
 
 grad                  The gradient of the first result; ``grad_<result>`` is that of any result.
 <parameter>, <result> Its value. A sole result is ``out``. A number given for a tensor is 0-d.
-<tensor>_shape        Its sizes, which do not keep its memory. ``<tensor>_layout`` has its strides too.
+<tensor>_shape        Its sizes alone; ``<tensor>_layout`` has its strides and dtype too.
 wants_<parameter>     Whether that gradient is needed.
 """
 

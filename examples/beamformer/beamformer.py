@@ -47,7 +47,7 @@ def minimum_variance_weights(snapshots: Tensor, wanted: Tensor, loading: float) 
 
 
 def chebyshev_taper(snapshots: Tensor, sidelobes: float) -> Tensor:
-    """Dolph's taper, [sensors, 1], summing to 1: the inverse transform of a Chebyshev polynomial."""
+    """Dolph's taper, [sensors, 1], of sum 1: the inverse transform of a Chebyshev polynomial."""
     sensors = snapshots.shape[1]
     real, device = snapshots.real.dtype, snapshots.device
     order = sensors - 1

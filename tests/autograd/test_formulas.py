@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from support import require, to_device, to_numpy
 
 import rushlight as torch
 from rushlight.autograd import gradcheck, gradgradcheck
+from support import require, to_device, to_numpy
 
 ELEMENTWISE = ["neg", "abs", "sgn", "exp", "log", "sqrt", "sin", "cos", "sinh", "cosh", "acosh"]
 

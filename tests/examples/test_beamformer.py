@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 from scipy.signal.windows import chebwin
+
 from support import require
 
 ROOT = Path(__file__).parents[2]

@@ -4,9 +4,9 @@ import signal
 
 import numpy as np
 import pytest
-from support import NUMPY_DTYPES, to_device, to_numpy
 
 import rushlight as torch
+from support import NUMPY_DTYPES, to_device, to_numpy
 
 
 def sample(dtype, shape=(2, 3, 4)):

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import require, to_device
 
 import rushlight as torch
+from support import require, to_device
 
 
 def operand(description):

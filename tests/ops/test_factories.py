@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from support import ALL_DTYPES, require, to_numpy
 
 import rushlight as torch
+from support import ALL_DTYPES, require, to_numpy
 
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES)

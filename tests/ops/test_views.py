@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from support import to_device, to_numpy
 
 import rushlight as torch
+from support import to_device, to_numpy
 
 
 @st.composite

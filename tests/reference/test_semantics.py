@@ -8,9 +8,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from support import ALL_DTYPES, NUMPY_DTYPES
 
 import rushlight
+from support import ALL_DTYPES, NUMPY_DTYPES
 
 LIBRARIES = (rushlight, torch)
 # PyTorch has almost no operator for these.
@@ -74,7 +74,9 @@ def test_promotion():
     for a, b in itertools.product(tensors, [*tensors, True, 1, 1.0, 1j]):
         expected = torch.result_type(make(torch, a), make(torch, b))
         # We have no complex dtype with half-precision parts.
-        name = "torch.complex64" if expected.is_complex and expected.itemsize == 4 else str(expected)
+        name = (
+            "torch.complex64" if expected.is_complex and expected.itemsize == 4 else str(expected)
+        )
         assert str((make(rushlight, a) * make(rushlight, b)).dtype) == name, (a, b)
 
 
@@ -94,7 +96,11 @@ def layouts(draw, shape):
 
 def steps_taken(tensor):
     """The stride of a dimension of size 1 means nothing."""
-    return [(size, stride) for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1]
+    return [
+        (size, stride)
+        for size, stride in zip(tensor.shape, tensor.stride(), strict=True)
+        if size > 1
+    ]
 
 
 @many
@@ -103,7 +109,9 @@ def test_strides_of_results(data, shape):
     a, b = data.draw(layouts(shape)), data.draw(layouts(shape))
     assert_same(lambda library: steps_taken(a(library) + b(library)))
     assert_same(lambda library: steps_taken(a(library).expand(shape).clone()))
-    assert_same(lambda library: a(library).unsqueeze(1).expand(1, -1, 2, *[-1] * (len(shape) - 1)).stride())
+    assert_same(
+        lambda library: a(library).unsqueeze(1).expand(1, -1, 2, *[-1] * (len(shape) - 1)).stride()
+    )
 
 
 bounds = st.one_of(st.integers(-50, 50), st.integers(-500, 500).map(lambda tenths: tenths / 10))

@@ -50,7 +50,7 @@ def _matrix(rows: list[Tensor]) -> Tensor:
 def _numerical_jacobians(
     evaluate: Callable[[], list[Tensor]], x: Tensor, eps: float
 ) -> list[Tensor]:
-    """One for each output. `x` itself is changed for a moment, as `evaluate` may have captured it."""
+    """One for each output. `x` itself is changed for a moment, as `evaluate` may hold it."""
     original = x.detach().clone()
 
     def outputs_at(values: Tensor) -> list[Tensor]:
@@ -125,7 +125,7 @@ def gradgradcheck(
     grad_outputs: Tensor | Sequence[Tensor] | None = None,
     **options: Any,
 ) -> bool:
-    """`gradcheck` for the gradients of `func`, given `grad_outputs`, which are random if left out."""
+    """`gradcheck` for the gradients of `func`, given `grad_outputs` or random ones."""
     inputs = _as_tuple(inputs)
 
     def variables(values: Any) -> list[Tensor]:
