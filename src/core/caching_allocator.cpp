@@ -1,9 +1,11 @@
 #include "core/caching_allocator.h"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <set>
 #include <tuple>
+#include <utility>
 
 namespace rushlight {
 namespace {
@@ -55,6 +57,7 @@ class CachingAllocator::Pools {
   const Block* allocate(std::size_t bytes, StreamId stream) {
     const Block wanted{.stream = stream, .small = bytes <= kSmallBlock, .size = bytes};
     const std::lock_guard lock(mutex_);
+    if (const Block* recent = take_recent(wanted)) return recent;
     const Block* block = find_free(wanted);
     if (block == nullptr) block = add_segment(wanted);
     if (block != nullptr) take(*block, bytes);
@@ -63,6 +66,34 @@ class CachingAllocator::Pools {
 
   void free(const Block* block) noexcept {
     const std::lock_guard lock(mutex_);
+    if (block->small) block = keep_as_recent(block);
+    if (block != nullptr) join(block);
+  }
+
+  void empty_cache() noexcept {
+    const std::lock_guard lock(mutex_);
+    release_idle_segments();
+  }
+
+ private:
+  const Block* take_recent(const Block& wanted) noexcept {
+    for (const Block*& block : recent_) {
+      if (block != nullptr && block->size == wanted.size && block->stream == wanted.stream) {
+        return std::exchange(block, nullptr);
+      }
+    }
+    return nullptr;
+  }
+
+  /// Returns the block that had to make way, if any.
+  const Block* keep_as_recent(const Block* block) noexcept {
+    const auto vacant = std::find(recent_.begin(), recent_.end(), nullptr);
+    return std::exchange(vacant != recent_.end() ? *vacant : recent_[evictions_++ % recent_.size()],
+                         block);
+  }
+
+  /// Marks a block as free, and joins it with its free neighbours.
+  void join(const Block* block) noexcept {
     used_bytes_ -= block->size;
     change(*block, [](Block& changed) { changed.in_use = false; });
     if (block->after != nullptr && !block->after->in_use) absorb_next(*block);
@@ -75,12 +106,6 @@ class CachingAllocator::Pools {
     if (idle_bytes_ > idle_limit_) release(*block);
   }
 
-  void empty_cache() noexcept {
-    const std::lock_guard lock(mutex_);
-    release_idle_segments();
-  }
-
- private:
   const Block* find_free(const Block& wanted) const {
     const auto best = blocks_.lower_bound(wanted);
     if (best == blocks_.end() || best->pool() != wanted.pool()) return nullptr;
@@ -144,6 +169,9 @@ class CachingAllocator::Pools {
   }
 
   void release_idle_segments() noexcept {
+    for (const Block*& block : recent_) {
+      if (block != nullptr) join(std::exchange(block, nullptr));
+    }
     for (auto next = blocks_.begin(); next != blocks_.end() && !next->in_use;) {
       const Block& block = *next++;
       if (block.is_idle_segment()) release(block);
@@ -164,6 +192,11 @@ class CachingAllocator::Pools {
 
   std::mutex mutex_;
   std::set<Block> blocks_;
+  /// Small blocks that were just freed but still count as used. A loop asks for the same sizes
+  /// again at once, and finding them here saves cutting and joining, which cost a tenth of a GPU
+  /// launch.
+  std::array<const Block*, 8> recent_ = {};
+  std::size_t evictions_ = 0;
   std::size_t idle_bytes_ = 0;
   std::size_t used_bytes_ = 0;
   std::size_t peak_used_bytes_ = 0;
