@@ -76,6 +76,11 @@ TensorSpec arange_meta(const Scalar& start, const Scalar& end, const Scalar& ste
 
 void arange_kernel(const Tensor& out, const Scalar& start, const Scalar& end, const Scalar& step,
                    const TensorOptions&) {
+  // For an integer dtype PyTorch truncates the start and the step first.
+  if (!out.is_floating_point() && start.fits(kLong) && step.fits(kLong)) {
+    map_positions(out, MapFunction::Ramp, kLong, {start.toLong(), step.toLong()});
+    return;
+  }
   // Whole numbers are counted exactly, unless only a floating-point result can hold them.
   const bool in_integers = all_whole({start, step}) &&
                            (!out.is_floating_point() || (start.fits(kLong) && end.fits(kLong)));

@@ -112,3 +112,10 @@ def test_bad_arguments(device, name, arguments, message):
 def test_random_integers_are_refused():
     with pytest.raises(NotImplementedError, match="rand: the result has dtype int32"):
         torch.rand(1, dtype=torch.int32)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "expected"), [((-0.9, 2.1, 2.0), [0, 2]), ((1.5, -4, -1.5), [1, 0, -1, -2])]
+)
+def test_an_integer_arange_truncates_its_start_and_step(device, bounds, expected):
+    assert torch.arange(*bounds, dtype=torch.int32, device=device).tolist() == expected
