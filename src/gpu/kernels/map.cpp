@@ -168,7 +168,7 @@ class MapLaunch {
 
   GpuBackend& backend_;
   const MapPlan& plan_;
-  /// See `tiled_dimension`.
+  /// See `second_dimension`.
   std::size_t second_;
   MapKernel kernel_;
   MapKernel::Arguments arguments_;

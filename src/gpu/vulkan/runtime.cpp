@@ -60,8 +60,8 @@ class Pipeline final : public Kernel {
   Owned<VkPipeline> handle_;
 };
 
-Owned<VkPipeline> make_pipeline(const Context& context, VkPipelineLayout layout,
-                                const Spirv& code) {
+Owned<VkPipeline> make_pipeline(const Context& context, VkPipelineLayout layout, const Spirv& code,
+                                bool needs_subgroups) {
   const auto module = context.create("vkCreateShaderModule", context.vkCreateShaderModule,
                                      context.vkDestroyShaderModule,
                                      {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
@@ -79,7 +79,7 @@ Owned<VkPipeline> make_pipeline(const Context& context, VkPipelineLayout layout,
   VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = static_cast<std::uint32_t>(adapter.limits.subgroup_size)};
-  if (uses_subgroups(code)) {
+  if (needs_subgroups) {
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     if (adapter.subgroup_size_varies) chain(info.stage, size);
   }
@@ -123,8 +123,8 @@ class VulkanRuntime final : public Runtime {
     queue_.check_usable();
     const CompilerScope compiling;
     const Spirv code = compile_glsl(source.text, context_.adapter().float_modes, properties().name);
-    auto kernel =
-        std::make_unique<Pipeline>(queue_, make_pipeline(context_, queue_.layout(), code));
+    auto kernel = std::make_unique<Pipeline>(
+        queue_, make_pipeline(context_, queue_.layout(), code, uses_subgroups(source.text)));
     if (context_.adapter().kind == Adapter::Kind::Cpu) finish_compiling(*kernel);
     return kernel;
   }

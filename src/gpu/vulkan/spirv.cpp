@@ -21,7 +21,6 @@ constexpr std::size_t kHeaderWords = 5;
 constexpr std::uint32_t kOpEntryPoint = 15;
 constexpr std::uint32_t kOpExecutionMode = 16;
 constexpr std::uint32_t kOpCapability = 17;
-constexpr std::uint32_t kCapabilityGroupNonUniform = 61;
 
 struct FloatControl {
   std::uint32_t capability;
@@ -107,11 +106,9 @@ Spirv compile_glsl(const std::string& source, const FloatModes& modes, std::stri
   return module;
 }
 
-bool uses_subgroups(const Spirv& module) {
-  for (std::size_t at = kHeaderWords; opcode_of(module[at]) == kOpCapability; at += 2) {
-    if (module[at + 1] == kCapabilityGroupNonUniform) return true;
-  }
-  return false;
+bool uses_subgroups(std::string_view source) {
+  // The module would not tell: a subgroup barrier alone declares no capability.
+  return source.find("GL_KHR_shader_subgroup") != std::string_view::npos;
 }
 
 }  // namespace rushlight::gpu::vulkan

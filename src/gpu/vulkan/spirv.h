@@ -22,7 +22,7 @@ struct FloatModes {
 /// the compiler's log.
 Spirv compile_glsl(const std::string& source, const FloatModes& modes, std::string_view device);
 
-/// Whether the module's threads exchange values within their subgroup.
-bool uses_subgroups(const Spirv& module);
+/// Whether the shader's threads exchange values with, or wait for, their subgroup.
+bool uses_subgroups(std::string_view source);
 
 }  // namespace rushlight::gpu::vulkan
