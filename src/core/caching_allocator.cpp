@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <tuple>
 #include <utility>
+
+#include "core/fork.h"
 
 namespace rushlight {
 namespace {
@@ -52,7 +55,9 @@ struct CachingAllocator::Block {
 class CachingAllocator::Pools {
  public:
   Pools(MemorySource& source, std::size_t idle_limit, Gauge& reserved)
-      : source_(source), idle_limit_(idle_limit), reserved_(reserved) {}
+      : source_(source), idle_limit_(idle_limit), reserved_(reserved) {
+    if (dynamic_cast<InheritableSource*>(&source) != nullptr) fork_safety_.emplace(mutex_);
+  }
 
   const Block* allocate(std::size_t bytes, StreamId stream) {
     const Block wanted{.stream = stream, .small = bytes <= kSmallBlock, .size = bytes};
@@ -191,6 +196,7 @@ class CachingAllocator::Pools {
   Gauge& reserved_;
 
   std::mutex mutex_;
+  std::optional<HeldAcrossForks> fork_safety_;
   std::set<Block> blocks_;
   /// Small blocks that were just freed but still count as used. A loop asks for the same sizes
   /// again at once, and finding them here saves cutting and joining, which cost a tenth of a GPU

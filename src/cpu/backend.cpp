@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "core/fork.h"
 #include "cpu/instruction_set.h"
 #include "cpu/machine.h"
 #include "cpu/map.h"
@@ -17,7 +18,7 @@ namespace rushlight::cpu {
 namespace {
 
 /// Segments straight from the kernel, in huge pages where it allows: they need far fewer faults.
-class PageSource final : public MemorySource {
+class PageSource final : public InheritableSource {
  public:
   std::byte* acquire(std::size_t bytes) override {
     constexpr std::size_t kHugePage = std::size_t{2} << 20;
