@@ -170,7 +170,9 @@ int visit_callbacks(const Tensor& tensor, visitproc visit, void* argument) {
     void* argument;
     int status = 0;
   } visitor(visit, argument);
-  if (tensor.defined()) detail::visit_owned_callbacks(tensor, visitor);
+  // Work without the lock may come to share a callback between two of the collector's passes,
+  // which would then take it for garbage. Reporting none only puts off freeing a cycle.
+  if (tensor.defined() && !ReleasedGil::anywhere()) detail::visit_owned_callbacks(tensor, visitor);
   return visitor.status;
 }
 

@@ -5,6 +5,9 @@
 namespace rushlight::python {
 namespace {
 
+/// Guarded by the lock itself.
+int released_count = 0;
+
 /// Before 3.14, Python ends a daemon thread that asks for the lock during shutdown by unwinding its
 /// stack, which would abort the process at the first `noexcept` frame. Such a thread sleeps here
 /// until the process ends instead, as it does in later versions.
@@ -29,9 +32,17 @@ void with_gil(const Step& step) noexcept {
 
 }  // namespace
 
+ReleasedGil::ReleasedGil() noexcept {
+  ++released_count;
+  state_ = PyEval_SaveThread();
+}
+
 ReleasedGil::~ReleasedGil() {
   run_or_park([this] { PyEval_RestoreThread(state_); });
+  --released_count;
 }
+
+bool ReleasedGil::anywhere() { return released_count != 0; }
 
 void retain_object(void* object) noexcept {
   with_gil([object] { Py_INCREF(static_cast<PyObject*>(object)); });

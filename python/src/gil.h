@@ -11,10 +11,13 @@ namespace rushlight::python {
 /// Lets other Python threads run during its lifetime.
 class ReleasedGil {
  public:
-  ReleasedGil() noexcept : state_(PyEval_SaveThread()) {}
+  ReleasedGil() noexcept;
   ReleasedGil(const ReleasedGil&) = delete;
   ReleasedGil& operator=(const ReleasedGil&) = delete;
   ~ReleasedGil();
+
+  /// Whether any thread has one. The answer stays the same while the caller holds the lock.
+  static bool anywhere();
 
  private:
   PyThreadState* state_;

@@ -27,6 +27,16 @@ Tensor sum_to_shape(const Tensor& gradient, IntArrayRef shape) {
   return (dims.empty() ? gradient : gradient.sum(dims, true)).reshape(shape);
 }
 
+/// The gradient in memory that nothing else uses, with the `preferred` strides if they suit it.
+Tensor own_copy(const Tensor& gradient, const DimVector& preferred) {
+  const DimVector strides =
+      std::ssize(preferred) == gradient.dim() ? preferred : strides_like(gradient);
+  if (is_exclusive(gradient) && equivalent_strides(gradient.sizes(), gradient.strides(), strides)) {
+    return restride(gradient, gradient.sizes(), strides, 0);
+  }
+  return empty_strided(gradient.sizes(), strides, gradient.options()).copy_(gradient);
+}
+
 }  // namespace
 
 Tensor conform(Tensor gradient, const GraphNode::Output& output, const Node& producer) {
@@ -57,20 +67,13 @@ void add_to(Tensor& total, Tensor gradient) {
 
 void collect(TensorState& state, Tensor gradient) {
   const std::lock_guard lock(state.accumulation);
-  if (state.grad.defined()) {
-    if (GradMode::is_enabled()) {
-      state.grad = state.grad + gradient;
-    } else {
-      state.grad.add_(gradient);
-    }
-    return;
-  }
-  const bool has_strides = std::ssize(state.grad_strides) == gradient.dim();
-  const DimVector strides = has_strides ? state.grad_strides : strides_like(gradient);
-  if (is_exclusive(gradient) && equivalent_strides(gradient.sizes(), gradient.strides(), strides)) {
-    state.grad = restride(gradient, gradient.sizes(), strides, 0);
+  const std::shared_ptr<Tensor> total = state.grad.get();
+  if (total == nullptr) {
+    state.grad.set(std::make_shared<Tensor>(own_copy(gradient, state.grad_strides)));
+  } else if (GradMode::is_enabled()) {
+    state.grad.set(std::make_shared<Tensor>(*total + gradient));
   } else {
-    state.grad = empty_strided(gradient.sizes(), strides, gradient.options()).copy_(gradient);
+    total->add_(gradient);
   }
 }
 

@@ -34,7 +34,7 @@ tensor_list CustomNode::apply(tensor_list& gradients, const std::vector<bool>& w
 
 void CustomNode::release_saved() {
   const std::shared_ptr<Saved> saved = saved_.get();
-  if (saved != nullptr && !saved->tensors.empty()) saved_.release();
+  if (saved != nullptr && !saved->tensors.empty()) saved_.set(nullptr);
 }
 
 namespace {

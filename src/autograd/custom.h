@@ -29,7 +29,7 @@ class CustomNode : public GraphNode {
 
  private:
   std::string name_;
-  Releasable<Saved> saved_;
+  SharedSlot<Saved> saved_;
   detail::CustomBackward backward_;
 };
 

@@ -60,14 +60,14 @@ class OperatorNode : public GraphNode {
 
   /// As in PyTorch, a node that keeps no tensor can be passed again.
   void release_saved() override {
-    if (holds_tensors_) saved_.release();
+    if (holds_tensors_) saved_.set(nullptr);
   }
 
  private:
   const Derivative& derivative_;
   std::uint32_t inputs_;
   bool holds_tensors_;
-  Releasable<Saved> saved_;
+  SharedSlot<Saved> saved_;
 };
 
 const Tensor& Backward::gradient(int result) const {

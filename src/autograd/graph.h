@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "core/small_vector.h"
@@ -75,6 +76,29 @@ std::shared_ptr<Type> make_node(Arguments&&... arguments) {
   return std::shared_ptr<Type>(new Type(std::forward<Arguments>(arguments)...), delete_node);
 }
 
+/// A value that one thread may replace or drop while another still uses it. Only a pointer is
+/// copied under the lock, since copying or destroying a tensor may wait for an interpreter.
+template <class T>
+class SharedSlot {
+ public:
+  SharedSlot() = default;
+  explicit SharedSlot(std::shared_ptr<T> value) : value_(std::move(value)) {}
+
+  /// Null if it is empty.
+  std::shared_ptr<T> get() const {
+    const std::lock_guard lock(mutex_);
+    return value_;
+  }
+  void set(std::shared_ptr<T> value) {
+    const std::lock_guard lock(mutex_);
+    value_.swap(value);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<T> value_;
+};
+
 /// What a tensor that takes part in the graph has beside its elements.
 struct TensorState {
   /// Where its gradient goes. A leaf's edge leads to a node with no next edge.
@@ -90,7 +114,7 @@ struct TensorState {
   /// a write to either, no gradient that the function gives would be right.
   std::optional<std::int64_t> frozen_version;
 
-  Tensor grad;
+  SharedSlot<Tensor> grad;
   /// The strides that `grad` is made with: the tensor's own, so that the two are read together.
   DimVector grad_strides;
   /// Held while adding to `grad`, by backward passes alone.

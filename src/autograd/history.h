@@ -51,28 +51,6 @@ class SavedTensor {
   bool is_output_ = false;
 };
 
-/// What a node has saved, which one backward pass may free while another thread's still reads it.
-template <class Saved>
-class Releasable {
- public:
-  explicit Releasable(std::shared_ptr<Saved> saved) : saved_(std::move(saved)) {}
-
-  /// Null once released.
-  std::shared_ptr<Saved> get() const {
-    const std::lock_guard lock(mutex_);
-    return saved_;
-  }
-  void release() {
-    std::shared_ptr<Saved> destroyed_unlocked;
-    const std::lock_guard lock(mutex_);
-    saved_.swap(destroyed_unlocked);
-  }
-
- private:
-  mutable std::mutex mutex_;
-  std::shared_ptr<Saved> saved_;
-};
-
 [[noreturn]] void throw_already_released(const Node& node);
 
 }  // namespace rushlight::autograd

@@ -69,7 +69,8 @@ const autograd::Node* Tensor::grad_fn() const {
 
 Tensor Tensor::grad() const {
   const autograd::TensorState* state = state_if_any(*this);
-  return state != nullptr ? state->grad : Tensor();
+  const std::shared_ptr<Tensor> gradient = state != nullptr ? state->grad.get() : nullptr;
+  return gradient != nullptr ? *gradient : Tensor();
 }
 
 void Tensor::set_grad(const Tensor& gradient) const {
@@ -82,7 +83,7 @@ void Tensor::set_grad(const Tensor& gradient) const {
            gradient.sizes(), gradient.device(), dtype(), sizes(), device());
     }
   }
-  state_of(*this)->grad = gradient;
+  state_of(*this)->grad.set(gradient.defined() ? std::make_shared<Tensor>(gradient) : nullptr);
 }
 
 void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph, bool create_graph,
@@ -125,7 +126,10 @@ const Tensor& Tensor::detach_() const {
   TensorImpl& impl = TensorImpl::of(*this);
   impl.forget_base();
   impl.requires_grad = false;
+  // The count goes on, or a view could take the tensor's next history for the one that it saw.
+  const std::uint64_t epoch = state_of(*this)->epoch;
   impl.autograd_state.reset();
+  state_of(*this)->epoch = epoch;
   return *this;
 }
 

@@ -1,6 +1,8 @@
 import gc
 import threading
+import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -127,6 +129,34 @@ def test_threads_add_to_one_leaf():
     for thread in threads:
         thread.join()
     assert set(x.grad.tolist()) == {800}
+
+
+def test_a_gradient_may_be_read_and_cleared_during_another_threads_pass():
+    x = torch.ones(1 << 16, requires_grad=True)
+
+    def work():
+        for _ in range(300):
+            (x * 2).sum().backward()
+
+    with ThreadPoolExecutor(1) as pool:
+        passes = pool.submit(work)
+        while not passes.done():
+            seen = x.grad
+            assert seen is None or seen[0].item() % 2 == 0
+            x.grad = None
+            time.sleep(0)
+        passes.result()
+
+
+def test_the_collector_sees_no_hook_that_running_work_may_come_to_share():
+    x = variable(1)
+    y = variable(2)
+    y.register_hook(print)
+    seen = []
+    x.register_hook(lambda _: seen.extend(gc.get_referents(y)))
+    x.backward()
+    assert print not in seen
+    assert print in gc.get_referents(y)
 
 
 def test_graphs_are_freed_without_the_collector():

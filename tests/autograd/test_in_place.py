@@ -138,3 +138,13 @@ def test_what_would_lose_a_gradient_is_refused(write, message):
     with pytest.raises(RuntimeError, match=message):
         write(x)
     assert (x.tolist(), x.is_leaf) == ([1, 1], True)
+
+
+def test_a_view_follows_a_base_that_was_detached_and_then_written():
+    old, new = torch.ones(2, requires_grad=True), torch.ones(2, requires_grad=True)
+    base = old * 2
+    view = base[0]
+    base.detach_().add_(new)
+    view.backward()
+    assert old.grad is None
+    assert new.grad.tolist() == [1, 0]
