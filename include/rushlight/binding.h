@@ -3,6 +3,7 @@
 // What a binding to another language needs beyond the public API. It may change in any release.
 
 #include <cstdint>
+#include <string>
 
 #include "rushlight/export.h"
 #include "rushlight/tensor.h"
@@ -45,6 +46,9 @@ class RUSHLIGHT_API ErrorContext {
   ErrorContext(const ErrorContext&) = delete;
   ErrorContext& operator=(const ErrorContext&) = delete;
   ~ErrorContext();
+
+  /// The message, opened with the name that is in force, if one is.
+  static std::string label(const std::string& message);
 
  private:
   bool outermost_;

@@ -173,7 +173,8 @@ Tensor from_data(nb::handle data, const TensorOptions& options, bool copy) {
   return SequenceReader(data, dtype).to_tensor(options.device_opt());
 }
 
-TensorOptions options_of(nb::handle dtype, nb::handle device) {
+TensorOptions options_of(const char* caller, nb::handle dtype, nb::handle device) {
+  const detail::ErrorContext context(caller);
   TensorOptions options;
   if (!dtype.is_none()) options = options.dtype(require_dtype(dtype));
   if (!device.is_none()) options = options.device(require_device(device));
@@ -184,11 +185,12 @@ Tensor make_tensor(nb::handle data, nb::handle dtype, nb::handle device, bool re
                    bool pin_memory) {
   check_pin_memory(pin_memory);
   const NoGradGuard unrecorded;
-  return from_data(data, options_of(dtype, device), /*copy=*/true).requires_grad_(requires_grad);
+  return from_data(data, options_of("tensor", dtype, device), /*copy=*/true)
+      .requires_grad_(requires_grad);
 }
 
 Tensor as_tensor(nb::handle data, nb::handle dtype, nb::handle device) {
-  return from_data(data, options_of(dtype, device), /*copy=*/false);
+  return from_data(data, options_of("as_tensor", dtype, device), /*copy=*/false);
 }
 
 /// A new tensor on the same elements, through which gradients flow.

@@ -4,6 +4,7 @@
 
 #include "gil.h"
 #include "numpy.h"
+#include "rushlight/binding.h"
 
 namespace rushlight::python {
 namespace {
@@ -14,7 +15,8 @@ Scalar integer_value(nb::handle integer) {
   if (overflow == 0) return value;
   const unsigned long long large = PyLong_AsUnsignedLongLong(integer.ptr());
   if (PyErr_Occurred() == nullptr) return large;
-  raise(PyExc_OverflowError, "an integer does not fit in 64 bits; use a float instead");
+  raise(PyExc_OverflowError,
+        detail::ErrorContext::label("an integer does not fit in 64 bits; use a float instead"));
 }
 
 Scalar complex_value(nb::handle number) {
@@ -56,7 +58,8 @@ std::optional<std::int64_t> as_integer(nb::handle object) {
   }
   int overflow = 0;
   const long long value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
-  if (overflow != 0) throw ValueError("a size, index or count does not fit in int64");
+  if (overflow != 0)
+    throw ValueError(detail::ErrorContext::label("a size, index or count does not fit in int64"));
   return value;
 }
 

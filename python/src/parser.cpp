@@ -6,6 +6,7 @@
 
 #include "gil.h"
 #include "numbers.h"
+#include "rushlight/binding.h"
 #include "types.h"
 
 namespace rushlight::python {
@@ -103,6 +104,7 @@ std::string describe_given(const GivenArguments& given) {
 }  // namespace
 
 const Overload& Parser::parse(const Callable& callable) {
+  const detail::ErrorContext context(callable.name);
   for (const Overload& overload : callable.overloads) {
     if (match(overload)) return overload;
     call_.options = {};

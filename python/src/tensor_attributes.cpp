@@ -6,6 +6,7 @@
 
 #include "module.h"
 #include "numbers.h"
+#include "rushlight/binding.h"
 #include "size.h"
 #include "tensor_object.h"
 #include "types.h"
@@ -17,14 +18,16 @@ using namespace nb::literals;
 
 std::int64_t require_dimension(nb::handle dim) {
   if (const std::optional<std::int64_t> value = as_integer(dim)) return *value;
-  throw TypeError("dim must be an int; got " + name_of_type(dim));
+  throw TypeError(detail::ErrorContext::label("dim must be an int; got " + name_of_type(dim)));
 }
 
 nb::object size(const Tensor& self, nb::handle dim) {
+  const detail::ErrorContext context("size");
   return dim.is_none() ? size_object(self.sizes()) : nb::int_(self.size(require_dimension(dim)));
 }
 
 nb::object stride(const Tensor& self, nb::handle dim) {
+  const detail::ErrorContext context("stride");
   return dim.is_none() ? tuple_of(self.strides()) : nb::int_(self.stride(require_dimension(dim)));
 }
 

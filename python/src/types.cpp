@@ -9,6 +9,7 @@
 
 #include "module.h"
 #include "numbers.h"
+#include "rushlight/binding.h"
 #include "rushlight/devices.h"
 
 namespace rushlight::python {
@@ -145,7 +146,7 @@ std::optional<ScalarType> as_dtype(nb::handle object) {
 
 ScalarType require_dtype(nb::handle object) {
   if (const std::optional<ScalarType> dtype = as_dtype(object)) return *dtype;
-  throw TypeError("expected a dtype; got " + name_of_type(object));
+  throw TypeError(detail::ErrorContext::label("expected a dtype; got " + name_of_type(object)));
 }
 
 std::optional<Device> as_device(nb::handle object) {
@@ -164,7 +165,8 @@ std::optional<Device> as_device(nb::handle object) {
 
 Device require_device(nb::handle object) {
   if (const std::optional<Device> device = as_device(object)) return *device;
-  throw TypeError("expected a device, its name or its index; got " + name_of_type(object));
+  throw TypeError(detail::ErrorContext::label("expected a device, its name or its index; got " +
+                                              name_of_type(object)));
 }
 
 Device require_device_of(DeviceType type, nb::handle object) {

@@ -12,8 +12,11 @@ std::string format_text(fmt::string_view format, fmt::format_args arguments) {
 }
 
 std::string format_error(fmt::string_view format, fmt::format_args arguments) {
+  return detail::ErrorContext::label(fmt::vformat(format, arguments));
+}
+
+std::string detail::ErrorContext::label(const std::string& message) {
   const char* name = thread_modes.running_operator;
-  const std::string message = fmt::vformat(format, arguments);
   return name == nullptr ? message : name + (": " + message);
 }
 

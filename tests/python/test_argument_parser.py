@@ -246,3 +246,18 @@ def test_operators_have_names_and_documentation():
     assert torch.sinh.__doc__.startswith("sinh(input: Tensor, *, out: Tensor | None = None)")
     assert "hyperbolic sine" in torch.Tensor.sinh_.__doc__
     assert "transpose" in torch.Tensor.mT.__doc__
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("add", lambda: torch.ones(1).add(10**30)),
+        ("zeros", lambda: torch.zeros(10**30)),
+        ("ones", lambda: torch.ones(1, device="gpu")),
+        ("as_tensor", lambda: torch.as_tensor(1, dtype="float")),
+        ("size", lambda: torch.ones(1).size(1)),
+    ],
+)
+def test_an_argument_that_cannot_be_converted_names_the_operator(name, call):
+    with pytest.raises(Exception, match=f"^{name}: "):
+        call()
