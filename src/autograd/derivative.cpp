@@ -1,6 +1,7 @@
 #include "autograd/derivative.h"
 
 #include <bit>
+#include <cmath>
 #include <variant>
 
 #include "autograd/history.h"
@@ -81,8 +82,13 @@ Tensor Backward::tensor(int position) const {
   if (const auto* saved = std::get_if<SavedTensor>(&saved_[position].value)) {
     return saved->unpack(node_, GradMode::is_enabled());
   }
-  Tensor number = allocate_tensor({}, compute_dtype(node_.outputs()[0].dtype), kCPU);
-  scalar(position).store(number.data_ptr(), number.dtype());
+  // It has the result's precision, so that it promotes nothing, unless it needs float64's range.
+  const Scalar value = scalar(position);
+  const double size = std::abs(value.toComplexDouble());
+  const bool is_extreme = std::isnormal(size) && !std::isnormal(static_cast<float>(size));
+  Tensor number = allocate_tensor(
+      {}, is_extreme ? value.type() : compute_dtype(node_.outputs()[0].dtype), kCPU);
+  value.store(number.data_ptr(), number.dtype());
   return number;
 }
 

@@ -124,7 +124,10 @@ void rewrite_history(const Tensor& tensor, Edge edge) {
 }
 
 SavedTensor::SavedTensor(const Tensor& tensor, Edge edge)
-    : values_(alias(tensor)), version_(tensor._version()), edge_(std::move(edge)) {}
+    : values_(alias(tensor)), version_(tensor._version()), edge_(std::move(edge)) {
+  // Writes through `data()` go unnoticed only as long as that tensor is not itself needed.
+  if (!TensorImpl::of(tensor).counts_writes) TensorImpl::of(tensor).counts_writes = true;
+}
 
 SavedTensor::SavedTensor(const Tensor& tensor, std::uint32_t output)
     : SavedTensor(tensor, Edge{nullptr, output}) {

@@ -128,7 +128,8 @@ class MapCall {
                           SmallVector<Scalar, kMaxMapInputs>& kept) const {
     const Scalar* number = input.number;
     if (input.tensor != nullptr) {
-      if (input.tensor->device() == device) return nullptr;
+      const bool is_converted = is_host_number(*input.tensor) && input.tensor->dtype() != promoted_;
+      if (input.tensor->device() == device && !is_converted) return nullptr;
       kept.push_back(input.tensor->item());
       number = &kept.back();
     }

@@ -31,10 +31,12 @@ void sum_kernel(const Tensor& out, const Tensor& self, OptionalIntArrayRef dim, 
     fill_elements(out, 0);
     return;
   }
-  // Counted as integers, 0.5 would be false, and so would 1 and -1 together.
-  const Tensor terms = out.dtype() == kBool ? alias(self).to(kBool) : alias(self);
-  backend_of(out).reduce(Reduction::Sum, plan_reduction(out, terms, reduced_dims(dim, self.dim()),
-                                                        compute_dtype(out.dtype())));
+  // As integers, 0.5 would be false, and so would 1 and -1 together, or 2^32 ones in an int32.
+  const bool is_any = out.dtype() == kBool;
+  const Tensor terms = is_any ? alias(self).to(kBool) : alias(self);
+  const ScalarType compute = is_any ? kLong : compute_dtype(out.dtype());
+  backend_of(out).reduce(Reduction::Sum,
+                         plan_reduction(out, terms, reduced_dims(dim, self.dim()), compute));
 }
 
 Tensor sum_all_composite(const Tensor& self, ScalarType dtype) {

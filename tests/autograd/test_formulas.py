@@ -100,6 +100,13 @@ def test_no_intermediate_overflows_or_cancels(device, function, x, slope):
     assert x.grad.item() == pytest.approx(slope, rel=1e-6, abs=0)
 
 
+def test_a_number_beyond_float32_reaches_the_gradient(device):
+    require(device, "float64")
+    x = torch.ones(1, device=device, requires_grad=True)
+    (x / 2.0**200).backward(torch.full_like(x, 2.0**100))
+    assert x.grad.item() == 2.0**-100
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
 def test_a_gradient_has_its_tensors_dtype_device_and_strides(device, dtype):
     x = torch.ones(2, 3, dtype=require(device, dtype), device=device).T.requires_grad_()

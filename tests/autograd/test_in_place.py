@@ -107,6 +107,14 @@ def test_data_goes_unnoticed():
     assert (x.is_leaf, x.grad.dtype, x.grad.tolist()) == (True, torch.float64, [1, 1, 1])
 
 
+def test_data_is_watched_once_it_is_saved():
+    data = torch.ones(1).data
+    y = torch.ones(1, requires_grad=True) * data
+    data.add_(1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.backward()
+
+
 def test_leaves_change_under_no_grad():
     x = torch.ones(4).view(2, 2).requires_grad_()
     with torch.no_grad():
