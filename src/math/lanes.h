@@ -62,8 +62,8 @@ struct Complex {
   V im;
 };
 
-/// What the arithmetic beneath a family is like, from `V::arithmetic()`. It is a constant on the CPU
-/// and known while tracing on a GPU, so a plain `if` on it costs nothing.
+/// What the arithmetic beneath a family is like, from `V::arithmetic()`. It is a constant on the
+/// CPU and known while tracing on a GPU, so a plain `if` on it costs nothing.
 struct Arithmetic {
   /// `multiply_add` rounds once.
   bool fused;

@@ -30,7 +30,7 @@ bool stored_as(VectorMask<Real>);
 template <class T>
 struct Cursor {
   const T* start;
- std::int64_t step;
+  std::int64_t step;
 };
 
 template <class T, class Result>
@@ -95,8 +95,8 @@ template <class T, class Result, std::size_t kInputs>
     const auto* data = reinterpret_cast<const T*>(inputs[i].data);
     if (inputs[i].repeated) {
       const T* everywhere = padded[i].fill(data, 1);
- body[i] = {everywhere, 0};
- last[i] = {everywhere, 0};
+      body[i] = {everywhere, 0};
+      last[i] = {everywhere, 0};
     } else {
       body[i] = {data, kLanes<T>};
       last[i] = {tail > 0 ? padded[i].fill(data + whole, tail) : nullptr, 0};

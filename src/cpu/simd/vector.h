@@ -47,7 +47,7 @@ struct Vector {
   using Tag = hn::ScalableTag<T>;
   using Raw = hn::Vec<Tag>;
 
-  static constexpr int kLanes = static_cast<int>(hn::MaxLanes(Tag()));
+  static constexpr int kLanes = static_cast<int>(HWY_LANES(T));
 
   Vector() = default;
   RUSHLIGHT_INLINE Vector(T value) : raw(hn::Set(Tag(), value)) {}
@@ -61,9 +61,7 @@ struct Vector {
   }
 
   static constexpr math::Arithmetic arithmetic() {
-    return {.fused = HWY_NATIVE_FMA != 0,
-            .exact_division = true,
-            .subnormals = true};
+    return {.fused = HWY_NATIVE_FMA != 0, .exact_division = true, .subnormals = true};
   }
 
   RUSHLIGHT_INLINE friend Vector operator+(Vector a, Vector b) {
