@@ -109,7 +109,7 @@ def main() -> None:
         compare(
             "`a + b` on 3 elements from C++",
             6,
-            9,
+            5,
             printed_seconds,
             [[scratch / "ours"], [scratch / "theirs"]],
         )
