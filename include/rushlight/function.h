@@ -36,7 +36,8 @@ using CustomBackward = std::function<autograd::tensor_list(const autograd::tenso
                                                            const autograd::tensor_list& saved)>;
 
 /// Enters the forward pass in the graph, and returns the tensors that stand for its outputs.
-RUSHLIGHT_API autograd::tensor_list record_custom(std::string name, const CustomForward& forward,
+RUSHLIGHT_API autograd::tensor_list record_custom(const std::string& name,
+                                                  const CustomForward& forward,
                                                   CustomBackward backward);
 
 /// `Tensor::register_hook` for a binding. Emptying the hook removes it, even once the tensor is
@@ -130,6 +131,10 @@ class Function {
       return outputs.front();
     }
   }
+
+ private:
+  friend Derived;
+  Function() = default;
 };
 
 }  // namespace autograd

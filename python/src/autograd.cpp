@@ -93,7 +93,7 @@ nb::tuple grad(nb::handle outputs, nb::handle inputs, nb::handle gradients,
   }));
 }
 
-nb::tuple record_custom(std::string name, nb::callable backward_pass, nb::handle inputs,
+nb::tuple record_custom(const std::string& name, nb::callable backward_pass, nb::handle inputs,
                         nb::handle outputs, nb::handle saved, nb::handle dirty,
                         nb::handle non_differentiable, bool materialize_grads) {
   const detail::CustomForward forward = {
@@ -103,8 +103,7 @@ nb::tuple record_custom(std::string name, nb::callable backward_pass, nb::handle
       .dirty = to_tensors(dirty, "mark_dirty: an argument"),
       .non_differentiable = to_tensors(non_differentiable, "mark_non_differentiable: an argument"),
       .materialize_grads = materialize_grads};
-  return to_python(
-      detail::record_custom(std::move(name), forward, Callback(std::move(backward_pass))));
+  return to_python(detail::record_custom(name, forward, Callback(std::move(backward_pass))));
 }
 
 nb::object grad_fn(const Tensor& self) {

@@ -65,7 +65,7 @@ void add_to(Tensor& total, Tensor gradient) {
   }
 }
 
-void collect(TensorState& state, Tensor gradient) {
+void collect(TensorState& state, Tensor&& gradient) {
   const std::lock_guard lock(state.accumulation);
   const std::shared_ptr<Tensor> total = state.grad.get();
   if (total == nullptr) {

@@ -14,6 +14,6 @@ Tensor conform(Tensor gradient, const GraphNode::Output& output, const Node& pro
 void add_to(Tensor& total, Tensor gradient);
 
 /// Adds to a tensor's `grad()`, which never comes to share memory with anything else.
-void collect(TensorState& state, Tensor gradient);
+void collect(TensorState& state, Tensor&& gradient);
 
 }  // namespace rushlight::autograd

@@ -97,7 +97,7 @@ Tensor stand_in_for(const detail::CustomForward& forward, const Tensor& output, 
 }  // namespace
 }  // namespace autograd
 
-autograd::tensor_list detail::record_custom(std::string name, const CustomForward& forward,
+autograd::tensor_list detail::record_custom(const std::string& name, const CustomForward& forward,
                                             CustomBackward backward) {
   using namespace autograd;
   const auto needs_grad = [](const Tensor& input) {

@@ -140,9 +140,10 @@ class Pass {
     publish(task, gradients);
 
     const std::vector<Edge>& edges = node.next_edges();
-    std::vector<bool> wanted;
-    for (const Edge& edge : edges)
-      wanted.push_back(edge.function != nullptr && tasks_.at(&node_of(edge)).is_needed);
+    std::vector<bool> wanted(edges.size());
+    for (std::size_t i = 0; i < edges.size(); ++i) {
+      wanted[i] = edges[i].function != nullptr && tasks_.at(&node_of(edges[i])).is_needed;
+    }
     if (std::find(wanted.begin(), wanted.end(), true) == wanted.end()) return;
 
     const bool has_gradient =

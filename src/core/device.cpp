@@ -26,10 +26,10 @@ Device parse(std::string_view text) {
     if (colon == std::string_view::npos) return type;
 
     const std::string_view digits = text.substr(colon + 1);
-    const char* const end = digits.data() + digits.size();
     std::uint32_t index = 0;
-    const auto [stop, error] = std::from_chars(digits.data(), end, index);
-    if (error != std::errc() || stop != end || (digits.size() > 1 && digits[0] == '0')) break;
+    const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), index);
+    if (error != std::errc() || stop != digits.end() || (digits.size() > 1 && digits[0] == '0'))
+      break;
     return {type, index};
   }
   refuse(text);

@@ -49,7 +49,7 @@ class SmallVector {
   void pop_back() { --size_; }
   void push_back(T value) {
     reserve(size_ + 1);
-    new (data_ + size_++) T(value);
+    new (static_cast<void*>(data_ + size_++)) T(value);
   }
   /// `values` must not lie in this vector.
   void append(ArrayRef<T> values) {

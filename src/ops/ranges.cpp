@@ -42,7 +42,7 @@ std::int64_t count_steps(const Scalar& start, const Scalar& end, const Scalar& s
     return number.type() == kLong ? static_cast<long double>(number.toLong()) : number.toDouble();
   };
   const long double span = exact(end) - exact(start);
-  if (!std::isfinite(span) || !(exact(step) > 0 || exact(step) < 0) || span / exact(step) < 0) {
+  if (!std::isfinite(span) || std::isnan(exact(step)) || step == 0 || span / exact(step) < 0) {
     fail(
         "start, end and step are {}, {} and {}; expected finite bounds and a step that leads from "
         "start to end",
