@@ -21,7 +21,7 @@ enum class Op : std::uint8_t {
   Constant, Argument, ThreadIndex, GroupIndex,
 
   Add, Subtract, Multiply, Divide, Remainder, Negate, MultiplyHigh,
-  And, Or, Xor, Not, ShiftLeft, ShiftRight, ShiftRightSigned, LeadingZeros,
+  And, Or, Xor, Not, ShiftLeft, ShiftRight, ShiftRightSigned, LeadingZeros, CountOnes,
   Equal, NotEqual, Less, LessEqual, LessSigned, Select,
   MultiplyAdd, SquareRoot, Magnitude, RoundToEven, Smaller, Larger, FromFloat16, ToFloat16,
   // The second takes the integer on either side as signed.
@@ -36,7 +36,7 @@ enum class Op : std::uint8_t {
   Variable, Read,
 
   // All from here on are kept even if nothing uses them.
-  Write, StoreShared, Store, AtomicAnd, AtomicOr,
+  Write, StoreShared, AddShared, Store, AtomicAnd, AtomicOr,
   Shuffle, SubgroupBarrier, Barrier,
   If, Else, Loop, Break, End, Return,
 };

@@ -170,6 +170,12 @@ void SharedWords::store(U32 index, std::span<const U32> words) const {
   }
 }
 
+void SharedWords::add_atomically(U32 index, U32 amount) const {
+  ir::Operands operands = shared_position(index);
+  operands[2] = amount.id();
+  ir::emit(Op::AddShared, Type::Void, operands, number_);
+}
+
 Words lookup_words(std::span<const std::byte> table, int element_bytes, U32 index) {
   std::vector<std::uint32_t> content(table.size() / kWordBytes);
   std::memcpy(content.data(), table.data(), table.size());

@@ -73,6 +73,7 @@ class SharedWords {
 
   Words load(U32 index, int count) const;
   void store(U32 index, std::span<const U32> words) const;
+  void add_atomically(U32 index, U32 amount) const;
 
  private:
   std::size_t number_;
@@ -93,6 +94,12 @@ class Shared {
   void store(U32 index, const V& value) const { store_run(index, {&value, 1}); }
   void store_run(U32 index, std::span<const V> values) const {
     words_.store(index * kWordsIn<V>, to_words(values));
+  }
+
+  /// Any threads may add to one element between the same two barriers.
+  void add_atomically(U32 index, U32 amount) const {
+    static_assert(std::is_same_v<V, U32>);
+    words_.add_atomically(index, amount);
   }
 
  private:

@@ -75,7 +75,7 @@ class Printer {
     if (node.op == Op::Load || node.op == Op::Store || node.op == Op::AtomicOr) {
       access_sizes_.insert(node.immediate);
     }
-    if (node.op == Op::LoadShared || node.op == Op::StoreShared) {
+    if (node.op == Op::LoadShared || node.op == Op::StoreShared || node.op == Op::AddShared) {
       int& widest = shared_widths_[node.immediate];
       widest = std::max(widest, words_in(moved_type(node)));
     }
@@ -112,7 +112,8 @@ class Printer {
       case Op::Constant: return literal(node.type, node.immediate);
       case Op::Argument: return argument(node.type, static_cast<std::int32_t>(node.immediate));
       case Op::LoadShared:
-      case Op::StoreShared: return shared_access(node);
+      case Op::StoreShared:
+      case Op::AddShared: return shared_access(node);
       default: return fill_in(pattern(node, program_[node.operands[0]].type, limits_), node);
     }
   }
@@ -167,6 +168,8 @@ class Printer {
     const auto offset = static_cast<std::int32_t>(program_[node.operands[1]].immediate);
     const std::string value = loads ? "" : operand(node.operands[2]);
     const auto access = [&](const std::string& place, std::string_view part = "") {
+      if (node.op == Op::AddShared)
+        return text("atomicAdd({}{}, {});", cuda_ ? "&" : "", place, value);
       return loads ? place : text("{} = {}{};", place, value, part);
     };
     const int words = words_in(moved_type(node));

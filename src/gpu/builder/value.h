@@ -199,6 +199,8 @@ inline U32 leading_zeros(U32 x) {
   return U32(ir::emit(ir::Op::LeadingZeros, U32::kType, {x.id()}));
 }
 
+inline U32 count_ones(U32 x) { return U32(ir::emit(ir::Op::CountOnes, U32::kType, {x.id()})); }
+
 namespace detail {
 
 template <class T>
