@@ -13,7 +13,7 @@
 //   V::Mask                     a truth value per lane, with & | ^ !; the same type across a width
 //   V(), V(element)             some value; a constant in every lane (implicit)
 //   + - * and unary -           integers wrap; each floating-point operation rounds by itself
-//   /                           floating-point only
+//   /                           integers truncate, slowly; a zero divisor gives any value, no trap
 //   & | ^ ~                     integers only
 //   << >>                       integers only, by an int or a V from 0 to the width less one
 //   == != < <= > >=             give a Mask; only != holds for NaN

@@ -10,6 +10,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include "math/lanes.h"
@@ -38,12 +39,19 @@ struct VectorMask {
   hn::Mask<Tag> raw;
 };
 
+/// The one element type of each width for which masks are made.
+template <class T>
+using MaskElement =
+    std::conditional_t<(sizeof(T) >= 4), std::conditional_t<sizeof(T) == 4, float, double>,
+                       std::conditional_t<sizeof(T) == 1, std::int8_t, std::int16_t>>;
+
+/// With integers of 8 or 16 bits it only adds, multiplies, compares, selects and combines bits.
 template <class T>
 struct Vector {
   using Element = T;
   template <class U>
   using With = Vector<U>;
-  using Mask = VectorMask<std::conditional_t<sizeof(T) == 4, float, double>>;
+  using Mask = VectorMask<MaskElement<T>>;
   using Tag = hn::ScalableTag<T>;
   using Raw = hn::Vec<Tag>;
 
@@ -71,7 +79,19 @@ struct Vector {
     return Vector(hn::Sub(a.raw, b.raw));
   }
   RUSHLIGHT_INLINE friend Vector operator/(Vector a, Vector b) {
-    return Vector(hn::Div(a.raw, b.raw));
+    if constexpr (std::floating_point<T>) {
+      return Vector(hn::Div(a.raw, b.raw));
+    } else {
+      // Only scalar instructions divide integers, and they trap.
+      constexpr T kLowest = std::numeric_limits<T>::lowest();
+      const Mask traps = (b == T{0}) | ((a == kLowest) & (b == static_cast<T>(-1)));
+      T quotients[kLanes];
+      T divisors[kLanes];
+      hn::StoreU(a.raw, Tag(), quotients);
+      hn::StoreU(select(traps, T{1}, b).raw, Tag(), divisors);
+      for (int i = 0; i < kLanes; ++i) quotients[i] /= divisors[i];
+      return Vector(hn::LoadU(Tag(), quotients));
+    }
   }
   RUSHLIGHT_INLINE friend Vector operator*(Vector a, Vector b) {
     if constexpr (std::integral<T> && sizeof(T) == 8) {
@@ -80,6 +100,11 @@ struct Vector {
       const U y = U::from_bits(b);
       const U crossed = U::multiply_low_halves(x >> 32, y) + U::multiply_low_halves(x, y >> 32);
       return from_bits(U::multiply_low_halves(x, y) + (crossed << 32));
+    } else if constexpr (sizeof(T) == 1) {
+      using U = Vector<std::uint16_t>;
+      const U x = U::from_bits(a);
+      const U y = U::from_bits(b);
+      return from_bits(((x * y) & U(0x00FF)) | ((x >> 8) * (y & U(0xFF00))));
     } else {
       return Vector(hn::Mul(a.raw, b.raw));
     }
