@@ -5,22 +5,33 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from codegen import cpp_api, cpp_dispatch, cpp_maps, python_bindings, python_stubs
-from codegen.schema import Operator, load_schema
-from codegen.signature import SchemaError
+from codegen.python_api import PYTHON_TAGS
+from codegen.schema import Operator, by_family, load_schema
+from codegen.signature import TYPES, SchemaError
 
 
 def generate(operators: list[Operator]) -> Iterator[tuple[str, str]]:
     """Each file's path below the output folder, and its text."""
     yield "include/rushlight/generated/functions.h", cpp_api.functions_header(operators)
     yield "include/rushlight/generated/methods.inc", cpp_api.method_declarations(operators)
-    yield "src/generated/map_function.h", cpp_maps.function_header(operators)
-    yield "src/generated/map_bodies.h", cpp_maps.bodies_header(operators)
-    for family in sorted({op.family for op in operators}):
-        members = [op for op in operators if op.family == family]
+    tags = [type_.tag for type_ in TYPES.values()]
+    yield "src/generated/parameter_type.h", cpp_api.parameter_type_header("rushlight", tags)
+    for family, members in by_family(operators).items():
         yield f"src/generated/{family}_parts.h", cpp_dispatch.parts_header(members)
         yield f"src/generated/{family}.cpp", cpp_dispatch.definitions(family, members)
+
+    maps = by_family(op for op in operators if op.kind == "map")
+    yield "src/generated/map_function.h", cpp_maps.function_header(maps)
+    for family, members in maps.items():
+        yield f"src/generated/cpu/{family}.cpp", cpp_maps.cpu_source(family, members)
+        yield f"src/generated/gpu/{family}.cpp", cpp_maps.gpu_source(family, members)
+
     in_python = [op for op in operators if op.in_python and op.forms]
-    yield "python/operators.cpp", python_bindings.source(in_python)
+    families = by_family(in_python)
+    yield "python/parameter_type.h", cpp_api.parameter_type_header("rushlight::python", PYTHON_TAGS)
+    yield "python/families.cpp", python_bindings.index(families)
+    for family, members in families.items():
+        yield f"python/{family}_operators.cpp", python_bindings.source(family, members)
     for name, text in python_stubs.stubs(in_python):
         yield f"python/rushlight/_C/{name}", text
 
@@ -42,8 +53,12 @@ def main(arguments: list[str]) -> str | None:
         operators = load_schema(schema_folder)
     except SchemaError as error:
         return str(error)
-    for path, text in generate(operators):
-        write_if_changed(output_folder / path, text)
+    files = {output_folder / path: text for path, text in generate(operators)}
+    for path, text in files.items():
+        write_if_changed(path, text)
+    # The build compiles every source that it finds there.
+    for stale in set(output_folder.rglob("*.cpp")) - files.keys():
+        stale.unlink()
     return None
 
 

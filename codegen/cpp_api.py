@@ -25,6 +25,8 @@ class Function:
 
     @property
     def returns(self) -> str:
+        if self.operator.returns != "tensors":
+            return "bool" if self.operator.returns == "bool" else "std::vector<Tensor>"
         count = len(self.operator.results)
         if count > 1:
             return f"std::tuple<{', '.join(['Tensor'] * count)}>"
@@ -64,18 +66,30 @@ def functions_of(op: Operator) -> Iterator[Function]:
         yield Function(op, "out", f"{op.name}_out", (*map(tensor_parameter, op.results), *inputs))
 
 
+def original_of(function: Function) -> Function:
+    """What a form of an alias stands for; any other function stands for itself."""
+    op = function.operator
+    return next(f for f in functions_of(op.original or op) if f.form == function.form)
+
+
 def methods_of(op: Operator) -> Iterator[Function]:
     if op.forms & {"method", "property"}:
         yield from (function for function in functions_of(op) if function.form != "out")
 
 
-def declare(parameters: Iterable[Parameter], *, defaults: bool = False) -> str:
-    def declaration(parameter: Parameter) -> str:
-        default = "{}" if parameter.is_options else parameter.default
-        suffix = f" = {_DEFAULTS.get(default, default)}" if defaults and default else ""
-        return f"{parameter.type.cpp} {parameter.name}{suffix}"
+def cpp_literal(default: str) -> str:
+    return _DEFAULTS.get(default) or default.translate(str.maketrans("[]'", '{}"'))
 
-    return ", ".join(map(declaration, parameters))
+
+def declare(parameters: Iterable[Parameter], *, defaults: bool = False) -> str:
+    declarations = []
+    for parameter in reversed(tuple(parameters)):
+        default = "{}" if parameter.is_options else parameter.default
+        # C++ has no required keyword after an optional parameter.
+        defaults = defaults and default is not None
+        suffix = f" = {cpp_literal(default)}" if defaults and default else ""
+        declarations.append(f"{parameter.type.cpp} {parameter.name}{suffix}")
+    return ", ".join(reversed(declarations))
 
 
 def names(parameters: Iterable[Parameter]) -> str:
@@ -106,3 +120,15 @@ def method_declarations(operators: list[Operator]) -> str:
             parameters = declare(method.parameters[1:], defaults=True)
             lines += [f"/// {method.doc}", f"{method.returns} {method.name}({parameters}) const;"]
     return "\n".join(lines)
+
+
+def parameter_type_header(namespace: str, tags: Iterable[str]) -> str:
+    return f"""#pragma once
+
+#include <cstdint>
+
+namespace {namespace} {{
+
+enum class ParameterType : std::uint8_t {{ {", ".join(tags)} }};
+
+}}  // namespace {namespace}"""

@@ -7,13 +7,13 @@ from codegen.cpp_maps import pascal_case
 from codegen.gradients import Formula
 from codegen.schema import Operator
 
-_LAYOUT_READERS = ("shape", "layout")
-_UNSAVED_READERS = ("gradient", "wants")
+_LAYOUT_READERS = ("shape", "layout", "layouts")
+_UNSAVED_READERS = ("gradient", "gradients", "wants")
 
 
 def _formulas(op: Operator) -> tuple[Formula, ...]:
     """Written in place, even an operator without a derivative cuts self off from its past."""
-    if op.formulas is None:
+    if op.formulas is None or op.kind == "alias":
         return ()
     overwrites = op.mutates or "inplace" in op.forms
     if overwrites and not any(0 in formula.gives for formula in op.formulas):
@@ -35,14 +35,14 @@ def derivative_table(op: Operator) -> Iterator[str]:
     rows = f"k{pascal_case(op.identifier)}Formulas"
     yield f"constexpr Formula {rows}[] = {{"
     for formula in formulas:
-        yield from _formula_row(formula)
+        yield from _formula_row(op, formula)
     yield "};"
     name = pascal_case(f"{op.namespace}_{op.name}")
     yield f'constexpr Derivative {_table_name(op)} = {{"{name}Backward0", {rows}}};'
     yield ""
 
 
-def _formula_row(formula: Formula) -> Iterator[str]:
+def _formula_row(op: Operator, formula: Formula) -> Iterator[str]:
     saved = [use for use in formula.uses if use.reader not in _UNSAVED_READERS]
     values = _mask(use.position for use in saved if use.reader not in _LAYOUT_READERS)
     layouts = _mask(use.position for use in saved if use.reader in _LAYOUT_READERS)
@@ -52,10 +52,14 @@ def _formula_row(formula: Formula) -> Iterator[str]:
         return
     yield f"    {{{masks}, [](const Backward& backward) {{"
     for use in formula.uses:
-        yield f"       const auto& {use.name} = backward.{use.reader}({use.position});"
-    targets = ", ".join(f"backward.gradient_of({position})" for position in formula.gives)
-    target = targets if len(formula.gives) == 1 else f"std::tie({targets})"
-    yield f"       {target} = {formula.expression};"
+        position = "" if use.reader == "gradients" else use.position
+        yield f"       const auto& {use.name} = backward.{use.reader}({position});"
+    if op.parameters[formula.gives[0]].is_tensor_list:
+        yield f"       backward.set_gradients_of({formula.gives[0]}, {formula.expression});"
+    else:
+        targets = ", ".join(f"backward.gradient_of({position})" for position in formula.gives)
+        target = targets if len(formula.gives) == 1 else f"std::tie({targets})"
+        yield f"       {target} = {formula.expression};"
     yield "     }},"
 
 
@@ -78,10 +82,12 @@ def before_work(function: Function) -> Iterator[str]:
         yield f"autograd::Recording recording(call.get(), {table}, {any_needs_grad(inputs)});"
     elif function.form == "out":
         yield f"autograd::check_out_needs_no_grad({any_needs_grad([*function.outputs, *inputs])});"
+    if not is_recorded(function) and op.formulas == () and op.kind != "map":
+        yield "const autograd::Unrecorded unrecorded;"
 
 
-def after_work(function: Function, results: str) -> Iterator[str]:
+def after_work(function: Function, finish: str) -> Iterator[str]:
     if is_recorded(function):
-        yield f"recording.finish({results});"
+        yield f"recording.{finish};"
     if any(parameter.is_options for parameter in function.parameters):
         yield f"if (options.requires_grad()) {function.operator.results[0]}.requires_grad_();"

@@ -3,7 +3,15 @@
 from collections.abc import Iterable, Iterator
 
 from codegen import cpp_autograd
-from codegen.cpp_api import Function, declare, functions_of, methods_of, names, tensor_parameter
+from codegen.cpp_api import (
+    Function,
+    declare,
+    functions_of,
+    methods_of,
+    names,
+    original_of,
+    tensor_parameter,
+)
 from codegen.cpp_maps import dtype_set, pascal_case
 from codegen.schema import DTYPE_RULES, Operator
 
@@ -24,16 +32,23 @@ def _parts(op: Operator) -> Iterator[str]:
         outputs = declare(map(tensor_parameter, op.results))
         yield f"{specs} {op.identifier}_meta({parameters});"
         yield f"void {op.identifier}_kernel({outputs}, {parameters});"
-    elif op.kind != "map":
+    elif op.checked and op.kind == "map":
+        yield f"void {op.identifier}_check({parameters});"
+    elif op.kind not in ("map", "alias"):
         returns = "void" if op.mutates else next(functions_of(op)).returns
         yield f"{returns} {op.identifier}_{op.kind}({parameters});"
 
 
 def definitions(family: str, operators: list[Operator]) -> str:
+    has_maps = any(op.kind == "map" for op in operators)
     lines = [
         '#include "autograd/derivative.h"',
         '#include "autograd/formulas.h"',
+        f'#if __has_include("autograd/{family}_formulas.h")',
+        f'#include "autograd/{family}_formulas.h"',
+        "#endif",
         '#include "core/call.h"',
+        *(['#include "generated/map_function.h"'] if has_maps else []),
         f'#include "generated/{family}_parts.h"',
         '#include "ops/checks.h"',
         '#include "ops/map.h"',
@@ -50,10 +65,16 @@ def definitions(family: str, operators: list[Operator]) -> str:
         if op.kind == "map" and op.forms:
             lines += ["", _map_description(op)]
         for function in functions_of(op):
-            lines += ["", *_definition(function)]
+            lines += ["", *(_alias_definition if op.original else _definition)(function)]
         for method in methods_of(op):
             lines += ["", *_method_definition(method)]
     return "\n".join([*lines, "", "}  // namespace rushlight"])
+
+
+def _alias_definition(function: Function) -> Iterator[str]:
+    yield f"{function.returns} {function.scoped_name}({declare(function.parameters)}) {{"
+    yield f"  return rushlight::{original_of(function).scoped_name}({names(function.parameters)});"
+    yield "}"
 
 
 def _method_definition(method: Function) -> Iterator[str]:
@@ -91,17 +112,18 @@ def _definition(function: Function) -> Iterator[str]:
     yield "  CallScope call(kInfo, arguments);"
     if function.form == "out" and any(p.is_options for p in op.parameters):
         yield f"  const TensorOptions options = {op.results[0]}.options();"
-    if function.form == "out" and any(p.name == "dtype" for p in op.parameters):
+    if function.form == "out" and any(p.type.name == "ScalarType?" for p in op.parameters):
         # As in PyTorch, a reduction then accumulates in the dtype of `out`, which may be wider.
         yield f"  if (!dtype) dtype = {op.results[0]}.dtype();"
     body = {"map": _map_body, "structured": _structured_body}.get(op.kind, _direct_body)
     results = function.outputs or op.results
-    addresses = _addresses(results)
+    addresses = {"list": results[0], "bool": "{}"}.get(op.returns, _addresses(results))
+    finish = "finish_list" if op.returns == "list" else "finish"
     steps = (
         *cpp_autograd.before_work(function),
         *body(function),
-        *cpp_autograd.after_work(function, addresses),
-        f"call.finish({addresses});",
+        *cpp_autograd.after_work(function, f"{finish}({addresses})"),
+        f"call.{finish}({addresses});",
     )
     yield from (f"  {line}" for line in steps)
     yield f"  return {results[0]};" if len(results) == 1 else f"  return {{{', '.join(results)}}};"
@@ -116,6 +138,8 @@ def _map_body(function: Function) -> Iterator[str]:
         for p, tag in zip(op.parameters, tags, strict=True)
     )
     arguments = f"k{pascal_case(op.identifier)}Map, {{{inputs}}}"
+    if op.checked:
+        yield f"ops::{op.identifier}_check({names(op.parameters)});"
     if function.form == "functional":
         yield f"Tensor out = ops::map({arguments});"
     else:
@@ -146,18 +170,19 @@ def _structured_body(function: Function) -> Iterator[str]:
         yield f"{output}_output.commit();"
 
 
+def _neighbour(op: Operator, name: str) -> str:
+    # An operator with an in-place form can read self while it overwrites it.
+    may_be_output = name == "self" and "inplace" in op.forms
+    return f'{{"{_shown(name)}", tensors_in({name}), {str(may_be_output).lower()}}}'
+
+
 def _claim_outputs(function: Function, specs: list[str]) -> Iterator[str]:
     op = function.operator
-    inputs = [p.name for p in op.parameters if p.type.name == "Tensor"]
-
-    def neighbour(name: str) -> str:
-        # An operator with an in-place form can read self while it overwrites it.
-        may_be_output = name == "self" and "inplace" in op.forms
-        return f'{{"{_shown(name)}", &{name}, {str(may_be_output).lower()}}}'
+    inputs = [p.name for p in op.parameters if p.may_hold_tensors]
 
     for output, spec in zip(function.outputs, specs, strict=True):
         others = [other for other in function.outputs if other != output]
-        neighbours = ", ".join(map(neighbour, inputs + others))
+        neighbours = ", ".join(_neighbour(op, name) for name in inputs + others)
         yield f"const ops::Output {output}_output({output}, kInfo.form, {spec}, {{{neighbours}}});"
 
 
@@ -168,13 +193,28 @@ def _direct_body(function: Function) -> Iterator[str]:
     if op.mutates:
         yield f"{call};"
         return
+    if function.form == "inplace":
+        yield from _copying_inplace_body(function)
+        return
+    if op.kind == "primitive":
+        for output in function.outputs:
+            for name in (p.name for p in op.parameters if p.may_hold_tensors):
+                yield f'ops::check_overlap({{"out", {output}}}, {_neighbour(op, name)});'
     values = [f"{result}_value" for result in op.results] if function.outputs else op.results
-    binding = f"Tensor {values[0]}" if len(values) == 1 else f"auto [{', '.join(values)}]"
+    binding = f"auto {values[0]}" if len(values) == 1 else f"auto [{', '.join(values)}]"
     yield f"{binding} = {call};"
     if function.outputs:
         yield f"autograd::check_out_needs_no_grad({cpp_autograd.any_needs_grad(values)});"
     for output in function.outputs:
         yield f"ops::write_result({output}, {output}_value);"
+
+
+def _copying_inplace_body(function: Function) -> Iterator[str]:
+    op = function.operator
+    needs_grad = cpp_autograd.any_needs_grad(p.name for p in op.parameters if p.may_hold_tensors)
+    arguments = ", ".join(["before", *(p.name for p in op.parameters[1:])])
+    yield f"const Tensor before = autograd::spared_from_write(self, {needs_grad});"
+    yield f"ops::write_in_place(self, ops::{op.identifier}_{op.kind}({arguments}));"
 
 
 def _shown(name: str) -> str:

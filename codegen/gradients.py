@@ -7,27 +7,19 @@ An expression may use the operators, src/autograd/formulas.h, and these names, o
 that it mentions are saved:
 
 grad                  The gradient of the first result; ``grad_<result>`` is that of any result.
+grads                 The gradients of a list of results.
 <parameter>, <result> Its value. A sole result is ``out``. A number given for a tensor is 0-d.
 <tensor>_shape        Its sizes alone; ``<tensor>_layout`` has its strides and dtype too.
+<list>_layouts        Those of a list of tensors, whose gradient is a ``std::vector<Tensor>``.
 wants_<parameter>     Whether that gradient is needed.
 """
 
 import re
 from dataclasses import dataclass
 
-from codegen.signature import SchemaError, Signature
+from codegen.signature import TYPES, SchemaError, Signature
 
-# The member of autograd::Backward that reads a saved value, by the type's tag.
-_READERS = {
-    "Tensor": "tensor",
-    "Operand": "tensor",
-    "Scalar": "scalar",
-    "Bool": "flag",
-    "Int": "integer",
-    "OptionalInt": "optional_integer",
-    "IntList": "list",
-    "OptionalIntList": "optional_list",
-}
+_LAYOUT_PARTS = {"Tensor": ("shape", "layout"), "Tensor[]": ("layouts",)}
 
 
 @dataclass(frozen=True)
@@ -51,7 +43,8 @@ def parse_formulas(grad: object, signature: Signature) -> tuple[Formula, ...]:
         return ()
     if not isinstance(grad, dict) or not all(isinstance(text, str) for text in grad.values()):
         raise SchemaError(f'grad is {grad!r}; expected false, or entries like grad.self = "..."')
-    tensors = {p.name: index for index, p in enumerate(signature.parameters) if p.may_be_tensor}
+    parameters = signature.parameters
+    tensors = {p.name: index for index, p in enumerate(parameters) if p.may_hold_tensors}
     vocabulary = _vocabulary(signature)
     formulas = []
     for key, expression in grad.items():
@@ -64,18 +57,25 @@ def parse_formulas(grad: object, signature: Signature) -> tuple[Formula, ...]:
         uses = tuple(vocabulary[word] for word in words if word in vocabulary)
         gives = tuple(tensors.pop(name) for name in names)
         formulas.append(Formula(gives, None if expression == "0" else expression, uses))
+    # A list has an edge for each element, and takes all that the other parameters leave.
+    given = sorted(position for formula in formulas for position in formula.gives)
+    if any(parameters[position].is_tensor_list for position in given[:-1]):
+        raise SchemaError("a list with a gradient must be the last parameter that has one")
     return tuple(formulas)
 
 
 def _vocabulary(signature: Signature) -> dict[str, Use]:
-    uses = [Use("grad", "gradient", 0)]
-    uses += [Use(f"grad_{name}", "gradient", index) for index, name in enumerate(signature.results)]
-    tags = [(p.name, p.type.tag) for p in signature.parameters]
-    tags += [(name, "Tensor") for name in signature.results]
-    for position, (name, tag) in enumerate(tags):
-        if tag in _READERS:
-            uses.append(Use(name, _READERS[tag], position))
-        if tag == "Tensor":
-            uses += [Use(f"{name}_{part}", part, position) for part in ("shape", "layout")]
+    types = [(p.name, p.type) for p in signature.parameters]
+    if signature.returns == "list":
+        uses = [Use("grads", "gradients", 0)]
+    else:
+        uses = [Use("grad", "gradient", 0)]
+        uses += [Use(f"grad_{name}", "gradient", i) for i, name in enumerate(signature.results)]
+        types += [(name, TYPES["Tensor"]) for name in signature.results]
+    for position, (name, type_) in enumerate(types):
+        if type_.reader is not None:
+            uses.append(Use(name, type_.reader, position))
+        parts = _LAYOUT_PARTS.get(type_.name, ())
+        uses += [Use(f"{name}_{part}", part, position) for part in parts]
         uses.append(Use(f"wants_{name}", "wants", position))
     return {use.name: use for use in uses}

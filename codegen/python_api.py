@@ -1,31 +1,12 @@
 """What Python sees of the schema: which callables there are, and their signatures."""
 
+import keyword
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codegen.cpp_api import Function, functions_of
 from codegen.schema import Operator
-from codegen.signature import Parameter
-
-# For each ParameterType of python/src/signature.h; the aliases are in rushlight/_C/aliases.pyi.
-_ANNOTATIONS = {
-    "Tensor": "Tensor",
-    "Operand": "Tensor | Number",
-    "Scalar": "Tensor | Number",
-    "Bool": "bool",
-    "Int": "Int",
-    "OptionalInt": "Int | None",
-    "IntList": "Int | Sequence[Int]",
-    "OptionalIntList": "Int | Sequence[Int] | None",
-    "DType": "DType",
-    "OptionalDType": "DType | None",
-    "OptionalDevice": "Device | None",
-    "OptionsDType": "DType | None",
-    "OptionsLayout": "Layout | None",
-    "OptionsDevice": "Device | None",
-    "RequiresGrad": "bool",
-    "PinMemory": "bool",
-}
+from codegen.signature import TYPES, Parameter
 
 
 @dataclass(frozen=True)
@@ -35,21 +16,30 @@ class PythonParameter:
     annotation: str
     default: str | None
     keyword_only: bool
+    variadic: bool = False
 
     def __str__(self) -> str:
         default = "" if self.default is None else f" = {self.default}"
-        return f"{self.name}: {self.annotation}{default}"
+        name = f"{self.name}_" if keyword.iskeyword(self.name) else self.name
+        return f"{name}: {self.annotation}{default}"
 
 
 _OPTIONS = tuple(
-    PythonParameter(name, tag, _ANNOTATIONS[tag], default, keyword_only=True)
-    for name, tag, default in (
-        ("dtype", "OptionsDType", "None"),
-        ("layout", "OptionsLayout", "None"),
-        ("device", "OptionsDevice", "None"),
-        ("requires_grad", "RequiresGrad", "False"),
-        ("pin_memory", "PinMemory", "False"),
+    PythonParameter(name, tag, annotation, default, keyword_only=True)
+    for name, tag, annotation, default in (
+        ("dtype", "OptionsDType", "DType | None", "None"),
+        ("layout", "OptionsLayout", "Layout | None", "None"),
+        ("device", "OptionsDevice", "Device | None", "None"),
+        ("requires_grad", "RequiresGrad", "bool", "False"),
+        ("pin_memory", "PinMemory", "bool", "False"),
     )
+)
+
+# The schema's types, the keywords that make up its TensorOptions, and `out`.
+PYTHON_TAGS = (
+    *(type_.tag for type_ in TYPES.values() if type_.name != "TensorOptions"),
+    *(option.tag for option in _OPTIONS),
+    "Out",
 )
 
 
@@ -58,8 +48,10 @@ def _converted(parameter: Parameter) -> Iterator[PythonParameter]:
         yield from _OPTIONS
         return
     name = "input" if parameter.name == "self" else parameter.name
-    tag = parameter.type.tag
-    yield PythonParameter(name, tag, _ANNOTATIONS[tag], parameter.default, parameter.keyword_only)
+    type_, default = parameter.type, parameter.default
+    yield PythonParameter(
+        name, type_.tag, type_.annotation, default, parameter.keyword_only, parameter.variadic
+    )
 
 
 def parameters_of(op: Operator) -> list[PythonParameter]:
@@ -72,7 +64,8 @@ def parameters_of(op: Operator) -> list[PythonParameter]:
 
 
 def result_tuple_name(op: Operator) -> str | None:
-    return op.qualified_name.replace(".", "_") if len(op.results) > 1 else None
+    named = op.original or op
+    return named.qualified_name.replace(".", "_").lstrip("_") if len(op.results) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -94,10 +87,13 @@ class Overload:
     def is_variadic(self) -> bool:
         """Whether a caller may write `zeros(2, 3)` for `zeros((2, 3))`."""
         positional = [p for p in self.parameters[self.is_member :] if not p.keyword_only]
-        return [p.tag for p in positional] in (["IntList"], ["OptionalIntList"])
+        is_sole_list = [p.tag for p in positional] in (["IntList"], ["OptionalIntList"])
+        return is_sole_list or any(p.variadic for p in positional)
 
     @property
     def returns(self) -> str:
+        if self.operator.returns != "tensors":
+            return "bool" if self.operator.returns == "bool" else "tuple[Tensor, ...]"
         name = result_tuple_name(self.operator)
         return f"return_types.{name}" if name else "Tensor"
 
@@ -107,7 +103,9 @@ class Overload:
         positional = [str(p) for p in parameters if not p.keyword_only]
         keywords = [str(p) for p in parameters if p.keyword_only]
         if spread:
-            return [f"*{parameters[0].name}: Int", *keywords]
+            last = parameters[len(positional) - 1]
+            element = "Tensor" if last.variadic else "Int"
+            return [*positional[:-1], f"*{last.name}: {element}", *keywords]
         return [*positional, "*", *keywords] if keywords else positional
 
 
@@ -126,8 +124,8 @@ class Callable:
 
     @property
     def description(self) -> str:
-        text = "\n".join(overload.operator.doc for overload in self.overloads)
-        if self.name != self.overloads[0].operator.name:
+        text = "\n".join(dict.fromkeys(overload.operator.doc for overload in self.overloads))
+        if self.name != self.overloads[0].operator.python_name:
             text = f"`{self.overloads[0].operator.name}` in place. {text}"
         return text if self.access == "Function" else text.replace("`input", "`self")
 
@@ -159,5 +157,6 @@ def callables_of(operators: list[Operator]) -> list[Callable]:
     groups: dict[tuple[str, str, str], list[Overload]] = {}
     for op in operators:
         for access, overload in _overloads_of(op):
-            groups.setdefault((op.namespace, overload.function.name, access), []).append(overload)
+            name = overload.function.name.replace(op.name, op.python_name, 1)
+            groups.setdefault((op.namespace, name, access), []).append(overload)
     return [Callable(*key, tuple(overloads)) for key, overloads in groups.items()]

@@ -1,9 +1,9 @@
 """The tables of python/src/signature.h, and the one-line function that calls each form."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from codegen.cpp_api import Function, functions_of
+from codegen.cpp_api import Function, cpp_literal, functions_of, original_of
 from codegen.python_api import (
     Callable,
     Overload,
@@ -16,7 +16,23 @@ from codegen.schema import Operator
 from codegen.signature import Parameter
 
 
-def source(operators: list[Operator]) -> str:
+def index(families: Iterable[str]) -> str:
+    functions = [f"{family}_bindings" for family in families]
+    declarations = "\n".join(f"std::span<const Binding> {name}();" for name in functions)
+    return f"""#include "operators.h"
+
+namespace rushlight::python {{
+
+{declarations}
+
+std::vector<std::span<const Binding>> operator_bindings() {{
+  return {{{", ".join(f"{name}()" for name in functions)}}};
+}}
+
+}}  // namespace rushlight::python"""
+
+
+def source(family: str, operators: list[Operator]) -> str:
     callables = callables_of(operators)
     most_parameters = max(len(parameters_of(op)) for op in operators)
     most_results = max(len(op.results) for op in operators)
@@ -29,7 +45,7 @@ def source(operators: list[Operator]) -> str:
         "",
         f"static_assert(kMaxParameters >= {most_parameters} && kMaxResults >= {most_results});",
     ]
-    for op in operators:
+    for op in (op for op in operators if op.original is None):
         lines += ["", *_operator_tables(op), *map(_thunk, functions_of(op))]
     for callable_ in callables:
         lines += ["", *_callable_tables(callable_)]
@@ -40,7 +56,7 @@ def source(operators: list[Operator]) -> str:
         "",
         "}  // namespace",
         "",
-        "std::span<const Binding> operator_bindings() { return kBindings; }",
+        f"std::span<const Binding> {family}_bindings() {{ return kBindings; }}",
         "",
         "}  // namespace rushlight::python",
     ]
@@ -48,10 +64,16 @@ def source(operators: list[Operator]) -> str:
 
 
 def _operator_tables(op: Operator) -> Iterator[str]:
-    declared = {parameter.name: parameter for parameter in op.parameters}
+    declared = {p.name: p for p in op.parameters if p.default is not None}
+    fallbacks = {name: cpp_literal(p.default or "") for name, p in declared.items()}
+    for name, value in fallbacks.items():
+        if declared[name].type.name.startswith("int[]") and value not in ("{}", "std::nullopt"):
+            array = f"{op.identifier}_{name}_default"
+            yield f"constexpr std::int64_t {array}[] = {{{value.strip('{}')}}};"
+            fallbacks[name] = f"IntArrayRef({array})"
     yield f"constexpr Parameter {op.identifier}_parameters[] = {{"
     for parameter in parameters_of(op):
-        yield f"    {_parameter_row(parameter, declared.get(parameter.name))},"
+        yield f"    {_parameter_row(parameter, fallbacks.get(parameter.name))},"
     yield "};"
     if name := result_tuple_name(op):
         fields = ", ".join(map(json.dumps, op.results))
@@ -62,16 +84,18 @@ def _operator_tables(op: Operator) -> Iterator[str]:
         )
 
 
-def _parameter_row(parameter: PythonParameter, declared: Parameter | None) -> str:
+def _parameter_row(parameter: PythonParameter, fallback: str | None) -> str:
+    is_required = parameter.default is None and not parameter.variadic
     fields = [json.dumps(parameter.name), f"ParameterType::{parameter.tag}"]
-    if declared is not None and declared.default is not None:
-        value = "" if declared.default == "None" else declared.default.lower()
+    fields.append(str(is_required).lower())
+    if fallback is not None or parameter.variadic:
+        value = "" if fallback in (None, "std::nullopt", "{}") else fallback
         fields.append(f"decltype(Argument::{parameter.tag})({value})")
     return f"{{{', '.join(fields)}}}"
 
 
 def _thunk_name(function: Function) -> str:
-    return f"run_{function.operator.identifier}_{function.form}"
+    return f"run_{original_of(function).operator.identifier}_{function.form}"
 
 
 def _thunk(function: Function) -> str:
@@ -93,14 +117,16 @@ def _thunk(function: Function) -> str:
         return f"{value}.tensor()" if parameter.type.tag == "Tensor" else value
 
     body = f"rushlight::{function.scoped_name}({', '.join(map(argument, function.parameters))})"
-    if not function.outputs:
+    if op.returns != "tensors":
+        body = f"call.{'truth' if op.returns == 'bool' else 'list'} = {body}"
+    elif not function.outputs:
         results = ", ".join(f"call.results[{index}]" for index in range(len(op.results)))
         body = f"std::tie({results}) = {body}" if len(op.results) > 1 else f"{results} = {body}"
     return f"void {_thunk_name(function)}(Call& call) {{ {body}; }}"
 
 
 def _table_name(callable_: Callable) -> str:
-    return f"{callable_.access.lower()}_{callable_.qualified_name.replace('.', '_')}"
+    return f"{callable_.access.lower()}_{callable_.qualified_name.replace('.', '_')}_table"
 
 
 def _callable_tables(callable_: Callable) -> Iterator[str]:
@@ -115,13 +141,13 @@ def _callable_tables(callable_: Callable) -> Iterator[str]:
 
 
 def _overload_row(overload: Overload) -> str:
-    op, parameters = overload.operator, overload.parameters
+    op, parameters = overload.operator.original or overload.operator, overload.parameters
     fields = (
         f"{{{op.identifier}_parameters, {len(parameters)}}}",
         str(sum(not parameter.keyword_only for parameter in parameters)),
-        str(sum(parameter.default is None for parameter in parameters)),
         str(overload.is_variadic).lower(),
         str(op.kind == "view").lower(),
+        f"Returns::{op.returns.capitalize()}",
         _thunk_name(overload.function),
         _thunk_name(overload.out_function) if overload.out_function else "nullptr",
         f"&{op.identifier}_tuple" if result_tuple_name(op) else "nullptr",

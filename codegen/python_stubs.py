@@ -1,5 +1,6 @@
 """The type stubs of the extension's generated parts."""
 
+import re
 from collections.abc import Iterator
 
 from codegen.python_api import Callable, callables_of, result_tuple_name
@@ -9,11 +10,12 @@ from codegen.schema import Operator
 _PREAMBLE = """\
 # mypy: disable-error-code="overload-cannot-match"
 
+import builtins
 from collections.abc import Sequence
 from typing import overload
 
-from rushlight._C import Tensor, return_types
-from rushlight._C.aliases import Device, DType, Int, Layout, Number
+from rushlight._C import Generator, Tensor, return_types
+from rushlight._C.aliases import Device, DType, Int, Layout, MemoryFormat, Number, Real
 """
 
 
@@ -43,7 +45,9 @@ def _definitions(callable_: Callable) -> Iterator[str]:
             yield "@property"
         if len(variants) > 1:
             yield "@overload"
-        yield f"def {callable_.name}({', '.join(parameters)}) -> {returns}:"
+        # Tensor has a method named bool.
+        signature = re.sub(r"\bbool\b", "builtins.bool", f"({', '.join(parameters)}) -> {returns}")
+        yield f"def {callable_.name}{signature}:"
         yield f'    """{description}"""'
 
 

@@ -2,7 +2,7 @@
 
 The table's name is the operator's, with its namespace if it has one: ``["linalg.solve"]``. A name
 that ends in an underscore changes its first argument and returns it. Overloads are an array of
-tables, tried in order. The keys:
+tables, tried in order. A name that begins with an underscore is for the library's own use. The keys:
 
 signature   See signature.py. ``self`` is ``input`` in Python's functions.
 kind        "map", "structured", "view", "composite" or "primitive"; docs/architecture.md says what
@@ -10,19 +10,23 @@ kind        "map", "structured", "view", "composite" or "primitive"; docs/archit
 doc         One sentence or two.
 forms       Any of "function", "method", "property", "inplace" and "out". A map has all but
             "property" by default; other kinds are a function and a method. A map with no form is a
-            kernel for other operators to use.
+            kernel for other operators to use. A composite or primitive gets "inplace" and "out" by
+            copying its result.
 dtypes      The dtypes accepted: a name in DTYPE_RULES. It applies to a map's promoted inputs, and
             to the first argument of a structured operator.
 result      A map's result dtype: "same" as its promoted inputs (the default), "real" or "bool".
 grad        The derivative; see gradients.py. A composite has that of its parts unless it gives one.
 overload    A name for each overload but the first.
+aliases     Other names for all of its overloads, such as "arccos" or "special.expit".
+checked     true for a map whose arguments ``<name>_check`` sees first.
 python      false for an operator that PyTorch offers only in C++.
+python_name Its name in Python, if that is a keyword of C++.
 """
 
 import re
 import tomllib
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +56,10 @@ DTYPE_RULES = {
 _KINDS = ("map", "structured", "view", "composite", "primitive")
 _FORMS = ("function", "method", "property", "inplace", "out")
 _RESULTS = ("same", "real", "bool")
-_KEYS = ("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload", "python")
+_KEYS = (
+    *("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload"),
+    *("aliases", "checked", "python", "python_name"),
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ class Operator:
     name: str
     overload: str
     parameters: tuple[Parameter, ...]
+    returns: str
     results: tuple[str, ...]
     kind: str
     forms: frozenset[str]
@@ -69,7 +77,11 @@ class Operator:
     result: str
     formulas: tuple[Formula, ...] | None  # None without the key grad.
     doc: str
+    checked: bool
     in_python: bool
+    python_name: str
+    aliases: tuple[str, ...]
+    original: "Operator | None" = None  # What an alias stands for.
 
     @property
     def qualified_name(self) -> str:
@@ -78,7 +90,7 @@ class Operator:
     @property
     def identifier(self) -> str:
         """Unique over the schema, and valid in C++."""
-        parts = (self.namespace, self.name.rstrip("_"), self.overload)
+        parts = (self.namespace, self.name.strip("_"), self.overload)
         return "_".join(filter(None, parts)) + ("_inplace" if self.mutates else "")
 
     @property
@@ -89,50 +101,84 @@ class Operator:
 def load_schema(folder: Path) -> list[Operator]:
     """Every operator, in the order of the files' names and then of their entries."""
     operators: dict[str, Operator] = {}
+    families: dict[str, str] = {}
     for path in sorted(folder.glob("*.toml")):
-        for name, entry in _entries(path):
+        for name, entries in _entries(path):
             try:
-                operator = _parse_entry(path.stem, name, entry)
-                if earlier := operators.get(operator.identifier):
-                    raise SchemaError(
-                        f"already defined in {earlier.family}.toml; an overload needs a name"
-                    )
+                for operator in _with_aliases([_parse_entry(path.stem, name, e) for e in entries]):
+                    family = families.setdefault(operator.qualified_name, path.stem)
+                    if earlier := operators.get(operator.identifier):
+                        raise SchemaError(
+                            f"already defined in {earlier.family}.toml; an overload needs a name"
+                        )
+                    if family != path.stem:
+                        raise SchemaError(f"its other overloads are in {family}.toml")
+                    operators[operator.identifier] = operator
             except SchemaError as error:
                 raise SchemaError(f"{path}: {name}: {error}") from None
-            operators[operator.identifier] = operator
     return list(operators.values())
 
 
-def _entries(path: Path) -> Iterator[tuple[str, Any]]:
+def by_family(operators: Iterable[Operator]) -> dict[str, list[Operator]]:
+    families: dict[str, list[Operator]] = {}
+    for op in operators:
+        families.setdefault(op.family, []).append(op)
+    return families
+
+
+def _with_aliases(overloads: list[Operator]) -> Iterator[Operator]:
+    yield from overloads
+    for alias in dict.fromkeys(alias for op in overloads for alias in op.aliases):
+        namespace, name = _split_name(alias)
+        for op in overloads:
+            forms = op.forms & {"function", "out"} if namespace else op.forms
+            if forms:
+                yield replace(
+                    op,
+                    namespace=namespace,
+                    name=name,
+                    python_name=name,
+                    kind="alias",
+                    forms=forms,
+                    doc=f"Another name for `{op.qualified_name}`.",
+                    original=op,
+                )
+
+
+def _entries(path: Path) -> Iterator[tuple[str, list[Any]]]:
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8"))
     except tomllib.TOMLDecodeError as error:
         raise SchemaError(f"{path}: {error}") from None
     for name, value in tables.items():
-        for entry in value if isinstance(value, list) else [value]:
-            yield name, entry
+        yield name, value if isinstance(value, list) else [value]
+
+
+def _split_name(qualified_name: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(?:([a-z]+)\.)?(_?[A-Za-z]\w*)", qualified_name)
+    if match is None:
+        raise SchemaError(f'a name is {qualified_name!r}; expected one like sinh or "linalg.solve"')
+    return match[1] or "", match[2]
 
 
 def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
-    match = re.fullmatch(r"(?:([a-z]+)\.)?([A-Za-z]\w*)", qualified_name)
-    if match is None or not isinstance(entry, dict):
-        raise SchemaError('expected a table named like sinh or "linalg.solve"')
+    namespace, name = _split_name(qualified_name)
+    if not isinstance(entry, dict):
+        raise SchemaError("expected a table")
     for key in entry:
         _one_of("a key", key, _KEYS)
-    namespace, name = match[1] or "", match[2]
     signature = parse_signature(_text(entry, "signature"))
     kind = _one_of("kind", _text(entry, "kind"), _KINDS)
     if "result" in entry and kind != "map":
         raise SchemaError("only a map has a result rule")
-    forms = entry.get("forms", _default_forms(kind, name))
-    if not isinstance(forms, list):
-        raise SchemaError(f"forms is {forms!r}; expected a list")
+    forms = _texts(entry, "forms", _default_forms(kind, name))
     operator = Operator(
         family=family,
         namespace=namespace,
         name=name,
         overload=_text(entry, "overload") if "overload" in entry else "",
         parameters=signature.parameters,
+        returns=signature.returns,
         results=signature.results,
         kind=kind,
         forms=frozenset(_one_of("a form", form, _FORMS) for form in forms),
@@ -140,7 +186,10 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         result=_one_of("result", entry.get("result", "same"), _RESULTS),
         formulas=parse_formulas(entry["grad"], signature) if "grad" in entry else None,
         doc=_text(entry, "doc"),
-        in_python=_flag(entry, "python"),
+        checked=_flag(entry, "checked", default=False),
+        in_python=_flag(entry, "python", default=True),
+        python_name=_text(entry, "python_name") if "python_name" in entry else name,
+        aliases=tuple(_texts(entry, "aliases", [])),
     )
     for is_broken, reason in _rules(operator):
         if is_broken:
@@ -160,23 +209,31 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
     has_self = first is not None and first.name == "self" and first.may_be_tensor
     on_tensor = op.mutates or bool(op.forms & {"method", "property", "inplace"})
     computes = op.kind in ("map", "structured")
-    single = len(op.results) == 1
+    single = op.returns == "tensors" and len(op.results) == 1
     yield on_tensor and not has_self, "a method's first parameter must be a tensor named self"
     yield on_tensor and bool(op.namespace), "an operator in a namespace cannot be a method"
     yield "property" in op.forms and len(op.parameters) != 1, "a property takes only self"
     yield (
-        "inplace" in op.forms and not (computes and single),
-        "only a map or a structured operator with one result has an in-place form",
+        "inplace" in op.forms and (op.kind == "view" or not single),
+        "only an operator that computes one tensor has an in-place form",
     )
-    yield "out" in op.forms and (op.kind == "view" or op.mutates), "it cannot have an out form"
+    yield (
+        "out" in op.forms and (op.kind == "view" or op.mutates or op.returns != "tensors"),
+        "it cannot have an out form",
+    )
+    yield computes and op.returns != "tensors", "maps and structured operators give tensors"
+    yield op.checked and op.kind != "map", "only a map is checked apart"
     yield (
         op.mutates and op.kind not in ("primitive", "composite"),
         "a name that ends in an underscore needs the kind primitive or composite",
     )
     yield not op.forms and op.kind != "map", "it has no form"
     yield op.dtypes is not None and not computes, "only maps and structured operators have dtypes"
-    yield op.kind == "view" and not (has_self and single), "a view takes self and gives one tensor"
-    takes_tensor = bool(op.forms) and any(p.may_be_tensor for p in op.parameters)
+    yield (
+        op.kind == "view" and not (has_self and (single or op.returns == "list")),
+        "a view takes self and gives one tensor or a list",
+    )
+    takes_tensor = bool(op.forms) and any(p.may_hold_tensors for p in op.parameters)
     yield (
         takes_tensor and op.kind != "composite" and op.formulas is None,
         "it needs a derivative, or grad = false",
@@ -200,8 +257,15 @@ def _text(entry: dict[str, Any], key: str) -> str:
     return value
 
 
-def _flag(entry: dict[str, Any], key: str) -> bool:
-    value = entry.get(key, True)
+def _texts(entry: dict[str, Any], key: str, default: list[str]) -> list[str]:
+    value = entry.get(key, default)
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise SchemaError(f"{key} is {value!r}; expected a list of names")
+    return value
+
+
+def _flag(entry: dict[str, Any], key: str, *, default: bool) -> bool:
+    value = entry.get(key, default)
     if not isinstance(value, bool):
         raise SchemaError(f"{key} is {value!r}; expected true or false")
     return value

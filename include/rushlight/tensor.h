@@ -5,6 +5,7 @@
 #include <iosfwd>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -14,17 +15,25 @@
 #include "rushlight/dtype.h"
 #include "rushlight/error.h"
 #include "rushlight/export.h"
+#include "rushlight/optional_ref.h"
 #include "rushlight/scalar.h"
 #include "rushlight/tensor_options.h"
 
 namespace rushlight {
 
+class Generator;
 class Tensor;
+
+using TensorList = ArrayRef<Tensor>;
 
 namespace autograd {
 class Hook;
 class Node;
 }  // namespace autograd
+
+namespace indexing {
+class TensorIndex;
+}  // namespace indexing
 
 /// The most dimensions that a tensor can have.
 inline constexpr int kMaxRank = 64;
@@ -56,10 +65,10 @@ RUSHLIGHT_API void release(TensorFields* fields) noexcept;
 /// A parameter that takes a tensor or a number. It borrows the tensor, so do not keep one.
 class Operand {
  public:
-  Operand(const Tensor& tensor) : tensor_(&tensor) {}
+  constexpr Operand(const Tensor& tensor) : tensor_(&tensor) {}
 
   template <std::convertible_to<Scalar> T>
-  Operand(const T& number) : scalar_(number) {}
+  constexpr Operand(const T& number) : scalar_(number) {}
 
   bool is_tensor() const { return tensor_ != nullptr; }
   const Tensor& tensor() const { return *tensor_; }
@@ -105,6 +114,9 @@ class RUSHLIGHT_API Tensor {
   std::int64_t stride(std::int64_t dim) const { return fields().strides[position_of(dim)]; }
   std::int64_t storage_offset() const { return fields().storage_offset; }
   bool is_contiguous() const { return fields().contiguous; }
+  bool is_contiguous(MemoryFormat format) const;
+  /// The format that the order of its strides resembles.
+  MemoryFormat suggest_memory_format() const;
 
   ScalarType dtype() const { return fields().dtype; }
   ScalarType scalar_type() const { return dtype(); }
@@ -191,6 +203,18 @@ class RUSHLIGHT_API Tensor {
 #ifndef RUSHLIGHT_BENEATH_OPERATORS
   /// The same as `select(0, index)`.
   Tensor operator[](std::int64_t index) const { return select(0, index); }
+
+  // Python's `x[...]` and `x[...] = value`; see indexing.h.
+  Tensor index(ArrayRef<indexing::TensorIndex> indices) const;
+  Tensor index(std::initializer_list<indexing::TensorIndex> indices) const;
+  const Tensor& index_put_(ArrayRef<indexing::TensorIndex> indices, const Operand& values) const;
+  const Tensor& index_put_(std::initializer_list<indexing::TensorIndex> indices,
+                           const Tensor& values) const;
+  const Tensor& index_put_(std::initializer_list<indexing::TensorIndex> indices,
+                           const Scalar& value) const;
+
+  // Without it, `view({})` would name a dtype.
+  Tensor view(std::initializer_list<std::int64_t> size) const { return view(IntArrayRef(size)); }
 
   // A template, so that `to("cuda")` is not ambiguous.
   template <std::same_as<TensorOptions> Options>

@@ -14,6 +14,9 @@ namespace rushlight {
 enum class Layout : std::uint8_t { Strided };
 inline constexpr Layout kStrided = Layout::Strided;
 
+/// The order of a dense tensor's dimensions in memory. `Preserve` asks a copy for its source's.
+enum class MemoryFormat : std::uint8_t { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
+
 /// The dtype, device and layout of a tensor to be made. A factory chooses those left out.
 class TensorOptions {
  public:

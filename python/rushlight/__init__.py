@@ -15,6 +15,9 @@ from rushlight._C import Size as Size
 from rushlight._C import Tensor as Tensor
 from rushlight._C import __version__ as __version__
 from rushlight._C import as_tensor as as_tensor
+from rushlight._C import channels_last as channels_last
+from rushlight._C import channels_last_3d as channels_last_3d
+from rushlight._C import contiguous_format as contiguous_format
 from rushlight._C import device as device
 from rushlight._C import dtype as dtype
 from rushlight._C import from_numpy as from_numpy
@@ -25,6 +28,8 @@ from rushlight._C import initial_seed as initial_seed
 from rushlight._C import is_grad_enabled as is_grad_enabled
 from rushlight._C import layout as layout
 from rushlight._C import load as load
+from rushlight._C import memory_format as memory_format
+from rushlight._C import preserve_format as preserve_format
 from rushlight._C import promote_types as promote_types
 from rushlight._C import save as save
 from rushlight._C import set_default_device as set_default_device

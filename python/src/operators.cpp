@@ -1,5 +1,6 @@
 #include "operators.h"
 
+#include <cstring>
 #include <string>
 
 #include "gil.h"
@@ -17,6 +18,11 @@ const Tensor* tensor_argument(const Overload& overload, const Call& call, std::s
   if (type == ParameterType::Tensor) return argument.Tensor;
   if (type == ParameterType::Operand && argument.Operand.is_tensor()) {
     return &argument.Operand.tensor();
+  }
+  if (type == ParameterType::OptionalTensor) return argument.OptionalTensor.operator->();
+  if (type == ParameterType::OptionalOperand && argument.OptionalOperand &&
+      argument.OptionalOperand->is_tensor()) {
+    return &argument.OptionalOperand->tensor();
   }
   return type == ParameterType::Out ? call.outputs[0] : nullptr;
 }
@@ -52,8 +58,19 @@ void check_options_agree(const char* name, const TensorOptions& options, const T
   }
 }
 
+nb::object tuple_of(std::vector<Tensor>& tensors) {
+  nb::object tuple = checked(PyTuple_New(std::ssize(tensors)));
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    PyTuple_SET_ITEM(tuple.ptr(), i, wrap(std::move(tensors[i])).release().ptr());
+  }
+  return tuple;
+}
+
 nb::object result_of(const Overload& overload, Parser& parser) {
   Call& call = parser.call();
+  if (overload.returns != Returns::Tensors) {
+    return overload.returns == Returns::List ? tuple_of(call.list) : nb::bool_(call.truth);
+  }
   const auto result = [&](std::size_t index) {
     if (call.outputs[0] != nullptr) return nb::borrow(parser.output(index));
     return wrap(std::move(call.results[index]));
@@ -74,12 +91,19 @@ PyObject* get_property(PyObject* self, void* callable) noexcept {
 // CPython keeps pointers to the definitions made below, so they are never freed.
 
 void add_result_tuple(nb::module_& module, ResultTuple& layout) {
+  // Overloads share one type.
+  const nb::module_ types = module.def_submodule("return_types");
+  const char* name = std::strrchr(layout.name, '.') + 1;
+  if (nb::hasattr(types, name)) {
+    layout.type = nb::object(types.attr(name)).release().ptr();
+    return;
+  }
   auto* fields = new PyStructSequence_Field[layout.fields.size() + 1]();
   for (std::size_t i = 0; i < layout.fields.size(); ++i) fields[i].name = layout.fields[i];
   PyStructSequence_Desc description = {layout.name, nullptr, fields,
                                        static_cast<int>(layout.fields.size())};
   nb::object type = checked(reinterpret_cast<PyObject*>(PyStructSequence_NewType(&description)));
-  module.def_submodule("return_types").attr(type.attr("__name__")) = type;
+  types.attr(name) = type;
   layout.type = type.release().ptr();
 }
 
@@ -111,6 +135,18 @@ nb::object make_member(const Binding& binding) {
   return checked(PyDescr_NewGetSet(tensor_type, definition));
 }
 
+void add_binding(nb::module_& module, const Binding& binding) {
+  for (const Overload& overload : binding.callable->overloads) {
+    ResultTuple* layout = overload.result_tuple;
+    if (layout != nullptr && layout->type == nullptr) add_result_tuple(module, *layout);
+  }
+  if (binding.callable->access == Access::Function) {
+    add_function(module, binding);
+  } else {
+    nb::setattr(tensor_type, binding.callable->name, make_member(binding));
+  }
+}
+
 }  // namespace
 
 PyObject* call_operator(PyObject* self, PyObject* const* values, Py_ssize_t positional,
@@ -135,16 +171,8 @@ PyObject* call_operator(PyObject* self, PyObject* const* values, Py_ssize_t posi
 }
 
 void bind_operators(nb::module_& module) {
-  for (const Binding& binding : operator_bindings()) {
-    for (const Overload& overload : binding.callable->overloads) {
-      ResultTuple* layout = overload.result_tuple;
-      if (layout != nullptr && layout->type == nullptr) add_result_tuple(module, *layout);
-    }
-    if (binding.callable->access == Access::Function) {
-      add_function(module, binding);
-    } else {
-      nb::setattr(tensor_type, binding.callable->name, make_member(binding));
-    }
+  for (const std::span<const Binding> family : operator_bindings()) {
+    for (const Binding& binding : family) add_binding(module, binding);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <Python.h>
 
 #include <span>
+#include <vector>
 
 #include "signature.h"
 
@@ -26,7 +27,7 @@ struct Binding {
   PyObject* (*entry)(PyObject*, PyObject* const*, Py_ssize_t, PyObject*) noexcept;
 };
 
-/// Generated from the schema.
-std::span<const Binding> operator_bindings();
+/// Generated from the schema: a table for each family.
+std::vector<std::span<const Binding>> operator_bindings();
 
 }  // namespace rushlight::python

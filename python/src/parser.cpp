@@ -4,6 +4,7 @@
 #include <iterator>
 #include <memory>
 
+#include "generator.h"
 #include "gil.h"
 #include "numbers.h"
 #include "rushlight/binding.h"
@@ -14,11 +15,26 @@ namespace {
 
 using Type = ParameterType;
 
-std::string_view keyword_at(PyObject* keywords, std::size_t index) {
+std::optional<std::string_view> as_text(PyObject* object) {
+  if (!PyUnicode_Check(object)) return std::nullopt;
   Py_ssize_t length = 0;
-  const char* text = PyUnicode_AsUTF8AndSize(PyTuple_GET_ITEM(keywords, index), &length);
+  const char* text = PyUnicode_AsUTF8AndSize(object, &length);
   if (text == nullptr) throw nb::python_error();
-  return {text, static_cast<std::size_t>(length)};
+  return std::string_view(text, length);
+}
+
+std::string_view keyword_at(PyObject* keywords, std::size_t index) {
+  return as_text(PyTuple_GET_ITEM(keywords, index)).value_or("");
+}
+
+std::optional<bool> as_flag(PyObject* object) {
+  return PyBool_Check(object) ? std::optional(object == Py_True) : std::nullopt;
+}
+
+std::optional<double> as_real(PyObject* object) {
+  const std::optional<Scalar> number = as_scalar(object);
+  if (!number || number->kind() == NumberKind::Complex) return std::nullopt;
+  return number->toDouble();
 }
 
 /// NumPy's names for parameters, which PyTorch accepts as well.
@@ -51,17 +67,28 @@ bool store_list(Argument& argument, Type type, const std::optional<IntArrayRef>&
                                : store<OptionalIntArrayRef>(argument, list);
 }
 
-template <class Value>
-bool store_optional(Argument& argument, const std::optional<Value>& value) {
+template <class Optional>
+bool store_optional(Argument& argument, const Optional& value) {
   std::construct_at(&argument, value);
   return value.has_value();
 }
 
 const char* description_of(Type type) {
   switch (type) {
-    case Type::Tensor: return "a tensor";
-    case Type::Operand: return "a tensor or a number";
-    case Type::Scalar: return "a number";
+    case Type::Tensor:
+    case Type::OptionalTensor: return "a tensor";
+    case Type::Tensors: return "a tuple of tensors";
+    case Type::Operand:
+    case Type::OptionalOperand: return "a tensor or a number";
+    case Type::Scalar:
+    case Type::OptionalScalar: return "a number";
+    case Type::Float:
+    case Type::OptionalFloat: return "a float";
+    case Type::OptionalFloatList: return "a tuple of floats";
+    case Type::String:
+    case Type::OptionalString: return "a str";
+    case Type::OptionalMemoryFormat: return "a memory format";
+    case Type::OptionalGenerator: return "a Generator";
     case Type::Int:
     case Type::OptionalInt: return "an int";
     case Type::IntList:
@@ -73,6 +100,7 @@ const char* description_of(Type type) {
     case Type::OptionsDevice: return "a device";
     case Type::OptionsLayout: return "a layout";
     case Type::Bool:
+    case Type::OptionalBool:
     case Type::RequiresGrad:
     case Type::PinMemory: return "a bool";
     case Type::Out: return "one tensor for each result";
@@ -128,11 +156,11 @@ bool Parser::match(const Overload& overload) {
   for (std::size_t i = 0; i < count; ++i) {
     const Parameter& parameter = overload.parameters[i];
     if (objects[i] == nullptr) {
-      if (i < overload.required) return reject(Problem::Missing, i);
+      if (parameter.is_required) return reject(Problem::Missing, i);
       std::construct_at(&call_.arguments[i], parameter.fallback);
     } else if (spread && i + 1 == placed) {
-      const std::optional<IntArrayRef> list = read_list({given_.values, given_.positional});
-      if (!store_list(call_.arguments[i], parameter.type, list))
+      const std::span<PyObject* const> items(given_.values, given_.positional);
+      if (!convert_spread(call_.arguments[i], parameter.type, items.subspan(i - first)))
         return reject(Problem::WrongType, i);
     } else if (!convert(overload, i, objects[i])) {
       return reject(Problem::WrongType, i, objects[i]);
@@ -167,27 +195,56 @@ inline bool Parser::convert(const Overload& overload, std::size_t index, PyObjec
     return true;
   }
   if (type == Type::Out) return object == Py_None || convert_outputs(overload, object);
+  if (type == Type::Tensors && overload.variadic && is_tensor(object)) {
+    return convert_spread(argument, type, {&object, 1});
+  }
   return convert_value(argument, type, object);
 }
 
 bool Parser::convert_value(Argument& argument, Type type, PyObject* object) {
-  const bool none = object == Py_None;
   switch (type) {
     case Type::Tensor: return false;
     case Type::Operand: return store<Operand>(argument, as_number(object));
     case Type::Scalar: return store<Scalar>(argument, as_scalar(object));
-    case Type::Bool: std::construct_at(&argument, object == Py_True); return PyBool_Check(object);
+    case Type::Bool: return store<bool>(argument, as_flag(object));
     case Type::Int: return store<std::int64_t>(argument, read_integer(object));
+    case Type::Float: return store<double>(argument, as_real(object));
+    case Type::String: return store<std::string_view>(argument, as_text(object));
     case Type::IntList: return store_list(argument, type, read_list(object));
     case Type::DType: return store<ScalarType>(argument, as_dtype(object));
-    case Type::OptionalInt: return store_optional(argument, read_integer(object)) || none;
-    case Type::OptionalDType: return store_optional(argument, as_dtype(object)) || none;
-    case Type::OptionalDevice: return store_optional(argument, read_device(object)) || none;
+    case Type::Tensors:
+      return is_list(object) && store<TensorList>(argument, read_tensors(items_of(object)));
+    default: return convert_optional(argument, type, object) || object == Py_None;
+  }
+}
+
+/// Stores "none" and returns false for None, as for any other object of the wrong type.
+bool Parser::convert_optional(Argument& argument, Type type, PyObject* object) {
+  switch (type) {
+    case Type::OptionalTensor:
+      return store_optional(argument,
+                            is_tensor(object) ? read_tensor(object) : OptionalRef<Tensor>());
+    case Type::OptionalOperand: return store_optional(argument, read_operand(object));
+    case Type::OptionalScalar: return store_optional(argument, as_scalar(object));
+    case Type::OptionalBool: return store_optional(argument, as_flag(object));
+    case Type::OptionalInt: return store_optional(argument, read_integer(object));
+    case Type::OptionalFloat: return store_optional(argument, as_real(object));
+    case Type::OptionalString: return store_optional(argument, as_text(object));
+    case Type::OptionalFloatList: return store_optional(argument, read_reals(object));
+    case Type::OptionalDType: return store_optional(argument, as_dtype(object));
+    case Type::OptionalDevice: return store_optional(argument, read_device(object));
+    case Type::OptionalMemoryFormat: return store_optional(argument, as_memory_format(object));
+    case Type::OptionalGenerator: return store_optional(argument, as_generator(object));
     case Type::OptionalIntList:
       std::construct_at(&argument, OptionalIntArrayRef());
-      return none || store_list(argument, type, read_list(object));
-    default: return none || convert_options(type, object);
+      return object != Py_None && store_list(argument, type, read_list(object));
+    default: return object != Py_None && convert_options(type, object);
   }
+}
+
+bool Parser::convert_spread(Argument& argument, Type type, std::span<PyObject* const> items) {
+  return type == Type::Tensors ? store<TensorList>(argument, read_tensors(items))
+                               : store_list(argument, type, read_list(items));
 }
 
 bool Parser::convert_options(Type type, PyObject* object) {
@@ -270,6 +327,35 @@ std::optional<IntArrayRef> Parser::read_list(std::span<PyObject* const> items) {
   }
   has_large_ |= product > kFewElements;
   return IntArrayRef(values, items.size());
+}
+
+std::optional<ArrayRef<double>> Parser::read_reals(PyObject* object) {
+  if (!is_list(object)) return std::nullopt;
+  const nb::object items = checked(PySequence_Tuple(object));
+  std::vector<double>& values = real_lists_.emplace_front();
+  for (PyObject* item : items_of(items)) {
+    const std::optional<double> value = as_real(item);
+    if (!value) return std::nullopt;
+    values.push_back(*value);
+  }
+  return values;
+}
+
+std::optional<TensorList> Parser::read_tensors(std::span<PyObject* const> items) {
+  if (!std::ranges::all_of(items, is_tensor)) return std::nullopt;
+  std::vector<Tensor>& tensors = tensor_lists_.emplace_front();
+  tensors.reserve(items.size());
+  std::int64_t elements = 0;
+  for (PyObject* item : items) {
+    tensors.push_back(read_tensor(item));
+    elements += std::min(tensors.back().numel(), kFewElements);
+  }
+  has_large_ |= elements > kFewElements;
+  return tensors;
+}
+
+std::optional<Operand> Parser::read_operand(PyObject* object) {
+  return is_tensor(object) ? Operand(read_tensor(object)) : as_operand(object);
 }
 
 bool Parser::reject(Problem problem, std::size_t index, PyObject* culprit) {

@@ -45,6 +45,8 @@ class Parser {
   bool place_keywords(const Overload& overload, PyObject** objects);
   bool convert(const Overload& overload, std::size_t index, PyObject* object);
   bool convert_value(Argument& argument, ParameterType type, PyObject* object);
+  bool convert_optional(Argument& argument, ParameterType type, PyObject* object);
+  bool convert_spread(Argument& argument, ParameterType type, std::span<PyObject* const> items);
   bool convert_options(ParameterType type, PyObject* object);
   bool convert_outputs(const Overload& overload, PyObject* object);
 
@@ -54,6 +56,9 @@ class Parser {
   std::optional<Device> read_device(PyObject* object);
   std::optional<IntArrayRef> read_list(PyObject* object);
   std::optional<IntArrayRef> read_list(std::span<PyObject* const> items);
+  std::optional<ArrayRef<double>> read_reals(PyObject* object);
+  std::optional<TensorList> read_tensors(std::span<PyObject* const> items);
+  std::optional<Operand> read_operand(PyObject* object);
 
   /// Notes why the overload does not fit, and returns false.
   bool reject(Problem problem, std::size_t index, PyObject* culprit = nullptr);
@@ -71,6 +76,8 @@ class Parser {
   std::int64_t integers_[64];
   std::size_t integers_used_ = 0;
   std::forward_list<std::vector<std::int64_t>> long_lists_;
+  std::forward_list<std::vector<double>> real_lists_;
+  std::forward_list<std::vector<Tensor>> tensor_lists_;
 
   Problem problem_;
   std::size_t problem_index_;

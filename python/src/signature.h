@@ -9,7 +9,9 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
+#include "parameter_type.h"
 #include "rushlight/tensor.h"
 
 namespace rushlight::python {
@@ -17,30 +19,7 @@ namespace rushlight::python {
 inline constexpr std::size_t kMaxParameters = 24;
 inline constexpr std::size_t kMaxResults = 4;
 
-enum class ParameterType : std::uint8_t {
-  // The schema's types. Each has the member of `Argument` with the same name.
-  Tensor,
-  Operand,
-  Scalar,
-  Bool,
-  Int,
-  OptionalInt,
-  IntList,
-  OptionalIntList,
-  DType,
-  OptionalDType,
-  OptionalDevice,
-  // The keywords that make up the schema's TensorOptions.
-  OptionsDType,
-  OptionsLayout,
-  OptionsDevice,
-  RequiresGrad,
-  PinMemory,
-  // A tensor, or a tuple of one for each result.
-  Out,
-};
-
-/// One converted argument; its parameter's type says which member is alive.
+/// One converted argument; the member that is named like its parameter's type is alive.
 union Argument {
   struct Unset {};
 
@@ -48,29 +27,53 @@ union Argument {
   Argument() {}  // NOLINT(modernize-use-equals-default)
   constexpr Argument(Unset value) : unset(value) {}
   constexpr Argument(const rushlight::Tensor* value) : Tensor(value) {}
-  constexpr Argument(const rushlight::Operand& value) : Operand(value) {}
-  constexpr Argument(const rushlight::Scalar& value) : Scalar(value) {}
+  constexpr Argument(OptionalRef<rushlight::Tensor> value) : OptionalTensor(value) {}
+  constexpr Argument(TensorList value) : Tensors(value) {}
+  constexpr Argument(rushlight::Operand value) : Operand(value) {}
+  constexpr Argument(std::optional<rushlight::Operand> value) : OptionalOperand(value) {}
+  constexpr Argument(rushlight::Scalar value) : Scalar(value) {}
+  constexpr Argument(std::optional<rushlight::Scalar> value) : OptionalScalar(value) {}
   constexpr Argument(bool value) : Bool(value) {}
+  constexpr Argument(std::optional<bool> value) : OptionalBool(value) {}
   constexpr Argument(std::int64_t value) : Int(value) {}
   constexpr Argument(std::optional<std::int64_t> value) : OptionalInt(value) {}
+  constexpr Argument(double value) : Float(value) {}
+  constexpr Argument(std::optional<double> value) : OptionalFloat(value) {}
+  constexpr Argument(std::string_view value) : String(value) {}
+  constexpr Argument(std::optional<std::string_view> value) : OptionalString(value) {}
   constexpr Argument(IntArrayRef value) : IntList(value) {}
   constexpr Argument(OptionalIntArrayRef value) : OptionalIntList(value) {}
+  constexpr Argument(std::optional<ArrayRef<double>> value) : OptionalFloatList(value) {}
   constexpr Argument(ScalarType value) : DType(value) {}
   constexpr Argument(std::optional<ScalarType> value) : OptionalDType(value) {}
   constexpr Argument(std::optional<Device> value) : OptionalDevice(value) {}
+  constexpr Argument(std::optional<MemoryFormat> value) : OptionalMemoryFormat(value) {}
+  constexpr Argument(OptionalRef<Generator> value) : OptionalGenerator(value) {}
 
   Unset unset;
   const rushlight::Tensor* Tensor;
+  OptionalRef<rushlight::Tensor> OptionalTensor;
+  TensorList Tensors;
   rushlight::Operand Operand;
+  std::optional<rushlight::Operand> OptionalOperand;
   rushlight::Scalar Scalar;
+  std::optional<rushlight::Scalar> OptionalScalar;
   bool Bool;
+  std::optional<bool> OptionalBool;
   std::int64_t Int;
   std::optional<std::int64_t> OptionalInt;
+  double Float;
+  std::optional<double> OptionalFloat;
+  std::string_view String;
+  std::optional<std::string_view> OptionalString;
   IntArrayRef IntList;
   OptionalIntArrayRef OptionalIntList;
+  std::optional<ArrayRef<double>> OptionalFloatList;
   ScalarType DType;
   std::optional<ScalarType> OptionalDType;
   std::optional<Device> OptionalDevice;
+  std::optional<MemoryFormat> OptionalMemoryFormat;
+  OptionalRef<Generator> OptionalGenerator;
 };
 
 /// One call on its way to the library. Tensors are borrowed from the caller's Python objects.
@@ -82,25 +85,31 @@ struct Call {
   const Tensor* outputs[kMaxResults] = {};
   /// Left undefined by the forms that write to an argument.
   Tensor results[kMaxResults];
+  /// The result, if it is not a fixed number of tensors.
+  std::vector<Tensor> list;
+  bool truth = false;
 };
 
 struct Parameter {
   std::string_view name;
   ParameterType type;
-  /// Its value if it is left out, for those that may be.
+  bool is_required;
+  /// Its value if it is left out.
   Argument fallback = Argument::Unset();
 };
+
+enum class Returns : std::uint8_t { Tensors, List, Bool };
 
 /// One signature. A method's first parameter is `self`.
 struct Overload {
   std::span<const Parameter> parameters;
-  /// How many leading parameters may be given by position, and how many must be given.
+  /// How many leading parameters may be given by position.
   std::uint8_t positional;
-  std::uint8_t required;
   /// Whether the last positional parameter is a list that may be spread, as in `zeros(2, 3)`.
   bool variadic;
   /// Whether it only describes memory anew, and so takes no time whatever the sizes.
   bool is_view;
+  Returns returns;
   void (*run)(Call&);
   /// Null unless the last parameter is `out`.
   void (*run_out)(Call&);

@@ -99,7 +99,7 @@ void bind_storage() {
       "data_ptr",
       [](const Tensor& self) { return reinterpret_cast<std::uintptr_t>(self.data_ptr()); },
       "The address of the first element, on the tensor's device.");
-  def_method("is_contiguous", &Tensor::is_contiguous,
+  def_method("is_contiguous", nb::overload_cast<>(&Tensor::is_contiguous, nb::const_),
              "Whether the elements lie in row-major order without gaps.");
   def_method("is_conj", &Tensor::is_conj,
              "Whether the elements are the conjugates of what is in memory.");

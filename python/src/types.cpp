@@ -24,7 +24,15 @@ struct DTypeObject {
 struct LayoutObject {
   Layout value;
 };
+struct MemoryFormatObject {
+  MemoryFormat value;
+};
 
+/// In the order of `MemoryFormat`.
+constexpr const char* kMemoryFormatNames[] = {"contiguous_format", "preserve_format",
+                                              "channels_last", "channels_last_3d"};
+
+std::array<nb::handle, std::size(kMemoryFormatNames)> memory_format_objects;
 std::array<nb::handle, kDTypeCount> dtype_objects;
 nb::handle strided_object;
 nb::handle device_type;
@@ -69,6 +77,22 @@ void bind_layout(nb::module_& module) {
       .attr("__module__") = "rushlight";
   strided_object = nb::cast(LayoutObject{kStrided}).release();
   module.attr("strided") = strided_object;
+}
+
+void bind_memory_format(nb::module_& module) {
+  const auto name = [](MemoryFormatObject self) -> std::string {
+    return kMemoryFormatNames[static_cast<int>(self.value)];
+  };
+  nb::class_<MemoryFormatObject>(module, "memory_format",
+                                 "The order of a tensor's dimensions in memory.", nb::is_final())
+      .def("__repr__", [name](MemoryFormatObject self) { return "torch." + name(self); })
+      .def("__reduce__", name)
+      .attr("__module__") = "rushlight";
+  for (std::size_t index = 0; index < memory_format_objects.size(); ++index) {
+    memory_format_objects[index] =
+        nb::cast(MemoryFormatObject{static_cast<MemoryFormat>(index)}).release();
+    module.attr(kMemoryFormatNames[index]) = memory_format_objects[index];
+  }
 }
 
 Device indexed(DeviceType type, std::int64_t index) {
@@ -181,6 +205,13 @@ std::optional<Layout> as_layout(nb::handle object) {
   return object.is(strided_object) ? std::optional(kStrided) : std::nullopt;
 }
 
+std::optional<MemoryFormat> as_memory_format(nb::handle object) {
+  for (std::size_t index = 0; index < memory_format_objects.size(); ++index) {
+    if (object.is(memory_format_objects[index])) return static_cast<MemoryFormat>(index);
+  }
+  return std::nullopt;
+}
+
 void check_pin_memory(bool pin_memory) {
   if (pin_memory) throw NotImplementedError("pin_memory=True: rushlight has no pinned memory");
 }
@@ -196,6 +227,7 @@ nb::object layout_object(Layout /*layout*/) { return nb::borrow(strided_object);
 void bind_types(nb::module_& module) {
   bind_dtype(module);
   bind_layout(module);
+  bind_memory_format(module);
   bind_device(module);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// The Python types `dtype`, `device` and `layout`. An `as_` function gives nothing for an
-// object of the wrong type; a `require_` function raises a TypeError instead.
+// The Python types `dtype`, `device`, `layout` and `memory_format`. An `as_` function gives nothing
+// for an object of the wrong type; a `require_` function raises a TypeError instead.
 
 #include <optional>
 
@@ -24,6 +24,7 @@ Device require_device(nb::handle object);
 Device require_device_of(DeviceType type, nb::handle object);
 
 std::optional<Layout> as_layout(nb::handle object);
+std::optional<MemoryFormat> as_memory_format(nb::handle object);
 
 /// Throws if a factory is asked for what the library cannot do.
 void check_pin_memory(bool pin_memory);

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <string>
 #include <variant>
 
 #include "autograd/history.h"
@@ -15,11 +16,15 @@ namespace rushlight::autograd {
 
 struct SavedArgument {
   /// Empty if the argument is none, or if no formula reads it.
-  std::variant<std::monostate, SavedTensor, Scalar, std::int64_t, DimVector> value;
-  std::optional<MemoryLayout> layout;
+  std::variant<std::monostate, SavedTensor, std::vector<std::optional<SavedTensor>>, Scalar,
+               DimVector, std::string>
+      value;
+  /// One for a tensor, and a vector for a list.
+  std::variant<std::monostate, MemoryLayout, std::vector<MemoryLayout>> layout;
 };
 
 /// A call of an operator of the schema. It has an edge for each parameter that a formula gives.
+/// The last of them may be a list, with an edge for each element.
 class OperatorNode : public GraphNode {
  public:
   using Saved = std::vector<SavedArgument>;
@@ -41,8 +46,10 @@ class OperatorNode : public GraphNode {
     if (saved == nullptr) throw_already_released(*this);
 
     std::uint32_t wanted_positions = 0;
-    for (std::uint32_t rest = inputs_, edge = 0; rest != 0; rest &= rest - 1, ++edge) {
-      if (wanted[edge]) wanted_positions |= 1U << std::countr_zero(rest);
+    std::uint32_t rest = inputs_;
+    for (const bool is_wanted : wanted) {
+      if (is_wanted) wanted_positions |= 1U << std::countr_zero(rest);
+      if (!std::has_single_bit(rest)) rest &= rest - 1;
     }
     tensor_list results(wanted.size());
     const Backward backward(*this, saved->data(), gradients.data(), wanted_positions,
@@ -76,6 +83,16 @@ const Tensor& Backward::gradient(int result) const {
   return incoming_[result];
 }
 
+TensorList Backward::gradients() const {
+  const auto count = static_cast<int>(node_.outputs().size());
+  for (int result = 0; result < count; ++result) gradient(result);
+  return {incoming_, static_cast<std::size_t>(count)};
+}
+
+void Backward::set_gradients_of(int position, std::vector<Tensor> gradients) const {
+  std::ranges::move(gradients, &gradient_of(position));
+}
+
 Tensor& Backward::gradient_of(int position) const { return outgoing_[node_.edge_index(position)]; }
 
 Tensor Backward::tensor(int position) const {
@@ -92,15 +109,52 @@ Tensor Backward::tensor(int position) const {
   return number;
 }
 
-const MemoryLayout& Backward::layout(int position) const { return saved_[position].layout.value(); }
+std::optional<Tensor> Backward::optional_tensor(int position) const {
+  if (std::holds_alternative<std::monostate>(saved_[position].value)) return std::nullopt;
+  return tensor(position);
+}
+
+std::vector<Tensor> Backward::tensors(int position) const {
+  std::vector<Tensor> list;
+  for (const auto& saved :
+       std::get<std::vector<std::optional<SavedTensor>>>(saved_[position].value))
+    list.push_back(saved ? saved->unpack(node_, GradMode::is_enabled()) : Tensor());
+  return list;
+}
+
+const MemoryLayout& Backward::layout(int position) const {
+  return std::get<MemoryLayout>(saved_[position].layout);
+}
+
+std::span<const MemoryLayout> Backward::layouts(int position) const {
+  return std::get<std::vector<MemoryLayout>>(saved_[position].layout);
+}
 
 IntArrayRef Backward::shape(int position) const { return layout(position).sizes; }
 
-Scalar Backward::scalar(int position) const { return std::get<Scalar>(saved_[position].value); }
+std::optional<Scalar> Backward::optional_scalar(int position) const {
+  const auto* number = std::get_if<Scalar>(&saved_[position].value);
+  return number != nullptr ? std::optional(*number) : std::nullopt;
+}
 
 std::optional<std::int64_t> Backward::optional_integer(int position) const {
-  const auto* integer = std::get_if<std::int64_t>(&saved_[position].value);
-  return integer != nullptr ? std::optional(*integer) : std::nullopt;
+  const std::optional<Scalar> number = optional_scalar(position);
+  return number ? std::optional(number->toLong()) : std::nullopt;
+}
+
+std::optional<double> Backward::optional_real(int position) const {
+  const std::optional<Scalar> number = optional_scalar(position);
+  return number ? std::optional(number->toDouble()) : std::nullopt;
+}
+
+std::optional<bool> Backward::optional_flag(int position) const {
+  const std::optional<Scalar> number = optional_scalar(position);
+  return number ? std::optional(number->toBool()) : std::nullopt;
+}
+
+std::optional<std::string_view> Backward::optional_text(int position) const {
+  const auto* text = std::get_if<std::string>(&saved_[position].value);
+  return text != nullptr ? std::optional<std::string_view>(*text) : std::nullopt;
 }
 
 OptionalIntArrayRef Backward::optional_list(int position) const {
@@ -110,41 +164,47 @@ OptionalIntArrayRef Backward::optional_list(int position) const {
 
 namespace {
 
-bool has_bit(std::uint32_t mask, std::size_t position) { return (mask >> position & 1) != 0; }
+bool has_bit(std::uint32_t mask, std::size_t position) {
+  return position < 32 && (mask >> position & 1) != 0;
+}
+
+void keep(SavedArgument& saved, const Scalar& number) { saved.value = number; }
+void keep(SavedArgument& saved, IntArrayRef list) { saved.value.emplace<DimVector>(list); }
+void keep(SavedArgument& saved, std::string_view text) { saved.value.emplace<std::string>(text); }
 
 template <class T>
-const T& argument(const Call& call, std::size_t position) {
-  return *static_cast<const T*>(call.arguments[position]);
+void keep_plain(SavedArgument& saved, const T& value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    keep(saved, Scalar(value));
+  } else if constexpr (std::is_same_v<T, Operand>) {
+    keep(saved, value.scalar());
+  } else if constexpr (requires { value.has_value(); }) {
+    if (value.has_value()) keep_plain(saved, *value);
+  } else {
+    keep(saved, value);
+  }
 }
 
-/// Null if the argument is not a tensor.
-const Tensor* tensor_argument(const Call& call, std::size_t position) {
-  const ParameterType type = call.info.parameters[position].type;
-  if (type == ParameterType::Tensor) return &argument<Tensor>(call, position);
-  if (type != ParameterType::Operand || !argument<Operand>(call, position).is_tensor())
-    return nullptr;
-  return &argument<Operand>(call, position).tensor();
-}
-
-/// For an argument that is not a tensor.
+/// For an argument that holds no tensor.
 void save_plain(const Call& call, std::size_t position, SavedArgument& saved) {
+  using Type = ParameterType;
+  const auto save = [&]<class T>() { keep_plain(saved, call.argument<T>(position)); };
   switch (call.info.parameters[position].type) {
-    case ParameterType::Operand: saved.value = argument<Operand>(call, position).scalar(); break;
-    case ParameterType::Scalar: saved.value = argument<Scalar>(call, position); break;
-    case ParameterType::Bool: saved.value = std::int64_t{argument<bool>(call, position)}; break;
-    case ParameterType::Int: saved.value = argument<std::int64_t>(call, position); break;
-    case ParameterType::IntList:
-      saved.value.emplace<DimVector>(argument<IntArrayRef>(call, position));
-      break;
-    case ParameterType::OptionalInt:
-      if (const auto& given = argument<std::optional<std::int64_t>>(call, position))
-        saved.value = *given;
-      break;
-    case ParameterType::OptionalIntList:
-      if (const auto& given = argument<OptionalIntArrayRef>(call, position))
-        saved.value.emplace<DimVector>(*given);
-      break;
-    default: break;  // The generator lets no formula read the other types.
+    case Type::Operand: return save.operator()<Operand>();
+    case Type::Scalar: return save.operator()<Scalar>();
+    case Type::Bool: return save.operator()<bool>();
+    case Type::Int: return save.operator()<std::int64_t>();
+    case Type::Float: return save.operator()<double>();
+    case Type::String: return save.operator()<std::string_view>();
+    case Type::IntList: return save.operator()<IntArrayRef>();
+    case Type::OptionalOperand: return save.operator()<std::optional<Operand>>();
+    case Type::OptionalScalar: return save.operator()<std::optional<Scalar>>();
+    case Type::OptionalBool: return save.operator()<std::optional<bool>>();
+    case Type::OptionalInt: return save.operator()<std::optional<std::int64_t>>();
+    case Type::OptionalFloat: return save.operator()<std::optional<double>>();
+    case Type::OptionalString: return save.operator()<std::optional<std::string_view>>();
+    case Type::OptionalIntList: return save.operator()<OptionalIntArrayRef>();
+    default: return;  // The generator lets no formula read the other types.
   }
 }
 
@@ -160,17 +220,23 @@ struct Recording::Pending {
   }
 
   bool is_inplace() const { return call.info.form == CallForm::Inplace; }
-  const Tensor& self() const { return argument<Tensor>(call, 0); }
+  const Tensor& self() const { return call.argument<Tensor>(0); }
   std::size_t parameter_count() const { return call.info.parameters.size(); }
+  bool is_list(std::size_t position) const {
+    return call.info.parameters[position].type == ParameterType::Tensors;
+  }
 
   void find_edges() {
     std::uint32_t live = 0;
     edges.reserve(std::popcount(inputs));
     for (std::size_t i = 0; i < parameter_count(); ++i) {
       if (!has_bit(inputs, i)) continue;
-      const Tensor* tensor = tensor_argument(call, i);
-      edges.push_back(tensor != nullptr ? edge_of(*tensor) : Edge());
-      if (edges.back().function != nullptr) live |= 1U << i;
+      const TensorList tensors = call.tensors(i);
+      if (tensors.empty() && !is_list(i)) edges.emplace_back();
+      for (const Tensor& tensor : tensors) {
+        edges.push_back(edge_of(tensor));
+        if (edges.back().function != nullptr) live |= 1U << i;
+      }
     }
     for (const Formula& formula : derivative.formulas) {
       if ((formula.gives & live) == 0) continue;
@@ -186,23 +252,40 @@ struct Recording::Pending {
     saved->resize(std::bit_width(reads | reads_layout));
     for (std::size_t i = 0; i < std::min(saved->size(), parameter_count()); ++i) {
       SavedArgument& slot = (*saved)[i];
-      const Tensor* tensor = tensor_argument(call, i);
-      if (tensor != nullptr && has_bit(reads_layout, i)) slot.layout.emplace(*tensor);
-      if (!has_bit(reads, i)) continue;
-      if (tensor == nullptr) {
-        save_plain(call, i, slot);
-        continue;
+      const TensorList tensors = call.tensors(i);
+      if (is_list(i)) {
+        save_list(i, tensors, slot);
+      } else if (tensors.empty()) {
+        if (has_bit(reads, i)) save_plain(call, i, slot);
+      } else {
+        if (has_bit(reads_layout, i)) slot.layout.emplace<MemoryLayout>(tensors[0]);
+        if (has_bit(reads, i)) slot.value = save_input(tensors[0]);
       }
-      const bool is_overwritten = is_inplace() && shares_storage(*tensor, self());
-      slot.value = SavedTensor(is_overwritten ? alias(*tensor).clone() : *tensor, edge_of(*tensor));
-      holds_tensors = true;
     }
+  }
+
+  void save_list(std::size_t position, TensorList tensors, SavedArgument& slot) {
+    if (has_bit(reads_layout, position)) {
+      slot.layout.emplace<std::vector<MemoryLayout>>(tensors.begin(), tensors.end());
+    }
+    if (!has_bit(reads, position)) return;
+    auto& list = slot.value.emplace<std::vector<std::optional<SavedTensor>>>();
+    for (const Tensor& tensor : tensors) {
+      list.push_back(tensor.defined() ? std::optional(save_input(tensor)) : std::nullopt);
+    }
+  }
+
+  SavedTensor save_input(const Tensor& tensor) {
+    holds_tensors = true;
+    const bool is_overwritten = is_inplace() && shares_storage(tensor, self());
+    return {is_overwritten ? alias(tensor).clone() : tensor, edge_of(tensor)};
   }
 
   void save_results(ArrayRef<const Tensor*> results) {
     for (std::uint32_t i = 0; i < results.size(); ++i) {
       const std::size_t position = parameter_count() + i;
-      if (has_bit(reads_layout, position)) (*saved)[position].layout.emplace(*results[i]);
+      if (has_bit(reads_layout, position))
+        (*saved)[position].layout.emplace<MemoryLayout>(*results[i]);
       if (!has_bit(reads, position)) continue;
       (*saved)[position].value = is_differentiable(results[i]->dtype())
                                      ? SavedTensor(*results[i], i)
@@ -214,8 +297,9 @@ struct Recording::Pending {
   /// Whether the operator returned one of its inputs because there was nothing to do.
   bool passed_through(const Tensor& result) const {
     for (std::size_t i = 0; i < parameter_count() && !is_inplace(); ++i) {
-      const Tensor* tensor = tensor_argument(call, i);
-      if (tensor != nullptr && tensor->is_same(result)) return true;
+      for (const Tensor& tensor : call.tensors(i)) {
+        if (tensor.is_same(result)) return true;
+      }
     }
     return false;
   }
@@ -233,7 +317,7 @@ struct Recording::Pending {
 void Recording::start(const Call& call, const Derivative& derivative) {
   if (!thread_modes.grad_enabled || thread_modes.is_recording) return;
   const bool writes_integers =
-      call.info.form == CallForm::Inplace && !is_differentiable(argument<Tensor>(call, 0).dtype());
+      call.info.form == CallForm::Inplace && !is_differentiable(call.argument<Tensor>(0).dtype());
   if (writes_integers) return;
   pending_ = new Pending(call, derivative);
   thread_modes.is_recording = true;
@@ -241,7 +325,7 @@ void Recording::start(const Call& call, const Derivative& derivative) {
 
 void Recording::enter(ArrayRef<const Tensor*> results) {
   Pending& pending = *pending_;
-  if (pending.passed_through(*results[0])) return;
+  if (results.empty() || pending.passed_through(*results[0])) return;
   pending.save_results(results);
   const auto node =
       make_node<OperatorNode>(pending.derivative, pending.inputs, std::move(pending.edges),
@@ -264,6 +348,12 @@ void check_out_needs_no_grad(bool any_needs_grad) {
         "an argument requires grad, but calls with out= do not support automatic differentiation; "
         "expected no_grad mode, or the call without out");
   }
+}
+
+Tensor spared_from_write(const Tensor& tensor, bool any_needs_grad) {
+  const bool is_recorded =
+      any_needs_grad && thread_modes.grad_enabled && !thread_modes.is_recording;
+  return is_recorded ? tensor.clone() : tensor;
 }
 
 }  // namespace rushlight::autograd

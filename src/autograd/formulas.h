@@ -5,12 +5,11 @@
 
 #include <tuple>
 
+#include "autograd/memory_layout.h"
 #include "core/function_ref.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::autograd {
-
-struct MemoryLayout;
 
 /// The gradient of `base`, given that of `view`, in any two layouts on one storage.
 Tensor gradient_of_base(const Tensor& gradient, const MemoryLayout& view, const MemoryLayout& base);

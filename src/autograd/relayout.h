@@ -4,26 +4,9 @@
 // serves any chain of views, so none has to be remembered.
 
 #include "autograd/graph.h"
+#include "autograd/memory_layout.h"
 
 namespace rushlight::autograd {
-
-/// Where a tensor's elements lie in its storage, and how they are read.
-struct MemoryLayout {
-  explicit MemoryLayout(const Tensor& tensor)
-      : sizes(tensor.sizes()),
-        strides(tensor.strides()),
-        offset(tensor.storage_offset()),
-        dtype(tensor.dtype()),
-        conj(tensor.is_conj()),
-        neg(tensor.is_neg()) {}
-
-  DimVector sizes;
-  DimVector strides;
-  std::int64_t offset;
-  ScalarType dtype;
-  bool conj;
-  bool neg;
-};
 
 /// The history of `view` as a part of `base`.
 Edge record_view(const Tensor& view, const Tensor& base, Edge base_edge);

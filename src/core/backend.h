@@ -4,12 +4,29 @@
 #include <cstdint>
 
 #include "core/caching_allocator.h"
-#include "core/plans.h"
-#include "generated/map_function.h"
+#include "core/plans/map.h"
 #include "rushlight/device.h"
 #include "rushlight/devices.h"
 
 namespace rushlight {
+
+// The work that the kernel families are given; see core/plans. Arguments have been checked by then,
+// every tensor is on the back end's device, no output is empty, and an output overlaps nothing
+// unless its plan says so.
+enum class Reduction : std::uint8_t;
+struct AssemblyPlan;
+struct CompactPlan;
+struct GatherPlan;
+struct LinearSystems;
+struct MatrixProduct;
+struct RandomPlan;
+struct ReducePlan;
+struct RowPlan;
+struct RunPlan;
+struct ScanPlan;
+struct ScatterPlan;
+struct SearchPlan;
+struct SortPlan;
 
 /// What a device implements to get every operator: memory, and the kernel families. Work goes to
 /// the calling thread's current stream. Every member may be called from many threads at once.
@@ -40,10 +57,21 @@ class Backend {
   /// Makes a stream of another library, numbered as DLPack numbers them, wait for the work queued
   /// so far.
   virtual void order_before(std::intptr_t /*foreign_stream*/) { synchronize(); }
+  /// Throws the first error that finished kernels have met since the last call.
+  virtual void raise_deferred_error() {}
 
   virtual void map(MapFunction function, const MapPlan& plan) = 0;
+  virtual void assemble(const AssemblyPlan& plan) = 0;
   virtual void random(const RandomPlan& plan) = 0;
   virtual void reduce(Reduction reduction, const ReducePlan& plan) = 0;
+  virtual void scan(const ScanPlan& plan) = 0;
+  virtual void normalize_rows(const RowPlan& plan) = 0;
+  virtual void gather(const GatherPlan& plan) = 0;
+  virtual void scatter(const ScatterPlan& plan) = 0;
+  virtual void compact(const CompactPlan& plan) = 0;
+  virtual void number_runs(const RunPlan& plan) = 0;
+  virtual void sort(const SortPlan& plan) = 0;
+  virtual void search(const SearchPlan& plan) = 0;
   virtual void matrix_product(const MatrixProduct& product) = 0;
   /// Returns false if no member is singular, and true if one is or if that is not yet known.
   virtual bool solve(const LinearSystems& systems) = 0;

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "core/function_ref.h"
-#include "core/plans.h"
+#include "core/plans/linear_algebra.h"
 
 namespace rushlight {
 

@@ -3,31 +3,19 @@
 // The one point that every operator call passes, for error messages, tracing and profiling.
 
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "core/modes.h"
+#include "generated/parameter_type.h"
 #include "rushlight/array_ref.h"
 #include "rushlight/tensor.h"
 
 namespace rushlight {
 
-/// The schema's parameter types; codegen/signature.py gives the C++ type of each.
-enum class ParameterType : std::uint8_t {
-  Tensor,
-  Operand,
-  Scalar,
-  Bool,
-  Int,
-  OptionalInt,
-  IntList,
-  OptionalIntList,
-  DType,
-  OptionalDType,
-  OptionalDevice,
-  Options,
-};
-
 struct ParameterInfo {
   const char* name;
+  /// codegen/signature.py gives the C++ type of each.
   ParameterType type;
 };
 
@@ -41,11 +29,31 @@ struct OperatorInfo {
   ArrayRef<ParameterInfo> parameters;
 };
 
+/// The tensors that an argument holds.
+inline TensorList tensors_in(const Tensor& tensor) { return tensor; }
+inline TensorList tensors_in(TensorList tensors) { return tensors; }
+inline TensorList tensors_in(OptionalRef<Tensor> tensor) { return tensor ? *tensor : TensorList(); }
+inline TensorList tensors_in(const Operand& operand) {
+  return operand.is_tensor() ? operand.tensor() : TensorList();
+}
+inline TensorList tensors_in(const std::optional<Operand>& operand) {
+  return operand ? tensors_in(*operand) : TensorList();
+}
+
 struct Call {
+  template <class T>
+  const T& argument(std::size_t position) const {
+    return *static_cast<const T*>(arguments[position]);
+  }
+  /// `tensors_in` for an argument of any type.
+  TensorList tensors(std::size_t position) const;
+
   const OperatorInfo& info;
   /// The address of each argument, whose type `info.parameters` tells.
   const void* const* arguments;
 };
+
+std::vector<const Tensor*> addresses_of(const std::vector<Tensor>& tensors);
 
 /// Sees the calls that its thread makes while it is `ThreadModes::observer`, including those by
 /// which one operator is built from others. Each `enter` that returns is matched by one `leave`.
@@ -53,7 +61,7 @@ class CallObserver {
  public:
   virtual ~CallObserver() = default;
   virtual void enter(const Call& call) = 0;
-  /// There are no results if the call threw.
+  /// There are no results if the call threw, or gives no tensor.
   virtual void leave(const Call& call, ArrayRef<const Tensor*> results) noexcept = 0;
 };
 
@@ -83,6 +91,11 @@ class CallScope {
   void finish(ArrayRef<const Tensor*> results) {
     if (observer_ != nullptr) [[unlikely]] {
       std::exchange(observer_, nullptr)->leave(call_, results);
+    }
+  }
+  void finish_list(const std::vector<Tensor>& results) {
+    if (observer_ != nullptr) [[unlikely]] {
+      finish(addresses_of(results));
     }
   }
 

@@ -1,5 +1,6 @@
 #include "core/iteration.h"
 
+#include "core/plans/reduce.h"
 #include "core/tensors.h"
 
 namespace rushlight {

@@ -1,8 +1,8 @@
 #pragma once
 
-// Reduces tensors' shapes and strides to the fewest loops, for the map and reduce families.
+// Reduces tensors' shapes and strides to the fewest loops, for the map family.
 
-#include "core/plans.h"
+#include "core/plans/map.h"
 #include "core/shapes.h"
 #include "core/tensor_impl.h"
 
@@ -60,10 +60,5 @@ class MapPlanner {
   const Tensor* layouts_[1 + kMaxMapInputs];
   bool is_flat_ = true;
 };
-
-/// `output` has the sizes of `input` without those in `reduced`, or with ones in their place.
-/// Neither is empty.
-ReducePlan plan_reduction(const Tensor& output, const Tensor& input, DimSet reduced,
-                          ScalarType compute);
 
 }  // namespace rushlight

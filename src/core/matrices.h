@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "core/plans/linear_algebra.h"
 #include "core/tensors.h"
 
 namespace rushlight {

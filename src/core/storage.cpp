@@ -21,7 +21,7 @@ void copy_bytes(Backend& backend, std::byte* destination, std::byte* source, std
   plan.compute = kInt;
   plan.operands = {{{destination, kByte}}, {{source, kByte}}};
   plan.strides = {1, 1};
-  backend.map(MapFunction::Copy, plan);
+  backend.map(kCopyFunction, plan);
 }
 
 }  // namespace

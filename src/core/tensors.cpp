@@ -88,7 +88,7 @@ void copy_elements(const Tensor& destination, const Tensor& source) {
   // Kernels write plain memory, so the destination's flags are applied to what they read.
   plan.operands[1].conj ^= std::exchange(plan.operands[0].conj, false);
   plan.operands[1].neg ^= std::exchange(plan.operands[0].neg, false);
-  backend_of(destination).map(MapFunction::Copy, plan);
+  backend_of(destination).map(kCopyFunction, plan);
 }
 
 void fill_elements(const Tensor& destination, const Scalar& value) {
@@ -100,7 +100,7 @@ void fill_elements(const Tensor& destination, const Scalar& value) {
   planner.add(stored);
   MapPlan& plan = planner.finish();
   plan.operands[0].conj = plan.operands[0].neg = false;
-  backend_of(destination).map(MapFunction::Copy, plan);
+  backend_of(destination).map(kCopyFunction, plan);
 }
 
 Tensor plain_contiguous(const Tensor& tensor) {

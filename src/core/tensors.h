@@ -6,7 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/plans.h"
+#include "core/plans/elements.h"
+#include "core/small_vector.h"
 #include "rushlight/tensor.h"
 
 namespace rushlight {

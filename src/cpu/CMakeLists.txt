@@ -30,16 +30,7 @@ else()
   message(FATAL_ERROR "rushlight runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
 
-file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cpp)
-
-# Raise this as map functions are added, so that no one file holds up the build.
-set(map_shards 2)
-target_compile_definitions(rushlight_cpu PRIVATE RUSHLIGHT_MAP_SHARDS=${map_shards})
-math(EXPR last_shard "${map_shards} - 1")
-foreach(shard RANGE ${last_shard})
-  configure_file(simd/map_shard.cpp.in map_shard_${shard}.cpp @ONLY)
-  list(APPEND simd_sources "${CMAKE_CURRENT_BINARY_DIR}/map_shard_${shard}.cpp")
-endforeach()
+file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cpp "${RUSHLIGHT_GENERATED}/src/generated/cpu/*.cpp")
 
 foreach(set IN LISTS instruction_sets)
   rushlight_layer(cpu_${set} ${simd_sources})

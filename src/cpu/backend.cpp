@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "core/fail.h"
 #include "core/fork.h"
 #include "cpu/instruction_set.h"
 #include "cpu/machine.h"
@@ -69,10 +70,34 @@ class CpuBackend final : public Backend {
   void synchronize() override {}
 
   void map(MapFunction function, const MapPlan& plan) override { cpu::map(function, plan); }
+
+  void assemble(const AssemblyPlan& /*plan*/) override { fail<NotImplementedError>("no assemble"); }
+
   void random(const RandomPlan& plan) override { cpu::random(plan); }
   void reduce(Reduction reduction, const ReducePlan& plan) override {
     cpu::reduce(reduction, plan);
   }
+
+  void scan(const ScanPlan& /*plan*/) override { fail<NotImplementedError>("no scan"); }
+
+  void normalize_rows(const RowPlan& /*plan*/) override {
+    fail<NotImplementedError>("no normalize_rows");
+  }
+
+  void gather(const GatherPlan& /*plan*/) override { fail<NotImplementedError>("no gather"); }
+
+  void scatter(const ScatterPlan& /*plan*/) override { fail<NotImplementedError>("no scatter"); }
+
+  void compact(const CompactPlan& /*plan*/) override { fail<NotImplementedError>("no compact"); }
+
+  void number_runs(const RunPlan& /*plan*/) override {
+    fail<NotImplementedError>("no number_runs");
+  }
+
+  void sort(const SortPlan& /*plan*/) override { fail<NotImplementedError>("no sort"); }
+
+  void search(const SearchPlan& /*plan*/) override { fail<NotImplementedError>("no search"); }
+
   void matrix_product(const MatrixProduct& product) override { cpu::matrix_product(product); }
   bool solve(const LinearSystems& systems) override { return cpu::solve(systems); }
 

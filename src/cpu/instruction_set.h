@@ -30,10 +30,10 @@ std::string_view to_string(InstructionSet set);
 InstructionSet instruction_set();
 
 template <class Function>
-Function choose(Function baseline, Function avx2, Function avx512) {
+Function choose(Function for_baseline, Function for_avx2, Function for_avx512) {
   const InstructionSet set = instruction_set();
-  if (set == InstructionSet::Avx512) return avx512;
-  return set == InstructionSet::Avx2 ? avx2 : baseline;
+  if (set == InstructionSet::Avx512) return for_avx512;
+  return set == InstructionSet::Avx2 ? for_avx2 : for_baseline;
 }
 
 }  // namespace rushlight::cpu

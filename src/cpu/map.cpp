@@ -2,31 +2,32 @@
 
 #include "cpu/map.h"
 
-#include <utility>
-
 #include "core/fail.h"
 #include "cpu/convert.h"
 #include "cpu/map_blocks.h"
 #include "cpu/map_kernel.h"
 #include "cpu/strided_copy.h"
 #include "cpu/threads.h"
+#include "generated/map_function.h"
 
 namespace rushlight::cpu {
 namespace {
 
 using Source = MapOperand::Source;
 
-template <int... kShard>
-MapKernels collect_kernels(std::integer_sequence<int, kShard...> /*shards*/) {
-  MapKernels kernels;
-  (RUSHLIGHT_CHOSEN(add_map_kernels<kShard>)(kernels), ...);
-  return kernels;
-}
+struct MapKernels {
+  MapKernels() {
+    for_each_map_family([this]<class Family>(MapFunction first, std::size_t /*count*/) {
+      RUSHLIGHT_CHOSEN(add_map_kernels<Family>)(rows + static_cast<int>(first));
+    });
+  }
+
+  MapKernelRow rows[kMapFunctionCount];
+};
 
 const MapKernel& find_kernel(MapFunction function, ScalarType compute) {
-  static const MapKernels kernels =
-      collect_kernels(std::make_integer_sequence<int, RUSHLIGHT_MAP_SHARDS>());
-  const MapKernel& kernel = kernels.entries[static_cast<int>(function)][static_cast<int>(compute)];
+  static const MapKernels kernels;
+  const MapKernel& kernel = kernels.rows[static_cast<int>(function)][static_cast<int>(compute)];
   if (kernel.run == nullptr) fail<NotImplementedError>("there is no CPU kernel for {}", compute);
   return kernel;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/plans.h"
-#include "generated/map_function.h"
+#include "core/plans/map.h"
 
 namespace rushlight::cpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/plans.h"
+#include "core/plans/map.h"
 #include "cpu/map_kernel.h"
 
 namespace rushlight::cpu {

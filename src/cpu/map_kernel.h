@@ -6,7 +6,6 @@
 #include <cstdint>
 
 #include "cpu/instruction_set.h"
-#include "generated/map_function.h"
 #include "rushlight/dtype.h"
 
 namespace rushlight::cpu {
@@ -23,11 +22,10 @@ struct MapKernel {
   ScalarType result = kFloat;
 };
 
-struct MapKernels {
-  MapKernel entries[kMapFunctionCount][kDTypeCount];
-};
+/// One function's kernels, by the dtype that they compute in.
+using MapKernelRow = MapKernel[kDTypeCount];
 
-/// The functions are dealt out to several object files, so that they compile in parallel.
-RUSHLIGHT_FOR_EACH_SET(template <int kShard> void add_map_kernels(MapKernels& kernels));
+/// Fills a row for each function of a family. Each family has a generated source file.
+RUSHLIGHT_FOR_EACH_SET(template <class Family> void add_map_kernels(MapKernelRow* rows));
 
 }  // namespace rushlight::cpu

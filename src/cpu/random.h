@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/plans.h"
+#include "core/plans/random.h"
 #include "cpu/instruction_set.h"
 
 namespace rushlight::cpu {

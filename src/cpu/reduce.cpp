@@ -62,7 +62,7 @@ void copy_array(const Elements& destination, const Elements& source, ArrayRef<Di
     plan.sizes.push_back(1);
     plan.strides.append({1, 1});
   }
-  map(MapFunction::Copy, plan);
+  map(kCopyFunction, plan);
 }
 
 /// Some of a tile's terms: `count` steps of the reduced dimension `level`, and all of those below.

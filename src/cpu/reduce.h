@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/plans.h"
+#include "core/plans/reduce.h"
 
 namespace rushlight::cpu {
 

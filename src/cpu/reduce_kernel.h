@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/plans.h"
+#include "core/plans/reduce.h"
 #include "cpu/instruction_set.h"
 
 namespace rushlight::cpu {

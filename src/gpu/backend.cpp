@@ -22,8 +22,8 @@ constexpr std::size_t kIdleLimit = std::numeric_limits<std::size_t>::max();
 
 using ArgumentBlock = SmallVector<std::uint32_t, 64>;
 
-void gather(ArgumentBlock& block, std::span<const std::int32_t> offsets,
-            const ir::HiddenArguments& hidden, const std::byte* arguments) {
+void collect(ArgumentBlock& block, std::span<const std::int32_t> offsets,
+             const ir::HiddenArguments& hidden, const std::byte* arguments) {
   const auto* hidden_end = reinterpret_cast<const std::byte*>(&hidden + 1);
   for (std::size_t i = 0; i < offsets.size(); ++i) {
     const std::byte* word = (offsets[i] < 0 ? hidden_end : arguments) + offsets[i];
@@ -58,8 +58,8 @@ void GpuBackend::dispatch(const LoadedKernel& loaded, const Groups& groups,
         const Grid grid = {std::min(narrow(groups.x - x), most[0]),
                            std::min(narrow(groups.y - y), most[1]),
                            std::min(narrow(groups.z - z), most[2])};
-        gather(block, loaded.argument_offsets, {.origin = {narrow(x), narrow(y), narrow(z)}},
-               arguments);
+        collect(block, loaded.argument_offsets, {.origin = {narrow(x), narrow(y), narrow(z)}},
+                arguments);
         runtime_->launch(*loaded.kernel, grid, std::as_bytes(std::span(block)), stream());
       }
     }
@@ -76,11 +76,35 @@ void GpuBackend::download(std::byte* host, const std::byte* source, std::size_t 
 
 void GpuBackend::map(MapFunction function, const MapPlan& plan) { gpu::map(*this, function, plan); }
 
+void GpuBackend::assemble(const AssemblyPlan& /*plan*/) {
+  fail<NotImplementedError>("no assemble");
+}
+
 void GpuBackend::random(const RandomPlan& plan) { gpu::random(*this, plan); }
 
 void GpuBackend::reduce(Reduction reduction, const ReducePlan& plan) {
   gpu::reduce(*this, reduction, plan);
 }
+
+void GpuBackend::scan(const ScanPlan& /*plan*/) { fail<NotImplementedError>("no scan"); }
+
+void GpuBackend::normalize_rows(const RowPlan& /*plan*/) {
+  fail<NotImplementedError>("no normalize_rows");
+}
+
+void GpuBackend::gather(const GatherPlan& /*plan*/) { fail<NotImplementedError>("no gather"); }
+
+void GpuBackend::scatter(const ScatterPlan& /*plan*/) { fail<NotImplementedError>("no scatter"); }
+
+void GpuBackend::compact(const CompactPlan& /*plan*/) { fail<NotImplementedError>("no compact"); }
+
+void GpuBackend::number_runs(const RunPlan& /*plan*/) {
+  fail<NotImplementedError>("no number_runs");
+}
+
+void GpuBackend::sort(const SortPlan& /*plan*/) { fail<NotImplementedError>("no sort"); }
+
+void GpuBackend::search(const SearchPlan& /*plan*/) { fail<NotImplementedError>("no search"); }
 
 void GpuBackend::matrix_product(const MatrixProduct& product) {
   gpu::matrix_product(*this, product);

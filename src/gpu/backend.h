@@ -65,8 +65,17 @@ class GpuBackend : public Backend {
   void synchronize() override { runtime_->wait_for_all(); }
 
   void map(MapFunction function, const MapPlan& plan) override;
+  void assemble(const AssemblyPlan& plan) override;
   void random(const RandomPlan& plan) override;
   void reduce(Reduction reduction, const ReducePlan& plan) override;
+  void scan(const ScanPlan& plan) override;
+  void normalize_rows(const RowPlan& plan) override;
+  void gather(const GatherPlan& plan) override;
+  void scatter(const ScatterPlan& plan) override;
+  void compact(const CompactPlan& plan) override;
+  void number_runs(const RunPlan& plan) override;
+  void sort(const SortPlan& plan) override;
+  void search(const SearchPlan& plan) override;
   void matrix_product(const MatrixProduct& product) override;
   bool solve(const LinearSystems& systems) override;
 

@@ -13,7 +13,7 @@ void copy_inplace_primitive(const Tensor& self, const Tensor& other, bool /*non_
   check_broadcasts_to({"other", other}, self.sizes());
   if (self.is_same(other)) return;
   check_writable(destination);
-  const bool may_clobber = check_overlap(destination, {"other", &other, true});
+  const bool may_clobber = check_overlap(destination, {"other", other, true});
   if (may_clobber) {
     transfer(self, other.clone());
   } else {

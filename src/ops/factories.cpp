@@ -3,6 +3,7 @@
 #include "core/backend.h"
 #include "core/fail.h"
 #include "core/generator.h"
+#include "core/plans/random.h"
 #include "generated/factories_parts.h"
 #include "ops/checks.h"
 #include "rushlight/generated/functions.h"

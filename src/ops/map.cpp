@@ -237,7 +237,7 @@ void map_into(const Tensor& out, CallForm form, const MapOperator& op, ArrayRef<
   const MapCall call(op, inputs);
   SmallVector<Neighbour, kMaxMapInputs> neighbours;
   for (const MapInput& input : inputs) {
-    if (input.tensor != nullptr) neighbours.push_back({input.name, input.tensor, true});
+    if (input.tensor != nullptr) neighbours.push_back({input.name, *input.tensor, true});
   }
   const Output output(out, form, call.spec(), neighbours, Output::Strides::Any);
   call.run(output.target());

@@ -6,7 +6,7 @@
 
 #include "core/call.h"
 #include "core/dtypes.h"
-#include "generated/map_function.h"
+#include "core/plans/map.h"
 #include "rushlight/tensor.h"
 
 namespace rushlight::ops {

@@ -1,5 +1,6 @@
 #include "core/backend.h"
 #include "core/fail.h"
+#include "core/plans/linear_algebra.h"
 #include "generated/linear_algebra_parts.h"
 #include "ops/checks.h"
 #include "rushlight/generated/functions.h"

@@ -1,5 +1,7 @@
 #include "ops/output.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "core/overlap.h"
 #include "core/tensor_impl.h"
@@ -30,7 +32,10 @@ void resize_output(Named out, CallForm form, const TensorSpec& spec,
   }
   check_not_read_only(out);
   for (const Neighbour& neighbour : neighbours) {
-    if (shares_storage(*neighbour.tensor, out.tensor)) {
+    const auto is_on_storage = [&](const Tensor& other) {
+      return other.defined() && shares_storage(other, out.tensor);
+    };
+    if (std::ranges::any_of(neighbour.tensors, is_on_storage)) {
       fail<ShapeError>(
           "{} has shape {} and overlaps the storage of {}, so it cannot be resized; expected shape "
           "{}",
@@ -40,15 +45,26 @@ void resize_output(Named out, CallForm form, const TensorSpec& spec,
   resize_tensor(out.tensor, spec.sizes, spec.strides);
 }
 
+/// Makes `out` fit for a result, or throws and leaves it as it was.
+void prepare(Named out, CallForm form, const TensorSpec& spec, ArrayRef<Neighbour> neighbours) {
+  check_type(out, spec);
+  if (out.tensor.sizes() != spec.sizes) resize_output(out, form, spec, neighbours);
+  check_writable(out);
+}
+
+TensorSpec convertible_spec(const Tensor& result) {
+  TensorSpec spec(result.sizes(), strides_like(result), result.dtype(), result.device());
+  spec.converts = true;
+  return spec;
+}
+
 }  // namespace
 
 Output::Output(const Tensor& out, CallForm form, const TensorSpec& spec,
                ArrayRef<Neighbour> neighbours, Strides strides)
     : out_(out) {
   const Named named{form == CallForm::Inplace ? "input" : "out", out};
-  check_type(named, spec);
-  if (out.sizes() != spec.sizes) resize_output(named, form, spec, neighbours);
-  check_writable(named);
+  prepare(named, form, spec, neighbours);
 
   bool is_direct =
       out.dtype() == spec.dtype && !has_lazy_flag(out) &&
@@ -81,14 +97,19 @@ void check_writable(Named destination) {
 }
 
 bool check_overlap(Named destination, const Neighbour& neighbour) {
-  const Overlap found = overlap(destination.tensor, *neighbour.tensor);
-  if (found == Overlap::Partial || (found == Overlap::Same && !neighbour.may_be_output)) {
-    fail(
-        "the written tensor {} overlaps {} in memory; expected separate memory, so clone() one of "
-        "them",
-        destination.name, neighbour.name);
+  bool might_clobber = false;
+  for (const Tensor& tensor : neighbour.tensors) {
+    if (!tensor.defined()) continue;
+    const Overlap found = overlap(destination.tensor, tensor);
+    if (found == Overlap::Partial || (found == Overlap::Same && !neighbour.may_be_output)) {
+      fail(
+          "the written tensor {} overlaps {} in memory; expected separate memory, so clone() one "
+          "of them",
+          destination.name, neighbour.name);
+    }
+    might_clobber |= found == Overlap::Unknown;
   }
-  return found == Overlap::Unknown;
+  return might_clobber;
 }
 
 void count_write(const Tensor& tensor) {
@@ -97,14 +118,16 @@ void count_write(const Tensor& tensor) {
 }
 
 void write_result(const Tensor& out, const Tensor& result) {
-  TensorSpec spec(result.sizes(), strides_like(result), result.dtype(), result.device());
-  spec.converts = true;
-  const Named named{"out", out};
-  check_type(named, spec);
-  if (out.sizes() != spec.sizes) resize_output(named, CallForm::Out, spec, {});
-  check_writable(named);
-  copy_elements(out, result);
+  // A composite may give a view of its input, and that may be `out` too.
+  const Tensor values = shares_storage(result, out) ? result.clone() : result;
+  prepare({"out", out}, CallForm::Out, convertible_spec(values), {});
+  copy_elements(out, values);
   count_write(out);
+}
+
+void write_in_place(const Tensor& self, const Tensor& result) {
+  prepare({"input", self}, CallForm::Inplace, convertible_spec(result), {});
+  self.copy_(result);
 }
 
 }  // namespace rushlight::ops

@@ -10,10 +10,10 @@
 
 namespace rushlight::ops {
 
-/// Another tensor of the same call, which the output must not clobber.
+/// Another argument of the same call, which the output must not clobber.
 struct Neighbour {
   const char* name;
-  const Tensor* tensor;
+  TensorList tensors;
   /// Whether the kernel reads each of its elements only before writing the same one of the output.
   bool may_be_output;
 };
@@ -49,5 +49,7 @@ void count_write(const Tensor& tensor);
 
 /// The `out` form of an operator that has computed `result` on its own.
 void write_result(const Tensor& out, const Tensor& result);
+/// Its in-place form, which autograd sees as a `copy_`.
+void write_in_place(const Tensor& self, const Tensor& result);
 
 }  // namespace rushlight::ops

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/iteration.h"
 #include "generated/factories_parts.h"
+#include "generated/map_function.h"
 #include "ops/checks.h"
 #include "rushlight/generated/functions.h"
 

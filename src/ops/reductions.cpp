@@ -1,6 +1,7 @@
 #include "core/backend.h"
 #include "core/fail.h"
 #include "core/iteration.h"
+#include "core/plans/reduce.h"
 #include "generated/reductions_parts.h"
 #include "ops/checks.h"
 #include "rushlight/operators.h"

@@ -410,11 +410,11 @@ TEST_P(BuilderTest, TransposesAndSumsWithinTheLimits) {
   const Tensor square = upload(counting(kEdge * kEdge));
   const Tensor turned = upload(counting(kEdge * kEdge));
   const Tensor sums = upload(std::vector<std::int64_t>(kEdge));
-  backend_->map(MapFunction::Copy, {.sizes = {kEdge, kEdge},
-                                    .numel = kEdge * kEdge,
-                                    .compute = kLong,
-                                    .operands = {{elements_of(turned)}, {elements_of(square)}},
-                                    .strides = {1, kEdge, kEdge, 1}});
+  backend_->map(kCopyFunction, {.sizes = {kEdge, kEdge},
+                                .numel = kEdge * kEdge,
+                                .compute = kLong,
+                                .operands = {{elements_of(turned)}, {elements_of(square)}},
+                                .strides = {1, kEdge, kEdge, 1}});
   backend_->reduce(Reduction::Sum, {.output = elements_of(sums),
                                     .input = elements_of(turned),
                                     .compute = kLong,

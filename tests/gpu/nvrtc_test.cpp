@@ -3,8 +3,11 @@
 #include <gtest/gtest.h>
 
 #include "core/dtypes.h"
+#include "core/plans/linear_algebra.h"
+#include "core/plans/random.h"
+#include "core/plans/reduce.h"
 #include "core/tensors.h"
-#include "generated/map_bodies.h"
+#include "generated/map_function.h"
 #include "gpu/backend.h"
 #include "gpu/cuda/compiler.h"
 
@@ -81,24 +84,18 @@ class NvrtcTest : public testing::TestWithParam<int> {
   GpuBackend backend_{kCPU, std::make_unique<CompileOnlyRuntime>()};
 };
 
-struct Function {
-  MapFunction function;
-  std::size_t inputs;
-  DTypeSet computes;
-};
-
 // A narrower dtype differs from its compute dtype only as its copies do.
 TEST_P(NvrtcTest, MapFunctions) {
-  std::vector<Function> functions;
-  math::for_each_map_body([&]<class Body>(Body) {
-    if (dtype() == compute_dtype(dtype()) || Body::kFunction == MapFunction::Mul) {
-      functions.push_back({Body::kFunction, Body::kInputs, Body::kComputes});
-    }
-  });
-  std::erase_if(functions, [](auto& f) { return !f.computes.contains(compute_dtype(dtype())); });
-  for (const Function& each : functions)
-    backend_.map(each.function, contiguous(dtype(), each.inputs));
-  EXPECT_EQ(compiled(), std::ssize(functions));
+  int expected = 0;
+  for (std::size_t index = 1; index < kMapFunctionCount; ++index) {
+    const auto function = static_cast<MapFunction>(index);
+    const MapSignature& signature = kMapSignatures[index];
+    if (dtype() != compute_dtype(dtype()) && function != MapFunction::Mul) continue;
+    if (!signature.computes.contains(compute_dtype(dtype()))) continue;
+    backend_.map(function, contiguous(dtype(), signature.inputs));
+    ++expected;
+  }
+  EXPECT_EQ(compiled(), expected);
 }
 
 TEST_P(NvrtcTest, CopiesInEachLayout) {

@@ -11,7 +11,8 @@
 #include <complex>
 #include <random>
 
-#include "math/elementwise.h"
+#include "math/arithmetic.h"
+#include "math/elementary.h"
 #include "math/model_lanes.h"
 
 namespace rushlight::math {

@@ -62,6 +62,17 @@ class layout: ...
 strided: layout
 
 @final
+class memory_format: ...
+
+contiguous_format: memory_format
+preserve_format: memory_format
+channels_last: memory_format
+channels_last_3d: memory_format
+
+@final
+class Generator: ...
+
+@final
 class device:
     def __init__(self, type: Device, index: int | None = None) -> None: ...
     @property

@@ -1,12 +1,11 @@
 #pragma once
 
-// The loops of the map functions. The build writes a small source file for each shard of them.
+// The loops of the map functions. The generator writes a source file for each family of them.
 
 #include <utility>
 
 #include "cpu/map_kernel.h"
 #include "cpu/simd/vector.h"
-#include "generated/map_bodies.h"
 
 namespace rushlight::cpu::RUSHLIGHT_SET {
 
@@ -122,21 +121,19 @@ MapKernel make_kernel(std::index_sequence<kInput...> /*inputs*/) {
 }
 
 template <class Body, class T, class... Others>
-void add_kernels_of(MapKernels& kernels) {
+void add_kernels_of(MapKernelRow& row) {
   if constexpr (Body::kComputes.contains(dtype_of<T>)) {
-    kernels.entries[static_cast<int>(Body::kFunction)][static_cast<int>(dtype_of<T>)] =
+    row[static_cast<int>(dtype_of<T>)] =
         make_kernel<Body, T>(std::make_index_sequence<Body::kInputs>());
   }
-  if constexpr (sizeof...(Others) > 0) add_kernels_of<Body, Others...>(kernels);
+  if constexpr (sizeof...(Others) > 0) add_kernels_of<Body, Others...>(row);
 }
 
-template <int kShard>
-void add_map_kernels(MapKernels& kernels) {
-  math::for_each_map_body([&]<class Body>(Body) {
-    if constexpr (static_cast<int>(Body::kFunction) % RUSHLIGHT_MAP_SHARDS == kShard) {
-      add_kernels_of<Body, std::int32_t, std::int64_t, std::uint64_t, float, double,
-                     std::complex<float>, std::complex<double>>(kernels);
-    }
+template <class Family>
+void add_map_kernels(MapKernelRow* rows) {
+  Family::for_each([rows]<class Body>(Body) {
+    add_kernels_of<Body, std::int32_t, std::int64_t, std::uint64_t, float, double,
+                   std::complex<float>, std::complex<double>>(rows[Body::kIndex]);
   });
 }
 

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "core/plans.h"
+#include "core/plans/linear_algebra.h"
 #include "gpu/backend.h"
 #include "gpu/cuda/runtime.h"
 #include "gpu/handle_pool.h"

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/plans.h"
+#include "core/plans/elements.h"
 #include "gpu/builder.h"
 
 namespace rushlight::gpu {

@@ -73,7 +73,7 @@ class MapLaunch {
     kernel_.operand_count = static_cast<std::uint8_t>(plan.operands.size());
     if (!kernel_.tiled) kernel_.run_length = static_cast<std::uint8_t>(run_length(plan, origins));
     for (std::size_t i = 0; i < plan.operands.size(); ++i) bind_operand(i, origins[i]);
-    if (function == MapFunction::Copy) share_plain_copies();
+    if (function == kCopyFunction) share_plain_copies();
   }
 
   void run() {
@@ -105,7 +105,7 @@ class MapLaunch {
     alignas(kVectorBytes) std::array<std::uint32_t, 4> bits = {};
     ScalarType dtype = plan_.compute;
     plan_.operands[index].constant->store(bits.data(), dtype);
-    if (kernel_.function == MapFunction::Copy) {  // Converted here, a fill is a plain copy.
+    if (kernel_.function == kCopyFunction) {  // Converted here, a fill is a plain copy.
       const Scalar value = Scalar::load(bits.data(), dtype);
       dtype = plan_.operands[0].dtype;
       value.store(bits.data(), dtype);

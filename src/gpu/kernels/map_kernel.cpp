@@ -128,7 +128,7 @@ class MapTracer {
   }
 
   Words evaluate(const std::vector<Run>& inputs, int position) const {
-    const bool copies = kernel_.function == MapFunction::Copy;
+    const bool copies = kernel_.function == kCopyFunction;
     if (copies && dtype(0) == dtype(1)) return inputs[0][position];
     std::vector<Number> numbers;
     for (int operand = 1; operand < kernel_.operand_count; ++operand) {

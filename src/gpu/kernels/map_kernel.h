@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "generated/map_function.h"
+#include "core/plans/map.h"
 #include "gpu/kernels/elements.h"
 #include "gpu/kernels/indexing.h"
 
@@ -33,7 +33,7 @@ struct MapKernel {
     Access access = Access::Run;
   };
 
-  MapFunction function = MapFunction::Copy;
+  MapFunction function = kCopyFunction;
   std::uint16_t threads = 0;
   ScalarType compute = kBool;
   std::uint8_t rank = 1;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <optional>
 
+#include "core/plans/reduce.h"
 #include "gpu/kernels/tiled_product.h"
 
 namespace rushlight::gpu {

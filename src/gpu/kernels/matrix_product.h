@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/plans.h"
+#include "core/plans/linear_algebra.h"
 #include "gpu/backend.h"
 
 namespace rushlight::gpu {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/plans/random.h"
 #include "gpu/backend.h"
 
 namespace rushlight::gpu {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/plans/reduce.h"
 #include "gpu/backend.h"
 
 namespace rushlight::gpu {

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "core/plans/reduce.h"
 #include "gpu/kernels/elements.h"
 
 namespace rushlight::gpu {

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "core/plans.h"
+#include "core/plans/linear_algebra.h"
 #include "gpu/backend.h"
 
 namespace rushlight::gpu {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/plans.h"
+#include "core/plans/linear_algebra.h"
 #include "gpu/backend.h"
 #include "gpu/kernels/matrix_argument.h"
 
