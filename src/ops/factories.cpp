@@ -2,8 +2,6 @@
 
 #include "core/backend.h"
 #include "core/fail.h"
-#include "core/generator.h"
-#include "core/plans/random.h"
 #include "generated/factories_parts.h"
 #include "ops/checks.h"
 #include "rushlight/generated/functions.h"
@@ -23,30 +21,6 @@ TensorSpec spec_like(const Tensor& self, const TensorOptions& options) {
 TensorSpec checked_for_fill(const TensorSpec& spec, const Scalar& value) {
   check_fill_value(value, spec.dtype);
   return spec;
-}
-
-TensorSpec checked_for_random(const TensorSpec& spec) {
-  check_dtype("the result", spec.dtype,
-              {kHalf, kBFloat16, kFloat, kDouble, kComplexFloat, kComplexDouble});
-  return spec;
-}
-
-/// Fills a dense tensor in the order of its memory, a complex one as pairs of real numbers.
-void draw(const Tensor& out, Distribution distribution) {
-  RandomPlan plan;
-  plan.distribution = distribution;
-  plan.output = elements_of(out);
-  plan.output.dtype = to_real(out.dtype());
-  plan.numel = out.is_complex() ? 2 * out.numel() : out.numel();
-  // The two parts of a complex number share its unit variance.
-  plan.deviation = out.is_complex() ? std::sqrt(0.5) : 1;
-
-  const std::int64_t per_block = plan.output.dtype == kDouble ? 2 : 4;
-  const RandomPosition position =
-      claim_random_blocks(out.device(), (plan.numel + per_block - 1) / per_block);
-  plan.seed = position.seed;
-  plan.counter = position.counter;
-  backend_of(out).random(plan);
 }
 
 }  // namespace
@@ -105,34 +79,6 @@ TensorSpec ones_like_meta(const Tensor& self, const TensorOptions& options) {
 }
 void ones_like_kernel(const Tensor& out, const Tensor&, const TensorOptions&) {
   fill_elements(out, 1);
-}
-
-TensorSpec rand_meta(IntArrayRef size, const TensorOptions& options) {
-  return checked_for_random(spec_from(size, options));
-}
-void rand_kernel(const Tensor& out, IntArrayRef, const TensorOptions&) {
-  draw(out, Distribution::Uniform);
-}
-
-TensorSpec rand_like_meta(const Tensor& self, const TensorOptions& options) {
-  return checked_for_random(spec_like(self, options));
-}
-void rand_like_kernel(const Tensor& out, const Tensor&, const TensorOptions&) {
-  draw(out, Distribution::Uniform);
-}
-
-TensorSpec randn_meta(IntArrayRef size, const TensorOptions& options) {
-  return checked_for_random(spec_from(size, options));
-}
-void randn_kernel(const Tensor& out, IntArrayRef, const TensorOptions&) {
-  draw(out, Distribution::Normal);
-}
-
-TensorSpec randn_like_meta(const Tensor& self, const TensorOptions& options) {
-  return checked_for_random(spec_like(self, options));
-}
-void randn_like_kernel(const Tensor& out, const Tensor&, const TensorOptions&) {
-  draw(out, Distribution::Normal);
 }
 
 TensorSpec eye_meta(std::int64_t n, std::int64_t m, const TensorOptions& options) {
