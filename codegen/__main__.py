@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from codegen import cpp_api, cpp_dispatch, cpp_maps, python_bindings, python_stubs
-from codegen.python_api import PYTHON_TAGS
+from codegen.python_api import PYTHON_TAGS, with_self_first
 from codegen.schema import Operator, by_family, load_schema
 from codegen.signature import TYPES, SchemaError
 
@@ -26,7 +26,7 @@ def generate(operators: list[Operator]) -> Iterator[tuple[str, str]]:
         yield f"src/generated/cpu/{family}.cpp", cpp_maps.cpu_source(family, members)
         yield f"src/generated/gpu/{family}.cpp", cpp_maps.gpu_source(family, members)
 
-    in_python = [op for op in operators if op.in_python and op.forms]
+    in_python = list(with_self_first(op for op in operators if op.in_python and op.forms))
     families = by_family(in_python)
     yield "python/parameter_type.h", cpp_api.parameter_type_header("rushlight::python", PYTHON_TAGS)
     yield "python/families.cpp", python_bindings.index(families)

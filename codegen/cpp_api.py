@@ -24,6 +24,11 @@ class Function:
         return {"functional": (), "inplace": ("self",), "out": self.operator.results}[self.form]
 
     @property
+    def beside_self(self) -> tuple[Parameter, ...]:
+        """The parameters of its method."""
+        return tuple(parameter for parameter in self.parameters if parameter.name != "self")
+
+    @property
     def returns(self) -> str:
         if self.operator.returns != "tensors":
             return "bool" if self.operator.returns == "bool" else "std::vector<Tensor>"
@@ -117,7 +122,7 @@ def method_declarations(operators: list[Operator]) -> str:
     lines = []
     for op in operators:
         for method in methods_of(op):
-            parameters = declare(method.parameters[1:], defaults=True)
+            parameters = declare(method.beside_self, defaults=True)
             lines += [f"/// {method.doc}", f"{method.returns} {method.name}({parameters}) const;"]
     return "\n".join(lines)
 

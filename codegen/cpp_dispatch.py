@@ -19,6 +19,8 @@ from codegen.schema import DTYPE_RULES, Operator
 def parts_header(operators: list[Operator]) -> str:
     """What src/ops must define for one family."""
     lines = ["#pragma once", "", '#include "ops/spec.h"', "", "namespace rushlight::ops {", ""]
+    if any(op.kind == "mapped" for op in operators):
+        lines += ["struct MapRequest;", ""]
     for op in operators:
         lines += _parts(op)
     return "\n".join([*lines, "", "}  // namespace rushlight::ops"])
@@ -32,6 +34,8 @@ def _parts(op: Operator) -> Iterator[str]:
         outputs = declare(map(tensor_parameter, op.results))
         yield f"{specs} {op.identifier}_meta({parameters});"
         yield f"void {op.identifier}_kernel({outputs}, {parameters});"
+    elif op.kind == "mapped":
+        yield f"Tensor {op.identifier}_mapped(const MapRequest& request, {parameters});"
     elif op.checked and op.kind == "map":
         yield f"void {op.identifier}_check({parameters});"
     elif op.kind not in ("map", "alias"):
@@ -62,7 +66,7 @@ def definitions(family: str, operators: list[Operator]) -> str:
         "}  // namespace autograd",
     ]
     for op in operators:
-        if op.kind == "map" and op.forms:
+        if op.kind in ("map", "mapped") and op.forms:
             lines += ["", _map_description(op)]
         for function in functions_of(op):
             lines += ["", *(_alias_definition if op.original else _definition)(function)]
@@ -78,9 +82,9 @@ def _alias_definition(function: Function) -> Iterator[str]:
 
 
 def _method_definition(method: Function) -> Iterator[str]:
-    rest = method.parameters[1:]
-    yield f"{method.returns} Tensor::{method.name}({declare(rest)}) const {{"
-    yield f"  return rushlight::{method.name}({', '.join(['*this', *(p.name for p in rest)])});"
+    arguments = ", ".join("*this" if p.name == "self" else p.name for p in method.parameters)
+    yield f"{method.returns} Tensor::{method.name}({declare(method.beside_self)}) const {{"
+    yield f"  return rushlight::{method.name}({arguments});"
     yield "}"
 
 
@@ -91,8 +95,9 @@ def _addresses(variables: Iterable[str]) -> str:
 def _map_description(op: Operator) -> str:
     assert op.dtypes is not None
     name = pascal_case(op.identifier)
+    function = f"MapFunction::{name}" if op.kind == "map" else "kCopyFunction"
     return f"""constexpr ops::MapOperator k{name}Map = {{
-    .function = MapFunction::{name},
+    .function = {function},
     .dtypes = {dtype_set(op.dtypes)},
     .int_to_float = {str(DTYPE_RULES[op.dtypes].int_to_float).lower()},
     .result = ops::MapResult::{op.result.capitalize()}}};"""
@@ -115,7 +120,8 @@ def _definition(function: Function) -> Iterator[str]:
     if function.form == "out" and any(p.type.name == "ScalarType?" for p in op.parameters):
         # As in PyTorch, a reduction then accumulates in the dtype of `out`, which may be wider.
         yield f"  if (!dtype) dtype = {op.results[0]}.dtype();"
-    body = {"map": _map_body, "structured": _structured_body}.get(op.kind, _direct_body)
+    bodies = {"map": _map_body, "mapped": _mapped_body, "structured": _structured_body}
+    body = bodies.get(op.kind, _direct_body)
     results = function.outputs or op.results
     addresses = {"list": results[0], "bool": "{}"}.get(op.returns, _addresses(results))
     finish = "finish_list" if op.returns == "list" else "finish"
@@ -144,6 +150,14 @@ def _map_body(function: Function) -> Iterator[str]:
         yield f"Tensor out = ops::map({arguments});"
     else:
         yield f"ops::map_into({function.outputs[0]}, kInfo.form, {arguments});"
+
+
+def _mapped_body(function: Function) -> Iterator[str]:
+    op = function.operator
+    output = f"&{function.outputs[0]}" if function.outputs else "nullptr"
+    request = f"{{k{pascal_case(op.identifier)}Map, kInfo.form, {output}}}"
+    call = f"ops::{op.identifier}_mapped({request}, {names(op.parameters)});"
+    yield call if function.outputs else f"Tensor out = {call}"
 
 
 def _structured_body(function: Function) -> Iterator[str]:

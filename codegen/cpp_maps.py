@@ -1,14 +1,22 @@
 """The list of element-wise functions, from which each back end builds its map kernels."""
 
+from collections.abc import Iterable
+
 from codegen.schema import DTYPE_RULES, Operator
+
+_NARROW = ("Bool", "UInt8", "Int8", "Int16")
 
 
 def pascal_case(name: str) -> str:
     return "".join(word[0].upper() + word[1:] for word in name.split("_") if word)
 
 
+def _listed(dtypes: Iterable[str]) -> str:
+    return "{" + ", ".join(f"k{dtype}" for dtype in dtypes) + "}"
+
+
 def dtype_set(rule: str) -> str:
-    return "{" + ", ".join(f"k{dtype}" for dtype in DTYPE_RULES[rule].accepted) + "}"
+    return _listed(DTYPE_RULES[rule].accepted)
 
 
 def _family_type(family: str) -> str:
@@ -74,10 +82,13 @@ void for_each_map_family(Visit&& visit) {{
 
 
 def _body(index: int, op: Operator) -> str:
+    assert op.dtypes is not None
+    narrow = (d for d in DTYPE_RULES[op.dtypes].accepted if op.narrow and d in _NARROW)
     return f"""struct {pascal_case(op.identifier)}Body {{
   static constexpr std::size_t kIndex = {index};
   static constexpr std::size_t kInputs = {len(op.parameters)};
   static constexpr DTypeSet kComputes = {_computes(op)};
+  static constexpr DTypeSet kNarrow = {_listed(narrow)};
   template <class... V>
   RUSHLIGHT_INLINE static auto apply(const V&... x) {{
     return math::{op.identifier}(x...);

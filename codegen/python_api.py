@@ -1,10 +1,10 @@
 """What Python sees of the schema: which callables there are, and their signatures."""
 
 import keyword
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
-from codegen.cpp_api import Function, functions_of
+from codegen.cpp_api import Function, functions_of, tensor_parameter
 from codegen.schema import Operator
 from codegen.signature import TYPES, Parameter
 
@@ -151,6 +151,19 @@ def _overloads_of(op: Operator) -> Iterator[tuple[str, Overload]]:
     for access in ("Method", "Property"):
         if access.lower() in op.forms:
             yield access, Overload(functions["functional"], None, is_member=True)
+
+
+def with_self_first(operators: Iterable[Operator]) -> Iterator[Operator]:
+    """Python passes a method its tensor first, so a function that takes it later is split in two."""
+    for op in operators:
+        if "method" not in op.forms or op.parameters[0].name == "self":
+            yield op
+            continue
+        parameters = (tensor_parameter("self"), *next(functions_of(op)).beside_self)
+        yield replace(op, forms=op.forms - {"method"})
+        yield replace(
+            op, overload=f"{op.overload}method", forms=frozenset({"method"}), parameters=parameters
+        )
 
 
 def callables_of(operators: list[Operator]) -> list[Callable]:

@@ -109,7 +109,7 @@ def _thunk(function: Function) -> str:
         if parameter.is_options:
             return "call.options"
         tag = declared[parameter.name].type.tag
-        position = 0 if parameter.name == "self" else positions[parameter.name]
+        position = positions["input" if parameter.name == "self" else parameter.name]
         value = f"call.arguments[{position}].{tag}"
         if tag == "Tensor":
             return f"*{value}"
@@ -117,6 +117,9 @@ def _thunk(function: Function) -> str:
         return f"{value}.tensor()" if parameter.type.tag == "Tensor" else value
 
     body = f"rushlight::{function.scoped_name}({', '.join(map(argument, function.parameters))})"
+    if op.forms == {"method"}:
+        rest = ", ".join(map(argument, function.beside_self))
+        body = f"({argument(function.parameters[0])}).{function.name}({rest})"
     if op.returns != "tensors":
         body = f"call.{'truth' if op.returns == 'bool' else 'list'} = {body}"
     elif not function.outputs:

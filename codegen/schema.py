@@ -5,8 +5,8 @@ that ends in an underscore changes its first argument and returns it. Overloads 
 tables, tried in order. A name that begins with an underscore is for the library's own use. The keys:
 
 signature   See signature.py. ``self`` is ``input`` in Python's functions.
-kind        "map", "structured", "view", "composite" or "primitive"; docs/architecture.md says what
-            each needs in C++.
+kind        "map", "mapped", "structured", "view", "composite" or "primitive"; docs/architecture.md
+            says what each needs in C++. What is said of maps here holds for "mapped" too.
 doc         One sentence or two.
 forms       Any of "function", "method", "property", "inplace" and "out". A map has all but
             "property" by default; other kinds are a function and a method. A map with no form is a
@@ -14,7 +14,10 @@ forms       Any of "function", "method", "property", "inplace" and "out". A map 
             copying its result.
 dtypes      The dtypes accepted: a name in DTYPE_RULES. It applies to a map's promoted inputs, and
             to the first argument of a structured operator.
-result      A map's result dtype: "same" as its promoted inputs (the default), "real" or "bool".
+result      A map's result dtype: "same" as its promoted inputs (the default), "real", "complex"
+            or "bool".
+narrow      true for a map that needs no lanes wider than its integers. The CPU then has loops of
+            8 and 16 bits for it; src/cpu/simd/vector.h says what those lanes can do.
 grad        The derivative; see gradients.py. A composite has that of its parts unless it gives one.
 overload    A name for each overload but the first.
 aliases     Other names for all of its overloads, such as "arccos" or "special.expit".
@@ -48,17 +51,24 @@ DTYPE_RULES = {
     "all": DTypeRule(("Bool", *_INTEGERS, *_FLOATING, *_COMPLEX)),
     "numeric": DTypeRule((*_INTEGERS, *_FLOATING, *_COMPLEX)),
     "real": DTypeRule(("Bool", *_INTEGERS, *_FLOATING)),
+    "real_numeric": DTypeRule((*_INTEGERS, *_FLOATING)),
+    "integral": DTypeRule(("Bool", *_INTEGERS)),
+    "integer": DTypeRule(_INTEGERS),
+    "floating": DTypeRule(_FLOATING),
+    "half": DTypeRule(("Float16", "BFloat16")),
+    "real_to_float": DTypeRule(_FLOATING, int_to_float=True),
     "inexact": DTypeRule((*_FLOATING, *_COMPLEX)),
     "int_to_float": DTypeRule((*_FLOATING, *_COMPLEX), int_to_float=True),
     "blas": DTypeRule(("Float32", "Float64", *_COMPLEX)),
 }
 
-_KINDS = ("map", "structured", "view", "composite", "primitive")
+_ELEMENTWISE = ("map", "mapped")
+_KINDS = (*_ELEMENTWISE, "structured", "view", "composite", "primitive")
 _FORMS = ("function", "method", "property", "inplace", "out")
-_RESULTS = ("same", "real", "bool")
+_RESULTS = ("same", "real", "complex", "bool")
 _KEYS = (
     *("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload"),
-    *("aliases", "checked", "python", "python_name"),
+    *("aliases", "checked", "narrow", "python", "python_name"),
 )
 
 
@@ -78,6 +88,7 @@ class Operator:
     formulas: tuple[Formula, ...] | None  # None without the key grad.
     doc: str
     checked: bool
+    narrow: bool
     in_python: bool
     python_name: str
     aliases: tuple[str, ...]
@@ -169,7 +180,7 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         _one_of("a key", key, _KEYS)
     signature = parse_signature(_text(entry, "signature"))
     kind = _one_of("kind", _text(entry, "kind"), _KINDS)
-    if "result" in entry and kind != "map":
+    if "result" in entry and kind not in _ELEMENTWISE:
         raise SchemaError("only a map has a result rule")
     forms = _texts(entry, "forms", _default_forms(kind, name))
     operator = Operator(
@@ -187,6 +198,7 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         formulas=parse_formulas(entry["grad"], signature) if "grad" in entry else None,
         doc=_text(entry, "doc"),
         checked=_flag(entry, "checked", default=False),
+        narrow=_flag(entry, "narrow", default=False),
         in_python=_flag(entry, "python", default=True),
         python_name=_text(entry, "python_name") if "python_name" in entry else name,
         aliases=tuple(_texts(entry, "aliases", [])),
@@ -198,7 +210,7 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
 
 
 def _default_forms(kind: str, name: str) -> list[str]:
-    if kind == "map":
+    if kind in _ELEMENTWISE:
         return ["function", "method", "inplace", "out"]
     return ["method"] if name.endswith("_") else ["function", "method"]
 
@@ -208,9 +220,15 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
     first = op.parameters[0] if op.parameters else None
     has_self = first is not None and first.name == "self" and first.may_be_tensor
     on_tensor = op.mutates or bool(op.forms & {"method", "property", "inplace"})
-    computes = op.kind in ("map", "structured")
+    # As in `where`, a method's self may come later in the function.
+    has_later_self = any(p.name == "self" and p.may_be_tensor for p in op.parameters[1:])
+    is_rearranged = has_later_self and not op.mutates and "inplace" not in op.forms
+    computes = op.kind in (*_ELEMENTWISE, "structured")
     single = op.returns == "tensors" and len(op.results) == 1
-    yield on_tensor and not has_self, "a method's first parameter must be a tensor named self"
+    yield (
+        on_tensor and not (has_self or is_rearranged),
+        "a method's first parameter must be a tensor named self",
+    )
     yield on_tensor and bool(op.namespace), "an operator in a namespace cannot be a method"
     yield "property" in op.forms and len(op.parameters) != 1, "a property takes only self"
     yield (
@@ -223,6 +241,7 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
     )
     yield computes and op.returns != "tensors", "maps and structured operators give tensors"
     yield op.checked and op.kind != "map", "only a map is checked apart"
+    yield op.narrow and op.kind != "map", "only a map has loops, narrow or not"
     yield (
         op.mutates and op.kind not in ("primitive", "composite"),
         "a name that ends in an underscore needs the kind primitive or composite",
@@ -238,11 +257,12 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
         takes_tensor and op.kind != "composite" and op.formulas is None,
         "it needs a derivative, or grad = false",
     )
-    if op.kind == "map":
+    if op.kind in _ELEMENTWISE:
         yield op.dtypes is None, "a map needs dtypes"
         yield not single or first is None, "a map takes at least one input and gives one tensor"
         yield (
-            any(not p.may_be_tensor and p.type.name != "Scalar" for p in op.parameters),
+            op.kind == "map"
+            and any(not p.may_be_tensor and p.type.name != "Scalar" for p in op.parameters),
             "a map's parameters are of type Tensor, Operand or Scalar",
         )
     elif op.dtypes is not None:

@@ -8,6 +8,7 @@
 namespace rushlight {
 
 inline Tensor operator-(const Tensor& self) { return neg(self); }
+inline Tensor operator~(const Tensor& self) { return bitwise_not(self); }
 
 // `mirrored` gives the same result with its arguments swapped.
 #define RUSHLIGHT_COMPARISON(symbol, function, mirrored)                   \
@@ -36,6 +37,10 @@ RUSHLIGHT_ARITHMETIC(+, add)
 RUSHLIGHT_ARITHMETIC(-, sub)
 RUSHLIGHT_ARITHMETIC(*, mul)
 RUSHLIGHT_ARITHMETIC(/, div)
+RUSHLIGHT_ARITHMETIC(%, remainder)
+RUSHLIGHT_ARITHMETIC(&, bitwise_and)
+RUSHLIGHT_ARITHMETIC(|, bitwise_or)
+RUSHLIGHT_ARITHMETIC(^, bitwise_xor)
 RUSHLIGHT_COMPARISON(==, eq, eq)
 RUSHLIGHT_COMPARISON(!=, ne, ne)
 RUSHLIGHT_COMPARISON(<, lt, gt)

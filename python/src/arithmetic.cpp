@@ -58,11 +58,12 @@ Tensor minus(const Operand& left, const Operand& right) { return sub(left, right
 const Tensor& plus_(const Tensor& self, const Operand& other) { return add_(self, other); }
 const Tensor& minus_(const Tensor& self, const Operand& other) { return sub_(self, other); }
 
-PyObject* positive(PyObject* self) noexcept {
-  return guarded([&] {
-    if (unwrap(self).dtype() == kBool) throw DTypeError("unary + takes numbers; got a bool tensor");
-    return nb::borrow(self);
-  });
+Tensor invert(const Tensor& self) {
+  if (kind_of(self.dtype()) > NumberKind::Integer) {
+    throw TypeError("~ takes bools and integers; got a tensor of " +
+                    std::string(to_string(self.dtype())));
+  }
+  return bitwise_not(self);
 }
 
 PyObject* matrix_multiply(PyObject* left, PyObject* right) noexcept {
@@ -88,14 +89,29 @@ std::vector<PyType_Slot> arithmetic_slots() {
       slot(Py_nb_subtract, binary<minus>),
       slot(Py_nb_multiply, binary<mul>),
       slot(Py_nb_true_divide, binary<div>),
+      slot(Py_nb_floor_divide, binary<floor_divide>),
+      slot(Py_nb_remainder, binary<remainder>),
+      slot(Py_nb_and, binary<bitwise_and>),
+      slot(Py_nb_or, binary<bitwise_or>),
+      slot(Py_nb_xor, binary<bitwise_xor>),
+      slot(Py_nb_lshift, binary<bitwise_left_shift>),
+      slot(Py_nb_rshift, binary<bitwise_right_shift>),
       slot(Py_nb_matrix_multiply, matrix_multiply),
       slot(Py_nb_inplace_add, in_place<plus_>),
       slot(Py_nb_inplace_subtract, in_place<minus_>),
       slot(Py_nb_inplace_multiply, in_place<mul_>),
       slot(Py_nb_inplace_true_divide, in_place<div_>),
+      slot(Py_nb_inplace_floor_divide, in_place<floor_divide_>),
+      slot(Py_nb_inplace_remainder, in_place<remainder_>),
+      slot(Py_nb_inplace_and, in_place<bitwise_and_>),
+      slot(Py_nb_inplace_or, in_place<bitwise_or_>),
+      slot(Py_nb_inplace_xor, in_place<bitwise_xor_>),
+      slot(Py_nb_inplace_lshift, in_place<bitwise_left_shift_>),
+      slot(Py_nb_inplace_rshift, in_place<bitwise_right_shift_>),
       slot(Py_nb_negative, unary<neg>),
       slot(Py_nb_absolute, unary<abs>),
-      slot(Py_nb_positive, positive),
+      slot(Py_nb_positive, unary<positive>),
+      slot(Py_nb_invert, unary<invert>),
       slot(Py_tp_richcompare, compare),
   };
 }

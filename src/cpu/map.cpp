@@ -27,9 +27,7 @@ struct MapKernels {
 
 const MapKernel& find_kernel(MapFunction function, ScalarType compute) {
   static const MapKernels kernels;
-  const MapKernel& kernel = kernels.rows[static_cast<int>(function)][static_cast<int>(compute)];
-  if (kernel.run == nullptr) fail<NotImplementedError>("there is no CPU kernel for {}", compute);
-  return kernel;
+  return kernels.rows[static_cast<int>(function)][static_cast<int>(compute)];
 }
 
 /// Spares a small call the cost of asking for threads.
@@ -107,16 +105,52 @@ bool try_direct_copy(const MapPlan& plan) {
   return true;
 }
 
+void run(const MapKernel& kernel, const MapPlan& plan) {
+  if (plan.sizes.size() > 1 || !try_contiguous(kernel, plan)) map_in_blocks(&kernel, plan);
+}
+
+/// Whether lanes of the `narrow` dtype hold all of the operand's values.
+bool fits_lanes(const MapOperand& operand, ScalarType narrow) {
+  if (operand.source != Source::Constant) return operand.dtype == narrow || operand.dtype == kBool;
+  return narrow == kBool ? *operand.constant == 0 || *operand.constant == 1
+                         : operand.constant->fits(narrow);
+}
+
+/// Some functions have loops for bools and narrow integers, which spare widening them to int32.
+bool try_narrow(MapFunction function, const MapPlan& plan) {
+  ScalarType narrow = kBool;
+  for (const MapOperand& operand : plan.operands) {
+    if (operand.source != Source::Constant && operand.dtype != kBool) narrow = operand.dtype;
+  }
+  if (narrow == plan.compute || compute_dtype(narrow) != plan.compute) return false;
+  const MapKernel& kernel = find_kernel(function, narrow);
+  if (kernel.driver == nullptr || kernel.result != plan.operands[0].dtype) return false;
+  for (const MapOperand& operand : plan.operands) {
+    if (!fits_lanes(operand, narrow)) return false;
+  }
+
+  MapPlan narrowed = plan;
+  narrowed.compute = narrow;
+  for (MapOperand& operand : narrowed.operands) {
+    if (operand.source == Source::Constant) operand.dtype = narrow;
+  }
+  run(kernel, narrowed);
+  return true;
+}
+
 }  // namespace
 
 void map(MapFunction function, const MapPlan& plan) {
-  const bool one_run = plan.sizes.size() == 1;
   if (function == MapFunction::Copy) {
-    if (!one_run || !try_direct_copy(plan)) map_in_blocks(nullptr, plan);
+    if (plan.sizes.size() > 1 || !try_direct_copy(plan)) map_in_blocks(nullptr, plan);
     return;
   }
+  if (plan.compute == kInt && try_narrow(function, plan)) return;
   const MapKernel& kernel = find_kernel(function, plan.compute);
-  if (!one_run || !try_contiguous(kernel, plan)) map_in_blocks(&kernel, plan);
+  if (kernel.driver == nullptr) {
+    fail<NotImplementedError>("there is no CPU kernel for {}", plan.compute);
+  }
+  run(kernel, plan);
 }
 
 }  // namespace rushlight::cpu

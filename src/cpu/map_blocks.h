@@ -18,6 +18,7 @@ inline bool is_plain(const MapOperand& operand, ScalarType dtype) {
 
 /// The fewest elements that are worth giving to another thread.
 constexpr std::int64_t map_grain(ScalarType compute) {
+  if (element_size(compute) < 4) return (1 << 17) / element_size(compute);
   return is_complex(compute) ? 1 << 13 : 1 << 15;
 }
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/plans/map.h"
 #include "cpu/instruction_set.h"
 #include "rushlight/dtype.h"
 
@@ -16,9 +17,26 @@ struct MapInput {
   bool repeated;
 };
 
+/// Where an input's vectors are: each `step` bytes after the last.
+struct MapCursor {
+  const std::byte* start;
+  std::int64_t step;
+};
+
 struct MapKernel {
+  using Driver = void(const MapKernel& kernel, std::byte* output, const MapInput* inputs,
+                      std::int64_t count);
+
   /// Computes `count` contiguous elements, of which there may be any number.
-  void (*run)(std::byte* output, const MapInput* inputs, std::int64_t count) = nullptr;
+  void run(std::byte* output, const MapInput* arguments, std::int64_t count) const {
+    driver(*this, output, arguments, count);
+  }
+
+  /// Null if there is no such kernel.
+  Driver* driver = nullptr;
+  void (*loop)(std::byte* output, const MapCursor* inputs, std::int64_t vectors) = nullptr;
+  std::uint8_t inputs = 0;
+  std::uint8_t result_size = 0;
   ScalarType result = kFloat;
 };
 

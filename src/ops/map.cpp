@@ -22,22 +22,17 @@ bool underflows_float(double value) {
 /// One call of an element-wise operator: its checked arguments, and what follows from them.
 class MapCall {
  public:
-  MapCall(const MapOperator& op, ArrayRef<MapInput> inputs) : op_(op), inputs_(inputs) {
-    Promotion promotion;
-    for (const MapInput& input : inputs) {
-      if (input.tensor != nullptr) {
-        promotion.add(*input.tensor);
-        add_tensor(input);
-      } else if (!input.is_parameter) {
-        promotion.add(*input.number);
-      }
-    }
-    promoted_ = promotion.result();
+  MapCall(const MapOperator& op, ArrayRef<MapInput> inputs)
+      : op_(op), inputs_(inputs), promoted_(promoted_dtype(inputs)) {
     if (op.int_to_float && kind_of(promoted_) < NumberKind::Floating)
       promoted_ = get_default_dtype();
-    if (!op.dtypes.contains(promoted_)) check_dtype(inputs[0].name, promoted_, op.dtypes);
+    if (!op.dtypes.contains(promoted_)) check_dtype(name_of_promoter(), promoted_, op.dtypes);
     for (const MapInput& input : inputs) {
-      if (input.is_parameter) check_parameter(input);
+      if (input.tensor != nullptr) {
+        add_tensor(input);
+      } else if (input.is_parameter) {
+        check_parameter(input);
+      }
     }
   }
 
@@ -54,10 +49,11 @@ class MapCall {
       tensors.push_back(input.tensor);
     }
     const Device device = leader_ != nullptr ? leader_->tensor->device() : kCPU;
+    const bool row_major = all_in_order_ || op_.row_major;
     TensorSpec result(shape,
-                      all_in_order_ ? contiguous_strides(shape) : strides_following(shape, tensors),
+                      row_major ? contiguous_strides(shape) : strides_following(shape, tensors),
                       result_dtype(), device);
-    result.converts = true;
+    result.converts = op_.result != MapResult::Complex;
     return result;
   }
 
@@ -104,8 +100,17 @@ class MapCall {
     leader_ = &input;
   }
 
+  /// The input to blame for the promoted dtype.
+  const char* name_of_promoter() const {
+    for (const MapInput& input : inputs_) {
+      if (!input.is_parameter && promoted_dtype(input) == promoted_) return input.name;
+    }
+    return "the promoted input";
+  }
+
   ScalarType result_dtype() const {
     if (op_.result == MapResult::Bool) return kBool;
+    if (op_.result == MapResult::Complex) return to_complex(promoted_);
     return op_.result == MapResult::Real ? to_real(promoted_) : promoted_;
   }
 
@@ -134,7 +139,8 @@ class MapCall {
       number = &kept.back();
     }
     // A half tensor made from 0.1 must equal 0.1, as a float32 one does.
-    if (op_.result == MapResult::Bool && is_floating_point(promoted_) && number->fits(promoted_)) {
+    const bool is_compared = op_.result == MapResult::Bool && !input.is_parameter;
+    if (is_compared && is_floating_point(promoted_) && number->fits(promoted_)) {
       double element = 0;
       number->store(&element, promoted_);
       if (input.tensor != nullptr) kept.pop_back();
@@ -164,7 +170,7 @@ class MapCall {
 
   const MapOperator& op_;
   ArrayRef<MapInput> inputs_;
-  ScalarType promoted_ = kFloat;
+  ScalarType promoted_;
   /// The tensor whose device the result has; null if all inputs are numbers.
   const MapInput* leader_ = nullptr;
   /// Whether all tensors are contiguous and of one shape.
@@ -174,19 +180,29 @@ class MapCall {
 /// Whether a number neither promotes tensors of `dtype` nor needs a wider compute dtype.
 bool is_ordinary(const Scalar& number, ScalarType dtype) {
   if (number.kind() > kind_of(dtype)) return false;
-  if (kind_of(dtype) == NumberKind::Integer) return number.fits(kInt);
+  if (kind_of(dtype) == NumberKind::Integer) return number.fits(compute_dtype(dtype));
   if (number.kind() <= NumberKind::Integer) return true;
   return number.kind() == NumberKind::Floating && number.fits(kFloat) &&
          !underflows_float(number.toDouble());
 }
 
-/// In most calls nothing is promoted, broadcast or strided: the result is just like every tensor
-/// among the inputs. Then this returns one of them, and otherwise null.
+/// Whether a result rule asks for nothing more than the fast path does. A number that is compared
+/// with a half type has to be rounded to it.
+bool follows_model(MapResult result, ScalarType dtype) {
+  if (result == MapResult::Real) return !is_complex(dtype);
+  return result == MapResult::Bool && dtype != kHalf && dtype != kBFloat16;
+}
+
+/// In most calls nothing is promoted, broadcast or strided: every tensor among the inputs is like
+/// the result, or differs only from a comparison's dtype. Then this returns one, and otherwise
+/// null.
 const Tensor* model_of_result(const MapOperator& op, ArrayRef<MapInput> inputs) {
-  const Tensor* model = inputs[0].tensor != nullptr ? inputs[0].tensor : inputs.back().tensor;
-  if (model == nullptr || op.result != MapResult::Same) return nullptr;
+  const MapInput& candidate = inputs[0].tensor != nullptr ? inputs[0] : inputs.back();
+  const Tensor* model = candidate.tensor;
+  if (model == nullptr || candidate.is_parameter) return nullptr;
   const TensorImpl& first = TensorImpl::of(*model);
   if (!op.dtypes.contains(first.dtype) || !first.contiguous) return nullptr;
+  if (op.result != MapResult::Same && !follows_model(op.result, first.dtype)) return nullptr;
   for (const MapInput& input : inputs) {
     if (input.tensor == model) continue;
     if (input.tensor == nullptr) {
@@ -203,9 +219,10 @@ const Tensor* model_of_result(const MapOperator& op, ArrayRef<MapInput> inputs) 
 }
 
 /// For a call that has a `model_of_result`.
-void run_as_given(const Tensor& out, MapFunction function, ArrayRef<MapInput> inputs) {
+void run_as_given(const Tensor& out, const Tensor& model, MapFunction function,
+                  ArrayRef<MapInput> inputs) {
   if (!needs_kernel(out)) return;
-  MapPlanner planner(out, compute_dtype(out.dtype()), inputs.size());
+  MapPlanner planner(out, compute_dtype(model.dtype()), inputs.size());
   for (const MapInput& input : inputs) {
     if (input.tensor != nullptr) {
       planner.add(*input.tensor);
@@ -214,6 +231,11 @@ void run_as_given(const Tensor& out, MapFunction function, ArrayRef<MapInput> in
     }
   }
   TensorImpl::of(out).storage()->backend()->map(function, planner.finish());
+}
+
+Tensor allocate_mask_like(const Tensor& dense) {
+  return TensorImpl::make(Storage::allocate(dense.device(), dense.numel()), dense.device(), kBool,
+                          dense.sizes(), dense.strides(), 0);
 }
 
 [[gnu::noinline]] Tensor map_in_general(const MapOperator& op, ArrayRef<MapInput> inputs) {
@@ -225,11 +247,24 @@ void run_as_given(const Tensor& out, MapFunction function, ArrayRef<MapInput> in
 
 }  // namespace
 
+ScalarType promoted_dtype(ArrayRef<MapInput> inputs) {
+  Promotion promotion;
+  for (const MapInput& input : inputs) {
+    if (input.is_parameter) continue;
+    if (input.tensor != nullptr) {
+      promotion.add(*input.tensor);
+    } else {
+      promotion.add(*input.number);
+    }
+  }
+  return promotion.result();
+}
+
 Tensor map(const MapOperator& op, ArrayRef<MapInput> inputs) {
   const Tensor* model = model_of_result(op, inputs);
   if (model == nullptr) return map_in_general(op, inputs);
-  Tensor out = allocate_twin(*model);
-  run_as_given(out, op.function, inputs);
+  Tensor out = op.result == MapResult::Bool ? allocate_mask_like(*model) : allocate_twin(*model);
+  run_as_given(out, *model, op.function, inputs);
   return out;
 }
 
@@ -242,6 +277,20 @@ void map_into(const Tensor& out, CallForm form, const MapOperator& op, ArrayRef<
   const Output output(out, form, call.spec(), neighbours, Output::Strides::Any);
   call.run(output.target());
   output.commit();
+}
+
+Tensor MapRequest::run(MapFunction function, ArrayRef<MapInput> inputs) const {
+  MapOperator op = rules;
+  op.function = function;
+  if (out == nullptr) return map(op, inputs);
+  map_into(*out, form, op, inputs);
+  return {};
+}
+
+Tensor MapRequest::deliver(Tensor result) const {
+  if (out == nullptr) return result;
+  if (!out->is_same(result)) write_result(*out, result);
+  return {};
 }
 
 }  // namespace rushlight::ops

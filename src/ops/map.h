@@ -12,18 +12,21 @@
 namespace rushlight::ops {
 
 /// The result's dtype, given that of the promoted inputs.
-enum class MapResult : std::uint8_t { Same, Real, Bool };
+enum class MapResult : std::uint8_t { Same, Real, Complex, Bool };
 
 /// An operator's entry in the schema.
 struct MapOperator {
-  MapFunction function;
+  /// A `mapped` operator chooses its own.
+  MapFunction function = kCopyFunction;
   /// What the promoted inputs may be.
   DTypeSet dtypes;
   bool int_to_float;
   MapResult result;
+  /// Whether a new result is row-major, whatever the inputs' order in memory.
+  bool row_major = false;
 };
 
-/// Marks a number, such as `alpha`, that takes no part in promotion.
+/// Marks an input, such as `alpha` or a mask, that takes no part in promotion.
 inline constexpr struct ParameterTag {
 } kParameter;
 
@@ -36,6 +39,8 @@ struct MapInput {
         number(&value.scalar()) {}
   MapInput(const char* label, const Scalar& value, ParameterTag /*tag*/)
       : name(label), number(&value), is_parameter(true) {}
+  MapInput(const char* label, const Tensor& value, ParameterTag /*tag*/)
+      : name(label), tensor(&value), is_parameter(true) {}
 
   const char* name;
   /// Null for a number.
@@ -44,7 +49,24 @@ struct MapInput {
   bool is_parameter = false;
 };
 
+/// The dtype to which the inputs promote, before any rule of an operator.
+ScalarType promoted_dtype(ArrayRef<MapInput> inputs);
+
 Tensor map(const MapOperator& op, ArrayRef<MapInput> inputs);
 void map_into(const Tensor& out, CallForm form, const MapOperator& op, ArrayRef<MapInput> inputs);
+
+/// A call of a `mapped` operator, in any form. Its hand-written part returns what one of these
+/// members gives: the result, or nothing if that has been written to `out`.
+struct MapRequest {
+  /// Applies any map's function, under this operator's rules for dtypes.
+  Tensor run(MapFunction function, ArrayRef<MapInput> inputs) const;
+  /// For a result that was found in another way. It may be an input.
+  Tensor deliver(Tensor result) const;
+
+  MapOperator rules;
+  CallForm form = CallForm::Functional;
+  /// Null in the functional form.
+  const Tensor* out = nullptr;
+};
 
 }  // namespace rushlight::ops
