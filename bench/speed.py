@@ -19,7 +19,7 @@ import rushlight
 import torch
 
 from bench.rows import ROWS, Array, Row, real
-from bench.timing import Contender, median_seconds, show_seconds
+from bench.timing import Contender, Pace, median_seconds, show_seconds
 
 DEVICES = ("cpu", "cuda", "vulkan")
 
@@ -53,6 +53,11 @@ class Side:
         return int(self.module.max_memory_allocated() - before)
 
 
+def sides_on(device: str) -> list[Side]:
+    torch.set_float32_matmul_precision("highest")
+    return [Side(rushlight, device), Side(torch, "cpu" if device == "cpu" else "cuda")]
+
+
 @dataclass(frozen=True)
 class Limits:
     """The best that either library reaches in a plain copy and a float32 product."""
@@ -62,7 +67,7 @@ class Limits:
 
 
 def race(sides: list[Side], contenders: list[Contender]) -> list[float]:
-    return median_seconds(contenders, on_cpu=sides[0].device == "cpu")
+    return median_seconds(contenders, Pace(9, 0.03, 0.15 if sides[0].device == "cpu" else 0))
 
 
 def measure_limits(sides: list[Side]) -> Limits:
@@ -106,8 +111,7 @@ def main() -> None:
     parser.add_argument("--rows", default="", help="only rows whose name contains this")
     arguments = parser.parse_args()
     on_cpu = arguments.device == "cpu"
-    sides = [Side(rushlight, arguments.device), Side(torch, "cpu" if on_cpu else "cuda")]
-    torch.set_float32_matmul_precision("highest")
+    sides = sides_on(arguments.device)
 
     limits = measure_limits(sides)
     print(

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-ROUNDS = 9
-ROUND_SECONDS = 0.03
-# Idle worker threads spin for a while, which would slow the other library's round.
-SETTLE_SECONDS = 0.15
+
+@dataclass(frozen=True)
+class Pace:
+    rounds: int
+    round_seconds: float
+    # Idle worker threads spin for a while, which would slow the other library's round.
+    settle_seconds: float
 
 
 @dataclass(frozen=True)
@@ -29,20 +32,20 @@ def _seconds_per_call(contender: Contender, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def _calls_per_round(contender: Contender) -> int:
+def _calls_per_round(contender: Contender, pace: Pace) -> int:
     calls = 1
-    while (seconds := _seconds_per_call(contender, calls)) * calls < ROUND_SECONDS / 4:
+    while (seconds := _seconds_per_call(contender, calls)) * calls < pace.round_seconds / 4:
         calls *= 4
-    return max(1, round(ROUND_SECONDS / seconds))
+    return max(1, round(pace.round_seconds / seconds))
 
 
-def median_seconds(contenders: list[Contender], *, on_cpu: bool) -> list[float]:
+def median_seconds(contenders: list[Contender], pace: Pace) -> list[float]:
     """Each one's time per call: the median over rounds of calls that end with one wait."""
-    calls = [_calls_per_round(contender) for contender in contenders]
+    calls = [_calls_per_round(contender, pace) for contender in contenders]
     times: list[list[float]] = [[] for _ in contenders]
-    for _ in range(ROUNDS):
+    for _ in range(pace.rounds):
         for contender, count, measured in zip(contenders, calls, times, strict=True):
-            time.sleep(SETTLE_SECONDS if on_cpu else 0)
+            time.sleep(pace.settle_seconds)
             measured.append(_seconds_per_call(contender, count))
     return [statistics.median(measured) for measured in times]
 

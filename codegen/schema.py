@@ -2,7 +2,8 @@
 
 The table's name is the operator's, with its namespace if it has one: ``["linalg.solve"]``. A name
 that ends in an underscore changes its first argument and returns it. Overloads are an array of
-tables, tried in order. A name that begins with an underscore is for the library's own use. The keys:
+tables, tried in order. A name that begins with an underscore is for the library's own use.
+The keys:
 
 signature   See signature.py. ``self`` is ``input`` in Python's functions.
 kind        "map", "mapped", "structured", "view", "composite" or "primitive"; docs/architecture.md

@@ -1,7 +1,7 @@
 """Parses signatures such as ``(Tensor self, int dim=0, *, bool keepdim=False) -> Tensor``.
 
-TYPES lists the types of parameters. The result is ``Tensor``, ``(Tensor a, Tensor b)``, ``Tensor[]``
-or ``bool``. Python may give the elements of ``Tensor[] *name`` as separate arguments.
+TYPES lists the types of parameters. The result is ``Tensor``, ``(Tensor a, Tensor b)``,
+``Tensor[]`` or ``bool``. Python may give the elements of ``Tensor[] *name`` as separate arguments.
 """
 
 import re

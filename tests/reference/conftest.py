@@ -1,0 +1,39 @@
+"""Options of the comparison with PyTorch's samples, and its summary."""
+
+import random
+from collections import defaultdict
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--ops", default="", help="only these operators of op_db, as in add,sum")
+    parser.addoption("--share", type=float, default=1, help="a seeded share of the op_db tests")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    share = config.getoption("--share")
+    items[:] = [
+        item
+        for item in items
+        if item.path.name != "test_op_db.py" or random.Random(item.name).random() < share
+    ]
+
+
+def pytest_terminal_summary(terminalreporter):
+    """For each device, the operators that passed every test that ran."""
+    tried, failed = defaultdict(set), defaultdict(set)
+    for outcome in ("passed", "failed"):
+        for report in terminalreporter.stats.get(outcome, []):
+            for key, value in report.user_properties:
+                if key == "operator":
+                    device, name = value
+                    tried[device].add(name)
+                    failed[device] |= {name} if outcome == "failed" else set()
+    for device, names in sorted(tried.items()):
+        agreeing = len(names - failed[device])
+        terminalreporter.write_line(
+            f"{device}: {agreeing} of {len(names)} operators agree with op_db "
+            f"({agreeing / len(names):.1%}) {' '.join(sorted(failed[device]))}"
+        )

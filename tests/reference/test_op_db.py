@@ -1,0 +1,350 @@
+"""Every core operator against the samples in PyTorch's own database of operators, `op_db`.
+
+PyTorch computes on the CPU. `--ops add,sum` picks operators, `-k "values and cpu-"` tests and
+devices, `--share 0.1` a seeded tenth, and `-m sweep` the larger samples with extreme values.
+"""
+
+import functools
+import operator
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
+
+import open_results
+import rushlight
+from agreement import assert_agrees, widened
+from known_differences import DIFFERENCES, is_known
+from mirror import Mirror, counterpart, function_of, leaves, map_leaves, to_torch
+from support import require
+
+NAMES = Path(__file__).with_name("core_operators.txt").read_text().split()
+VALUE_DTYPES = [torch.float32, torch.float64, torch.complex64, torch.int64, torch.bool]
+VALUE_DTYPES += [torch.float16, torch.bfloat16, torch.uint8, torch.int32]
+GRADIENT_DTYPES = [torch.float64, torch.complex128]
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@dataclass(frozen=True)
+class Case:
+    """The arguments of one call, as PyTorch's objects."""
+
+    args: tuple
+    kwargs: dict
+    dtype: torch.dtype | None = None
+    error_pattern: str = ""
+
+    def mirrored(self, device):
+        return Mirror(device)((self.args, self.kwargs))
+
+    def __str__(self):
+        def brief(value):
+            if not isinstance(value, torch.Tensor):
+                return value
+            if value.numel() <= 6:
+                return f"{value.dtype}{value.tolist()}"
+            return f"{value.dtype}{list(value.shape)}/{list(value.stride())}"
+
+        return str(map_leaves(brief, (self.args, self.kwargs)))[:400]
+
+
+def case_of(sample, dtype=None, error_pattern=""):
+    return Case((sample.input, *sample.args), sample.kwargs, dtype, error_pattern)
+
+
+def dtypes_of(entry):
+    return set(entry.supported_dtypes("cpu")) | set(entry.supported_dtypes("cuda"))
+
+
+def usual_dtype(entry):
+    return next(d for d in VALUE_DTYPES if d in entry.supported_dtypes("cpu"))
+
+
+def pytest_generate_tests(metafunc):
+    if "entry" not in metafunc.fixturenames:
+        return
+    names = metafunc.config.getoption("--ops").split(",")
+    assert names == [""] or set(names) <= set(NAMES), set(names) - set(NAMES)
+    entries = [entry for entry in op_db if entry.name in (NAMES if names == [""] else names)]
+    selection = {
+        test_values: lambda e: [d for d in VALUE_DTYPES if d in dtypes_of(e)],
+        test_extreme_values: lambda e: [
+            d for d in VALUE_DTYPES if d in dtypes_of(e) and e.reference_inputs_func
+        ],
+        test_gradients: lambda e: [
+            d for d in GRADIENT_DTYPES if d in e.supported_backward_dtypes("cpu")
+        ],
+        test_errors: lambda e: [None] if e.error_inputs_func else [],
+    }.get(metafunc.function, lambda e: [usual_dtype(e)])
+    pairs = [(entry, dtype) for entry in entries for dtype in selection(entry)]
+    labels = [f"{entry.full_name}-{str(dtype).removeprefix('torch.')}" for entry, dtype in pairs]
+    metafunc.parametrize(("entry", "dtype"), pairs, ids=labels)
+
+
+@pytest.fixture
+def check_each(entry, dtype, device, record_property):
+    """Runs a check on every case, and reports those that fail."""
+    record_property("operator", (device, entry.name))
+    if dtype is not None:
+        require(device, str(dtype).removeprefix("torch."))
+    torch.manual_seed(0)
+
+    def run(kind, cases, check):
+        problems, count = [], 0
+        for count, case in enumerate(cases, 1):  # noqa: B007
+            if is_known(entry.name, kind, case):
+                continue
+            try:
+                check(case)
+            except Exception as error:
+                problems.append(f"{case}\n  {type(error).__name__}: {str(error)[:300]}")
+        if problems:
+            pytest.fail("\n".join([f"{len(problems)} of {count}:", *problems[:2]]), pytrace=False)
+
+    return run
+
+
+def samples(entry, dtype, **options):
+    return (case_of(sample, dtype) for sample in entry.sample_inputs("cpu", dtype, **options))
+
+
+def call_reference(entry, args, kwargs):
+    pinned = open_results.pinned_keywords(entry.name, kwargs)
+    args = open_results.pinned_arguments(entry.name, args)
+    if "stable" in pinned:  # It makes the others keywords too.
+        args, kwargs = args[:1], dict(zip(("dim", "descending"), args[1:], strict=False)) | kwargs
+    return entry.op(*args, **kwargs | pinned)
+
+
+def expected_of(entry, case):
+    """In a dtype that PyTorch supports only on CUDA, its wide result is rounded."""
+    try:
+        return call_reference(entry, case.args, case.kwargs)
+    except RuntimeError:
+        if case.dtype in entry.supported_dtypes("cpu"):
+            raise
+
+    def rounded(result):
+        is_wide = isinstance(result, torch.Tensor) and result.dtype == widened(case.dtype)
+        return result.to(case.dtype) if is_wide else result
+
+    return map_leaves(rounded, call_reference(entry, *widened((case.args, case.kwargs))))
+
+
+def assert_result(entry, case, result, expected):
+    actual = to_torch(result)
+    if open_results.has_open_indices(entry.name, expected):
+        open_results.assert_indices_select_values(entry.name, case.args, case.kwargs, actual)
+        actual, expected = actual[0], expected[0]
+    exact = functools.cache(lambda: call_reference(entry, *widened((case.args, case.kwargs))))
+    elementwise = isinstance(entry, UnaryUfuncInfo | BinaryUfuncInfo)
+    assert_agrees(actual, expected, exact, elementwise=elementwise)
+
+
+def check_values(entry, device, case):
+    args, kwargs = case.mirrored(device)
+    try:
+        expected = expected_of(entry, case)
+    except (RuntimeError, TypeError):
+        warnings.warn(f"PyTorch cannot compute {case} on the CPU", stacklevel=1)
+        return
+    with rushlight.device(device):
+        result = function_of(entry)(*args, **kwargs)
+    assert_result(entry, case, result, expected)
+    for tensor in (leaf for leaf in leaves(result) if isinstance(leaf, rushlight.Tensor)):
+        assert tensor.device.type == device, f"a result is on {tensor.device}"
+    if entry.name != "zero_":
+        assert_agrees(_tensors(to_torch((args, kwargs))), _tensors((case.args, case.kwargs)))
+
+
+def _tensors(value):
+    return [leaf for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
+
+
+def test_values(entry, dtype, device, check_each):
+    cases = list(samples(entry, dtype))
+    if dtype == usual_dtype(entry):
+        cases += [case_of(s.noncontiguous(), dtype) for s in entry.sample_inputs("cpu", dtype)]
+    check_each("values", cases, functools.partial(check_values, entry, device))
+
+
+@pytest.mark.sweep
+def test_extreme_values(entry, dtype, device, check_each):
+    cases = (case_of(sample, dtype) for sample in entry.reference_inputs("cpu", dtype))
+    check_each("values", cases, functools.partial(check_values, entry, device))
+
+
+def derivatives(library, result, arguments, weight_for, orders):
+    """The gradients of a weighted sum of the results, then those of such a sum of these."""
+
+    def live(value):
+        found = (t for t in leaves(value) if isinstance(t, library.Tensor) and t.requires_grad)
+        return list({id(tensor): tensor for tensor in found}.values())
+
+    inputs, outputs, found = live(arguments), leaves(result), []
+    for order in range(1, orders + 1):
+        weighted = [
+            (output, weight_for(output, position))
+            for position, output in enumerate(outputs)
+            if live(output)
+        ]
+        gradients = [None] * len(inputs)
+        if weighted and inputs:
+            outputs, weights = zip(*weighted, strict=True)
+            gradients = library.autograd.grad(
+                outputs, inputs, weights, create_graph=order < orders, allow_unused=True
+            )
+        outputs = [
+            library.zeros_like(x) if g is None else g
+            for x, g in zip(inputs, gradients, strict=True)
+        ]
+        found.append(outputs)
+    return found
+
+
+def seeded_weight(like, position):
+    dtype = getattr(torch, str(like.dtype).removeprefix("torch."))
+    generator = torch.Generator().manual_seed(position)
+    return torch.randn(tuple(like.shape), dtype=dtype, generator=generator)
+
+
+def test_gradients(entry, dtype, device, check_each):
+    orders = 2 if entry.supports_gradgrad else 1
+
+    def our_weight(like, position):
+        return Mirror(device)(seeded_weight(like, position))
+
+    def check(case):
+        args, kwargs = case.mirrored(device)
+        theirs, ours = expected_of(entry, case), function_of(entry)(*args, **kwargs)
+        if open_results.has_open_indices(entry.name, theirs):
+            # The gradient goes to the element that was chosen.
+            theirs = (open_results.selected(entry.name, case.args, case.kwargs, to_torch(ours[1])),)
+        expected = derivatives(torch, theirs, (case.args, case.kwargs), seeded_weight, orders)
+        actual = derivatives(rushlight, ours, (args, kwargs), our_weight, orders)
+        assert_agrees(to_torch(actual), expected)
+        if entry.supports_inplace_autograd and fits_in_place(entry, case, theirs):
+            ours = getattr(args[0].clone(), f"{entry.name}_")(*args[1:], **kwargs)
+            actual = derivatives(rushlight, ours, (args, kwargs), our_weight, 1)
+            assert_agrees(to_torch(actual), expected[:1])
+
+    check_each("gradients", samples(entry, dtype, requires_grad=True), check)
+
+
+def fits_in_place(entry, case, expected):
+    first = case.args[0]
+    if not (hasattr(torch.Tensor, f"{entry.name}_") and entry.inplace_variant):
+        return False
+    if not (isinstance(first, torch.Tensor) and isinstance(expected, torch.Tensor)):
+        return False
+    return (first.shape, first.dtype) == (expected.shape, expected.dtype)
+
+
+def test_forms(entry, dtype, device, check_each):
+    """The method, the in-place and out= forms, and the aliases."""
+
+    def forms(case, expected):
+        if entry.method_variant is getattr(torch.Tensor, entry.name, False):
+            if isinstance(case.args[0], torch.Tensor):
+                yield "the method", getattr(rushlight.Tensor, entry.name)
+        if fits_in_place(entry, case, expected):
+            method = getattr(rushlight.Tensor, f"{entry.name}_")
+            yield "in place", lambda first, *rest, **kwargs: method(first.clone(), *rest, **kwargs)
+        if entry.supports_out and _tensors(expected) and "out" not in case.kwargs:
+            yield "out=", functools.partial(call_with_out, expected)
+        for alias in entry.aliases:
+            yield alias.name, operator.attrgetter(alias.name)(rushlight)
+
+    def call_with_out(expected, *args, **kwargs):
+        is_list = type(expected) in (tuple, list)  # Those are not resized.
+        out = map_leaves(
+            lambda like: rushlight.empty(
+                tuple(like.shape) if is_list else 0, dtype=counterpart(like.dtype), device=device
+            ),
+            expected,
+        )
+        function_of(entry)(*args, **kwargs, out=out)
+        return out
+
+    def check(case):
+        expected = expected_of(entry, case)
+        for name, form in forms(case, expected):
+            args, kwargs = case.mirrored(device)
+            try:
+                with rushlight.device(device):
+                    assert_result(entry, case, form(*args, **kwargs), expected)
+            except Exception as error:
+                raise AssertionError(f"{name}: {type(error).__name__}: {error}") from error
+
+    check_each("values", samples(entry, dtype), check)
+
+
+def test_errors(entry, dtype, device, check_each):
+    wanted = {}
+
+    def cases():
+        for error in entry.error_inputs("cpu"):
+            case = case_of(error.sample_input, error_pattern=str(error.error_regex))
+            wanted[id(case)] = error.error_type
+            yield case
+
+    def check(case):
+        args, kwargs = case.mirrored(device)
+        try:
+            with rushlight.device(device):
+                function_of(entry)(*args, **kwargs)
+            getattr(rushlight, device).synchronize()
+        except wanted[id(case)]:
+            return
+        raise AssertionError(f"no {wanted[id(case)]} like {case.error_pattern!r}")
+
+    check_each("errors", cases(), check)
+
+
+@pytest.mark.parametrize("device", ["meta"])
+def test_meta_gives_the_layout_of_the_cpu(entry, dtype, device, check_each):
+    def layouts(case, where):
+        args, kwargs = case.mirrored(where)
+        with rushlight.device(where):
+            results = leaves(function_of(entry)(*args, **kwargs))
+        return [(t.shape, t.stride(), t.dtype) for t in results if isinstance(t, rushlight.Tensor)]
+
+    def check(case):
+        try:
+            args, kwargs = map_leaves(on_meta, (case.args, case.kwargs))
+            call_reference(entry, args, kwargs)
+        except (RuntimeError, TypeError):
+            return  # The result's shape depends on values.
+        assert layouts(case, "meta") == layouts(case, "cpu")
+
+    def on_meta(value):
+        return value.to("meta") if isinstance(value, torch.Tensor) else value
+
+    cases = list(samples(entry, dtype))
+    cases += [replace(case, args=map_leaves(column_major, case.args)) for case in cases]
+    check_each("values", (case for case in cases if is_valid(entry, case)), check)
+
+
+def column_major(value):
+    is_matrix = isinstance(value, torch.Tensor) and value.dim() >= 2
+    return value.mT.contiguous().mT if is_matrix else value
+
+
+def is_valid(entry, case):
+    try:
+        call_reference(entry, case.args, case.kwargs)
+    except RuntimeError:
+        return False
+    return True
+
+
+def test_the_manual_names_every_difference():
+    manual = (Path(__file__).parents[2] / "docs/pytorch.md").read_text()
+    named = {name for each in DIFFERENCES for name in each.operators.split()}
+    assert named <= set(NAMES)
+    assert [name for name in named if f"`{name}" not in manual] == []
