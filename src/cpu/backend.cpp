@@ -13,6 +13,8 @@
 #include "cpu/matrix_product.h"
 #include "cpu/random.h"
 #include "cpu/reduce.h"
+#include "cpu/rows.h"
+#include "cpu/scan.h"
 #include "cpu/solve.h"
 
 namespace rushlight::cpu {
@@ -78,11 +80,9 @@ class CpuBackend final : public Backend {
     cpu::reduce(reduction, plan);
   }
 
-  void scan(const ScanPlan& /*plan*/) override { fail<NotImplementedError>("no scan"); }
+  void scan(const ScanPlan& plan) override { cpu::scan(plan); }
 
-  void normalize_rows(const RowPlan& /*plan*/) override {
-    fail<NotImplementedError>("no normalize_rows");
-  }
+  void normalize_rows(const RowPlan& plan) override { cpu::normalize_rows(plan); }
 
   void gather(const GatherPlan& /*plan*/) override { fail<NotImplementedError>("no gather"); }
 

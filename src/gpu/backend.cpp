@@ -12,6 +12,8 @@
 #include "gpu/kernels/matrix_product.h"
 #include "gpu/kernels/random.h"
 #include "gpu/kernels/reduce.h"
+#include "gpu/kernels/rows.h"
+#include "gpu/kernels/scan.h"
 #include "gpu/kernels/solve.h"
 
 namespace rushlight::gpu {
@@ -86,11 +88,9 @@ void GpuBackend::reduce(Reduction reduction, const ReducePlan& plan) {
   gpu::reduce(*this, reduction, plan);
 }
 
-void GpuBackend::scan(const ScanPlan& /*plan*/) { fail<NotImplementedError>("no scan"); }
+void GpuBackend::scan(const ScanPlan& plan) { gpu::scan(*this, plan); }
 
-void GpuBackend::normalize_rows(const RowPlan& /*plan*/) {
-  fail<NotImplementedError>("no normalize_rows");
-}
+void GpuBackend::normalize_rows(const RowPlan& plan) { gpu::normalize_rows(*this, plan); }
 
 void GpuBackend::gather(const GatherPlan& /*plan*/) { fail<NotImplementedError>("no gather"); }
 

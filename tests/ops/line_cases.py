@@ -1,0 +1,38 @@
+"""Shapes and a dimension that between them take every path of the scan and row kernels."""
+
+import numpy as np
+import pytest
+
+LAYOUTS = [
+    ((1,), 0),
+    ((37,), 0),
+    ((1003,), 0),  # One line, cut into parts on the CPU.
+    ((300_007,), 0),  # And on a GPU.
+    ((700, 3), 1),  # Short lines, transposed.
+    ((37, 64), 1),
+    ((35, 131), 1),  # Lines that start within a run.
+    ((3, 5001), 1),
+    ((3, 40_001), 1),
+    ((19, 50, 3), 1),  # Narrow strips.
+    ((2, 9001, 5), 1),
+    ((2, 7), 0),
+    ((3, 45, 37), 1),  # Wide strips, with columns to spare.
+    ((70, 1101), 0),
+    ((5003, 48), 0),
+]
+
+each_layout = pytest.mark.parametrize(("shape", "dim"), LAYOUTS, ids=str)
+# Enough for each further dtype or function, whose kernels differ only in their arithmetic.
+few_layouts = pytest.mark.parametrize(("shape", "dim"), [((19, 301), 1), ((3, 45, 21), 1)], ids=str)
+
+
+def normal(shape, dtype="float32", seed=0):
+    rng = np.random.default_rng([seed, *shape])
+    values = rng.standard_normal(shape)
+    if np.dtype(dtype).kind == "c":
+        values = values + 1j * rng.standard_normal(shape)
+    return values.astype(dtype)
+
+
+def widened(array):
+    return array.astype(np.clongdouble if array.dtype.kind == "c" else np.longdouble)
