@@ -9,6 +9,7 @@ from rushlight import _protocols
 from rushlight import autograd as autograd
 from rushlight import linalg as linalg
 from rushlight import return_types as return_types
+from rushlight import special as special
 from rushlight import utils as utils
 from rushlight._C import OutOfMemoryError as OutOfMemoryError
 from rushlight._C import Size as Size

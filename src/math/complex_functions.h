@@ -1,8 +1,8 @@
 #pragma once
 
-// The elementary functions of a complex number, with the branch cuts and special values of C's
-// Annex G. Each part of a result is accurate by itself, however small it is beside the other,
-// unless a part of the argument is subnormal.
+// Exponentials, logarithms and the root of a complex number, with the branch cuts and special
+// values of C's Annex G. Each part of a result is accurate by itself, however small it is beside
+// the other, unless a part of the argument is subnormal.
 
 #include "math/complex.h"
 #include "math/exponential.h"
@@ -12,44 +12,9 @@
 namespace rushlight::math {
 namespace detail {
 
-/// {sinh(x) * p, cosh(x) * q} where x is large or something is not finite. An exact zero in either
-/// factor gives zero, even beside NaN.
-template <RealLanes V>
-RUSHLIGHT_RARE SinhCosh<V> extreme_hyperbolic_products(V x, V p, V q) {
-  const V size = magnitude(x);
-  const SinhCosh<V> ordinary = sinh_cosh_ordinary(x);
-  const auto product = [&](const V& hyperbolic, const V& factor) {
-    const V result = select(size > ExpArgument<V>::kOrdinary, times_exp(factor, size, -1),
-                            magnitude(hyperbolic) * factor);
-    return select(factor == V(0), factor, result);
-  };
-  return {select(x == V(0), flip_sign(x, p), flip_sign(product(ordinary.sinh, p), x)),
-          product(ordinary.cosh, q)};
-}
-
-/// sinh(z), or else cosh(z).
-template <bool kOdd, RealLanes V>
-RUSHLIGHT_INLINE Complex<V> hyperbolic(const Complex<V>& z) {
-  const SinCos<V> turn = sin_cos(z.im);
-  const V p = kOdd ? turn.cos : turn.sin;
-  const V q = kOdd ? turn.sin : turn.cos;
-  const auto arrange = [](const SinhCosh<V>& products) {
-    return kOdd ? Complex<V>{products.sinh, products.cosh}
-                : Complex<V>{products.cosh, products.sinh};
-  };
-  const auto extreme = [&] {
-    const Complex<V> w = arrange(extreme_hyperbolic_products(z.re, p, q));
-    return Complex<V>{select(is_infinite(z.re) & is_nan(w.re), V(Format<V>::kInfinity), w.re),
-                      w.im};
-  };
-  const SinhCosh<V> growth = sinh_cosh_ordinary(z.re);
-  const Mask<V> ordinary = (magnitude(z.re) <= ExpArgument<V>::kOrdinary) & is_finite(z.im);
-  return where_needed(!ordinary, extreme, arrange({growth.sinh * p, growth.cosh * q}));
-}
-
 /// log(|z| * 2^shift).
 template <RealLanes V>
-RUSHLIGHT_INLINE V log_of_modulus(const Complex<V>& z, Element<V> shift) {
+RUSHLIGHT_SHARED V log_of_modulus(const Complex<V>& z, Element<V> shift) {
   constexpr Element<V> kRescaling = 4 * Format<V>::kModerateExponent;
   const V size = larger(magnitude(z.re), magnitude(z.im));
   const V factor = moderator(size);
@@ -76,22 +41,11 @@ RUSHLIGHT_INLINE V log_of_modulus(const Complex<V>& z, Element<V> shift) {
   return where_needed(!(is_finite(z) & (norm > V(0))), special, result);
 }
 
-/// acosh(z) for a `z` that is huge, not finite, or all but 1 or -1. `up` is not negative.
-template <RealLanes V>
-RUSHLIGHT_RARE Complex<V> acosh_extreme(V re, V up) {
-  using F = Format<V>;
-  const V root = sqrt(up);
-  const Complex<V> at_branch_point{root, select(re > V(0), root, 2 * F::kHalfPi[0])};
-  const V angle = select(re == V(0), V(F::kHalfPi[0]), atan2(up, re));
-  return select((magnitude(re) == V(1)) & (up < V(1)), at_branch_point,
-                {log_of_modulus<V>({re, up}, 1), angle});
-}
-
 }  // namespace detail
 
 template <RealLanes V>
-RUSHLIGHT_INLINE Complex<V> exp(const Complex<V>& z) {
-  const SinCos<V> turn = sin_cos(z.im);
+RUSHLIGHT_SHARED Complex<V> exp(const Complex<V>& z) {
+  const SinCos<V> turn = shared_sin_cos(z.im);
   const auto extreme = [&] {
     const Complex<V> w{times_exp(turn.cos, z.re, 0),
                        select(z.im == V(0), z.im, times_exp(turn.sin, z.re, 0))};
@@ -106,12 +60,17 @@ RUSHLIGHT_INLINE Complex<V> exp(const Complex<V>& z) {
 }
 
 template <RealLanes V>
-RUSHLIGHT_INLINE Complex<V> log(const Complex<V>& z) {
-  return {detail::log_of_modulus(z, 0), atan2(z.im, z.re)};
+RUSHLIGHT_SHARED V angle(const Complex<V>& z) {
+  return atan2(z.im, z.re);
 }
 
 template <RealLanes V>
-RUSHLIGHT_INLINE Complex<V> sqrt(const Complex<V>& z) {
+RUSHLIGHT_INLINE Complex<V> log(const Complex<V>& z) {
+  return {detail::log_of_modulus(z, 0), angle(z)};
+}
+
+template <RealLanes V>
+RUSHLIGHT_SHARED Complex<V> sqrt(const Complex<V>& z) {
   const V infinity = Format<V>::kInfinity;
   const V up = magnitude(z.im);
   const V size = magnitude(z.re) + up;
@@ -131,61 +90,84 @@ RUSHLIGHT_INLINE Complex<V> sqrt(const Complex<V>& z) {
   return {select(left, parts.im, parts.re), flip_sign(select(left, parts.re, parts.im), z.im)};
 }
 
+/// `divide`, for the functions whose time goes elsewhere.
 template <RealLanes V>
-RUSHLIGHT_INLINE Complex<V> sinh(const Complex<V>& z) {
-  return detail::hyperbolic<true>(z);
+RUSHLIGHT_SHARED Complex<V> shared_divide(const Complex<V>& z, const Complex<V>& w) {
+  return divide(z, w);
 }
 
 template <RealLanes V>
-RUSHLIGHT_INLINE Complex<V> cosh(const Complex<V>& z) {
-  return detail::hyperbolic<false>(z);
+RUSHLIGHT_INLINE Complex<V> exp2(const Complex<V>& z) {
+  // With the whole part of the power set aside, its product with log(2) loses nothing.
+  constexpr Element<V> kLimit = 3 * (Format<V>::kBias - 2);
+  const V whole = select(magnitude(z.re) < kLimit, round_to_even(z.re), 0);
+  const Complex<V> w = exp(Complex<V>{z.re - whole, z.im} * std::numbers::ln2_v<Element<V>>);
+  return {scale(w.re, whole), scale(w.im, whole)};
+}
+
+/// The real part of e^z - unit, given that of e^z, where `unit` is 1 or -1. Where the two may
+/// cancel it is expm1(x) cos(y) + (cos(y) - unit).
+template <RealLanes V>
+RUSHLIGHT_SHARED V real_exp_less(const Complex<V>& z, V real_exp, V unit) {
+  const Mask<V> near = magnitude(real_exp - unit) < V(0.75);
+  const auto careful = [&] {
+    const SinCos<V> turn = shared_sin_cos(z.im);
+    const V gap =
+        select(turn.cos * unit > V(0.5), -turn.sin * turn.sin / (turn.cos + unit), turn.cos - unit);
+    return multiply_add(expm1(z.re), turn.cos, gap);
+  };
+  return where_needed(near & (magnitude(z.re) < V(1)), careful, real_exp - unit);
 }
 
 template <RealLanes V>
-RUSHLIGHT_INLINE Complex<V> sin(const Complex<V>& z) {
-  const Complex<V> w = sinh(Complex<V>{z.im, -z.re});
-  return {-w.im, w.re};
+RUSHLIGHT_INLINE Complex<V> expm1(const Complex<V>& z) {
+  const Complex<V> w = exp(z);
+  return {real_exp_less(z, w.re, V(1)), w.im};
 }
 
 template <RealLanes V>
-RUSHLIGHT_INLINE Complex<V> cos(const Complex<V>& z) {
-  return cosh(Complex<V>{-z.im, z.re});
+RUSHLIGHT_INLINE Complex<V> sigmoid(const Complex<V>& z) {
+  const Mask<V> left = z.re < V(0);
+  const Complex<V> mirror = select(left, z, -z);
+  const Complex<V> small = exp(mirror);
+  return shared_divide(select(left, small, {1, 0}),
+                       {real_exp_less(mirror, small.re, V(-1)), small.im});
 }
 
-/// With z = x + iy and the result u + iv, A = cosh(u) is the mean of z's distances from 1 and -1.
-/// Then sinh(u) = sqrt(A^2 - 1), x tan(v) = sqrt(A^2 - x^2), and their product is A y. The forms of
-/// A - 1 and A - x that do not cancel are from Hull, Fairgrieve and Tang, "Implementing the complex
-/// arcsine and arccosine functions using exception handling" (1997).
 template <RealLanes V>
-RUSHLIGHT_INLINE Complex<V> acosh(const Complex<V>& z) {
-  constexpr auto kLimit = Format<V>::kModerate * Format<V>::kModerate;
-  const V x = magnitude(z.re);
-  const V y = magnitude(z.im);
-  const V y_squared = y * y;
-  const V far_x = x + 1;
-  const V near_x = magnitude(x - 1);
-  const V far_squared = multiply_add(far_x, far_x, y_squared);
-  const V near_squared = multiply_add(near_x, near_x, y_squared);
-  const V p = sqrt_moderate(far_squared) + far_x;
-  const V half_q = (sqrt_moderate(near_squared) + near_x) * 0.5;
-  const V share = divide_moderate(y_squared, p * half_q) * 0.5;
+RUSHLIGHT_INLINE Complex<V> log2(const Complex<V>& z) {
+  return log(z) * Format<V>::kLog2E[0];
+}
 
-  // The larger root comes from A - min(x, 1). The smaller comes from the product, since its square
-  // has the factor y^2 and might underflow.
-  const Mask<V> inside = x < V(1);
-  const V excess = multiply_add(share, half_q, half_q);
-  const V a_less_one = select(inside, share * multiply_add(p, 0.5, half_q), excess);
-  const V major = sqrt_moderate(multiply_add(excess, excess, excess * smaller(x + x, 2)));
-  const V minor = divide_moderate((a_less_one + 1) * y, major);
+template <RealLanes V>
+RUSHLIGHT_INLINE Complex<V> log10(const Complex<V>& z) {
+  return log(z) * Format<V>::kLog10E[0];
+}
 
-  const V u = log1p_ordinary(a_less_one + select(inside, minor, major));
-  const V up = select(inside, major, minor);
-  const V v = angle_from_slope(divide_moderate(smaller(up, x), larger(up, x)), up > x, z.re < V(0));
+template <RealLanes V>
+RUSHLIGHT_SHARED Complex<V> log1p(const Complex<V>& z) {
+  // |1 + z|^2 - 1 = 2 x + x^2 + y^2, from exact pieces: on the circle around -1 they cancel.
+  const DoubleWord<V> first = exact_product(z.re, z.re);
+  const DoubleWord<V> second = exact_product(z.im, z.im);
+  const DoubleWord<V> along = ordered_sum(z.re + z.re, first.high);
+  const DoubleWord<V> highs = exact_sum(along.high, second.high);
+  const DoubleWord<V> lows = exact_sum(along.low, second.low);
+  const V excess = (highs.high + lows.high) + (highs.low + (lows.low + first.low));
 
-  const Mask<V> ordinary = (far_squared < kLimit) & (near_squared > 1 / kLimit);
-  const Complex<V> w =
-      where_needed(!ordinary, [&] { return detail::acosh_extreme(z.re, y); }, Complex<V>{u, v});
-  return {w.re, flip_sign(w.im, z.im)};
+  const Complex<V> w = log(Complex<V>{z.re + 1, z.im});
+  const Mask<V> near = (z.re > V(-0.5)) & (z.re < V(2)) & (magnitude(z.im) < V(2));
+  return {select(near, log1p_ordinary(excess) * 0.5, w.re), w.im};
+}
+
+/// The imaginary part lies near that of the argument with the larger real part.
+template <RealLanes V>
+RUSHLIGHT_INLINE Complex<V> logaddexp(const Complex<V>& z, const Complex<V>& w) {
+  const Mask<V> second = z.re < w.re;
+  const Complex<V> high = select(second, w, z);
+  const Complex<V> low = select(second, z, w);
+  const V gap = negative_gap(z.re, w.re).high;
+  const Complex<V> sum = high + log1p(exp(Complex<V>{gap, low.im - high.im}));
+  return select((gap == V(0)) & (high.re == -Format<V>::kInfinity), low, sum);
 }
 
 }  // namespace rushlight::math

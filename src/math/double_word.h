@@ -81,8 +81,57 @@ RUSHLIGHT_INLINE Scaled<DoubleWord<V>, V> sum_of_products(const Scaled<V>& a, co
           c.exponent + d.exponent + larger(gap, 0)};
 }
 
-/// Rounds a quotient just once, but for a tiny fraction of the last place. The denominator is
-/// positive, and its `low` is small.
+/// A constant that is given as the sum of its leading words.
+template <RealLanes V, std::size_t kCount>
+RUSHLIGHT_INLINE DoubleWord<V> double_word(const Element<V> (&words)[kCount]) {
+  return {words[0], words[1]};
+}
+
+/// The same number, with `high` as near to it as can be. `low` is the smaller part.
+template <RealLanes V>
+RUSHLIGHT_INLINE DoubleWord<V> normalized(const DoubleWord<V>& x) {
+  return ordered_sum(x.high, x.low);
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE V rounded(const DoubleWord<V>& x) {
+  return x.high + x.low;
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE DoubleWord<V> select(const Mask<V>& mask, const DoubleWord<V>& if_true,
+                                      const DoubleWord<V>& if_false) {
+  return {select(mask, if_true.high, if_false.high), select(mask, if_true.low, if_false.low)};
+}
+
+// These operators neglect the product of two low words, and leave their results unnormalized.
+
+template <RealLanes V>
+RUSHLIGHT_INLINE DoubleWord<V> operator-(const DoubleWord<V>& x) {
+  return {-x.high, -x.low};
+}
+template <RealLanes V>
+RUSHLIGHT_INLINE DoubleWord<V> operator+(const DoubleWord<V>& a, const DoubleWord<V>& b) {
+  const DoubleWord<V> sum = exact_sum(a.high, b.high);
+  return {sum.high, sum.low + (a.low + b.low)};
+}
+template <RealLanes V>
+RUSHLIGHT_INLINE DoubleWord<V> operator-(const DoubleWord<V>& a, const DoubleWord<V>& b) {
+  return a + -b;
+}
+template <RealLanes V>
+RUSHLIGHT_INLINE DoubleWord<V> operator*(const DoubleWord<V>& a, const std::type_identity_t<V>& b) {
+  const DoubleWord<V> product = exact_product(a.high, b);
+  return {product.high, multiply_add(a.low, b, product.low)};
+}
+template <RealLanes V>
+RUSHLIGHT_INLINE DoubleWord<V> operator*(const DoubleWord<V>& a, const DoubleWord<V>& b) {
+  const DoubleWord<V> product = a * b.high;
+  return {product.high, multiply_add(a.high, b.low, product.low)};
+}
+
+/// Rounds a quotient just once, but for a tiny fraction of the last place. The denominator's `low`
+/// is small. A quotient of zero has the numerator's sign.
 template <RealLanes V>
 RUSHLIGHT_INLINE V rounded_quotient(const DoubleWord<V>& numerator,
                                     const DoubleWord<V>& denominator) {

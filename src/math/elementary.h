@@ -5,4 +5,4 @@
 #include "math/complex_functions.h"
 #include "math/exponential.h"
 #include "math/logarithm.h"
-#include "math/trigonometric.h"
+#include "math/power.h"

@@ -12,6 +12,8 @@
 #ifndef RUSHLIGHT_RARE
 #define RUSHLIGHT_RARE [[gnu::noinline, gnu::flatten]]
 #endif
+/// For a long function that several others call: it is compiled once.
+#define RUSHLIGHT_SHARED RUSHLIGHT_RARE
 
 namespace rushlight::math {
 
@@ -34,6 +36,9 @@ struct Format : Coefficients<Element<V>> {
   static constexpr T kEpsilon = std::numeric_limits<T>::epsilon();
   /// Adding this rounds a small number to a whole one, and leaves that in the lowest bits.
   static constexpr T kShifter = T{1.5} / kEpsilon;
+
+  /// Below this, x^2 / 3 is lost beside 1.
+  static constexpr T kTiny = kSingle ? 0x1p-12 : 0x1p-27;
 
   /// Between the reciprocal of `kModerate` and itself, a product of two numbers neither overflows
   /// nor has a rounding error that underflows.
@@ -65,6 +70,10 @@ RUSHLIGHT_INLINE Mask<V> is_moderate(const V& x) {
   const V size = magnitude(x);
   return (size < Format<V>::kModerate) & ((size > 1 / Format<V>::kModerate) | (x == V(0)));
 }
+
+/// Unlike +0, adding this changes no zero's sign, so a compiler may drop the addition.
+template <RealLanes V>
+inline constexpr Element<V> kNothing = -Element<V>{0};
 
 /// Unlike `x < 0`, this tells the two zeros apart.
 template <RealLanes V>

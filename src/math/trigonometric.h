@@ -101,22 +101,44 @@ RUSHLIGHT_INLINE Angle<V> reduce_angle(const V& size) {
   return {bit_cast<Unsigned<V>>(parts[0]), {parts[1], parts[2]}};
 }
 
+/// The angle pi * size, reduced without error. `size` is not negative.
 template <RealLanes V>
+RUSHLIGHT_INLINE Angle<V> reduce_half_turns(const V& size) {
+  using F = Format<V>;
+  const V quarters = multiply_add(round_to_even(size * 0.5), -2, size) * 2;
+  const V shifted = quarters + F::kShifter;
+  return {bit_cast<Unsigned<V>>(shifted),
+          double_word<V>(F::kHalfPi) * (quarters - (shifted - F::kShifter))};
+}
+
+template <class Number>
 struct SinCos {
-  V sin;
-  V cos;
+  Number sin;
+  Number cos;
 };
+
+/// Those of an angle's rest, each as its first term and the sum of the others.
+template <RealLanes V>
+RUSHLIGHT_INLINE SinCos<DoubleWord<V>> sin_cos_terms(const DoubleWord<V>& rest) {
+  using F = Format<V>;
+  const V square = rest.high * rest.high;
+  return {{rest.high, multiply_add(rest.high * square, polynomial(square, F::kSin), rest.low)},
+          {1, multiply_add(square, polynomial(square, F::kCos), -rest.high * rest.low)}};
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE Mask<V> is_in_even_quadrant(const Angle<V>& angle) {
+  return (angle.quadrant & Unsigned<V>(1)) == Unsigned<V>(0);
+}
 
 template <RealLanes V>
 RUSHLIGHT_INLINE SinCos<V> sin_cos(const Angle<V>& angle) {
   using F = Format<V>;
   using U = Unsigned<V>;
-  const V high = angle.rest.high;
-  const V low = angle.rest.low;
-  const V square = high * high;
-  const V sine = high + multiply_add(high * square, polynomial(square, F::kSin), low);
-  const V cosine = multiply_add(square, polynomial(square, F::kCos), -high * low) + 1;
-  const Mask<V> even = (angle.quadrant & U(1)) == U(0);
+  const SinCos<DoubleWord<V>> terms = sin_cos_terms(angle.rest);
+  const V sine = rounded(terms.sin);
+  const V cosine = rounded(terms.cos);
+  const Mask<V> even = is_in_even_quadrant(angle);
   return {flip_sign(select(even, sine, cosine), angle.quadrant << (F::kWidth - 2)),
           flip_sign(select(even, cosine, sine), (angle.quadrant + U(1)) << (F::kWidth - 2))};
 }
@@ -124,6 +146,19 @@ RUSHLIGHT_INLINE SinCos<V> sin_cos(const Angle<V>& angle) {
 template <RealLanes V>
 RUSHLIGHT_INLINE SinCos<V> sin_cos(const V& x) {
   const SinCos<V> of_size = sin_cos(reduce_angle(magnitude(x)));
+  return {flip_sign(of_size.sin, x), of_size.cos};
+}
+
+/// `sin_cos`, for the functions whose time goes elsewhere.
+template <RealLanes V>
+RUSHLIGHT_SHARED SinCos<V> shared_sin_cos(V x) {
+  return sin_cos(x);
+}
+
+/// Those of pi * x.
+template <RealLanes V>
+RUSHLIGHT_INLINE SinCos<V> sin_cos_pi(const V& x) {
+  const SinCos<V> of_size = sin_cos(reduce_half_turns(magnitude(x)));
   return {flip_sign(of_size.sin, x), of_size.cos};
 }
 
@@ -135,6 +170,70 @@ RUSHLIGHT_INLINE V sin(const V& x) {
 template <RealLanes V>
 RUSHLIGHT_INLINE V cos(const V& x) {
   return sin_cos(x).cos;
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE V tan(const V& x) {
+  const Angle<V> angle = reduce_angle(magnitude(x));
+  const SinCos<DoubleWord<V>> terms = sin_cos_terms(angle.rest);
+  const DoubleWord<V> sine = normalized(terms.sin);
+  const DoubleWord<V> cosine = normalized(terms.cos);
+  const Mask<V> even = is_in_even_quadrant(angle);
+  const V quotient = rounded_quotient(select(even, sine, cosine), select(even, cosine, sine));
+  return select(magnitude(x) < Format<V>::kTiny, x,
+                flip_sign(select(even, quotient, -quotient), x));
+}
+
+/// sin(pi x) / (pi x).
+template <RealLanes V>
+RUSHLIGHT_INLINE V sinc(const V& x) {
+  using F = Format<V>;
+  const V size = magnitude(x);
+  const Angle<V> angle = reduce_half_turns(size);
+  const SinCos<DoubleWord<V>> terms = sin_cos_terms(angle.rest);
+  const DoubleWord<V> sine = normalized(select(is_in_even_quadrant(angle), terms.sin, terms.cos));
+  // Larger numbers are whole, so their sine is zero and any divisor will do.
+  const DoubleWord<V> arc = double_word<V>(F::kHalfPi) * (smaller(size, 1 / F::kEpsilon) * 2);
+  const V quotient = flip_sign(rounded_quotient(sine, arc), angle.quadrant << (F::kWidth - 2));
+  return select(size < F::kEpsilon, V(1), quotient);
+}
+
+/// A number whose arcsine the polynomial gives: |x| itself up to 1 / 2, and beyond that the sine of
+/// half of acos(|x|).
+template <RealLanes V>
+struct ArcsineArgument {
+  RUSHLIGHT_INLINE explicit ArcsineArgument(const V& x)
+      : is_halved(magnitude(x) > V(0.5)),
+        square(select(is_halved, multiply_add(magnitude(x), -0.5, 0.5), x * x)),
+        lead(select(is_halved, sqrt(square) * 2, magnitude(x))) {}
+
+  /// quarters * pi / 2 + the angle, which is asin(|x|) or acos(|x|), with the sign of `t`.
+  RUSHLIGHT_INLINE V turned(const V& quarters, const V& t) const {
+    using F = Format<V>;
+    const DoubleWord<V> sum = ordered_sum(quarters * F::kHalfPi[0], t);
+    return sum.high + multiply_add(t * square, polynomial(square, F::kAsin),
+                                   multiply_add(quarters, F::kHalfPi[1], sum.low));
+  }
+
+  Mask<V> is_halved;
+  V square;
+  /// The first term of the angle.
+  V lead;
+};
+
+template <RealLanes V>
+RUSHLIGHT_INLINE V asin(const V& x) {
+  const ArcsineArgument<V> argument(x);
+  return flip_sign(argument.turned(select(argument.is_halved, V(1), 0),
+                                   select(argument.is_halved, -argument.lead, argument.lead)),
+                   x);
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE V acos(const V& x) {
+  const ArcsineArgument<V> argument(x);
+  return argument.turned(select(argument.is_halved, select(x < V(0), V(2), 0), 1),
+                         select(argument.is_halved, flip_sign(argument.lead, x), -x));
 }
 
 /// The angle in [0, pi] of a point in the upper half plane. `slope` is the smaller of the
@@ -160,6 +259,20 @@ RUSHLIGHT_INLINE V atan2(const V& y, const V& x) {
   // Two zeros lie on the axis, and two infinities on the diagonal.
   const V slope = select(up == across, select(up == V(0), V(0), 1), ratio);
   return flip_sign(angle_from_slope(slope, steep, has_sign_bit(x)), y);
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE V atan(const V& x) {
+  const V size = magnitude(x);
+  const Mask<V> steep = size > V(1);
+  const V slope = select(steep, divide_moderate(V(1), smaller(size, Format<V>::kModerate)), size);
+  return flip_sign(angle_from_slope(slope, steep, size < V(0)), x);
+}
+
+/// As in PyTorch, it is zero for -0.
+template <RealLanes V>
+RUSHLIGHT_INLINE V angle(const V& x) {
+  return select(x < V(0), V(2 * Format<V>::kHalfPi[0]), select(is_nan(x), x, 0));
 }
 
 }  // namespace rushlight::math

@@ -88,6 +88,11 @@ struct Model {
     const Values computed = compute();
     return mask.holds ? computed : otherwise;
   }
+  template <class State, class Unfinished, class Step>
+  static State iterate(State state, Unfinished unfinished, Step step) {
+    while (unfinished(state).holds) state = step(state);
+    return state;
+  }
 
   T value;
 

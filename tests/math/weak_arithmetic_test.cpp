@@ -11,6 +11,7 @@
 #include <complex>
 #include <random>
 
+#include "math/angles.h"
 #include "math/arithmetic.h"
 #include "math/elementary.h"
 #include "math/model_lanes.h"

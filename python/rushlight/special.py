@@ -1,0 +1,3 @@
+"""Special functions, under the names that SciPy gives them."""
+
+from rushlight._C.special import *
