@@ -40,6 +40,8 @@ from rushlight._C import strided as strided
 from rushlight._C import supports_dtype as supports_dtype
 from rushlight._C import tensor as tensor
 from rushlight._C.functions import *
+from rushlight._contractions import einsum as einsum
+from rushlight._contractions import tensordot as tensordot
 from rushlight._devices import cpu as cpu
 from rushlight._devices import cuda as cuda
 from rushlight._devices import meta as meta

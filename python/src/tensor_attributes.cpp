@@ -41,6 +41,11 @@ nb::object iterate(nb::handle_t<Tensor> self) {
   return nb::handle(&PyMap_Type)(self.attr("__getitem__"), positions);
 }
 
+bool is_contiguous(const Tensor& self, nb::handle memory_format) {
+  const std::optional<MemoryFormat> format = optional_memory_format(memory_format);
+  return format ? self.is_contiguous(*format) : self.is_contiguous();
+}
+
 nb::object base(const Tensor& self) { return self.is_view() ? wrap(self._base()) : nb::none(); }
 
 void bind_shape() {
@@ -99,8 +104,8 @@ void bind_storage() {
       "data_ptr",
       [](const Tensor& self) { return reinterpret_cast<std::uintptr_t>(self.data_ptr()); },
       "The address of the first element, on the tensor's device.");
-  def_method("is_contiguous", nb::overload_cast<>(&Tensor::is_contiguous, nb::const_),
-             "Whether the elements lie in row-major order without gaps.");
+  def_method("is_contiguous", is_contiguous, "memory_format"_a = nb::none(),
+             "Whether the elements lie without gaps in row-major order, or in `memory_format`.");
   def_method("is_conj", &Tensor::is_conj,
              "Whether the elements are the conjugates of what is in memory.");
   def_method("is_neg", &Tensor::is_neg,

@@ -114,17 +114,22 @@ void bind_python_values() {
 
 void bind_dtype_shorthand(const char* name, ScalarType dtype) {
   const std::string doc = "The same as `to(" + std::string(to_string(dtype)) + ")`.";
-  def_method(
-      name, [dtype](const Tensor& self) { return work_on(self, [&] { return self.to(dtype); }); },
-      doc.c_str());
+  const auto convert = [dtype](const Tensor& self, nb::handle memory_format) {
+    const std::optional<MemoryFormat> wanted = optional_memory_format(memory_format);
+    return work_on(self, [&] { return self.to(std::nullopt, dtype, false, false, wanted); });
+  };
+  def_method(name, convert, nb::kw_only(), "memory_format"_a = nb::none(), doc.c_str());
 }
 
 void bind_device_shorthand(const char* name, DeviceType type) {
-  const auto move = [type](const Tensor& self, nb::handle device, bool non_blocking) {
+  const auto move = [type](const Tensor& self, nb::handle device, bool non_blocking,
+                           nb::handle memory_format) {
     const Device target = require_device_of(type, device);
-    return without_gil([&] { return self.to(target, std::nullopt, non_blocking); });
+    const std::optional<MemoryFormat> wanted = optional_memory_format(memory_format);
+    return without_gil([&] { return self.to(target, std::nullopt, non_blocking, false, wanted); });
   };
   def_method(name, move, "device"_a = nb::none(), "non_blocking"_a = false,
+             "memory_format"_a = nb::none(),
              "The tensor on the given GPU of this kind, or on the current one.");
 }
 

@@ -212,6 +212,12 @@ std::optional<MemoryFormat> as_memory_format(nb::handle object) {
   return std::nullopt;
 }
 
+std::optional<MemoryFormat> optional_memory_format(nb::handle object) {
+  if (object.is_none()) return std::nullopt;
+  if (const std::optional<MemoryFormat> format = as_memory_format(object)) return format;
+  throw TypeError("memory_format must be a memory format; got " + name_of_type(object));
+}
+
 void check_pin_memory(bool pin_memory) {
   if (pin_memory) throw NotImplementedError("pin_memory=True: rushlight has no pinned memory");
 }

@@ -25,6 +25,8 @@ Device require_device_of(DeviceType type, nb::handle object);
 
 std::optional<Layout> as_layout(nb::handle object);
 std::optional<MemoryFormat> as_memory_format(nb::handle object);
+/// Throws unless it is a memory format or None.
+std::optional<MemoryFormat> optional_memory_format(nb::handle object);
 
 /// Throws if a factory is asked for what the library cannot do.
 void check_pin_memory(bool pin_memory);

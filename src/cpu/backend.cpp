@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/fork.h"
+#include "cpu/assemble.h"
 #include "cpu/instruction_set.h"
 #include "cpu/machine.h"
 #include "cpu/map.h"
@@ -73,7 +74,7 @@ class CpuBackend final : public Backend {
 
   void map(MapFunction function, const MapPlan& plan) override { cpu::map(function, plan); }
 
-  void assemble(const AssemblyPlan& /*plan*/) override { fail<NotImplementedError>("no assemble"); }
+  void assemble(const AssemblyPlan& plan) override { cpu::assemble(plan); }
 
   void random(const RandomPlan& plan) override { cpu::random(plan); }
   void reduce(Reduction reduction, const ReducePlan& plan) override {

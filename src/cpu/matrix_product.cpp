@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "core/blas_product.h"
-#include "core/matrices.h"
+#include "core/dtypes.h"
+#include "core/widened_product.h"
 #include "cpu/blas.h"
+#include "cpu/dot_products.h"
 #include "cpu/lane_batch.h"
 
 namespace rushlight::cpu {
@@ -98,9 +100,17 @@ bool suits_lanes(const MatrixProduct& product, int lanes) {
 }  // namespace
 
 void matrix_product(const MatrixProduct& product) {
-  const SmallMatrixKernels kernels = RUSHLIGHT_CHOSEN(small_matrix_kernels)(product.out.dtype());
-  if (suits_lanes(product, kernels.lanes)) {
+  const Tensor& out = product.out;
+  if (compute_dtype(out.dtype()) != out.dtype()) {
+    multiply_widened(product, [](const MatrixProduct& widened) { matrix_product(widened); });
+    return;
+  }
+  const bool is_integral = kind_of(out.dtype()) == NumberKind::Integer;
+  const SmallMatrixKernels kernels = RUSHLIGHT_CHOSEN(small_matrix_kernels)(out.dtype());
+  if (!is_integral && suits_lanes(product, kernels.lanes)) {
     multiply_in_lanes(product, kernels);
+  } else if (is_integral || out.numel() == out.size(kBatchDim)) {
+    multiply_by_dots(product);
   } else {
     multiply_with_blas(product, [](const BlasProduct& described) { gemm(described); });
   }

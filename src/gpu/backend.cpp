@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/small_vector.h"
 #include "gpu/builder/trace.h"
+#include "gpu/kernels/assemble.h"
 #include "gpu/kernels/map.h"
 #include "gpu/kernels/matrix_product.h"
 #include "gpu/kernels/random.h"
@@ -78,9 +79,7 @@ void GpuBackend::download(std::byte* host, const std::byte* source, std::size_t 
 
 void GpuBackend::map(MapFunction function, const MapPlan& plan) { gpu::map(*this, function, plan); }
 
-void GpuBackend::assemble(const AssemblyPlan& /*plan*/) {
-  fail<NotImplementedError>("no assemble");
-}
+void GpuBackend::assemble(const AssemblyPlan& plan) { gpu::assemble(*this, plan); }
 
 void GpuBackend::random(const RandomPlan& plan) { gpu::random(*this, plan); }
 

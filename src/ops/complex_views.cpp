@@ -1,4 +1,4 @@
-// Views between complex numbers and their parts.
+// Views between complex numbers and their parts, and of the same bytes as another dtype.
 
 #include "core/fail.h"
 #include "generated/views_parts.h"
@@ -73,6 +73,40 @@ Tensor view_as_complex_view(const Tensor& self) {
         self.strides(), self.storage_offset());
   }
   Tensor view = make_view(self, sizes, strides, self.storage_offset() / 2);
+  TensorImpl::of(view).dtype = dtype;
+  return view;
+}
+
+Tensor view_dtype_primitive(const Tensor& self, ScalarType dtype) {
+  if (has_lazy_flag(self) && dtype != self.dtype()) {
+    fail("input is a lazy view whose memory holds other values; call {} first",
+         self.is_conj() ? "resolve_conj" : "resolve_neg");
+  }
+  if (self.device().has_index()) check_device_holds(backend_of(self), dtype);
+  const std::int64_t size = element_size(dtype);
+  bool fits = size == self.element_size() || (self.dim() > 0 && self.stride(-1) == 1);
+  const auto recount = [&](std::int64_t elements) {
+    const std::int64_t bytes = scale_stride(elements, self.element_size());
+    fits &= bytes % size == 0;
+    return bytes / size;
+  };
+  DimVector sizes = self.sizes();
+  DimVector strides = self.strides();
+  if (fits && size != self.element_size()) {
+    sizes.back() = recount(sizes.back());
+    for (std::size_t dim = 0; dim + 1 < strides.size(); ++dim) strides[dim] = recount(strides[dim]);
+  }
+  const std::int64_t offset = recount(self.storage_offset());
+  // Borrowed memory need not be aligned for more than its own dtype.
+  const std::int64_t alignment = self.is_cpu() ? element_size(to_real(dtype)) : size;
+  if (!fits || reinterpret_cast<std::uintptr_t>(self.data_ptr()) % alignment != 0) {
+    fail<ShapeError>(
+        "input is {} of shape {} with strides {} at offset {}; expected a last dimension of stride "
+        "1 whose runs are whole, aligned elements of {}",
+        self.dtype(), self.sizes(), self.strides(), self.storage_offset(), dtype);
+  }
+  checked_numel(sizes);
+  Tensor view = restride(self, sizes, strides, offset);
   TensorImpl::of(view).dtype = dtype;
   return view;
 }

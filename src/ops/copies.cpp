@@ -1,6 +1,7 @@
 #include "core/fail.h"
 #include "core/overlap.h"
 #include "generated/copies_parts.h"
+#include "ops/memory_format.h"
 #include "ops/output.h"
 #include "ops/transfer.h"
 #include "rushlight/binding.h"
@@ -20,6 +21,14 @@ void copy_inplace_primitive(const Tensor& self, const Tensor& other, bool /*non_
     transfer(self, other);
   }
   count_write(self);
+}
+
+void copy_number_inplace_composite(const Tensor& self, const Scalar& other, bool /*non_blocking*/) {
+  self.fill_(other);
+}
+
+Tensor fill_composite(const Tensor& self, const Operand& value) {
+  return allocate(clone_meta(self, std::nullopt)).fill_(value);
 }
 
 void fill_inplace_primitive(const Tensor& self, const Operand& value) {
@@ -42,41 +51,57 @@ void fill_inplace_primitive(const Tensor& self, const Operand& value) {
 
 void zero_inplace_composite(const Tensor& self) { self.fill_(0); }
 
-void resize_inplace_composite(const Tensor& self, IntArrayRef size) {
-  if (self.sizes() == size) return;
+void resize_inplace_composite(const Tensor& self, IntArrayRef size,
+                              std::optional<MemoryFormat> memory_format) {
+  if (self.sizes() == size && (!memory_format || self.is_contiguous(*memory_format))) return;
   if (self.requires_grad()) fail("input requires grad; cannot resize variables that require grad");
-  resize_tensor(self, size, contiguous_strides(size));
+  resize_tensor(self, size, strides_in(memory_format.value_or(MemoryFormat::Contiguous), size));
   count_write(self);
 }
 
-TensorSpec clone_meta(const Tensor& self) {
-  return {self.sizes(), strides_like(self), self.dtype(), self.device()};
+TensorSpec clone_meta(const Tensor& self, std::optional<MemoryFormat> memory_format) {
+  return {self.sizes(), strides_of_copy(self, memory_format), self.dtype(), self.device()};
 }
-void clone_kernel(const Tensor& out, const Tensor& self) { copy_elements(out, self); }
+void clone_kernel(const Tensor& out, const Tensor& self, std::optional<MemoryFormat>) {
+  copy_elements(out, self);
+}
 
-Tensor contiguous_primitive(const Tensor& self) {
-  return self.is_contiguous() ? self : plain_contiguous(self);
+Tensor contiguous_primitive(const Tensor& self, std::optional<MemoryFormat> memory_format) {
+  const MemoryFormat format = memory_format.value_or(MemoryFormat::Contiguous);
+  if (self.is_contiguous(format)) return self;
+  Tensor copy =
+      allocate_tensor(self.sizes(), strides_in(format, self.sizes()), self.dtype(), self.device());
+  copy_elements(copy, self);
+  return copy;
 }
 
 Tensor to_primitive(const Tensor& self, std::optional<Device> device,
-                    std::optional<ScalarType> dtype, bool /*non_blocking*/, bool copy) {
+                    std::optional<ScalarType> dtype, bool /*non_blocking*/, bool copy,
+                    std::optional<MemoryFormat> memory_format) {
   const Device new_device = device ? resolve(*device) : self.device();
   const ScalarType new_dtype = dtype.value_or(self.dtype());
-  if (!copy && new_device == self.device() && new_dtype == self.dtype()) return self;
-  Tensor result = allocate_tensor(self.sizes(), strides_like(self), new_dtype, new_device);
+  const bool has_format = !memory_format || memory_format == MemoryFormat::Preserve ||
+                          memory_format == self.suggest_memory_format();
+  if (!copy && has_format && new_device == self.device() && new_dtype == self.dtype()) return self;
+  Tensor result =
+      allocate_tensor(self.sizes(), strides_of_copy(self, memory_format), new_dtype, new_device);
   transfer(result, self);
   return result;
 }
 
-Tensor to_dtype_composite(const Tensor& self, ScalarType dtype, bool non_blocking, bool copy) {
-  return self.to(std::nullopt, dtype, non_blocking, copy);
+Tensor to_dtype_composite(const Tensor& self, ScalarType dtype, bool non_blocking, bool copy,
+                          std::optional<MemoryFormat> memory_format) {
+  return self.to(std::nullopt, dtype, non_blocking, copy, memory_format);
 }
 
-Tensor to_other_composite(const Tensor& self, const Tensor& other, bool non_blocking, bool copy) {
-  return self.to(other.device(), other.dtype(), non_blocking, copy);
+Tensor to_other_composite(const Tensor& self, const Tensor& other, bool non_blocking, bool copy,
+                          std::optional<MemoryFormat> memory_format) {
+  return self.to(other.device(), other.dtype(), non_blocking, copy, memory_format);
 }
 
-Tensor cpu_composite(const Tensor& self) { return self.to(kCPU); }
+Tensor cpu_composite(const Tensor& self, std::optional<MemoryFormat> memory_format) {
+  return self.to(kCPU, std::nullopt, /*non_blocking=*/false, /*copy=*/false, memory_format);
+}
 
 Tensor resolve_conj_composite(const Tensor& self) { return self.is_conj() ? self.clone() : self; }
 

@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "generated/factories_parts.h"
 #include "ops/checks.h"
+#include "ops/memory_format.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -13,9 +14,16 @@ TensorSpec spec_from(IntArrayRef size, const TensorOptions& options) {
   return {size, options.dtype(), options.device()};
 }
 
-TensorSpec spec_like(const Tensor& self, const TensorOptions& options) {
-  return {self.sizes(), strides_like(self), options.dtype_opt().value_or(self.dtype()),
-          options.device_opt().value_or(self.device())};
+/// What `options` leave open is taken from `self`.
+TensorOptions options_like(const Tensor& self, const TensorOptions& options) {
+  return options.dtype(options.dtype_opt().value_or(self.dtype()))
+      .device(options.device_opt().value_or(self.device()));
+}
+
+TensorSpec spec_like(const Tensor& self, const TensorOptions& options,
+                     std::optional<MemoryFormat> memory_format) {
+  const TensorOptions chosen = options_like(self, options);
+  return {self.sizes(), strides_of_copy(self, memory_format), chosen.dtype(), chosen.device()};
 }
 
 TensorSpec checked_for_fill(const TensorSpec& spec, const Scalar& value) {
@@ -25,20 +33,38 @@ TensorSpec checked_for_fill(const TensorSpec& spec, const Scalar& value) {
 
 }  // namespace
 
-TensorSpec empty_meta(IntArrayRef size, const TensorOptions& options) {
-  return spec_from(size, options);
+TensorSpec empty_meta(IntArrayRef size, const TensorOptions& options,
+                      std::optional<MemoryFormat> memory_format) {
+  if (!memory_format) return spec_from(size, options);
+  return {size, strides_in(*memory_format, size), options.dtype(), options.device()};
 }
-void empty_kernel(const Tensor&, IntArrayRef, const TensorOptions&) {}
+void empty_kernel(const Tensor&, IntArrayRef, const TensorOptions&, std::optional<MemoryFormat>) {}
+
+Tensor empty_permuted_composite(IntArrayRef size, IntArrayRef physical_layout,
+                                const TensorOptions& options) {
+  DimVector order = physical_layout;
+  std::ranges::reverse(order);
+  if (order.size() != size.size() ||
+      std::ranges::any_of(order, [](std::int64_t dim) { return dim < 0; })) {
+    fail("physical_layout is {}; expected each dimension of shape {}, counted from 0",
+         physical_layout, size);
+  }
+  checked_numel(size);
+  wrap_dims(order, std::ssize(size));
+  return empty_strided(size, dense_strides(size, order), options);
+}
 
 TensorSpec empty_strided_meta(IntArrayRef size, IntArrayRef stride, const TensorOptions& options) {
   return {size, stride, options.dtype(), options.device()};
 }
 void empty_strided_kernel(const Tensor&, IntArrayRef, IntArrayRef, const TensorOptions&) {}
 
-TensorSpec empty_like_meta(const Tensor& self, const TensorOptions& options) {
-  return spec_like(self, options);
+TensorSpec empty_like_meta(const Tensor& self, const TensorOptions& options,
+                           std::optional<MemoryFormat> memory_format) {
+  return spec_like(self, options, memory_format);
 }
-void empty_like_kernel(const Tensor&, const Tensor&, const TensorOptions&) {}
+void empty_like_kernel(const Tensor&, const Tensor&, const TensorOptions&,
+                       std::optional<MemoryFormat>) {}
 
 TensorSpec full_meta(IntArrayRef size, const Scalar& fill_value, const TensorOptions& options) {
   const ScalarType dtype = options.dtype_opt().value_or(default_dtype_for(fill_value.kind()));
@@ -49,11 +75,11 @@ void full_kernel(const Tensor& out, IntArrayRef, const Scalar& fill_value, const
 }
 
 TensorSpec full_like_meta(const Tensor& self, const Scalar& fill_value,
-                          const TensorOptions& options) {
-  return checked_for_fill(spec_like(self, options), fill_value);
+                          const TensorOptions& options, std::optional<MemoryFormat> memory_format) {
+  return checked_for_fill(spec_like(self, options, memory_format), fill_value);
 }
 void full_like_kernel(const Tensor& out, const Tensor&, const Scalar& fill_value,
-                      const TensorOptions&) {
+                      const TensorOptions&, std::optional<MemoryFormat>) {
   fill_elements(out, fill_value);
 }
 
@@ -62,10 +88,12 @@ TensorSpec zeros_meta(IntArrayRef size, const TensorOptions& options) {
 }
 void zeros_kernel(const Tensor& out, IntArrayRef, const TensorOptions&) { fill_elements(out, 0); }
 
-TensorSpec zeros_like_meta(const Tensor& self, const TensorOptions& options) {
-  return spec_like(self, options);
+TensorSpec zeros_like_meta(const Tensor& self, const TensorOptions& options,
+                           std::optional<MemoryFormat> memory_format) {
+  return spec_like(self, options, memory_format);
 }
-void zeros_like_kernel(const Tensor& out, const Tensor&, const TensorOptions&) {
+void zeros_like_kernel(const Tensor& out, const Tensor&, const TensorOptions&,
+                       std::optional<MemoryFormat>) {
   fill_elements(out, 0);
 }
 
@@ -74,11 +102,39 @@ TensorSpec ones_meta(IntArrayRef size, const TensorOptions& options) {
 }
 void ones_kernel(const Tensor& out, IntArrayRef, const TensorOptions&) { fill_elements(out, 1); }
 
-TensorSpec ones_like_meta(const Tensor& self, const TensorOptions& options) {
-  return spec_like(self, options);
+TensorSpec ones_like_meta(const Tensor& self, const TensorOptions& options,
+                          std::optional<MemoryFormat> memory_format) {
+  return spec_like(self, options, memory_format);
 }
-void ones_like_kernel(const Tensor& out, const Tensor&, const TensorOptions&) {
+void ones_like_kernel(const Tensor& out, const Tensor&, const TensorOptions&,
+                      std::optional<MemoryFormat>) {
   fill_elements(out, 1);
+}
+
+Tensor scalar_tensor_composite(const Scalar& s, const TensorOptions& options) {
+  return full({}, s, options.dtype(options.dtype()));
+}
+
+Tensor new_empty_composite(const Tensor& self, IntArrayRef size, const TensorOptions& options) {
+  return empty(size, options_like(self, options));
+}
+
+Tensor new_empty_strided_composite(const Tensor& self, IntArrayRef size, IntArrayRef stride,
+                                   const TensorOptions& options) {
+  return empty_strided(size, stride, options_like(self, options));
+}
+
+Tensor new_full_composite(const Tensor& self, IntArrayRef size, const Scalar& fill_value,
+                          const TensorOptions& options) {
+  return full(size, fill_value, options_like(self, options));
+}
+
+Tensor new_zeros_composite(const Tensor& self, IntArrayRef size, const TensorOptions& options) {
+  return zeros(size, options_like(self, options));
+}
+
+Tensor new_ones_composite(const Tensor& self, IntArrayRef size, const TensorOptions& options) {
+  return ones(size, options_like(self, options));
 }
 
 TensorSpec eye_meta(std::int64_t n, std::int64_t m, const TensorOptions& options) {

@@ -33,53 +33,64 @@ TensorSpec product_spec(Named first, Named second, std::int64_t rank) {
   return {shape, first.tensor.dtype(), first.tensor.device()};
 }
 
-TensorSpec biased_product_spec(const Tensor& bias, Named first, Named second, std::int64_t rank,
-                               const Scalar& beta, const Scalar& alpha) {
-  TensorSpec spec = product_spec(first, second, rank);
+/// For a vector, or a matrix if `rank` is 2, times a vector.
+TensorSpec vector_product_spec(Named first, Named second, std::int64_t rank) {
+  check_same_dtype_and_device(second, first);
+  check_rank(first, rank);
+  check_rank(second, 1);
+  check_inner_size(first, second);
+  return {first.tensor.sizes().slice(0, rank - 1), first.tensor.dtype(), first.tensor.device()};
+}
+
+/// Checks the terms that go with `product`, whose first factor is `first`.
+TensorSpec with_bias(const TensorSpec& product, Named first, const Tensor& bias, const Scalar& beta,
+                     const Scalar& alpha) {
   check_same_dtype_and_device({"input", bias}, first);
-  check_broadcasts_to({"input", bias}, spec.sizes);
+  check_broadcasts_to({"input", bias}, product.sizes);
   for (const auto& [name, factor] : {std::pair("beta", beta), std::pair("alpha", alpha)}) {
-    if (!factor.fits(spec.dtype)) {
-      fail<DTypeError>("{} is {}; expected a number that {} holds", name, factor, spec.dtype);
+    if (!factor.fits(compute_dtype(product.dtype))) {
+      fail<DTypeError>("{} is {}; expected a number that {} holds", name, factor, product.dtype);
     }
   }
-  return spec;
+  return product;
 }
 
 /// The tensor as `MatrixProduct` takes it: broadcast to three dimensions, and not negated lazily.
-Tensor as_batch(const Tensor& tensor, IntArrayRef shape) {
-  if (tensor.is_neg()) return as_batch(plain_contiguous(tensor), shape);
-  DimVector strides;
-  for (std::int64_t dim = 0; dim < 3; ++dim) {
-    const std::int64_t own = dim - (3 - tensor.dim());
-    strides.push_back(own >= 0 && tensor.sizes()[own] == shape[dim] ? tensor.strides()[own] : 0);
-  }
+/// A vector is a row unless `is_column`.
+Tensor as_batch(const Tensor& tensor, IntArrayRef shape, bool is_column = false) {
+  if (tensor.is_neg()) return as_batch(plain_contiguous(tensor), shape, is_column);
+  const std::int64_t rank = is_column ? 2 : 3;
+  DimVector strides(3, 0);
+  for (std::int64_t dim = 0; dim < rank; ++dim) strides[dim] = broadcast_stride(tensor, rank, dim);
   return restride(tensor, shape, strides, tensor.storage_offset());
+}
+
+/// As in PyTorch, a fraction is cut off for integers. A real dtype gets a real number.
+Scalar factor_for(const Scalar& factor, ScalarType dtype) {
+  if (factor.kind() <= kind_of(dtype)) return factor;
+  return is_floating_point(dtype) ? Scalar(factor.toDouble()) : Scalar(factor.toLong());
 }
 
 /// As in BLAS, a term whose factor is zero is not read, so NaN in it does not spread.
 void multiply(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias = {},
-              const Scalar& beta = 0, const Scalar& alpha = 1) {
+              Scalar beta = 0, Scalar alpha = 1) {
+  beta = factor_for(beta, out.dtype());
+  alpha = factor_for(alpha, out.dtype());
   const bool has_bias = beta != 0;
   const std::int64_t k = a.size(-1);
   if (k == 0 || alpha == 0) {
-    if (!has_bias) {
-      fill_elements(out, 0);
-    } else {
-      const Scalar factor = out.is_complex() ? beta : Scalar(beta.toDouble());
-      copy_elements(out, mul(bias, factor));
-    }
-    return;
+    return has_bias ? copy_elements(out, mul(bias, beta)) : fill_elements(out, 0);
   }
 
+  const bool by_vector = b.dim() == 1;
   const std::int64_t batch = out.dim() == 3 ? out.size(0) : 1;
-  const std::int64_t m = out.size(-2);
-  const std::int64_t n = out.size(-1);
+  const std::int64_t m = a.dim() == 1 ? 1 : a.size(-2);
+  const std::int64_t n = by_vector ? 1 : b.size(-1);
   backend_of(out).matrix_product({
       .out = restride(out, {batch, m, n}, {m * n, n, 1}, out.storage_offset()),
       .a = as_batch(a, {batch, m, k}),
-      .b = as_batch(b, {batch, k, n}),
-      .bias = has_bias ? as_batch(bias, {batch, m, n}) : Tensor(),
+      .b = as_batch(b, {batch, k, n}, by_vector),
+      .bias = has_bias ? as_batch(bias, {batch, m, n}, by_vector) : Tensor(),
       .alpha = alpha,
       .beta = beta,
   });
@@ -137,7 +148,8 @@ void bmm_kernel(const Tensor& out, const Tensor& self, const Tensor& mat2) {
 
 TensorSpec addmm_meta(const Tensor& self, const Tensor& mat1, const Tensor& mat2,
                       const Scalar& beta, const Scalar& alpha) {
-  return biased_product_spec(self, {"mat1", mat1}, {"mat2", mat2}, 2, beta, alpha);
+  const Named first{"mat1", mat1};
+  return with_bias(product_spec(first, {"mat2", mat2}, 2), first, self, beta, alpha);
 }
 void addmm_kernel(const Tensor& out, const Tensor& self, const Tensor& mat1, const Tensor& mat2,
                   const Scalar& beta, const Scalar& alpha) {
@@ -146,11 +158,50 @@ void addmm_kernel(const Tensor& out, const Tensor& self, const Tensor& mat1, con
 
 TensorSpec baddbmm_meta(const Tensor& self, const Tensor& batch1, const Tensor& batch2,
                         const Scalar& beta, const Scalar& alpha) {
-  return biased_product_spec(self, {"batch1", batch1}, {"batch2", batch2}, 3, beta, alpha);
+  const Named first{"batch1", batch1};
+  return with_bias(product_spec(first, {"batch2", batch2}, 3), first, self, beta, alpha);
 }
 void baddbmm_kernel(const Tensor& out, const Tensor& self, const Tensor& batch1,
                     const Tensor& batch2, const Scalar& beta, const Scalar& alpha) {
   multiply(out, batch1, batch2, self, beta, alpha);
+}
+
+Tensor addbmm_composite(const Tensor& self, const Tensor& batch1, const Tensor& batch2,
+                        const Scalar& beta, const Scalar& alpha) {
+  product_spec({"batch1", batch1}, {"batch2", batch2}, 3);
+  // The batch joins the inner dimension, so one product does all of the summing.
+  return addmm(self, batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1), beta, alpha);
+}
+
+TensorSpec mv_meta(const Tensor& self, const Tensor& vec) {
+  return vector_product_spec({"input", self}, {"vec", vec}, 2);
+}
+void mv_kernel(const Tensor& out, const Tensor& self, const Tensor& vec) {
+  multiply(out, self, vec);
+}
+
+TensorSpec addmv_meta(const Tensor& self, const Tensor& mat, const Tensor& vec, const Scalar& beta,
+                      const Scalar& alpha) {
+  const Named first{"mat", mat};
+  return with_bias(vector_product_spec(first, {"vec", vec}, 2), first, self, beta, alpha);
+}
+void addmv_kernel(const Tensor& out, const Tensor& self, const Tensor& mat, const Tensor& vec,
+                  const Scalar& beta, const Scalar& alpha) {
+  multiply(out, mat, vec, self, beta, alpha);
+}
+
+TensorSpec dot_meta(const Tensor& self, const Tensor& tensor) {
+  return vector_product_spec({"input", self}, {"tensor", tensor}, 1);
+}
+void dot_kernel(const Tensor& out, const Tensor& self, const Tensor& tensor) {
+  multiply(out, self, tensor);
+}
+
+TensorSpec vdot_meta(const Tensor& self, const Tensor& other) {
+  return vector_product_spec({"input", self}, {"other", other}, 1);
+}
+void vdot_kernel(const Tensor& out, const Tensor& self, const Tensor& other) {
+  multiply(out, self.conj(), other);
 }
 
 Tensor matmul_composite(const Tensor& self, const Tensor& other) {
@@ -161,6 +212,8 @@ Tensor matmul_composite(const Tensor& self, const Tensor& other) {
   check_same_dtype_and_device(second, first);
   check_inner_size(first, second);
   if (self.dim() == 2 && other.dim() == 2) return mm(self, other);
+  if (self.dim() <= 2 && other.dim() == 1)
+    return self.dim() == 2 ? mv(self, other) : dot(self, other);
 
   const Tensor a = self.dim() == 1 ? self.unsqueeze(0) : self;
   const Tensor b = other.dim() == 1 ? other.unsqueeze(1) : other;

@@ -8,27 +8,12 @@
 #include "ops/view.h"
 
 namespace rushlight::ops {
-namespace {
 
 std::int64_t wrap_indexed_dim(const Tensor& self, std::int64_t dim) {
   if (self.dim() == 0)
     fail<IndexError>("input is 0-d; expected a dimension to index, or use item()");
   return wrap_dim(dim, self.dim());
 }
-
-/// A slice's bound as Python reads it: counted from the end if negative, and clamped.
-std::int64_t clamp_bound(std::int64_t bound, std::int64_t size) {
-  return std::clamp<std::int64_t>(bound < 0 ? bound + size : bound, 0, size);
-}
-
-/// The storage offset `count` steps along `dim`. It can overflow only for an empty view, which no
-/// offset matters to.
-std::int64_t offset_at(const Tensor& self, std::int64_t dim, std::int64_t count) {
-  std::int64_t offset = scale_stride(self.strides()[dim], count);
-  return __builtin_add_overflow(offset, self.storage_offset(), &offset) ? 0 : offset;
-}
-
-}  // namespace
 
 Tensor as_strided_view(const Tensor& self, IntArrayRef size, IntArrayRef stride,
                        std::optional<std::int64_t> storage_offset) {
@@ -86,6 +71,35 @@ Tensor narrow_composite(const Tensor& self, std::int64_t dim, std::int64_t start
   return self.slice(dim, first, first + length);
 }
 
+Tensor narrow_tensor_composite(const Tensor& self, std::int64_t dim, const Tensor& start,
+                               std::int64_t length) {
+  if (start.dim() != 0 || kind_of(start.dtype()) != NumberKind::Integer) {
+    fail("start is {} of shape {}; expected an integer or a 0-d tensor of one", start.dtype(),
+         start.sizes());
+  }
+  return narrow_composite(self, dim, start.item<std::int64_t>(), length);
+}
+
+Tensor unfold_view(const Tensor& self, std::int64_t dimension, std::int64_t size,
+                   std::int64_t step) {
+  const std::int64_t dim = wrap_dim(dimension, self.dim());
+  const std::int64_t whole = self.dim() == 0 ? 1 : self.sizes()[dim];
+  if (size < 0 || size > whole || step <= 0) {
+    fail<ShapeError>("size and step are {} and {}; expected a size of 0 to {} and a positive step",
+                     size, step, whole);
+  }
+  DimVector sizes = self.sizes();
+  DimVector strides = self.strides();
+  sizes.push_back(size);
+  strides.push_back(self.dim() == 0 ? 1 : strides[dim]);
+  if (self.dim() > 0) {
+    sizes[dim] = (whole - size) / step + 1;
+    strides[dim] = scale_stride(strides[dim], step);
+  }
+  checked_numel(sizes);
+  return make_view(self, sizes, strides);
+}
+
 Tensor diagonal_view(const Tensor& self, std::int64_t offset, std::int64_t dim1,
                      std::int64_t dim2) {
   const DimSet pair = wrap_dims({dim1, dim2}, self.dim());
@@ -108,6 +122,11 @@ Tensor diagonal_view(const Tensor& self, std::int64_t offset, std::int64_t dim1,
   strides.push_back(stride);
   const std::int64_t along = wrap_dim(offset >= 0 ? dim2 : dim1, self.dim());
   return make_view(self, sizes, strides, offset_at(self, along, length > 0 ? std::abs(offset) : 0));
+}
+
+Tensor linalg_diagonal_composite(const Tensor& A, std::int64_t offset, std::int64_t dim1,
+                                 std::int64_t dim2) {
+  return A.diagonal(offset, dim1, dim2);
 }
 
 }  // namespace rushlight::ops

@@ -1,4 +1,4 @@
-// Evenly spaced values.
+// Tensors whose elements follow from their positions.
 
 #include <algorithm>
 #include <cmath>
@@ -61,6 +61,95 @@ std::int64_t count_steps(const Scalar& start, const Scalar& end, const Scalar& s
   return static_cast<std::int64_t>(count);
 }
 
+Scalar bound_of(const Operand& bound) {
+  if (!bound.is_tensor()) return bound.scalar();
+  check_rank({"a bound", bound.tensor()}, 0);
+  return bound.tensor().item();
+}
+
+/// For an integer dtype PyTorch truncates the bounds first.
+std::complex<double> bound_for(const Tensor& out, const Operand& bound) {
+  const Scalar number = bound_of(bound);
+  return kind_of(out.dtype()) == NumberKind::Integer ? std::trunc(number.toDouble())
+                                                     : number.toComplexDouble();
+}
+
+TensorSpec spaced_spec(const Scalar& start, const Scalar& end, std::int64_t steps,
+                       const TensorOptions& options) {
+  if (steps < 0) fail("steps is {}; expected at least 0", steps);
+  const NumberKind kind = std::max({start.kind(), end.kind(), NumberKind::Floating});
+  const ScalarType dtype = options.dtype_opt().value_or(default_dtype_for(kind));
+  if (dtype == kBool) fail<NotImplementedError>("the dtype is bool; expected a numeric one");
+  if (kind == NumberKind::Complex && !is_complex(dtype)) {
+    fail<DTypeError>("the dtype is {}; expected a complex one for the bounds {} and {}", dtype,
+                     start, end);
+  }
+  return {steps, dtype, options.device()};
+}
+
+/// Applies a function of `interpolate`'s parameters. `out` has at least two elements.
+void map_between(const Tensor& out, MapFunction function, std::complex<double> first,
+                 std::complex<double> last) {
+  const auto intervals = static_cast<double>(out.numel() - 1);
+  std::complex<double> step = (last - first) / intervals;
+  if (!std::isfinite(std::abs(step))) step = last / intervals - first / intervals;
+  // Two points need no step, and theirs may overflow.
+  if (out.numel() == 2) step = 0;
+  map_positions(out, function, widest_float(out), {first, last, step, intervals});
+}
+
+/// The elements of a matrix on one side of a diagonal. An upper triangle is a lower one, turned.
+class Triangle {
+ public:
+  Triangle(std::int64_t rows, std::int64_t columns, std::int64_t offset, bool is_upper)
+      : rows_(rows), columns_(columns), is_upper_(is_upper) {
+    if (rows < 0 || columns < 0)
+      fail("row and col are {} and {}; expected neither to be negative", rows, columns);
+    offset = std::clamp(offset, -rows, columns);
+    if (is_upper) offset = offset < 0 ? columns - (rows + offset) : columns - offset - rows;
+    empty_rows_ = std::max<std::int64_t>(-offset, 0);
+    shortest_ = std::min(std::max<std::int64_t>(offset, 0), columns - 1) + 1;
+  }
+
+  TensorSpec spec(const TensorOptions& options) const {
+    const ScalarType dtype = options.dtype_opt().value_or(kLong);
+    check_dtype("the result", dtype, {kInt, kLong});
+    const auto rows = static_cast<double>(rows_ - empty_rows_);
+    const double growing = std::min(rows, static_cast<double>(columns_ - shortest_));
+    const double count = growing * (static_cast<double>(shortest_) + (growing - 1) / 2) +
+                         (rows - growing) * static_cast<double>(columns_);
+    const double largest = std::max(count, static_cast<double>(std::max(rows_, columns_)));
+    const double limit = dtype == kInt ? 0x1p31 : 0x1p48;
+    if (count > 0 && largest > limit) {
+      fail<ShapeError>(
+          "the triangle of a {} by {} matrix is too large; expected sizes and a count of at most "
+          "{}",
+          rows_, columns_, limit);
+    }
+    return {{2, static_cast<std::int64_t>(count)}, dtype, options.device()};
+  }
+
+  void write(const Tensor& out) const {
+    constexpr std::int64_t kExactInFloat = 1 << 20;
+    const ScalarType compute = widest_float(out);
+    if (compute == kFloat && std::max({out.size(1), rows_, columns_}) > kExactInFloat) {
+      fail<NotImplementedError>("{} has no float64; expected sizes and a count of at most {} there",
+                                out.device(), kExactInFloat);
+    }
+    const std::int64_t first_row = is_upper_ ? rows_ - 1 - empty_rows_ : empty_rows_;
+    map_positions(out, MapFunction::TriangleIndex, compute,
+                  {out.size(1), shortest_, columns_, first_row, is_upper_ ? -1 : 1});
+  }
+
+ private:
+  std::int64_t rows_;
+  std::int64_t columns_;
+  bool is_upper_;
+  std::int64_t empty_rows_ = 0;
+  /// The length of the first row that is not empty.
+  std::int64_t shortest_ = 0;
+};
+
 }  // namespace
 
 TensorSpec arange_meta(const Scalar& start, const Scalar& end, const Scalar& step,
@@ -92,40 +181,51 @@ Tensor arange_to_end_composite(const Scalar& end, const TensorOptions& options) 
   return arange(0, end, 1, options);
 }
 
-TensorSpec linspace_meta(const Scalar& start, const Scalar& end, std::int64_t steps,
-                         const TensorOptions& options) {
-  if (steps < 0) fail("steps is {}; expected at least 0", steps);
-  const NumberKind kind = std::max({start.kind(), end.kind(), NumberKind::Floating});
-  const ScalarType dtype = options.dtype_opt().value_or(default_dtype_for(kind));
-  if (dtype == kBool) fail<NotImplementedError>("the dtype is bool; expected a numeric one");
-  if (kind == NumberKind::Complex && !is_complex(dtype)) {
-    fail<DTypeError>("the dtype is {}; expected a complex one for the bounds {} and {}", dtype,
-                     start, end);
-  }
-  start.check_fits(dtype);
-  end.check_fits(dtype);
-  return {steps, dtype, options.device()};
+TensorSpec range_meta(const Scalar& start, const Scalar& end, const Scalar& step,
+                      const TensorOptions& options) {
+  TensorSpec spec = arange_meta(start, end, step, options.dtype(options.dtype()));
+  const double steps = (end.toDouble() - start.toDouble()) / step.toDouble();
+  if (steps == std::floor(steps)) ++spec.sizes[0];
+  return spec;
 }
 
-void linspace_kernel(const Tensor& out, const Scalar& start, const Scalar& end, std::int64_t steps,
-                     const TensorOptions&) {
-  if (steps == 1) {
-    fill_elements(out, start);
-    return;
-  }
-  // For an integer dtype PyTorch truncates the bounds first.
-  const auto bound = [&out](const Scalar& number) -> std::complex<double> {
-    return kind_of(out.dtype()) == NumberKind::Integer ? std::trunc(number.toDouble())
-                                                       : number.toComplexDouble();
-  };
-  const std::complex<double> first = bound(start);
-  const std::complex<double> last = bound(end);
-  const auto intervals = static_cast<double>(steps - 1);
-  std::complex<double> step = (last - first) / intervals;
-  if (!std::isfinite(std::abs(step))) step = last / intervals - first / intervals;
-  // Two points need no step, and theirs may overflow.
-  if (steps == 2) step = 0;
-  map_positions(out, MapFunction::Interpolate, widest_float(out), {first, last, step, intervals});
+void range_kernel(const Tensor& out, const Scalar& start, const Scalar& end, const Scalar& step,
+                  const TensorOptions& options) {
+  arange_kernel(out, start, end, step, options);
+}
+
+TensorSpec linspace_meta(const Operand& start, const Operand& end, std::int64_t steps,
+                         const TensorOptions& options) {
+  const Scalar first = bound_of(start);
+  const Scalar last = bound_of(end);
+  TensorSpec spec = spaced_spec(first, last, steps, options);
+  first.check_fits(spec.dtype);
+  last.check_fits(spec.dtype);
+  return spec;
+}
+
+void linspace_kernel(const Tensor& out, const Operand& start, const Operand& end,
+                     std::int64_t steps, const TensorOptions&) {
+  if (steps == 1) return fill_elements(out, bound_of(start));
+  map_between(out, MapFunction::Interpolate, bound_for(out, start), bound_for(out, end));
+}
+
+TensorSpec tril_indices_meta(std::int64_t row, std::int64_t col, std::int64_t offset,
+                             const TensorOptions& options) {
+  return Triangle(row, col, offset, /*is_upper=*/false).spec(options);
+}
+void tril_indices_kernel(const Tensor& out, std::int64_t row, std::int64_t col, std::int64_t offset,
+                         const TensorOptions&) {
+  Triangle(row, col, offset, /*is_upper=*/false).write(out);
+}
+
+TensorSpec triu_indices_meta(std::int64_t row, std::int64_t col, std::int64_t offset,
+                             const TensorOptions& options) {
+  return Triangle(row, col, offset, /*is_upper=*/true).spec(options);
+}
+void triu_indices_kernel(const Tensor& out, std::int64_t row, std::int64_t col, std::int64_t offset,
+                         const TensorOptions&) {
+  Triangle(row, col, offset, /*is_upper=*/true).write(out);
 }
 
 }  // namespace rushlight::ops

@@ -11,8 +11,8 @@
 namespace rushlight::ops {
 namespace {
 
-/// `shape` with its -1, if it has one, replaced so that it holds the elements of `self`.
-DimVector complete_shape(const Tensor& self, IntArrayRef shape) {
+/// `shape` with its -1, if it has one, replaced so that it holds the `count` elements of `old`.
+DimVector complete_shape(IntArrayRef old, std::int64_t count, IntArrayRef shape) {
   DimVector sizes = shape;
   std::int64_t* const open = std::find(sizes.begin(), sizes.end(), -1);
   if (open != sizes.end()) *open = 1;
@@ -24,12 +24,12 @@ DimVector complete_shape(const Tensor& self, IntArrayRef shape) {
     if (numel == 0)
       fail<ShapeError>("the shape is {}; expected no -1 beside a 0, where it could be any size",
                        shape);
-    *open = self.numel() / numel;
+    *open = count / numel;
     numel *= *open;
   }
-  if (numel != self.numel()) {
+  if (numel != count) {
     fail<ShapeError>("the shape {} is invalid for an input of shape {}; expected {} elements",
-                     shape, self.sizes(), self.numel());
+                     shape, old, count);
   }
   return sizes;
 }
@@ -63,7 +63,7 @@ std::optional<DimVector> strides_for_shape(const Tensor& self, IntArrayRef shape
 }  // namespace
 
 Tensor view_view(const Tensor& self, IntArrayRef size) {
-  const DimVector shape = complete_shape(self, size);
+  const DimVector shape = complete_shape(self.sizes(), self.numel(), size);
   const std::optional<DimVector> strides = strides_for_shape(self, shape);
   if (!strides) {
     fail<ShapeError>(
@@ -74,9 +74,22 @@ Tensor view_view(const Tensor& self, IntArrayRef size) {
   return make_view(self, shape, *strides);
 }
 
+Tensor view_as_composite(const Tensor& self, const Tensor& other) {
+  return self.view(other.sizes());
+}
+
 Tensor reshape_composite(const Tensor& self, IntArrayRef shape) {
-  const DimVector sizes = complete_shape(self, shape);
+  if (self.is_contiguous()) return self.view(shape);
+  const DimVector sizes = complete_shape(self.sizes(), self.numel(), shape);
   return strides_for_shape(self, sizes) ? self.view(sizes) : self.contiguous().view(sizes);
+}
+
+Tensor reshape_as_composite(const Tensor& self, const Tensor& other) {
+  return reshape_composite(self, other.sizes());
+}
+
+Tensor ravel_composite(const Tensor& self) {
+  return self.is_contiguous() ? self.view(self.numel()) : self.contiguous().view(self.numel());
 }
 
 Tensor flatten_composite(const Tensor& self, std::int64_t start_dim, std::int64_t end_dim) {
@@ -90,10 +103,19 @@ Tensor flatten_composite(const Tensor& self, std::int64_t start_dim, std::int64_
   DimVector shape = self.sizes().slice(0, first);
   shape.push_back(checked_numel(self.sizes().slice(first, last - first + 1)));
   shape.append(self.sizes().slice(last + 1));
-  return self.reshape(shape);
+  return reshape_composite(self, shape);
 }
 
-Tensor expand_view(const Tensor& self, IntArrayRef size) {
+Tensor unflatten_composite(const Tensor& self, std::int64_t dim, IntArrayRef sizes) {
+  dim = wrap_indexed_dim(self, dim);
+  if (sizes.empty()) fail<ShapeError>("sizes is empty; expected at least one");
+  DimVector shape = self.sizes().slice(0, dim);
+  shape.append(complete_shape(self.sizes().slice(dim, 1), self.sizes()[dim], sizes));
+  shape.append(self.sizes().slice(dim + 1));
+  return self.view(shape);
+}
+
+Tensor expand_view(const Tensor& self, IntArrayRef size, bool /*implicit*/) {
   const std::int64_t added = std::ssize(size) - self.dim();
   DimVector sizes = size;
   for (std::int64_t dim = std::max<std::int64_t>(added, 0); dim < std::ssize(size); ++dim) {
@@ -112,6 +134,12 @@ Tensor expand_view(const Tensor& self, IntArrayRef size) {
   }
   return make_view(self, sizes, strides);
 }
+
+Tensor expand_as_composite(const Tensor& self, const Tensor& other) {
+  return self.expand(other.sizes());
+}
+
+Tensor broadcast_to_composite(const Tensor& self, IntArrayRef size) { return self.expand(size); }
 
 Tensor squeeze_view(const Tensor& self, OptionalIntArrayRef dim) {
   const DimSet chosen = dim ? wrap_dims(*dim, self.dim()) : DimSet().set();
@@ -150,6 +178,25 @@ Tensor permute_view(const Tensor& self, IntArrayRef dims) {
   return make_view(self, sizes, strides);
 }
 
+Tensor movedim_composite(const Tensor& self, IntArrayRef source, IntArrayRef destination) {
+  if (source.size() != destination.size()) {
+    fail("source is {}; expected as many dimensions as in destination, {}", source, destination);
+  }
+  const DimSet moved = wrap_dims(source, self.dim());
+  const DimSet taken = wrap_dims(destination, self.dim());
+  if (self.dim() == 0) return self.permute({});
+  DimVector order(self.dim(), 0);
+  for (std::size_t i = 0; i < source.size(); ++i) {
+    order[wrap_dim(destination[i], self.dim())] = source[i];
+  }
+  for (std::int64_t place = 0, dim = 0; place < self.dim(); ++place) {
+    if (taken[place]) continue;
+    while (moved[dim]) ++dim;
+    order[place] = dim++;
+  }
+  return self.permute(order);
+}
+
 Tensor transpose_view(const Tensor& self, std::int64_t dim0, std::int64_t dim1) {
   const std::int64_t first = wrap_dim(dim0, self.dim());
   const std::int64_t second = wrap_dim(dim1, self.dim());
@@ -160,6 +207,10 @@ Tensor transpose_view(const Tensor& self, std::int64_t dim0, std::int64_t dim1) 
     std::swap(strides[first], strides[second]);
   }
   return make_view(self, sizes, strides);
+}
+
+Tensor swapaxes_composite(const Tensor& self, std::int64_t axis0, std::int64_t axis1) {
+  return self.transpose(axis0, axis1);
 }
 
 Tensor t_composite(const Tensor& self) {
@@ -180,7 +231,18 @@ Tensor mT_composite(const Tensor& self) {
   return self.transpose(-2, -1);
 }
 
-Tensor mH_composite(const Tensor& self) { return self.mT().conj(); }
+Tensor mH_composite(const Tensor& self) {
+  return self.is_complex() ? mT_composite(self).conj() : mT_composite(self);
+}
+
+Tensor adjoint_composite(const Tensor& self) { return mH_composite(self); }
+
+Tensor H_composite(const Tensor& self) {
+  if (self.dim() != 0 && self.dim() != 2) {
+    fail<ShapeError>("input has shape {}; expected a matrix, or use mH for a batch", self.sizes());
+  }
+  return mH_composite(self);
+}
 
 Tensor detach_primitive(const Tensor& self) { return alias(self); }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "core/tensor_impl.h"
 #include "core/tensors.h"
 
@@ -24,5 +26,20 @@ inline std::int64_t scale_stride(std::int64_t stride, std::int64_t count) {
   std::int64_t product = 0;
   return __builtin_mul_overflow(stride, count, &product) ? 0 : product;
 }
+
+/// A slice's bound as Python reads it: counted from the end if negative, and clamped.
+inline std::int64_t clamp_bound(std::int64_t bound, std::int64_t size) {
+  return std::clamp<std::int64_t>(bound < 0 ? bound + size : bound, 0, size);
+}
+
+/// The storage offset `count` steps along `dim`. It can overflow only for an empty view, which no
+/// offset matters to.
+inline std::int64_t offset_at(const Tensor& self, std::int64_t dim, std::int64_t count) {
+  std::int64_t offset = scale_stride(self.strides()[dim], count);
+  return __builtin_add_overflow(offset, self.storage_offset(), &offset) ? 0 : offset;
+}
+
+/// `wrap_dim` for a dimension to index, which a 0-d tensor does not have.
+std::int64_t wrap_indexed_dim(const Tensor& self, std::int64_t dim);
 
 }  // namespace rushlight::ops

@@ -5,9 +5,9 @@
 
 namespace rushlight {
 
-/// out = beta * bias + alpha * a @ b, for batches of matrices of one dtype: float32, float64,
-/// complex64 or complex128. No size is zero. The inputs have any strides, zero included, and may
-/// have the conjugate flag but not the negation flag.
+/// out = beta * bias + alpha * a @ b, for batches of matrices of one dtype, which is not bool.
+/// Sums are formed in its compute dtype. No size is zero. The inputs have any strides, zero
+/// included, and may have the conjugate flag but not the negation flag.
 struct MatrixProduct {
   /// [batch, m, n], contiguous.
   Tensor out;
@@ -20,8 +20,9 @@ struct MatrixProduct {
   Scalar beta = 0;
 };
 
-/// Solves a @ x = b by LU with partial pivoting. Dtypes, sizes, strides and flags are as in
-/// `MatrixProduct`. A singular or non-finite matrix affects no other member of the batch.
+/// Solves a @ x = b by LU with partial pivoting. Its dtypes are those of a BLAS; sizes, strides and
+/// flags are as in `MatrixProduct`. A singular or non-finite matrix affects no other member of the
+/// batch.
 struct LinearSystems {
   /// [batch, n, k], contiguous.
   Tensor x;

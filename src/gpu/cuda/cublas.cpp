@@ -22,6 +22,15 @@ struct Cublas {
   RUSHLIGHT_IMPORT(cublasDgemmStridedBatched);
   RUSHLIGHT_IMPORT(cublasCgemmStridedBatched);
   RUSHLIGHT_IMPORT(cublasZgemmStridedBatched);
+  RUSHLIGHT_IMPORT(cublasSetMathMode);
+
+  /// The header adds an overload of this name, so its type has to be spelled out.
+  using MixedGemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
+                                   int, const void*, const void*, cudaDataType, int, long long,
+                                   const void*, cudaDataType, int, long long, const void*, void*,
+                                   cudaDataType, int, long long, int, cublasComputeType_t,
+                                   cublasGemmAlgo_t);
+  MixedGemm* mixed_gemm = library.find<MixedGemm>("cublasGemmStridedBatchedEx");
 };
 
 void check(const char* call, cublasStatus_t status) {
@@ -50,9 +59,21 @@ cublasStatus_t call_gemm(Routine routine, cublasHandle_t handle, const BlasProdu
                  data(p.c), p.c.leading, p.c.batch_stride, p.batch);
 }
 
+/// Half types, multiplied and summed in float32.
+cublasStatus_t call_mixed_gemm(cudaDataType type, cublasHandle_t handle, const BlasProduct& p) {
+  const float alpha = p.alpha.toFloat();
+  const float beta = p.beta.toFloat();
+  return imported<Cublas>().mixed_gemm(
+      handle, operation_of(p.a), operation_of(p.b), p.m, p.n, p.k, &alpha, p.a.data, type,
+      p.a.leading, p.a.batch_stride, p.b.data, type, p.b.leading, p.b.batch_stride, &beta, p.c.data,
+      type, p.c.leading, p.c.batch_stride, p.batch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+}
+
 cublasStatus_t gemm(cublasHandle_t handle, const BlasProduct& product) {
   const auto& cublas = imported<Cublas>();
   switch (product.dtype) {
+    case kHalf: return call_mixed_gemm(CUDA_R_16F, handle, product);
+    case kBFloat16: return call_mixed_gemm(CUDA_R_16BF, handle, product);
     case kFloat: return call_gemm<float>(cublas.cublasSgemmStridedBatched, handle, product);
     case kDouble: return call_gemm<double>(cublas.cublasDgemmStridedBatched, handle, product);
     case kComplexFloat:
@@ -61,9 +82,13 @@ cublasStatus_t gemm(cublasHandle_t handle, const BlasProduct& product) {
   }
 }
 
-/// cuBLAS spends a large tile on each small matrix. It is the faster on dot products, and from
-/// smaller sizes on in double precision, where it has tensor cores.
+/// cuBLAS spends a large tile on each small matrix. It is the faster on short dot products, and
+/// from smaller sizes on in double precision, where it has tensor cores. It has no integers that
+/// wrap, and half types would have to be widened for our tiles.
 bool suits_shared_kernel(const MatrixProduct& product) {
+  if (kind_of(product.out.dtype()) == NumberKind::Integer || suits_row_products(product))
+    return true;
+  if (product.out.element_size() == 2) return false;
   const std::int64_t small = to_real(product.out.dtype()) == kDouble ? 16 : 32;
   const std::int64_t rows = product.out.size(kRowDim);
   const std::int64_t columns = product.out.size(kColumnDim);
@@ -87,7 +112,11 @@ void LinearAlgebra::matrix_product(const MatrixProduct& product) {
   const auto handle = blas_handles_.lease([&] {
     cublasHandle_t raw = nullptr;
     check("cublasCreate", cublas.cublasCreate(&raw));
-    return BlasHandle(raw);
+    BlasHandle made(raw);
+    // Otherwise it may add the parts of a long inner dimension in a half type.
+    check("cublasSetMathMode",
+          cublas.cublasSetMathMode(raw, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+    return made;
   });
   check("cublasSetStream",
         cublas.cublasSetStream(handle->get(), runtime_.stream(backend_.stream())));

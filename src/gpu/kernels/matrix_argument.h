@@ -52,6 +52,16 @@ class MatricesArgument {
   Argument<std::uint32_t> conj_;
 };
 
+/// sum + x * y, also for integers.
+template <class V>
+V add_product(const V& sum, const V& x, const V& y) {
+  if constexpr (math::IntegerLanes<V>) {
+    return sum + x * y;
+  } else {
+    return math::multiply_add(x, y, sum);
+  }
+}
+
 inline bool is_aligned(const Tensor& tensor, int run) {
   return reinterpret_cast<std::uintptr_t>(tensor.data_ptr()) % (run * tensor.element_size()) == 0;
 }

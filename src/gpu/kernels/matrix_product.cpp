@@ -4,7 +4,10 @@
 #include <bit>
 #include <optional>
 
+#include "core/dtypes.h"
 #include "core/plans/reduce.h"
+#include "core/widened_product.h"
+#include "gpu/kernels/row_products.h"
 #include "gpu/kernels/tiled_product.h"
 
 namespace rushlight::gpu {
@@ -143,16 +146,66 @@ void add_parts(GpuBackend& backend, const Tensor& out, const Tensor& parts) {
   ReducePlan plan;
   plan.output = elements_of(out);
   plan.input = elements_of(parts);
-  plan.compute = out.dtype();
+  plan.compute = parts.dtype();
   if (elements > 1) plan.kept.push_back({elements, 1, 1});
   if (batch > 1) plan.kept.push_back({batch, count * elements, elements});
   plan.reduced.push_back({count, elements, 0});
   backend.reduce(Reduction::Sum, plan);
 }
 
-}  // namespace
+/// A thread's steps are the only chain in a row's sum, so these bound the error.
+constexpr std::int64_t kMostRowSteps = 32;
+constexpr std::int64_t kFewestRowSteps = 4;
+constexpr std::int64_t kEnoughTeams = 8192;
+constexpr std::int64_t kShortestRow = 128;
 
-void matrix_product(GpuBackend& backend, const MatrixProduct& product) {
+void multiply_rows(GpuBackend& backend, const MatrixProduct& product) {
+  const bool by_vector = product.out.size(kColumnDim) == 1;
+  const Tensor matrix = by_vector ? product.a : transposed(product.b);
+  const Tensor vector = by_vector ? transposed(product.b) : product.a;
+  const bool biased = product.bias.defined();
+  const Tensor bias = !biased ? matrix : by_vector ? product.bias : transposed(product.bias);
+
+  int run = std::min(kVectorBytes / static_cast<int>(matrix.element_size()), 8);
+  if (!has_runs(matrix, kColumnDim, run) || !has_runs(vector, kColumnDim, run)) run = 1;
+  const std::int64_t runs = matrix.size(kColumnDim) / run;
+  const int runs_per_step = runs < 2 * kRowTeam ? 1 : run == 1 ? 8 : 4;
+  const std::int64_t steps = ceil_div(runs, std::int64_t{kRowTeam} * runs_per_step);
+  const std::int64_t rows = product.out.numel();
+  const std::int64_t steps_per_part =
+      std::clamp(ceil_div(steps, ceil_div(kEnoughTeams, rows)), kFewestRowSteps, kMostRowSteps);
+  const std::int64_t parts = ceil_div(steps, steps_per_part);
+
+  const ScalarType compute = compute_dtype(matrix.dtype());
+  const Tensor out = parts == 1
+                         ? product.out
+                         : allocate_tensor({matrix.size(kBatchDim) * parts, matrix.size(kRowDim)},
+                                           compute, matrix.device());
+  visit_product_dtype(compute, [&]<class T>(std::type_identity<T>) {
+    const RowProducts<T> kernel{.matrix = encoding_of(elements_of(matrix)),
+                                .vector = encoding_of(elements_of(vector)),
+                                .bias = encoding_of(elements_of(bias)),
+                                .output = out.dtype(),
+                                .biased = biased,
+                                .run = static_cast<std::uint8_t>(run),
+                                .runs_per_step = static_cast<std::uint8_t>(runs_per_step)};
+    backend.launch(kernel, {ceil_div(rows * parts, kGroupSize / kRowTeam)},
+                   {.out = out.data_ptr(),
+                    .matrix = matrix,
+                    .vector = vector,
+                    .bias = bias,
+                    .alpha = factor_as<T>(product.alpha),
+                    .beta = factor_as<T>(product.beta),
+                    .runs = runs,
+                    .steps_per_part = steps_per_part,
+                    .teams = rows * parts,
+                    .rows = matrix.size(kRowDim),
+                    .parts = parts});
+  });
+  if (parts > 1) add_parts(backend, product.out, out);
+}
+
+void multiply_in_tiles(GpuBackend& backend, const MatrixProduct& product) {
   const ProductSizes sizes(product);
   Tiling tiling = choose_tile(sizes, backend.limits());
   choose_depth(tiling, sizes, backend.limits());
@@ -172,14 +225,14 @@ void matrix_product(GpuBackend& backend, const MatrixProduct& product) {
   choose_accesses(tiling, out, product.a, b_transposed);
   const std::int64_t tiles = sizes.tiles(tiling) * parts;
   const bool biased = product.bias.defined();
-  visit_matrix_dtype(out.dtype(), [&]<class T>(std::type_identity<T>) {
+  visit_product_dtype(out.dtype(), [&]<class T>(std::type_identity<T>) {
     backend.launch(TiledProduct<T>{tiling, biased}, {ceil_div(tiles, tiling.teams())},
                    {.out = out,
                     .a = product.a,
                     .b_transposed = b_transposed,
                     .bias = biased ? product.bias : MatricesArgument<const T>(),
-                    .alpha = product.alpha.to<T>(),
-                    .beta = product.beta.to<T>(),
+                    .alpha = factor_as<T>(product.alpha),
+                    .beta = factor_as<T>(product.beta),
                     .rows = sizes.rows,
                     .columns = sizes.columns,
                     .inner = sizes.inner,
@@ -190,6 +243,29 @@ void matrix_product(GpuBackend& backend, const MatrixProduct& product) {
                     .parts = parts});
   });
   if (parts > 1) add_parts(backend, product.out, out);
+}
+
+}  // namespace
+
+bool suits_row_products(const MatrixProduct& product) {
+  const ProductSizes sizes(product);
+  const bool has_rows = sizes.columns == 1 ? sizes.rows == 1 || product.a.stride(kColumnDim) == 1
+                                           : sizes.rows == 1 && product.b.stride(kRowDim) == 1;
+  // There are fewer teams than this, however rows are cut.
+  const double teams =
+      static_cast<double>(product.out.numel()) * ceil_div(sizes.inner, kShortestRow);
+  return has_rows && sizes.inner >= kShortestRow && sizes.inner < kIndexLimit &&
+         teams < kIndexLimit && product.out.is_contiguous();
+}
+
+void matrix_product(GpuBackend& backend, const MatrixProduct& product) {
+  if (suits_row_products(product)) {
+    multiply_rows(backend, product);
+  } else if (compute_dtype(product.out.dtype()) == product.out.dtype()) {
+    multiply_in_tiles(backend, product);
+  } else {
+    multiply_widened(product, [&](const MatrixProduct& wide) { multiply_in_tiles(backend, wide); });
+  }
 }
 
 }  // namespace rushlight::gpu

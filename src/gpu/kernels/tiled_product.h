@@ -241,7 +241,7 @@ struct TiledProduct {
   static void add_outer_product(std::vector<Entry>& block, const std::vector<Entry>& column,
                                 const std::vector<Entry>& row) {
     for (std::size_t i = 0; i < block.size(); ++i) {
-      block[i] = math::multiply_add(column[i / row.size()], row[i % row.size()], block[i]);
+      block[i] = add_product(block[i], column[i / row.size()], row[i % row.size()]);
     }
   }
 
@@ -253,7 +253,7 @@ struct TiledProduct {
         const Entry bias = arguments.bias.load(member, smaller(a.line(i), arguments.rows() - 1),
                                                smaller(b.line(j), arguments.columns() - 1));
         Entry& entry = block[i * block_columns() + j];
-        entry = select(wanted, math::multiply_add(arguments.beta(), bias, entry), entry);
+        entry = select(wanted, add_product(entry, arguments.beta(), bias), entry);
       }
     }
   }
