@@ -37,16 +37,19 @@ test: test-build
 sweep: test-build
 	$(PYTEST) -m sweep
 
-# Tests that compare with PyTorch itself, which is a large download.
+# Tests that compare with PyTorch itself, which is a large download. SHARE=0.1 runs a seeded tenth
+# of those on its operator samples.
+SHARE ?= 1
 compare: test-build
 	tools/setup reference
-	$(PYTEST) tests/reference
+	$(PYTEST) tests/reference --share $(SHARE)
 
 DEVICE ?= cpu
 bench:
 	tools/setup reference
 	$(call build)
 	$(RUN_PYTHON) -m bench.speed $(DEVICE)
+	$(RUN_PYTHON) -m bench.sweep $(DEVICE)
 
 # clang-tidy is slow, so `lint` gives it only the files that changed last.
 lint: test-build

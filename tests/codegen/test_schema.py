@@ -33,6 +33,34 @@ def test_one_entry_gives_every_form(tmp_path):
     assert "const Tensor& tan_() const;" in methods
 
 
+def test_an_alias_has_every_form_and_a_namespaced_one_no_method(tmp_path):
+    assert generate(tmp_path, aliases='["tangent", "special.tg"]').returncode == 0
+    generated = tmp_path / "out/include/rushlight/generated"
+    functions = (generated / "functions.h").read_text()
+    assert "const Tensor& tangent_(const Tensor& self);" in functions
+    assert "const Tensor& tg_out(const Tensor& out, const Tensor& self);" in functions
+    methods = (generated / "methods.inc").read_text()
+    assert "Tensor tangent() const;" in methods
+    assert "tg" not in methods
+
+
+def test_a_required_keyword_drops_earlier_defaults_in_cpp(tmp_path):
+    signature = """\"(Tensor self, int[] a=[0,1], *, bool b, str c='left') -> Tensor[]\""""
+    changes = {"signature": signature, "kind": '"composite"', "dtypes": None, "grad.self": None}
+    assert generate(tmp_path, **changes).returncode == 0
+    methods = (tmp_path / "out/include/rushlight/generated/methods.inc").read_text()
+    assert 'std::vector<Tensor> tan(IntArrayRef a, bool b, std::string_view c = "left")' in methods
+
+
+def test_the_sources_of_a_removed_family_are_removed(tmp_path):
+    generate(tmp_path)
+    stale = tmp_path / "out/src/generated/gone.cpp"
+    stale.touch()
+    generate(tmp_path)
+    assert not stale.exists()
+    assert (tmp_path / "out/src/generated/trig.cpp").exists()
+
+
 def test_unchanged_files_are_not_written_again(tmp_path):
     generate(tmp_path)
     header = tmp_path / "out/src/generated/map_function.h"
@@ -58,6 +86,9 @@ def test_unchanged_files_are_not_written_again(tmp_path):
         ({"signature": '"(Tensor self, Scalar a=None) -> Tensor"'}, "does not suit Scalar"),
         ({"signature": '"(Tensor self, Scalar a=1, Scalar b) -> Tensor"'}, "b has no default"),
         ({"signature": '"(Tensor self, int n) -> Tensor"'}, "Tensor, Operand or Scalar"),
+        ({"signature": '"(Tensor self) -> Tensor[]"', "grad.self": '"grads"'}, "one tensor"),
+        ({"signature": '"(Tensor self, int[] *n) -> Tensor"'}, "suits only Tensor[]"),
+        ({"aliases": '"tangent"'}, "expected a list of names"),
         ({"copies": 2}, "already defined in trig.toml"),
     ],
 )

@@ -249,9 +249,9 @@ def test_forms(entry, dtype, device, check_each):
     """The method, the in-place and out= forms, and the aliases."""
 
     def forms(case, expected):
-        if entry.method_variant is getattr(torch.Tensor, entry.name, False):
-            if isinstance(case.args[0], torch.Tensor):
-                yield "the method", getattr(rushlight.Tensor, entry.name)
+        has_method = entry.method_variant is getattr(torch.Tensor, entry.name, False)
+        if has_method and isinstance(case.args[0], torch.Tensor):
+            yield "the method", getattr(rushlight.Tensor, entry.name)
         if fits_in_place(entry, case, expected):
             method = getattr(rushlight.Tensor, f"{entry.name}_")
             yield "in place", lambda first, *rest, **kwargs: method(first.clone(), *rest, **kwargs)
