@@ -3,6 +3,7 @@
 // The whole public API.
 
 #include "rushlight/autograd.h"
+#include "rushlight/combining.h"
 #include "rushlight/creation.h"
 #include "rushlight/devices.h"
 #include "rushlight/error.h"

@@ -4,24 +4,31 @@ from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from rushlight import _protocols
+from rushlight import _protocols as _protocols
 from rushlight import autograd as autograd
 from rushlight import linalg as linalg
 from rushlight import return_types as return_types
 from rushlight import special as special
+from rushlight import storage as storage
 from rushlight import utils as utils
+from rushlight._C import DisableTorchFunction as DisableTorchFunction
+from rushlight._C import DisableTorchFunctionSubclass as DisableTorchFunctionSubclass
 from rushlight._C import OutOfMemoryError as OutOfMemoryError
 from rushlight._C import Size as Size
 from rushlight._C import Tensor as Tensor
 from rushlight._C import __version__ as __version__
 from rushlight._C import as_tensor as as_tensor
+from rushlight._C import broadcast_shapes as broadcast_shapes
+from rushlight._C import can_cast as can_cast
 from rushlight._C import channels_last as channels_last
 from rushlight._C import channels_last_3d as channels_last_3d
 from rushlight._C import contiguous_format as contiguous_format
 from rushlight._C import device as device
 from rushlight._C import dtype as dtype
 from rushlight._C import from_numpy as from_numpy
+from rushlight._C import frombuffer as frombuffer
 from rushlight._C import get_default_device as get_default_device
 from rushlight._C import get_default_dtype as get_default_dtype
 from rushlight._C import get_num_threads as get_num_threads
@@ -32,6 +39,7 @@ from rushlight._C import load as load
 from rushlight._C import memory_format as memory_format
 from rushlight._C import preserve_format as preserve_format
 from rushlight._C import promote_types as promote_types
+from rushlight._C import result_type as result_type
 from rushlight._C import save as save
 from rushlight._C import set_default_device as set_default_device
 from rushlight._C import set_default_dtype as set_default_dtype
@@ -42,11 +50,19 @@ from rushlight._C import tensor as tensor
 from rushlight._C.functions import *
 from rushlight._contractions import einsum as einsum
 from rushlight._contractions import tensordot as tensordot
+from rushlight._creation import asarray as asarray
+from rushlight._creation import from_file as from_file
 from rushlight._devices import cpu as cpu
 from rushlight._devices import cuda as cuda
+from rushlight._devices import get_device_module as get_device_module
+from rushlight._devices import is_vulkan_available as is_vulkan_available
 from rushlight._devices import meta as meta
 from rushlight._devices import vulkan as vulkan
 from rushlight._dtypes import *
+from rushlight._hints import *
+from rushlight._legacy import *
+from rushlight._limits import finfo as finfo
+from rushlight._limits import iinfo as iinfo
 from rushlight._predicates import *
 from rushlight._settings import manual_seed as manual_seed
 from rushlight._settings import set_printoptions as set_printoptions
@@ -54,7 +70,24 @@ from rushlight.autograd import enable_grad as enable_grad
 from rushlight.autograd import inference_mode as inference_mode
 from rushlight.autograd import no_grad as no_grad
 from rushlight.autograd import set_grad_enabled as set_grad_enabled
+from rushlight.autograd.grad_mode import is_inference_mode_enabled as is_inference_mode_enabled
+from rushlight.storage import TypedStorage as TypedStorage
+from rushlight.storage import UntypedStorage as UntypedStorage
+from rushlight.storage import is_storage as is_storage
 from rushlight.utils.dlpack import from_dlpack as from_dlpack
 from rushlight.utils.dlpack import to_dlpack as to_dlpack
 
-_protocols.add_to_tensor()
+newaxis = None
+
+if _TYPE_CHECKING:
+    from rushlight import array_api as array_api
+    from rushlight import overrides as overrides
+    from rushlight import testing as testing
+    from rushlight import types as types
+else:
+
+    def __getattr__(name):
+        """Loads the submodules that few programs need at their first use."""
+        if name not in ("array_api", "overrides", "testing", "types"):
+            raise AttributeError(f"module 'rushlight' has no attribute {name!r}")
+        return __import__(f"rushlight.{name}", fromlist=["*"])

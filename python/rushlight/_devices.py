@@ -97,3 +97,25 @@ cpu = DeviceModule("cpu")
 cuda = DeviceModule("cuda")
 vulkan = DeviceModule("vulkan")
 meta = DeviceModule("meta")
+
+_MODULES = {"cuda": cuda, "vulkan": vulkan, "cpu": cpu, "meta": meta}
+
+
+def get_device_module(device: _C.device | str | None = None) -> DeviceModule:
+    """The module for a type of device; by default for the first of CUDA, Vulkan and the CPU."""
+    if device is None:
+        return next(module for module in _MODULES.values() if module.is_available())
+    return _MODULES[_C.device(device).type]
+
+
+def is_vulkan_available() -> bool:
+    """The same as `vulkan.is_available()`."""
+    return vulkan.is_available()
+
+
+def is_on(tensor: _C.Tensor, device: _C.device) -> bool:
+    """Whether `tensor.to(device)` would leave the tensor where it is."""
+    here = tensor.device
+    if here.type != device.type or here.index is None:
+        return here.type == device.type
+    return here.index == (_C._current_device(device) if device.index is None else device.index)

@@ -1,31 +1,46 @@
 """The members of `Tensor` that are best said in Python: copying, pickling and assignable parts."""
 
 import copy
-from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
-from rushlight._C import Tensor, device, dtype
-from rushlight._C.functions import empty
+from rushlight._C import Tensor, device, dtype, uint8
+from rushlight._C.functions import _whole_storage, empty
+from rushlight._members import add_property, method
 
 
 def _as_leaf(values: Tensor, cls: type[Tensor], requires_grad: bool) -> Tensor:
-    leaf = values if cls is Tensor else values.as_subclass(cls)
-    return leaf.requires_grad_(requires_grad)
+    return Tensor._make_subclass(cls, values, requires_grad)
 
 
+@method("__copy__")
 def _shallow_copy(self: Tensor) -> Tensor:
-    twin = _as_leaf(self.detach(), type(self), self.requires_grad)
+    twin = _as_leaf(self, type(self), self.requires_grad)
     vars(twin).update(vars(self))
     return twin
 
 
-def _deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
+def _in_copied_storage(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
+    """The same view of a copy of the storage, which all tensors of one `deepcopy` share."""
+    if tensor.data_ptr() == 0 or tensor.is_conj() or tensor.is_neg():
+        return tensor.detach().clone()
+    original = _whole_storage(tensor, uint8)
+    key = (original.device, original.data_ptr(), original.nbytes)
+    if key not in memo:
+        # The original is kept too, so that no other storage comes to have its address.
+        memo[key] = original.clone(), original
+    elements = _whole_storage(memo[key][0], tensor.dtype)
+    return elements.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+
+@method("__deepcopy__")
+def _deep_copy(self: Tensor, memo: dict[Any, Any]) -> Tensor:
     if not self.is_leaf:
         raise RuntimeError(
             "deepcopy: the tensor has a grad_fn; expected a leaf of the graph, such as its detach()"
         )
     # Entered first, since an attribute may lead back to the tensor.
-    twin = memo[id(self)] = _as_leaf(self.detach().clone(), type(self), self.requires_grad)
+    twin = memo[id(self)] = _as_leaf(_in_copied_storage(self, memo), type(self), self.requires_grad)
     if self.grad is not None:
         twin.grad = copy.deepcopy(self.grad, memo)
     vars(twin).update(copy.deepcopy(vars(self), memo))
@@ -62,34 +77,45 @@ def _unpickle(
     return _as_leaf(_from_bytes(data, shape, element_type).to(place), cls, requires_grad)
 
 
+@method("__reduce__")
 def _reduce(self: Tensor) -> tuple[Any, ...]:
     data = b"" if self.is_meta else _to_bytes(self)
     layout = (tuple(self.shape), self.dtype, self.device)
     return _unpickle, (type(self), data, layout, self.requires_grad), vars(self) or None
 
 
-def _reversed(self: Tensor) -> Iterator[Tensor]:
-    return map(self.__getitem__, reversed(range(len(self))))
+@method("__reversed__")
+def _reversed(self: Tensor) -> Tensor:
+    return self if self.ndim == 0 else self.flip(0)
 
 
-def _assignable(view: Any) -> property:
-    """The read-only property `view`, with assignment writing to the elements that it shows."""
+@method("__array_namespace__")
+def _array_namespace(self: Tensor, /, *, api_version: str | None = None) -> ModuleType:
+    """`rushlight.array_api`, through which SciPy and others compute on the tensor's device."""
+    from rushlight import array_api
+
+    if api_version is not None and api_version not in array_api._VERSIONS:
+        raise ValueError(f"api_version is {api_version!r}; expected one of {array_api._VERSIONS}")
+    return array_api
+
+
+@method("to_device")
+def _to_device(self: Tensor, device: device | str, /, *, stream: object = None) -> Tensor:
+    """`to(device)`, as the array API standard spells it."""
+    if stream is not None:
+        raise ValueError(f"to_device: stream is {stream!r}; expected None, the only stream")
+    return self.to(device)
+
+
+def _make_assignable(name: str) -> None:
+    """Lets an assignment to a property that is a view write the elements that it shows."""
+    view = vars(Tensor)[name]
 
     def assign(self: Tensor, values: Any) -> None:
         view.__get__(self)[...] = values
 
-    return property(view.__get__, assign, doc=view.__doc__)
+    add_property(name, view.__get__, assign, doc=view.__doc__)
 
 
-def add_to_tensor() -> None:
-    """Called once, when the package is imported."""
-    members = {
-        "__copy__": _shallow_copy,
-        "__deepcopy__": _deep_copy,
-        "__reduce__": _reduce,
-        "__reversed__": _reversed,
-        "real": _assignable(vars(Tensor)["real"]),
-        "imag": _assignable(vars(Tensor)["imag"]),
-    }
-    for name, member in members.items():
-        setattr(Tensor, name, member)
+_make_assignable("real")
+_make_assignable("imag")

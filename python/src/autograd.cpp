@@ -7,6 +7,7 @@
 #include "autograd.h"
 #include "gil.h"
 #include "module.h"
+#include "overrides.h"
 #include "rushlight/function.h"
 #include "tensor_object.h"
 
@@ -94,7 +95,7 @@ nb::tuple grad(nb::handle outputs, nb::handle inputs, nb::handle gradients,
 }
 
 nb::tuple record_custom(const std::string& name, nb::callable backward_pass, nb::handle inputs,
-                        nb::handle outputs, nb::handle saved, nb::handle dirty,
+                        const nb::tuple& outputs, nb::handle saved, nb::handle dirty,
                         nb::handle non_differentiable, bool materialize_grads) {
   const detail::CustomForward forward = {
       .inputs = to_tensors(inputs, "an input"),
@@ -103,7 +104,14 @@ nb::tuple record_custom(const std::string& name, nb::callable backward_pass, nb:
       .dirty = to_tensors(dirty, "mark_dirty: an argument"),
       .non_differentiable = to_tensors(non_differentiable, "mark_non_differentiable: an argument"),
       .materialize_grads = materialize_grads};
-  return to_python(detail::record_custom(name, forward, Callback(std::move(backward_pass))));
+  nb::list results;
+  for (Tensor& result : detail::record_custom(name, forward, Callback(std::move(backward_pass)))) {
+    // Each stands in for an output, whose subclass it keeps.
+    PyObject* output = outputs[results.size()].ptr();
+    PyTypeObject* type = class_overrides(output) ? Py_TYPE(output) : tensor_type;
+    results.append(result.defined() ? wrap(std::move(result), type) : nb::none());
+  }
+  return nb::tuple(results);
 }
 
 nb::object grad_fn(const Tensor& self) {

@@ -197,17 +197,19 @@ Tensor as_tensor(nb::handle data, nb::handle dtype, nb::handle device) {
 Tensor whole_view(const Tensor& tensor) { return tensor.expand(tensor.sizes()); }
 
 /// PyTorch's oldest constructor: `Tensor(other)` is an alias, `Tensor(2, 3)` is uninitialised, and
-/// `Tensor([2, 3])` holds that data in the default dtype.
-Tensor construct(const nb::tuple& arguments) {
-  if (arguments.empty()) return empty({0});
+/// `Tensor([2, 3])` holds that data.
+Tensor construct(const nb::tuple& arguments, const TensorOptions& options) {
+  if (arguments.empty()) return empty({0}, options);
   nb::object sizes = arguments;
   if (arguments.size() == 1) {
     const nb::object only = arguments[0];
     if (is_tensor(only)) return whole_view(unwrap(only));
     if (is_size(only)) {
       sizes = only;
-    } else if (is_sequence(only)) {
-      return from_data(only, get_default_dtype(), /*copy=*/false);
+    } else if (nb::hasattr(only, "_storage_as")) {
+      return nb::cast<Tensor>(only.attr("_storage_as")(dtype_object(options.dtype())));
+    } else if (is_sequence(only) || is_numpy_array(only)) {
+      return from_data(only, options, /*copy=*/false);
     }
   }
   std::vector<std::int64_t> values;
@@ -217,25 +219,36 @@ Tensor construct(const nb::tuple& arguments) {
       throw TypeError("Tensor() takes a tensor, a sequence or sizes; got " + name_of_type(size));
     values.push_back(*value);
   }
-  return rushlight::empty(values);
+  return rushlight::empty(values, options);
+}
+
+PyTypeObject* require_subclass(const char* caller, const nb::type_object& cls) {
+  auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
+  if (PyType_IsSubtype(type, tensor_type) != 0) return type;
+  throw TypeError(std::string(caller) + ": " + type->tp_name + " is not a subclass of Tensor");
 }
 
 nb::object as_subclass(const Tensor& self, const nb::type_object& cls) {
-  auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
-  if (PyType_IsSubtype(type, tensor_type) == 0) {
-    throw TypeError(std::string("as_subclass: ") + type->tp_name + " is not a subclass of Tensor");
-  }
-  return wrap(whole_view(self), type);
+  return wrap(whole_view(self), require_subclass("as_subclass", cls));
+}
+
+nb::object make_subclass(const nb::type_object& cls, const Tensor& data, bool require_grad) {
+  return wrap(data.detach().requires_grad_(require_grad), require_subclass("_make_subclass", cls));
 }
 
 }  // namespace
 
 PyObject* construct_tensor(PyTypeObject* type, PyObject* arguments, PyObject* keywords) noexcept {
   return guarded([&] {
+    nb::handle device = Py_None;
     if (keywords != nullptr && PyDict_Size(keywords) != 0) {
-      throw TypeError("Tensor() takes no keyword arguments; tensor() does");
+      device = PyDict_GetItemString(keywords, "device");
+      if (!device || PyDict_Size(keywords) > 1) {
+        throw TypeError("Tensor() takes no keyword but device; tensor() takes more");
+      }
     }
-    return wrap(construct(nb::borrow<nb::tuple>(arguments)), type);
+    const TensorOptions options = options_of("Tensor", dtype_object(get_default_dtype()), device);
+    return wrap(construct(nb::borrow<nb::tuple>(arguments), options), type);
   });
 }
 
@@ -246,7 +259,14 @@ void bind_creation(nb::module_& module) {
   module.def("as_tensor", as_tensor, "data"_a.none(), "dtype"_a = nb::none(),
              "device"_a = nb::none(),
              "Like `tensor`, but it shares the memory of an array or a tensor where it can.");
-  def_method("as_subclass", as_subclass, "cls"_a, "An instance of `cls` on the same memory.");
+  module.def("_construct", [](const nb::tuple& arguments, nb::handle dtype, nb::handle device) {
+    return construct(arguments, options_of("Tensor", dtype, device));
+  });
+  def_method("as_subclass", as_subclass, "cls"_a,
+             "An instance of `cls` on the same memory, through which gradients flow.");
+  nb::cpp_function_def(make_subclass, nb::scope(nb::handle(tensor_type)),
+                       nb::name("_make_subclass"), "cls"_a, "data"_a, "require_grad"_a = false,
+                       "A leaf of the class `cls` on the memory of `data`.");
 }
 
 }  // namespace rushlight::python

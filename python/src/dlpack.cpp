@@ -120,7 +120,6 @@ IntPair dlpack_device(Device device) {
 void bind_dlpack(nb::module_& module) {
   module.attr("_dlpack_version") = nb::make_tuple(kDLPackMajorVersion, kDLPackMinorVersion);
   module.def("_from_dlpack_capsule", from_capsule, "capsule"_a.none());
-  module.def("_to_dlpack_device", dlpack_device);
   def_method("__dlpack__", export_tensor, nb::kw_only(), "stream"_a = nb::none(),
              "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none(),
              "A DLPack capsule of the tensor, as the Python array API standard defines it.");

@@ -30,12 +30,6 @@ void bind_dtypes(nb::module_& module) {
       "set_default_dtype", [](nb::handle dtype) { set_default_dtype(require_dtype(dtype)); }, "d"_a,
       "Sets the dtype of floating-point tensors made without one, in every thread.");
   module.def(
-      "promote_types",
-      [](nb::handle first, nb::handle second) {
-        return dtype_object(promote_types(require_dtype(first), require_dtype(second)));
-      },
-      "type1"_a, "type2"_a, "The dtype in which tensors of these two dtypes are combined.");
-  module.def(
       "supports_dtype",
       [](nb::handle device, nb::handle dtype) {
         const Device where = require_device(device);

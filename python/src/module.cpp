@@ -10,11 +10,14 @@ NB_MODULE(_C, module) {
   bind_types(module);
   bind_size(module);
   bind_tensor_type(module);
+  bind_overrides(module);
   bind_operators(module);
   bind_tensor_attributes();
   bind_tensor_conversions();
   bind_autograd(module);
   bind_creation(module);
+  bind_buffer(module);
+  bind_combining(module);
   bind_numpy(module);
   bind_dlpack(module);
   bind_library(module);

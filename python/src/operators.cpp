@@ -2,14 +2,19 @@
 
 #include <cstring>
 #include <string>
+#include <unordered_map>
 
 #include "gil.h"
 #include "module.h"
+#include "overrides.h"
 #include "parser.h"
 #include "tensor_object.h"
 
 namespace rushlight::python {
 namespace {
+
+/// What an override is told was called. Looking it up by name could find a program's own wrapper.
+std::unordered_map<const Callable*, nb::handle> public_forms;
 
 /// Null if the argument is not a tensor.
 const Tensor* tensor_argument(const Overload& overload, const Call& call, std::size_t index) {
@@ -114,15 +119,17 @@ PyMethodDef* define_method(const char* name, const Binding& binding) {
 }
 
 /// "sinh" goes to `rushlight._C.functions`, and "linalg.solve" to `rushlight._C.linalg`.
-void add_function(nb::module_& module, const Binding& binding) {
+nb::object add_function(nb::module_& module, const Binding& binding) {
   const std::string_view path = binding.callable->name;
   const std::size_t dot = path.find('.');
   const bool nested = dot != std::string_view::npos;
   const std::string space(nested ? path.substr(0, dot) : "functions");
   const char* name = binding.callable->name + (nested ? dot + 1 : 0);
   const nb::str public_module((nested ? "rushlight." + space : "rushlight").c_str());
-  module.def_submodule(space.c_str()).attr(name) =
+  nb::object function =
       checked(PyCFunction_NewEx(define_method(name, binding), nullptr, public_module.ptr()));
+  module.def_submodule(space.c_str()).attr(name) = function;
+  return function;
 }
 
 nb::object make_member(const Binding& binding) {
@@ -140,11 +147,11 @@ void add_binding(nb::module_& module, const Binding& binding) {
     ResultTuple* layout = overload.result_tuple;
     if (layout != nullptr && layout->type == nullptr) add_result_tuple(module, *layout);
   }
-  if (binding.callable->access == Access::Function) {
-    add_function(module, binding);
-  } else {
-    nb::setattr(tensor_type, binding.callable->name, make_member(binding));
-  }
+  const Access access = binding.callable->access;
+  nb::object form = access == Access::Function ? add_function(module, binding) : make_member(binding);
+  if (access != Access::Function) nb::setattr(tensor_type, binding.callable->name, form);
+  if (access == Access::Property) form = form.attr("__get__");
+  public_forms[binding.callable] = form.release();
 }
 
 }  // namespace
@@ -152,6 +159,10 @@ void add_binding(nb::module_& module, const Binding& binding) {
 PyObject* call_operator(PyObject* self, PyObject* const* values, Py_ssize_t positional,
                         PyObject* keywords, const Callable& callable) noexcept {
   return guarded([&] {
+    const Objects arguments = all_arguments(values, positional, keywords);
+    if (is_overridden(self, arguments)) {
+      return call_override(public_forms.at(&callable), self, arguments, keywords);
+    }
     const GivenArguments given = {self, values, static_cast<std::size_t>(positional), keywords};
     Parser parser(given);
     const Overload& overload = parser.parse(callable);

@@ -134,6 +134,7 @@ std::string describe_given(const GivenArguments& given) {
 const Overload& Parser::parse(const Callable& callable) {
   const detail::ErrorContext context(callable.name);
   for (const Overload& overload : callable.overloads) {
+    trying_ = &overload;
     if (match(overload)) return overload;
     call_.options = {};
   }
@@ -359,33 +360,32 @@ std::optional<Operand> Parser::read_operand(PyObject* object) {
 }
 
 bool Parser::reject(Problem problem, std::size_t index, PyObject* culprit) {
-  problem_ = problem;
-  problem_index_ = index;
-  culprit_ = culprit;
+  const bool reached_values = problem == Problem::Missing || problem == Problem::WrongType;
+  const std::size_t progress = reached_values ? 2 + index : 1;
+  if (progress > closest_.progress) closest_ = {progress, trying_, problem, index, culprit};
   return false;
 }
 
-std::string Parser::describe_problem(const Overload& overload) const {
-  if (problem_ == Problem::TooMany) {
-    return "takes at most " + std::to_string(overload.positional - problem_index_) +
+std::string Parser::describe_problem() const {
+  const auto& [progress, overload, problem, index, culprit] = closest_;
+  if (problem == Problem::TooMany) {
+    return "takes at most " + std::to_string(overload->positional - index) +
            " positional arguments; got " + std::to_string(given_.positional);
   }
-  if (problem_ == Problem::UnknownKeyword) {
+  if (problem == Problem::UnknownKeyword) {
     return "got an unexpected keyword argument '" +
-           std::string(keyword_at(given_.keywords, problem_index_)) + "'";
+           std::string(keyword_at(given_.keywords, index)) + "'";
   }
-  const Parameter& parameter = overload.parameters[problem_index_];
+  const Parameter& parameter = overload->parameters[index];
   const std::string argument = "argument '" + std::string(parameter.name) + "'";
-  if (problem_ == Problem::Repeated) return "got multiple values for " + argument;
-  if (problem_ == Problem::Missing) return "is missing the " + argument;
+  if (problem == Problem::Repeated) return "got multiple values for " + argument;
+  if (problem == Problem::Missing) return "is missing the " + argument;
   return argument + " must be " + description_of(parameter.type) +
-         (culprit_ == nullptr ? "" : ", not " + describe_value(culprit_));
+         (culprit == nullptr ? "" : ", not " + describe_value(culprit));
 }
 
 void Parser::throw_mismatch(const Callable& callable) const {
-  std::string message = std::string(callable.name) + "() ";
-  message += callable.overloads.size() == 1 ? describe_problem(callable.overloads[0])
-                                            : "has no signature for these arguments";
+  std::string message = std::string(callable.name) + "() " + describe_problem();
   message += "\n  given: (" + describe_given(given_) + ")\n  accepted:\n    ";
   const std::string_view doc = callable.doc;
   for (const char letter : doc.substr(0, doc.find("\n\n"))) {

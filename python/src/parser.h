@@ -62,7 +62,7 @@ class Parser {
 
   /// Notes why the overload does not fit, and returns false.
   bool reject(Problem problem, std::size_t index, PyObject* culprit = nullptr);
-  std::string describe_problem(const Overload& overload) const;
+  std::string describe_problem() const;
   [[noreturn]] void throw_mismatch(const Callable& callable) const;
 
   const GivenArguments& given_;
@@ -79,9 +79,15 @@ class Parser {
   std::forward_list<std::vector<double>> real_lists_;
   std::forward_list<std::vector<Tensor>> tensor_lists_;
 
-  Problem problem_;
-  std::size_t problem_index_;
-  PyObject* culprit_;
+  const Overload* trying_ = nullptr;
+  /// What is wrong with the first of the overloads that fitted furthest.
+  struct {
+    std::size_t progress = 0;
+    const Overload* overload;
+    Problem problem;
+    std::size_t index;
+    PyObject* culprit;
+  } closest_;
 };
 
 }  // namespace rushlight::python

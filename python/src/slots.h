@@ -21,4 +21,7 @@ int set_item(PyObject* self, PyObject* index, PyObject* value) noexcept;
 /// The arithmetic operators and the comparisons.
 std::vector<PyType_Slot> arithmetic_slots();
 
+/// Those and indexing, each with a look for a `__torch_function__` in front.
+std::vector<PyType_Slot> overridable_slots();
+
 }  // namespace rushlight::python

@@ -100,10 +100,11 @@ void bind_storage() {
       "How the elements are stored.");
   def_method("storage_offset", &Tensor::storage_offset,
              "Where the first element lies in the storage, in elements.");
-  def_method(
-      "data_ptr",
-      [](const Tensor& self) { return reinterpret_cast<std::uintptr_t>(self.data_ptr()); },
-      "The address of the first element, on the tensor's device.");
+  for (const char* name : {"data_ptr", "const_data_ptr"}) {
+    def_method(
+        name, [](const Tensor& self) { return reinterpret_cast<std::uintptr_t>(self.data_ptr()); },
+        "The address of the first element, on the tensor's device.");
+  }
   def_method("is_contiguous", is_contiguous, "memory_format"_a = nb::none(),
              "Whether the elements lie without gaps in row-major order, or in `memory_format`.");
   def_method("is_conj", &Tensor::is_conj,

@@ -78,8 +78,16 @@ nb::object to_list(const Tensor& self) {
   return is_signed(self.dtype()) ? list_of<std::int64_t>(self) : list_of<std::uint64_t>(self);
 }
 
-std::string to_text(const Tensor& self) {
-  return work_on(self, [&] { return to_string(self); });
+/// A subclass is printed under its own name, with the rows still lined up.
+nb::object to_text(nb::handle_t<Tensor> self) {
+  const Tensor& tensor = unwrap(self);
+  nb::object text = nb::cast(work_on(tensor, [&] { return to_string(tensor); }));
+  if (Py_IS_TYPE(self.ptr(), tensor_type)) return text;
+  const nb::object name = self.type().attr("__name__");
+  const auto indent = [](std::size_t width) { return "\n" + std::string(width, ' '); };
+  const nb::str usual_name("tensor");
+  text = text.attr("replace")(usual_name, name, 1);
+  return text.attr("replace")(indent(nb::len(usual_name)), indent(nb::len(name)));
 }
 
 nb::object format(nb::handle_t<Tensor> self, const nb::str& specification) {

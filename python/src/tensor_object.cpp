@@ -100,10 +100,8 @@ void bind_tensor_type(nb::module_& module) {
       slot(Py_tp_members, members),
       slot(Py_tp_getset, properties),
       slot(Py_tp_doc, doc),
-      slot(Py_mp_subscript, get_item),
-      slot(Py_mp_ass_subscript, set_item),
   };
-  for (const PyType_Slot& arithmetic : arithmetic_slots()) slots.push_back(arithmetic);
+  for (const PyType_Slot& operation : overridable_slots()) slots.push_back(operation);
   slots.push_back({0, nullptr});
 
   PyType_Spec spec = {

@@ -49,6 +49,13 @@ nb::object complex_counterpart(const DTypeObject& dtype) {
   return dtype_object(to_complex(dtype.value));
 }
 
+/// For instance "f32".
+std::string abbreviation(const DTypeObject& dtype) {
+  const std::string name = name_of(dtype);
+  return name.substr(0, dtype.value == kBFloat16 ? 2 : 1) +
+         std::to_string(8 * element_size(dtype.value));
+}
+
 void bind_dtype(nb::module_& module) {
   nb::class_<DTypeObject>(module, "dtype", "The type of a tensor's elements.", nb::is_final(),
                           nb::is_weak_referenceable())
@@ -57,6 +64,7 @@ void bind_dtype(nb::module_& module) {
       .def_prop_ro("is_complex", [](DTypeObject self) { return is_complex(self.value); })
       .def_prop_ro("is_floating_point",
                    [](DTypeObject self) { return is_floating_point(self.value); })
+      .def_prop_ro("abbr", abbreviation)
       .def("to_real", [](DTypeObject self) { return dtype_object(to_real(self.value)); })
       .def("to_complex", complex_counterpart)
       .def("__repr__", [](DTypeObject self) { return "torch." + name_of(self); })

@@ -168,7 +168,7 @@ def test_out_takes_a_tensor_for_each_result():
         ("x.sinh(x)", "takes at most 0 positional arguments; got 1"),
         ("x.sinh(out=x)", "unexpected keyword argument 'out'"),
         ("x.add_(1, out=x)", "unexpected keyword argument 'out'"),
-        ("x.add(1, other=2)", "multiple values for argument 'other'"),
+        ("x.mul(1, other=2)", "multiple values for argument 'other'"),
         ("x.add(None)", "must be a tensor or a number, not None"),
         ("x.add(1, alpha=x)", "'alpha' must be a number, not Tensor"),
         ("x.unsqueeze(1.0)", "'dim' must be an int, not float"),

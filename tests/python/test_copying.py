@@ -70,7 +70,7 @@ def test_a_pickle_with_too_few_bytes_is_refused():
 
 
 def test_reversed_gives_the_rows_from_the_last():
-    assert [row.tolist() for row in reversed(torch.arange(4).view(2, 2))] == [[2, 3], [0, 1]]
+    assert reversed(torch.arange(4).view(2, 2)).tolist() == [[2, 3], [0, 1]]
 
 
 def test_real_and_imag_can_be_assigned(device):

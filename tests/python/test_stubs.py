@@ -60,7 +60,7 @@ def test_the_stubs_name_every_member_of_tensor():
 
 @pytest.mark.parametrize("name", ["functions", "linalg", "return_types"])
 def test_the_stubs_name_every_operator(name):
-    assert declared(name) == public(dir(importlib.import_module(f"rushlight._C.{name}")))
+    assert public(declared(name)) == public(dir(importlib.import_module(f"rushlight._C.{name}")))
 
 
 def test_the_stubs_name_the_rest_of_the_extension():

@@ -98,6 +98,8 @@ def test_a_finaliser_runs_once_when_the_last_view_goes():
     calls = []
 
     class Watched(torch.Tensor):
+        __torch_function__ = torch._C._disabled_torch_function_impl
+
         def __del__(self):
             calls.append(self[0].item())
 

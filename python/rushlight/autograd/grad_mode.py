@@ -1,6 +1,7 @@
 """Context managers and decorators that say whether the calling thread records operations."""
 
 import functools
+from _thread import _local
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, cast, overload
 
@@ -12,25 +13,40 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _IS_GENERATOR = 0x20
 
 
+class _ThreadState(_local):
+    """`threading.local` is this base, but that module is slow to import."""
+
+    in_inference_mode = False
+
+
+_thread_state = _ThreadState()
+
+
 class _GradMode:
-    def __init__(self, enabled: bool) -> None:
+    """Sets whether operations are recorded and, unless it is None, `inference`."""
+
+    def __init__(self, enabled: bool, inference: bool | None = None) -> None:
         self._enabled = enabled
-        self._previous: list[bool] = []
+        self._inference = inference
+        self._previous: list[tuple[bool, bool]] = []
 
     def __enter__(self) -> None:
-        self._previous.append(is_grad_enabled())
+        self._previous.append((is_grad_enabled(), _thread_state.in_inference_mode))
         _set_grad_enabled(self._enabled)
+        if self._inference is not None:
+            _thread_state.in_inference_mode = self._inference
 
     def __exit__(self, *exception: object) -> None:
-        _set_grad_enabled(self._previous.pop())
+        enabled, _thread_state.in_inference_mode = self._previous.pop()
+        _set_grad_enabled(enabled)
 
     def __call__(self, function: _Function) -> _Function:
-        return _decorate(function, self._enabled)
+        return _decorate(function, self._enabled, self._inference)
 
 
-def _decorate(function: _Function, enabled: bool) -> _Function:
+def _decorate(function: _Function, enabled: bool, inference: bool | None = None) -> _Function:
     def call(*arguments: Any, **keywords: Any) -> Any:
-        with _GradMode(enabled):
+        with _GradMode(enabled, inference):
             return function(*arguments, **keywords)
 
     def iterate(*arguments: Any, **keywords: Any) -> Generator[Any, Any, Any]:
@@ -39,7 +55,7 @@ def _decorate(function: _Function, enabled: bool) -> _Function:
         resume, sent = generator.send, None
         while True:
             try:
-                with _GradMode(enabled):
+                with _GradMode(enabled, inference):
                     item = resume(sent)
             except StopIteration as stop:
                 return stop.value
@@ -76,7 +92,12 @@ def inference_mode(mode: bool = True) -> _GradMode: ...
 def inference_mode(mode: _Function) -> _Function: ...
 def inference_mode(mode: Any = True) -> Any:
     """`no_grad`, or `enable_grad` if `mode` is false. Unlike PyTorch's, it restricts no tensor."""
-    return _decorate(mode, False) if callable(mode) else _GradMode(not mode)
+    return _decorate(mode, False, True) if callable(mode) else _GradMode(not mode, bool(mode))
+
+
+def is_inference_mode_enabled() -> bool:
+    """Whether this thread is within `inference_mode`."""
+    return _thread_state.in_inference_mode
 
 
 class set_grad_enabled(_GradMode):

@@ -1,12 +1,9 @@
 """Sharing memory with other libraries through DLPack."""
 
-from __future__ import annotations
+from typing import Any
 
 from rushlight import _C
-
-TYPE_CHECKING = False  # Importing typing would take longer than all the rest of the package.
-if TYPE_CHECKING:
-    from typing import Any
+from rushlight._devices import is_on
 
 __all__ = ["from_dlpack", "to_dlpack"]
 
@@ -41,13 +38,9 @@ def from_dlpack(
         capsule, has_copied = _ask_producer(ext_tensor, kind in _CUDA, to_cpu, copy)
         copy = None if has_copied else copy
     tensor = _C._from_dlpack_capsule(capsule)
-    if copy is False and target is not None and not _is_on(tensor, target):
+    if copy is False and target is not None and not is_on(tensor, target):
         raise BufferError(f"from_dlpack: data on {tensor.device} needs a copy to reach {target}")
     return tensor.to(target, copy=bool(copy))
-
-
-def _is_on(tensor: _C.Tensor, device: _C.device) -> bool:
-    return device.type != "meta" and tensor.__dlpack_device__() == _C._to_dlpack_device(device)
 
 
 def _ask_producer(

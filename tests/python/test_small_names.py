@@ -1,0 +1,141 @@
+"""Limits of dtypes, rules of combination, predicates and settings."""
+
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import rushlight as torch
+from support import INTEGERS
+
+
+@pytest.mark.parametrize("name", ["float16", "float32", "float64", "complex64", "complex128"])
+def test_finfo_agrees_with_numpy(name):
+    ours, theirs = torch.finfo(getattr(torch, name)), np.finfo(name)
+    for field in ("bits", "eps", "min", "max", "tiny", "smallest_normal"):
+        assert getattr(ours, field) == float(getattr(theirs, field))
+    assert (ours.dtype, ours.resolution) == (theirs.dtype.name, float(f"1e-{theirs.precision}"))
+
+
+def test_finfo_of_bfloat16_is_float32_with_fewer_digits():
+    info = torch.finfo(torch.bfloat16)
+    assert (info.max, info.eps, info.tiny) == (float.fromhex("0x1.fep127"), 2**-7, 2**-126)
+
+
+@pytest.mark.parametrize("name", INTEGERS)
+def test_iinfo_agrees_with_numpy(name):
+    ours, theirs = torch.iinfo(getattr(torch, name)), np.iinfo(name)
+    assert (ours.bits, ours.min, ours.max, ours.dtype) == (theirs.bits, theirs.min, theirs.max, name)
+
+
+def test_limits_compare_print_and_refuse_the_wrong_kind():
+    assert torch.finfo() == torch.finfo(torch.float32) != torch.finfo(float)
+    assert repr(torch.iinfo(torch.int8)) == "iinfo(min=-128, max=127, dtype=int8)"
+    for info, dtype in [(torch.finfo, int), (torch.iinfo, bool), (torch.iinfo, torch.complex64)]:
+        with pytest.raises(TypeError, match="expected a"):
+            info(dtype)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (torch.ones(1, dtype=torch.int8), 1000, torch.int8),
+        (torch.ones(1, dtype=torch.int8), np.float64(1), torch.float32),
+        (torch.ones(1, dtype=torch.half), torch.ones((), dtype=torch.double), torch.half),
+        (torch.ones(1, dtype=torch.uint8), torch.ones(1, dtype=torch.int8), torch.int16),
+        (1j, torch.ones(1, dtype=torch.double), torch.complex128),
+        (True, 2, torch.int64),
+    ],
+)
+def test_result_type(first, second, expected):
+    assert torch.result_type(first, second) == expected
+
+
+def test_can_cast_never_goes_down_a_kind():
+    ladder = [torch.bool, torch.int64, torch.float16, torch.complex64]
+    table = [[torch.can_cast(source, target) for target in ladder] for source in ladder]
+    assert table == np.triu(np.ones((4, 4), bool)).tolist()
+
+
+@pytest.mark.parametrize("shapes", [(), (2,), ((), (3,)), ((5, 1, 0), [4, 1], 1), ((1,),) * 70])
+def test_broadcast_shapes_agrees_with_numpy(shapes):
+    result = torch.broadcast_shapes(*shapes)
+    assert (type(result), result) == (torch.Size, np.broadcast_shapes(*shapes))
+
+
+@pytest.mark.parametrize(
+    ("shapes", "error"), [(((2,), (3,)), RuntimeError), (((-1,),), ValueError), (("a",), TypeError)]
+)
+def test_broadcast_shapes_refuses_bad_ones(shapes, error):
+    with pytest.raises(error, match="broadcast_shapes: "):
+        torch.broadcast_shapes(*shapes)
+
+
+def test_predicates(device):
+    x = torch.tensor([2], dtype=torch.uint8, device=device)
+    assert (torch.is_nonzero(x), (x * 0).is_nonzero(), torch.is_signed(x)) == (True, False, False)
+    assert torch.get_device(x) == (-1 if device == "cpu" else 0)
+    assert not (x.is_sparse or x.is_mps or x.is_pinned() or x.is_shared() or x.is_inference())
+    assert torch.get_device_module(x.device) is getattr(torch, device)
+    assert torch.get_device_module().is_available()
+    assert x[torch.newaxis].shape == (1, 1)
+    with pytest.raises(TypeError, match="numel: expected a tensor; got list"):
+        torch.numel([1])
+
+
+def test_dtypes_have_short_names():
+    dtypes = (torch.bool, torch.uint8, torch.long, torch.half, torch.bfloat16, torch.cdouble)
+    assert [dtype.abbr for dtype in dtypes] == ["b8", "u8", "i64", "f16", "bf16", "c128"]
+
+
+def test_inference_mode_is_known_to_its_own_thread_alone():
+    seen = []
+    with torch.inference_mode(), torch.enable_grad():
+        thread = threading.Thread(target=lambda: seen.append(torch.is_inference_mode_enabled()))
+        thread.start()
+        thread.join()
+        seen.append(torch.is_inference_mode_enabled())
+        with torch.inference_mode(False):
+            seen.append(torch.is_inference_mode_enabled())
+    seen.append(torch.inference_mode(torch.is_inference_mode_enabled)())
+    assert [*seen, torch.is_inference_mode_enabled()] == [False, True, False, True, False]
+
+
+def test_hints_are_remembered_and_checked():
+    try:
+        torch.set_deterministic_debug_mode("warn")
+        assert torch.are_deterministic_algorithms_enabled()
+        assert torch.is_deterministic_algorithms_warn_only_enabled()
+        torch.use_deterministic_algorithms(True)
+        torch.set_float32_matmul_precision("high")
+        assert torch.get_deterministic_debug_mode() == 2
+        assert torch.get_float32_matmul_precision() == "high"
+    finally:
+        torch.use_deterministic_algorithms(False)
+        torch.set_float32_matmul_precision("highest")
+    assert not torch.set_flush_denormal(True)
+    with pytest.raises(ValueError, match="got 'low'"):
+        torch.set_float32_matmul_precision("low")
+    with pytest.raises(RuntimeError, match="got 3"):
+        torch.set_deterministic_debug_mode(3)
+
+
+def test_every_public_callable_has_a_docstring():
+    spaces = (torch, torch.Tensor, torch.array_api, torch.testing, torch.autograd, torch.linalg)
+    members = [(name, getattr(space, name)) for space in spaces for name in dir(space)]
+    assert [
+        name
+        for name, member in members
+        if not name.startswith("_")
+        and (callable(member) or isinstance(member, property))
+        and not member.__doc__
+    ] == []
+
+
+def test_importing_the_package_loads_nothing_that_few_programs_need():
+    program = "import sys, rushlight; print(*sys.modules); rushlight.testing, rushlight.types"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    heavy = {"numpy", "inspect", "dataclasses", "rushlight.array_api", "rushlight.testing"}
+    assert heavy.isdisjoint(loaded)
