@@ -25,10 +25,9 @@ std::int64_t count_elements(std::int64_t bytes, std::int64_t offset, std::int64_
   if (count == 0) throw ValueError("frombuffer: count is 0; expected a positive one, or -1");
   const std::int64_t room = (bytes - offset) / element_size(dtype);
   if (count < 0 ? room * element_size(dtype) != bytes - offset : count > room) {
-    throw ValueError(buffer + "; expected " +
-                     (count < 0 ? "a whole number of" : std::to_string(count)) + " " +
-                     std::string(to_string(dtype)) + " elements from the offset " +
-                     std::to_string(offset));
+    throw ValueError(
+        buffer + "; expected " + (count < 0 ? "a whole number of" : std::to_string(count)) + " " +
+        std::string(to_string(dtype)) + " elements from the offset " + std::to_string(offset));
   }
   return count < 0 ? room : count;
 }

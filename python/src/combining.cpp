@@ -53,7 +53,9 @@ void bind_combining(nb::module_& module) {
       "tensor"_a, "other"_a, "The dtype of the sum of two tensors or numbers.");
   module.def(
       "can_cast",
-      [](nb::handle from, nb::handle to) { return can_cast(require_dtype(from), require_dtype(to)); },
+      [](nb::handle from, nb::handle to) {
+        return can_cast(require_dtype(from), require_dtype(to));
+      },
       "from_"_a, "to"_a, "Whether a result of one dtype may be written to an `out` of the other.");
   module.def("broadcast_shapes", common_shape, "The shape to which all of these shapes broadcast.");
 }

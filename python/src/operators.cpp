@@ -148,7 +148,8 @@ void add_binding(nb::module_& module, const Binding& binding) {
     if (layout != nullptr && layout->type == nullptr) add_result_tuple(module, *layout);
   }
   const Access access = binding.callable->access;
-  nb::object form = access == Access::Function ? add_function(module, binding) : make_member(binding);
+  nb::object form =
+      access == Access::Function ? add_function(module, binding) : make_member(binding);
   if (access != Access::Function) nb::setattr(tensor_type, binding.callable->name, form);
   if (access == Access::Property) form = form.attr("__get__");
   public_forms[binding.callable] = form.release();

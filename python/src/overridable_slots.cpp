@@ -103,7 +103,8 @@ template <const auto& kTable, std::size_t kIndex>
 using Power = Binary<kTable, kIndex, PyObject*>;
 
 PyObject* compare(PyObject* self, PyObject* other, int relation) noexcept {
-  if (is_overridden(self, {&other, 1})) return hand_over_operator(kRelations[relation], self, other);
+  if (is_overridden(self, {&other, 1}))
+    return hand_over_operator(kRelations[relation], self, other);
   return call_wrapped<Py_tp_richcompare>(self, other, relation);
 }
 

@@ -122,10 +122,14 @@ PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, nullptr}, {}};
 
 void bind_overridable(nb::module_& module) {
   PyType_Slot slots[] = {
-      slot(Py_tp_new, construct),          slot(Py_tp_dealloc, deallocate),
-      slot(Py_tp_call, PyVectorcall_Call), slot(Py_tp_descr_get, bind_to),
-      slot(Py_tp_repr, represent),         slot(Py_tp_members, members),
-      slot(Py_tp_getset, properties),      slot(Py_tp_methods, methods),
+      slot(Py_tp_new, construct),
+      slot(Py_tp_dealloc, deallocate),
+      slot(Py_tp_call, PyVectorcall_Call),
+      slot(Py_tp_descr_get, bind_to),
+      slot(Py_tp_repr, represent),
+      slot(Py_tp_members, members),
+      slot(Py_tp_getset, properties),
+      slot(Py_tp_methods, methods),
       {0, nullptr},
   };
   constexpr unsigned kFlags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE |
@@ -186,10 +190,8 @@ void bind_overrides(nb::module_& module) {
                                   "Ignores the `__torch_function__` of arguments in a block.");
   bind_ignoring<Ignored::All>(module, "DisableTorchFunction",
                               "Ignores every `__torch_function__` in a block, those of modes too.");
-  module.def(
-      "_disabled_torch_function_impl",
-      call_plainly,
-      "func"_a, "types"_a.none(), "args"_a = nb::tuple(), "kwargs"_a = nb::none());
+  module.def("_disabled_torch_function_impl", call_plainly, "func"_a, "types"_a.none(),
+             "args"_a = nb::tuple(), "kwargs"_a = nb::none());
   opt_out = nb::getattr(module, "_disabled_torch_function_impl").release();
 
   module.def(

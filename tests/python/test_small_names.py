@@ -27,7 +27,12 @@ def test_finfo_of_bfloat16_is_float32_with_fewer_digits():
 @pytest.mark.parametrize("name", INTEGERS)
 def test_iinfo_agrees_with_numpy(name):
     ours, theirs = torch.iinfo(getattr(torch, name)), np.iinfo(name)
-    assert (ours.bits, ours.min, ours.max, ours.dtype) == (theirs.bits, theirs.min, theirs.max, name)
+    assert (ours.bits, ours.min, ours.max, ours.dtype) == (
+        theirs.bits,
+        theirs.min,
+        theirs.max,
+        name,
+    )
 
 
 def test_limits_compare_print_and_refuse_the_wrong_kind():

@@ -28,7 +28,11 @@ def test_a_copy_of_a_storage_has_memory_of_its_own(device, duplicate):
     original = torch.UntypedStorage(device=device).resize_(2).copy_(torch.UntypedStorage([1, 2]))
     twin = duplicate(original)
     original.fill_(0)
-    assert (type(twin), twin.device, twin.cpu().tolist()) == (type(original), original.device, [1, 2])
+    assert (type(twin), twin.device, twin.cpu().tolist()) == (
+        type(original),
+        original.device,
+        [1, 2],
+    )
 
 
 def test_a_storage_grows_but_never_shrinks():
@@ -95,6 +99,11 @@ def test_dim_order_undoes_a_permutation(order):
 
 def test_dim_order_can_refuse_to_guess():
     x = torch.empty(1, 3, 4, 5)
-    assert x.dim_order(ambiguity_check=[torch.contiguous_format, torch.channels_last]) == (0, 1, 2, 3)
+    assert x.dim_order(ambiguity_check=[torch.contiguous_format, torch.channels_last]) == (
+        0,
+        1,
+        2,
+        3,
+    )
     with pytest.raises(RuntimeError, match="several orders"):
         x.dim_order(ambiguity_check=True)
