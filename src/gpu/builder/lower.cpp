@@ -7,6 +7,7 @@
 
 #include "gpu/builder/control.h"
 #include "gpu/builder/trace.h"
+#include "math/floats.h"
 #include "math/half.h"
 
 namespace rushlight::gpu::ir {
@@ -113,6 +114,12 @@ Id lower_conversion(Id source, Type from, Type to, bool is_signed) {
   return join_words(U32(source), is_signed ? shift_signed(U32(source), 31) : 0).id();
 }
 
+/// From 2^52 on every number is whole, so the sum does the rounding.
+F64 round_by_adding(F64 x) {
+  const F64 size = magnitude(x);
+  return math::flip_sign(select(size < 0x1p52, size + 0x1p52 - 0x1p52, size), x);
+}
+
 Id lower_to_pairs(Op op, U64 a, U64 b) {
   switch (op) {
     case Op::Add: return add(a, b).id();
@@ -143,6 +150,10 @@ Id lower(const Node& node) {
 
   if (node.op == Op::MultiplyAdd && !limits.fused_multiply_add) {
     return emit(Op::Add, node.type, {emit(Op::Multiply, node.type, {a, b}), c});
+  }
+  // lavapipe 22.3 takes 1.5 to 1 in float64, and leaves numbers beyond 2^24 as they are.
+  if (node.op == Op::RoundToEven && from == Type::Double && limits.dialect != Dialect::Cuda) {
+    return round_by_adding(F64(a)).id();
   }
   if (!limits.float16_conversion) {
     if (node.op == Op::FromFloat16) return math::from_float16<F32>(U32(a)).id();
