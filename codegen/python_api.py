@@ -154,7 +154,7 @@ def _overloads_of(op: Operator) -> Iterator[tuple[str, Overload]]:
 
 
 def with_self_first(operators: Iterable[Operator]) -> Iterator[Operator]:
-    """Python passes a method its tensor first, so a function that takes it later is split in two."""
+    """Python passes a method its tensor first, so a function that takes it later is split."""
     for op in operators:
         if "method" not in op.forms or op.parameters[0].name == "self":
             yield op

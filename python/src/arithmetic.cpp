@@ -58,6 +58,12 @@ Tensor minus(const Operand& left, const Operand& right) { return sub(left, right
 const Tensor& plus_(const Tensor& self, const Operand& other) { return add_(self, other); }
 const Tensor& minus_(const Tensor& self, const Operand& other) { return sub_(self, other); }
 
+/// Python's `pow` may come with a modulus, which tensors do not take.
+template <PyObject* (*kSlot)(PyObject*, PyObject*) noexcept>
+PyObject* without_modulus(PyObject* base, PyObject* exponent, PyObject* modulus) noexcept {
+  return modulus == Py_None ? kSlot(base, exponent) : Py_NewRef(Py_NotImplemented);
+}
+
 Tensor invert(const Tensor& self) {
   if (kind_of(self.dtype()) > NumberKind::Integer) {
     throw TypeError("~ takes bools and integers; got a tensor of " +
@@ -91,6 +97,7 @@ std::vector<PyType_Slot> arithmetic_slots() {
       slot(Py_nb_true_divide, binary<div>),
       slot(Py_nb_floor_divide, binary<floor_divide>),
       slot(Py_nb_remainder, binary<remainder>),
+      slot(Py_nb_power, without_modulus<binary<pow>>),
       slot(Py_nb_and, binary<bitwise_and>),
       slot(Py_nb_or, binary<bitwise_or>),
       slot(Py_nb_xor, binary<bitwise_xor>),
@@ -103,6 +110,7 @@ std::vector<PyType_Slot> arithmetic_slots() {
       slot(Py_nb_inplace_true_divide, in_place<div_>),
       slot(Py_nb_inplace_floor_divide, in_place<floor_divide_>),
       slot(Py_nb_inplace_remainder, in_place<remainder_>),
+      slot(Py_nb_inplace_power, without_modulus<in_place<pow_>>),
       slot(Py_nb_inplace_and, in_place<bitwise_and_>),
       slot(Py_nb_inplace_or, in_place<bitwise_or_>),
       slot(Py_nb_inplace_xor, in_place<bitwise_xor_>),

@@ -58,8 +58,11 @@ RUSHLIGHT_INLINE auto logical_xor(const Number& a, const Number& b) {
 template <class Number>
 RUSHLIGHT_INLINE auto is_near(const Number& a, const Number& b, const Number& relative,
                               const Number& absolute, const Number& nan_equals_nan) {
-  const auto distance = abs(a - b);
-  const auto allowed = real_part(absolute) + real_part(relative) * abs(b);
+  using V = decltype(real_part(a));
+  // Near the end of the range, a difference or a modulus could overflow.
+  const V shrink = select(is_finite(a * V(4)) & is_finite(b * V(4)), V(1), V(0.25));
+  const V distance = abs(a * shrink - b * shrink);
+  const V allowed = real_part(absolute) * shrink + real_part(relative) * abs(b * shrink);
   const auto both_nan = ne(a, a) & ne(b, b);
   return (a == b) | (is_finite(distance) & (distance <= allowed)) |
          (both_nan & truth_of(real_part(nan_equals_nan)));

@@ -10,7 +10,7 @@ from support import NUMPY_DTYPES, to_device
 
 LEFT = np.array([1.0, -2.0, 4.0], dtype=np.float32)
 RIGHT = np.array([2.0, -2.0, 0.5], dtype=np.float32)
-ARITHMETIC = ["add", "sub", "mul", "truediv"]
+ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
 
 
 @pytest.mark.parametrize("name", [*ARITHMETIC, "eq", "ne", "lt", "le", "gt", "ge"])
@@ -33,6 +33,14 @@ def test_an_augmented_assignment_writes_in_place(name, size):
     assert x.tolist() == getattr(operator, name)(left, right).tolist()
 
 
+@pytest.mark.parametrize("name", ["and", "or", "xor", "lshift", "rshift"])
+def test_the_operators_on_bits(name):
+    apply, x = getattr(operator, f"__{name}__"), torch.tensor([6])
+    assert (apply(x, 3).item(), apply(300, x).item()) == (apply(6, 3), apply(300, 6))
+    assert getattr(operator, f"i{name}")(x, torch.tensor(2)) is x
+    assert x.item() == apply(6, 2)
+
+
 def test_unary_operators_and_the_matrix_product():
     x = torch.tensor(LEFT)
     assert ((-x).tolist(), abs(x).tolist(), (x @ x).item()) == ([-1, 2, -4], [1, 2, 4], 21)
@@ -52,6 +60,8 @@ def test_another_type_gets_its_turn():
     assert (x == None, x != "text") == (False, True)  # noqa: E711
     with pytest.raises(TypeError, match="unsupported operand"):
         x - "text"
+    with pytest.raises(TypeError, match="unsupported operand"):
+        pow(x, 2, 3)
 
 
 def test_one_element_converts_to_a_python_number(device):
