@@ -41,7 +41,10 @@ bool supports_dtype(Device device, ScalarType dtype) {
 void synchronize(Device device) {
   const detail::ErrorContext context("synchronize");
   // Also for a GPU that we have not used, since work of other libraries may be queued on it.
-  if (!device.is_meta()) backend_for(device).synchronize();
+  if (device.is_meta()) return;
+  Backend& backend = backend_for(device);
+  backend.synchronize();
+  backend.raise_deferred_error();
 }
 
 MemoryStats memory_stats(Device device) {

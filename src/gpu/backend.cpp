@@ -40,7 +40,8 @@ GpuBackend::GpuBackend(Device device, std::unique_ptr<Runtime> runtime)
     : Backend(device),
       runtime_(std::move(runtime)),
       limits_(runtime_->limits()),
-      allocator_(*runtime_, kIdleLimit) {}
+      allocator_(*runtime_, kIdleLimit),
+      faults_(*runtime_) {}
 
 LoadedKernel GpuBackend::load(int group_size, std::span<const std::byte> arguments,
                               FunctionRef<void()> body) {
@@ -75,6 +76,7 @@ void GpuBackend::upload(std::byte* destination, const std::byte* host, std::size
 
 void GpuBackend::download(std::byte* host, const std::byte* source, std::size_t bytes) {
   runtime_->download(host, source, bytes, stream());
+  raise_deferred_error();
 }
 
 void GpuBackend::map(MapFunction function, const MapPlan& plan) { gpu::map(*this, function, plan); }

@@ -10,6 +10,7 @@
 
 #include "core/backend.h"
 #include "core/function_ref.h"
+#include "gpu/fault_log.h"
 #include "gpu/kernel_cache.h"
 #include "gpu/runtime.h"
 
@@ -38,6 +39,7 @@ class GpuBackend : public Backend {
 
   Runtime& runtime() const { return *runtime_; }
   const Limits& limits() const { return limits_; }
+  const FaultLog& faults() const { return faults_; }
   /// The calling thread's.
   StreamId stream() const { return current_stream(device()); }
 
@@ -63,6 +65,7 @@ class GpuBackend : public Backend {
   void upload(std::byte* destination, const std::byte* host, std::size_t bytes) override;
   void download(std::byte* host, const std::byte* source, std::size_t bytes) override;
   void synchronize() override { runtime_->wait_for_all(); }
+  void raise_deferred_error() override { faults_.raise_any(); }
 
   void map(MapFunction function, const MapPlan& plan) override;
   void assemble(const AssemblyPlan& plan) override;
@@ -87,6 +90,7 @@ class GpuBackend : public Backend {
   Limits limits_;
   CachingAllocator allocator_;
   KernelCache kernels_;
+  FaultLog faults_;
 };
 
 }  // namespace rushlight::gpu

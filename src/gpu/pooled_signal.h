@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -32,9 +33,11 @@ class PooledSignal final : public Signal {
   std::byte* device_address() const override { return memory_->address(); }
 
   std::uint32_t value() const override {
-    read_ = true;
+    read_.store(true, std::memory_order_relaxed);
     return word();
   }
+
+  void clear() override { word() = 0; }
 
  private:
   volatile std::uint32_t& word() const {
@@ -43,7 +46,7 @@ class PooledSignal final : public Signal {
 
   Runtime& runtime_;
   typename HandlePool<Memory>::Lease memory_;
-  mutable bool read_ = false;
+  mutable std::atomic<bool> read_ = false;
 };
 
 }  // namespace rushlight::gpu

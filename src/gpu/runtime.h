@@ -73,6 +73,7 @@ class Signal {
   virtual std::byte* device_address() const = 0;
   /// Meaningful after `Runtime::wait`.
   virtual std::uint32_t value() const = 0;
+  virtual void clear() = 0;
 };
 
 /// One GPU. Addresses are device addresses. Every member may be called from many threads at once.

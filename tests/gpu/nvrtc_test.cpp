@@ -27,7 +27,7 @@ class CompileOnlyRuntime final : public Runtime {
 
   const DeviceProperties& properties() const override { return properties_; }
   std::int64_t live_handles() const override { return 0; }
-  std::byte* acquire(std::size_t) override { return nullptr; }
+  std::byte* acquire(std::size_t) override { return &nowhere_; }
   void release(std::byte*, std::size_t) noexcept override {}
   void launch(const Kernel&, Grid, std::span<const std::byte>, StreamId) override {}
   void upload(std::byte*, const std::byte*, std::size_t, StreamId) override {}
@@ -42,8 +42,10 @@ class CompileOnlyRuntime final : public Runtime {
   struct SilentSignal final : Signal {
     std::byte* device_address() const override { return nullptr; }
     std::uint32_t value() const override { return 0; }
+    void clear() override {}
   };
 
+  std::byte nowhere_{};
   DeviceProperties properties_;
   Limits limits_{.dialect = Dialect::Cuda,
                  .float64 = true,

@@ -36,7 +36,7 @@ enum class Op : std::uint8_t {
   Variable, Read,
 
   // All from here on are kept even if nothing uses them.
-  Write, StoreShared, AddShared, Store, AtomicAnd, AtomicOr,
+  Write, StoreShared, AddShared, Store, AtomicAnd, AtomicOr, AtomicAdd,
   Shuffle, SubgroupBarrier, Barrier,
   If, Else, Loop, Break, End, Return,
 };

@@ -144,6 +144,10 @@ void store_words(U64 address, int element_bytes, std::span<const U32> words) {
   store_packed(address, bytes, packed);
 }
 
+U32 fetch_add(U64 address, U32 amount) {
+  return U32(ir::emit(Op::AtomicAdd, Type::Word, {address.id(), amount.id()}, kWordBytes));
+}
+
 SharedWords::SharedWords(int size) {
   std::vector<int>& sizes = ir::Trace::current().program().shared_sizes;
   number_ = sizes.size();

@@ -37,6 +37,8 @@ class Offset {
 /// A run of `count` elements of any size. One of under four bytes has a word to itself.
 Words load_words(U64 address, int element_bytes, int count);
 void store_words(U64 address, int element_bytes, std::span<const U32> words);
+/// Adds to a word that any thread may be adding to, and gives what it held before.
+U32 fetch_add(U64 address, U32 amount);
 
 /// An address in global memory. See `Traced` for the types that `T` may be.
 template <class T>

@@ -72,7 +72,8 @@ class Printer {
     }
     ops_.insert(node.op);
     if (node.op == Op::Lookup) tables_.insert(node.immediate);
-    if (node.op == Op::Load || node.op == Op::Store || node.op == Op::AtomicOr) {
+    if (node.op == Op::Load || node.op == Op::Store || node.op == Op::AtomicOr ||
+        node.op == Op::AtomicAdd) {
       access_sizes_.insert(node.immediate);
     }
     if (node.op == Op::LoadShared || node.op == Op::StoreShared || node.op == Op::AddShared) {

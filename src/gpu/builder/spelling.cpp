@@ -117,6 +117,7 @@ std::string_view cuda_pattern(const Node& node, Type from) {
     case Op::Store:
       if (node.immediate > 4) return "store_global($0, $1);";
       return "*(Bytes$I*)__cvta_global_to_generic($0) = $1;";
+    case Op::AtomicAdd: return "atomicAdd((uint*)__cvta_global_to_generic($0), $1)";
     case Op::Shuffle: return "__shfl_sync(~0u, $0, $1)";
     case Op::SubgroupBarrier: return "__syncwarp();";
     case Op::Barrier: return "__syncthreads();";
@@ -153,6 +154,7 @@ std::string_view glsl_pattern(const Node& node, Type from, bool int64) {
       return node.immediate == 2 ? "Bytes2($0).bits = uint16_t($1);" : "Bytes$I($0).bits = $1;";
     case Op::AtomicAnd: return "atomicAnd(Bytes4($0).bits, $1);";
     case Op::AtomicOr: return "atomicOr(Bytes4($0).bits, $1);";
+    case Op::AtomicAdd: return "atomicAdd(Bytes4($0).bits, $1)";
     case Op::Shuffle: return "subgroupShuffle($0, $1)";
     case Op::SubgroupBarrier: return "subgroupBarrier();";
     case Op::Barrier: return "barrier();";

@@ -44,7 +44,9 @@ bool solve(GpuBackend& backend, const LinearSystems& systems) {
   const std::unique_ptr<Signal> singular = backend.runtime().make_signal();
   queue_solve(backend, systems, singular->device_address());
   backend.runtime().wait(backend.stream());
-  return singular->value() != 0;
+  const bool found = singular->value() != 0;
+  backend.raise_deferred_error();
+  return found;
 }
 
 }  // namespace rushlight::gpu

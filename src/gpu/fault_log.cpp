@@ -1,0 +1,52 @@
+#include "gpu/fault_log.h"
+
+#include <utility>
+
+#include "core/fail.h"
+
+namespace rushlight::gpu {
+namespace {
+
+/// Makes errors name the operator that met a fault, and not the one that waits.
+class BlamedOperator {
+ public:
+  explicit BlamedOperator(const char* name)
+      : waiting_(std::exchange(thread_modes.running_operator, name)) {}
+  BlamedOperator(const BlamedOperator&) = delete;
+  BlamedOperator& operator=(const BlamedOperator&) = delete;
+  ~BlamedOperator() { thread_modes.running_operator = waiting_; }
+
+ private:
+  const char* waiting_;
+};
+
+}  // namespace
+
+FaultLog::FaultLog(Runtime& runtime)
+    : runtime_(runtime), signal_(runtime.make_signal()), record_(runtime.acquire(sizeof(Record))) {
+  if (record_ == nullptr) fail<OutOfMemoryError>("out of memory: the device has none free");
+  clear();
+}
+
+FaultLog::~FaultLog() { runtime_.release(record_, sizeof(Record)); }
+
+void FaultLog::raise() {
+  const std::lock_guard lock(mutex_);
+  if (signal_->value() == 0) return;  // Another thread has thrown it.
+  // The kernel may be in another stream, and still writing.
+  runtime_.wait_for_all();
+  Record record;
+  runtime_.download(reinterpret_cast<std::byte*>(&record), record_, sizeof(record), 0);
+  clear();
+  const BlamedOperator blamed(record.operator_name);
+  record.complain(record.fault);
+}
+
+void FaultLog::clear() {
+  signal_->clear();
+  const Record empty;
+  runtime_.upload(record_, reinterpret_cast<const std::byte*>(&empty), sizeof(empty), 0);
+  runtime_.wait(0);
+}
+
+}  // namespace rushlight::gpu
