@@ -24,7 +24,7 @@ overload    A name for each overload but the first.
 aliases     Other names for all of its overloads, such as "arccos" or "special.expit".
 checked     true for a map whose arguments ``<name>_check`` sees first.
 python      false for an operator that PyTorch offers only in C++.
-python_name Its name in Python, if that is a keyword of C++.
+python_name Its name in Python, if that is a keyword of C++ or if the package wraps it.
 """
 
 import re

@@ -63,6 +63,7 @@ from rushlight._hints import *
 from rushlight._legacy import *
 from rushlight._limits import finfo as finfo
 from rushlight._limits import iinfo as iinfo
+from rushlight._positions import nonzero as nonzero
 from rushlight._predicates import *
 from rushlight._settings import manual_seed as manual_seed
 from rushlight._settings import set_printoptions as set_printoptions

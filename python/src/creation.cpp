@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "creation.h"
 #include "gil.h"
 #include "module.h"
 #include "numbers.h"
@@ -162,17 +163,6 @@ Tensor convert(const Tensor& source, std::optional<ScalarType> dtype, Device dev
   });
 }
 
-Tensor from_data(nb::handle data, const TensorOptions& options, bool copy) {
-  const std::optional<ScalarType> dtype = options.dtype_opt();
-  if (is_tensor(data)) {
-    const Tensor source = unwrap(data);
-    return convert(source, dtype, options.device_opt().value_or(source.device()), copy);
-  }
-  if (is_numpy_array(data))
-    return convert(borrow_or_copy_array(data), dtype, options.device(), copy);
-  return SequenceReader(data, dtype).to_tensor(options.device_opt());
-}
-
 TensorOptions options_of(const char* caller, nb::handle dtype, nb::handle device) {
   const detail::ErrorContext context(caller);
   TensorOptions options;
@@ -237,6 +227,17 @@ nb::object make_subclass(const nb::type_object& cls, const Tensor& data, bool re
 }
 
 }  // namespace
+
+Tensor from_data(nb::handle data, const TensorOptions& options, bool copy) {
+  const std::optional<ScalarType> dtype = options.dtype_opt();
+  if (is_tensor(data)) {
+    const Tensor source = unwrap(data);
+    return convert(source, dtype, options.device_opt().value_or(source.device()), copy);
+  }
+  if (is_numpy_array(data))
+    return convert(borrow_or_copy_array(data), dtype, options.device(), copy);
+  return SequenceReader(data, dtype).to_tensor(options.device_opt());
+}
 
 PyObject* construct_tensor(PyTypeObject* type, PyObject* arguments, PyObject* keywords) noexcept {
   return guarded([&] {

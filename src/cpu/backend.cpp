@@ -8,6 +8,8 @@
 #include "core/fail.h"
 #include "core/fork.h"
 #include "cpu/assemble.h"
+#include "cpu/compact.h"
+#include "cpu/indexed.h"
 #include "cpu/instruction_set.h"
 #include "cpu/machine.h"
 #include "cpu/map.h"
@@ -85,15 +87,13 @@ class CpuBackend final : public Backend {
 
   void normalize_rows(const RowPlan& plan) override { cpu::normalize_rows(plan); }
 
-  void gather(const GatherPlan& /*plan*/) override { fail<NotImplementedError>("no gather"); }
+  void gather(const GatherPlan& plan) override { cpu::gather(plan); }
 
-  void scatter(const ScatterPlan& /*plan*/) override { fail<NotImplementedError>("no scatter"); }
+  void scatter(const ScatterPlan& plan) override { cpu::scatter(plan); }
 
-  void compact(const CompactPlan& /*plan*/) override { fail<NotImplementedError>("no compact"); }
+  void compact(const CompactPlan& plan) override { cpu::compact(plan); }
 
-  void number_runs(const RunPlan& /*plan*/) override {
-    fail<NotImplementedError>("no number_runs");
-  }
+  void number_runs(const RunPlan& plan) override { cpu::number_runs(plan); }
 
   void sort(const SortPlan& /*plan*/) override { fail<NotImplementedError>("no sort"); }
 

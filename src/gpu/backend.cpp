@@ -9,6 +9,8 @@
 #include "core/small_vector.h"
 #include "gpu/builder/trace.h"
 #include "gpu/kernels/assemble.h"
+#include "gpu/kernels/compact.h"
+#include "gpu/kernels/indexed.h"
 #include "gpu/kernels/map.h"
 #include "gpu/kernels/matrix_product.h"
 #include "gpu/kernels/random.h"
@@ -93,15 +95,13 @@ void GpuBackend::scan(const ScanPlan& plan) { gpu::scan(*this, plan); }
 
 void GpuBackend::normalize_rows(const RowPlan& plan) { gpu::normalize_rows(*this, plan); }
 
-void GpuBackend::gather(const GatherPlan& /*plan*/) { fail<NotImplementedError>("no gather"); }
+void GpuBackend::gather(const GatherPlan& plan) { gpu::gather(*this, plan); }
 
-void GpuBackend::scatter(const ScatterPlan& /*plan*/) { fail<NotImplementedError>("no scatter"); }
+void GpuBackend::scatter(const ScatterPlan& plan) { gpu::scatter(*this, plan); }
 
-void GpuBackend::compact(const CompactPlan& /*plan*/) { fail<NotImplementedError>("no compact"); }
+void GpuBackend::compact(const CompactPlan& plan) { gpu::compact(*this, plan); }
 
-void GpuBackend::number_runs(const RunPlan& /*plan*/) {
-  fail<NotImplementedError>("no number_runs");
-}
+void GpuBackend::number_runs(const RunPlan& plan) { gpu::number_runs(*this, plan); }
 
 void GpuBackend::sort(const SortPlan& /*plan*/) { fail<NotImplementedError>("no sort"); }
 

@@ -30,7 +30,7 @@ void resize_output(Named out, CallForm form, const TensorSpec& spec,
     fail<ShapeError>("{} has shape {}; expected the result's, {}", out.name, out.tensor.sizes(),
                      spec.sizes);
   }
-  check_not_read_only(out);
+  check_writable(out);
   for (const Neighbour& neighbour : neighbours) {
     const auto is_on_storage = [&](const Tensor& other) {
       return other.defined() && shares_storage(other, out.tensor);

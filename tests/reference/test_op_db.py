@@ -255,7 +255,8 @@ def test_forms(entry, dtype, device, check_each):
         if fits_in_place(entry, case, expected):
             method = getattr(rushlight.Tensor, f"{entry.name}_")
             yield "in place", lambda first, *rest, **kwargs: method(first.clone(), *rest, **kwargs)
-        if entry.supports_out and _tensors(expected) and "out" not in case.kwargs:
+        takes_out = entry.supports_out and not case.kwargs.get("as_tuple")
+        if takes_out and _tensors(expected) and "out" not in case.kwargs:
             yield "out=", functools.partial(call_with_out, expected)
         for alias in entry.aliases:
             yield alias.name, operator.attrgetter(alias.name)(rushlight)

@@ -4,7 +4,7 @@ import builtins
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from os import PathLike
 from types import EllipsisType, ModuleType
-from typing import Any, Self, TypeAlias, TypeVar, final, overload
+from typing import Any, Literal, Self, TypeAlias, TypeVar, final, overload
 
 from rushlight._C.aliases import Device, DType, Int, Layout, MemoryFormat, Number
 from rushlight._C.methods import TensorOperators
@@ -17,7 +17,7 @@ _Float: TypeAlias = builtins.float
 _Device: TypeAlias = device
 _DType: TypeAlias = dtype
 
-_Index: TypeAlias = Int | slice | EllipsisType | None
+_Index: TypeAlias = Int | slice | EllipsisType | Sequence[Any] | None
 _Operand: TypeAlias = Tensor | Number
 _Tensors: TypeAlias = Tensor | Iterable[Tensor | None] | None
 _Path: TypeAlias = str | bytes | PathLike[str] | PathLike[bytes]
@@ -279,6 +279,10 @@ class Tensor(TensorOperators):
     def __copy__(self) -> Self: ...
     def __deepcopy__(self, memo: dict[_Int, Any]) -> Self: ...
     def __contains__(self, element: _Operand) -> _Bool: ...
+    @overload
+    def nonzero(self, *, as_tuple: Literal[False] = False) -> Tensor: ...
+    @overload
+    def nonzero(self, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
     def __getitem__(self, index: _Index | tuple[_Index, ...], /) -> Tensor: ...
     def __setitem__(self, index: _Index | tuple[_Index, ...], value: _Operand, /) -> None: ...
     def __bool__(self) -> _Bool: ...

@@ -1,0 +1,103 @@
+#include <vector>
+
+#include "core/backend.h"
+#include "core/plans/compact.h"
+#include "generated/masks_parts.h"
+#include "ops/checks.h"
+#include "ops/deferred.h"
+#include "ops/indexed.h"
+#include "rushlight/operators.h"
+
+namespace rushlight::ops {
+namespace {
+
+using Job = CompactPlan::Job;
+
+/// A contiguous tensor of that shape and dtype without lazy flags: a copy, unless it is that.
+Tensor laid_out(const Tensor& tensor, IntArrayRef shape, ScalarType dtype) {
+  if (tensor.sizes() == shape && tensor.dtype() == dtype) return plain_contiguous(tensor);
+  Tensor copy = allocate_tensor(shape, dtype, tensor.device());
+  copy_elements(copy, tensor);
+  return copy;
+}
+
+Tensor flags_of(const Tensor& tensor) { return laid_out(tensor, tensor.sizes(), kBool); }
+
+void run(const CompactPlan& plan) {
+  if (plan.mask.numel() > 0) return backend_of(plan.mask).compact(plan);
+  if (!plan.packed.defined()) plan.packed = allocate_packed(plan, 0);
+}
+
+/// The shape that both broadcast to.
+DimVector check_mask(const Tensor& self, const Tensor& mask) {
+  if (mask.dtype() != kBool) fail<DTypeError>("mask has dtype {}; expected bool", mask.dtype());
+  check_same_device({"mask", mask}, {"input", self});
+  DimVector shape = self.sizes();
+  if (!broadcast_into(shape, mask.sizes())) {
+    fail<ShapeError>("mask has shape {}; expected one that broadcasts with input's {}",
+                     mask.sizes(), self.sizes());
+  }
+  return shape;
+}
+
+void source_too_short(Fault fault) {
+  fail("source has {} elements; expected one for each true element of mask", fault.limit);
+}
+
+}  // namespace
+
+void fail_if_any(const Tensor& flags, Complaint complain) {
+  if (flags.is_meta()) return;
+  Tensor no_rows = allocate_tensor({0, 0}, kLong, flags.device());
+  run({Job::Coordinates, flags_of(flags), {}, no_rows, complain});
+}
+
+Tensor nonzero_primitive(const Tensor& self) {
+  check_has_data({"input", self});
+  Tensor coordinates;
+  run({Job::Coordinates, flags_of(self), {}, coordinates});
+  return coordinates;
+}
+
+std::vector<Tensor> nonzero_numpy_composite(const Tensor& self) {
+  const Tensor coordinates = nonzero(self.dim() == 0 ? self.unsqueeze(0) : self);
+  std::vector<Tensor> columns(coordinates.size(1));
+  for (std::int64_t dim = 0; dim < std::ssize(columns); ++dim) {
+    columns[dim] = coordinates.select(1, dim);
+  }
+  return columns;
+}
+
+Tensor argwhere_composite(const Tensor& self) { return nonzero(self); }
+
+TensorSpec nonzero_static_meta(const Tensor& self, std::int64_t size, std::int64_t /*fill_value*/) {
+  if (size < 0) fail("size is {}; expected at least 0", size);
+  return {{size, self.dim()}, kLong, self.device()};
+}
+void nonzero_static_kernel(const Tensor& out, const Tensor& self, std::int64_t /*size*/,
+                           std::int64_t fill_value) {
+  fill_elements(out, fill_value);
+  Tensor coordinates = out;
+  run({Job::Coordinates, flags_of(self), {}, coordinates});
+}
+
+Tensor masked_select_primitive(const Tensor& self, const Tensor& mask) {
+  const DimVector shape = check_mask(self, mask);
+  check_has_data({"mask", mask});
+  Tensor selected;
+  run({Job::Pack, laid_out(mask, shape, kBool), laid_out(self, shape, self.dtype()), selected});
+  return selected;
+}
+
+TensorSpec masked_scatter_meta(const Tensor& self, const Tensor& mask, const Tensor& source) {
+  check_same_dtype_and_device({"source", source}, {"input", self});
+  return {check_mask(self, mask), self.dtype(), self.device()};
+}
+void masked_scatter_kernel(const Tensor& out, const Tensor& self, const Tensor& mask,
+                           const Tensor& source) {
+  if (!out.is_same(self)) copy_elements(out, self);
+  Tensor rows = as_vector(plain_contiguous(source));
+  run({Job::Unpack, laid_out(mask, out.sizes(), kBool), out, rows, source_too_short});
+}
+
+}  // namespace rushlight::ops
