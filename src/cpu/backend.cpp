@@ -19,6 +19,7 @@
 #include "cpu/rows.h"
 #include "cpu/scan.h"
 #include "cpu/solve.h"
+#include "cpu/sort.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -95,9 +96,9 @@ class CpuBackend final : public Backend {
 
   void number_runs(const RunPlan& plan) override { cpu::number_runs(plan); }
 
-  void sort(const SortPlan& /*plan*/) override { fail<NotImplementedError>("no sort"); }
+  void sort(const SortPlan& plan) override { cpu::sort(plan); }
 
-  void search(const SearchPlan& /*plan*/) override { fail<NotImplementedError>("no search"); }
+  void search(const SearchPlan& plan) override { cpu::search(plan); }
 
   void matrix_product(const MatrixProduct& product) override { cpu::matrix_product(product); }
   bool solve(const LinearSystems& systems) override { return cpu::solve(systems); }

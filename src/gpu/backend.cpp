@@ -18,6 +18,7 @@
 #include "gpu/kernels/rows.h"
 #include "gpu/kernels/scan.h"
 #include "gpu/kernels/solve.h"
+#include "gpu/kernels/sort.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -103,9 +104,9 @@ void GpuBackend::compact(const CompactPlan& plan) { gpu::compact(*this, plan); }
 
 void GpuBackend::number_runs(const RunPlan& plan) { gpu::number_runs(*this, plan); }
 
-void GpuBackend::sort(const SortPlan& /*plan*/) { fail<NotImplementedError>("no sort"); }
+void GpuBackend::sort(const SortPlan& plan) { gpu::sort(*this, plan); }
 
-void GpuBackend::search(const SearchPlan& /*plan*/) { fail<NotImplementedError>("no search"); }
+void GpuBackend::search(const SearchPlan& plan) { gpu::search(*this, plan); }
 
 void GpuBackend::matrix_product(const MatrixProduct& product) {
   gpu::matrix_product(*this, product);
