@@ -20,15 +20,6 @@ Tensor embed(const Tensor& gradient, const MemoryLayout& whole,
   return result;
 }
 
-Tensor unreduce(const Tensor& gradient, IntArrayRef shape, OptionalIntArrayRef dims) {
-  const DimSet reduced = reduced_dims(dims, std::ssize(shape));
-  DimVector kept = shape;
-  for (std::size_t dim = 0; dim < kept.size(); ++dim) {
-    if (reduced[dim]) kept[dim] = 1;
-  }
-  return gradient.reshape(kept).expand(shape);
-}
-
 Tensor unpermute(const Tensor& gradient, IntArrayRef dims) {
   DimVector inverse = dims;
   for (std::int64_t i = 0; i < std::ssize(dims); ++i)

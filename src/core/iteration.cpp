@@ -16,7 +16,8 @@ void append_loop(SmallVector<ReducePlan::Dim, kInlineRank>& loops, const ReduceP
   if (!loops.empty()) {
     ReducePlan::Dim& inner = loops.back();
     if (continues(inner.size, inner.input_stride, outer.input_stride) &&
-        continues(inner.size, inner.output_stride, outer.output_stride)) {
+        continues(inner.size, inner.output_stride, outer.output_stride) &&
+        continues(inner.size, inner.subtrahend_stride, outer.subtrahend_stride)) {
       inner.size *= outer.size;
       return;
     }
@@ -50,22 +51,29 @@ void MapPlanner::make_nested_loops() {
   }
 }
 
-ReducePlan plan_reduction(const Tensor& output, const Tensor& input, DimSet reduced,
-                          ScalarType compute) {
-  DimVector output_strides(input.dim(), 0);
-  const bool keeps_dims = output.dim() == input.dim();
-  for (std::int64_t dim = 0, next = 0; dim < input.dim(); ++dim) {
-    if (!reduced[dim]) output_strides[dim] = output.strides()[keeps_dims ? dim : next++];
+ReducePlan plan_reduction(ArrayRef<const Tensor*> outputs, const Tensor& input, DimSet reduced,
+                          ScalarType compute, const Tensor* subtrahend) {
+  ReducePlan plan;
+  plan.input = elements_of(input);
+  if (subtrahend != nullptr) plan.subtrahend = elements_of(*subtrahend);
+  plan.compute = compute;
+  IntArrayRef given_strides;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] == nullptr) continue;
+    plan.outputs[i] = elements_of(*outputs[i]);
+    given_strides = outputs[i]->strides();
   }
 
-  ReducePlan plan;
-  plan.output = elements_of(output);
-  plan.input = elements_of(input);
-  plan.compute = compute;
+  DimVector output_strides(input.dim(), 0);
+  const bool keeps_dims = std::ssize(given_strides) == input.dim();
+  for (std::int64_t dim = 0, next = 0; dim < input.dim(); ++dim) {
+    if (!reduced[dim]) output_strides[dim] = given_strides[keeps_dims ? dim : next++];
+  }
   for (const std::int64_t dim : innermost_first(input.strides())) {
     if (input.sizes()[dim] == 1) continue;
     append_loop(reduced[dim] ? plan.reduced : plan.kept,
-                {input.sizes()[dim], input.strides()[dim], output_strides[dim]});
+                {input.sizes()[dim], input.strides()[dim], output_strides[dim],
+                 subtrahend != nullptr ? subtrahend->strides()[dim] : 0});
   }
   return plan;
 }

@@ -2,7 +2,7 @@
 
 // The bodies of the arithmetic operators. A `Number` is a lanes type or a `Complex` of one.
 
-#include "math/complex.h"
+#include "math/parts.h"
 
 namespace rushlight::math {
 
@@ -80,15 +80,6 @@ RUSHLIGHT_INLINE Complex<V> sgn(const Complex<V>& z) {
 template <RealLanes V>
 RUSHLIGHT_INLINE Complex<V> complex(const V& re, const V& im) {
   return {re, im};
-}
-
-template <Lanes V>
-RUSHLIGHT_INLINE V real_part(const V& x) {
-  return x;
-}
-template <RealLanes V>
-RUSHLIGHT_INLINE V real_part(const Complex<V>& z) {
-  return z.re;
 }
 
 namespace detail {

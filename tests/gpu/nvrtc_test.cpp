@@ -120,7 +120,7 @@ TEST_P(NvrtcTest, CopiesInEachLayout) {
 
 TEST_P(NvrtcTest, SumsAlongRowsAndColumns) {
   const ScalarType result = kind_of(dtype()) < NumberKind::Floating ? kLong : dtype();
-  ReducePlan plan{.output = memory(result),
+  ReducePlan plan{.outputs = {memory(result)},
                   .input = memory(dtype()),
                   .compute = compute_dtype(result),
                   .kept = {{64, 64, 1}},

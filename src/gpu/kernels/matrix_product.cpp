@@ -144,7 +144,7 @@ void add_parts(GpuBackend& backend, const Tensor& out, const Tensor& parts) {
   const std::int64_t elements = out.numel() / batch;
   const std::int64_t count = parts.size(kBatchDim) / batch;
   ReducePlan plan;
-  plan.output = elements_of(out);
+  plan.outputs = {elements_of(out)};
   plan.input = elements_of(parts);
   plan.compute = parts.dtype();
   if (elements > 1) plan.kept.push_back({elements, 1, 1});

@@ -1,26 +1,52 @@
 #pragma once
 
+#include <memory>
 #include <span>
+#include <vector>
 
 #include "core/plans/reduce.h"
 #include "gpu/kernels/elements.h"
 
 namespace rushlight::gpu {
 
-/// All that differs between reductions. The kernel knows a partial result only as some words, so it
-/// may be more than a number. `combine` must be associative and commutative up to rounding.
-struct Reducer {
+/// What the host needs to know about a reducer.
+struct ReducerTraits {
+  int state_words;
+  bool has_shortcut;
+  bool is_dear;
+};
+
+ReducerTraits traits_of(Reduction reduction, ScalarType compute);
+
+/// A reducer of math/reducer.h whose type is known only while tracing. Its state is some words.
+class Reducer {
+ public:
   using State = Words;
 
-  Reduction reduction;
-  ScalarType compute;
+  /// A number of the compute dtype.
+  struct Term {
+    Number value;
+    U64 position;
+  };
+  struct Shortcut {
+    State state;
+    Condition valid;
+  };
 
-  /// The result for no elements.
-  State identity() const;
-  /// The result for one.
-  State start(const Number& element) const { return encode(compute, element); }
-  State combine(const State& a, const State& b) const;
-  Number finish(const State& state) const { return decode(compute, state); }
+  /// The terms that a shortcut takes.
+  static constexpr int kBatch = 8;
+
+  /// `parameter` has the bits of a real number of the compute dtype.
+  static std::unique_ptr<Reducer> make(Reduction reduction, ScalarType compute,
+                                       std::span<const U32> parameter);
+  virtual ~Reducer() = default;
+
+  virtual State identity() const = 0;
+  virtual State start(const Term& term) const = 0;
+  virtual State combine(const State& a, const State& b) const = 0;
+  /// Never valid if the reducer has none.
+  virtual Shortcut shortcut(std::span<const Term, kBatch> terms) const = 0;
+  virtual std::vector<Number> finish(const State& state) const = 0;
 };
 
 }  // namespace rushlight::gpu
