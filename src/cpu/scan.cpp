@@ -25,6 +25,21 @@ class TileScanner {
 
   /// Takes the states over all of the tile's steps.
   void advance(bool writes) {
+    const bool converts = plan_.input.dtype != kernel_.dtype || plan_.output.dtype != kernel_.dtype;
+    if (plan_.lines.inner > 1 || converts || kernel_.advance_along == nullptr) {
+      return advance_staged(writes);
+    }
+    const auto start = [&](std::byte* data, ScalarType dtype) {
+      return data == nullptr ? nullptr : data + tile_.offset * element_size(dtype);
+    };
+    kernel_.advance_along(states(), {tile_.slabs, tile_.steps, tile_.slab_pitch, plan_.reverse,
+                                     start(plan_.input.data, kernel_.dtype),
+                                     start(writes ? plan_.output.data : nullptr, kernel_.dtype),
+                                     start(plan_.integers, kLong), positions_});
+  }
+
+ private:
+  void advance_staged(bool writes) {
     const ScalarType dtype = kernel_.dtype;
     Stage input(tiles_, tile_, plan_.input, dtype);
     Stage factors(tiles_, tile_, {plan_.factors, plan_.input.dtype}, dtype);
@@ -42,7 +57,6 @@ class TileScanner {
     }
   }
 
- private:
   void find_positions() {
     std::fill_n(positions_, tile_.padded_lanes(), tiles_.first_step(tile_.slab));
     if (tiles_.parts() == 1 || tile_.slabs == 1) return;

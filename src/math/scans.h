@@ -8,6 +8,7 @@
 //   combine(earlier, later)   associative, but for rounding
 //   value(state)              the output, and `integer(state)` if there is a second one
 
+#include <array>
 #include <limits>
 #include <type_traits>
 
@@ -53,6 +54,22 @@ RUSHLIGHT_INLINE void for_each_word(State& state, const Visit& visit) {
   }
 }
 
+/// `where_needed` for a state that consists of `V` alone.
+template <RealLanes V, class State, class Compute>
+RUSHLIGHT_INLINE State state_where_needed(const Mask<V>& mask, const Compute& compute, State state) {
+  using Array = std::array<V, sizeof(State) / sizeof(V)>;
+  const auto flat = [](State whole) {
+    Array words;
+    std::size_t next = 0;
+    for_each_word(whole, [&](const V& word) { words[next++] = word; });
+    return words;
+  };
+  const Array chosen = where_needed(mask, [&] { return flat(compute()); }, flat(state));
+  std::size_t next = 0;
+  for_each_word(state, [&](V& word) { word = chosen[next++]; });
+  return state;
+}
+
 /// For integers, and for real numbers in lanes that are wider than the output.
 template <Lanes V>
 struct PlainSum {
@@ -65,7 +82,7 @@ struct PlainSum {
   RUSHLIGHT_INLINE static V value(const State& state) { return state; }
 };
 
-/// Carries twice the digits, so the error does not grow with the length.
+/// Sums the rounding errors too, so that they do not pile up.
 template <RealLanes V>
 struct CompensatedSum {
   using Number = V;
@@ -77,10 +94,11 @@ struct CompensatedSum {
   }
   RUSHLIGHT_INLINE static State combine(const State& a, const State& b) {
     const State sum = exact_sum(a.high, b.high);
-    const V error = sum.low + (a.low + b.low);
-    return ordered_sum(sum.high, select(is_finite(error), error, 0));
+    return {sum.high, a.low + (sum.low + b.low)};
   }
-  RUSHLIGHT_INLINE static V value(const State& state) { return state.high; }
+  RUSHLIGHT_INLINE static V value(const State& state) {
+    return state.high + select(is_finite(state.low), state.low, 0);
+  }
 };
 
 template <IntegerLanes V>
@@ -106,15 +124,19 @@ struct Unbounded {
   RUSHLIGHT_INLINE static Value zero() { return {real(0), kExponentOfZero}; }
   RUSHLIGHT_INLINE static Value one() { return {real(1), 0}; }
 
+  /// Within a factor of two of the modulus, unless it overflows.
+  RUSHLIGHT_INLINE static V size_of(const Number& x) {
+    if constexpr (Lanes<Number>) {
+      return magnitude(x);
+    } else {
+      return magnitude(x.re) + magnitude(x.im);
+    }
+  }
+
   /// x * 2^exponent, with a fraction that is far from both ends of the range.
   RUSHLIGHT_INLINE static Value from(const Number& x, const V& exponent = kNothing<V>) {
     using F = Format<V>;
-    V size;
-    if constexpr (Lanes<Number>) {
-      size = magnitude(x);
-    } else {
-      size = larger(magnitude(x.re), magnitude(x.im));
-    }
+    const V size = size_of(x);
     const V field = from_small_integer<V>(bit_cast<Unsigned<V>>(size) >> F::kFractionBits);
     const V shift = smaller(field - F::kBias, F::kBias - 1);
     return {x * power_of_two(-shift), select(size == V(0), V(kExponentOfZero), exponent + shift)};
@@ -151,21 +173,35 @@ struct Unbounded {
 };
 
 /// The product of a stretch of a line may overflow where none from the line's start does, so the
-/// exponent is kept apart.
+/// exponent is then kept apart.
 template <class N>
 struct Product {
   using Number = N;
+  using V = Part<N>;
   using Arithmetic = Unbounded<N>;
   using State = typename Arithmetic::Value;
 
   RUSHLIGHT_INLINE static State identity() { return Arithmetic::one(); }
   RUSHLIGHT_INLINE static State start(const ScanElement<N>& element) {
-    return Arithmetic::from(element.value);
+    return {element.value, kNothing<V>};
   }
   RUSHLIGHT_INLINE static State combine(const State& a, const State& b) {
-    return Arithmetic::product(a, b);
+    using F = Format<V>;
+    const N plain = a.fraction * b.fraction;
+    const V size = Arithmetic::size_of(plain);
+    const Mask<V> in_range = ((size > F::kSmallestNormal / F::kEpsilon) & (size < F::kInfinity)) |
+                             (Arithmetic::size_of(a.fraction) == V(0));
+    const auto rescaled = [&] {
+      const State x = Arithmetic::from(a.fraction, a.exponent);
+      const State y = Arithmetic::from(b.fraction, b.exponent);
+      return State{x.fraction * y.fraction, x.exponent + y.exponent};
+    };
+    return state_where_needed<V>(!in_range, rescaled, State{plain, a.exponent + b.exponent});
   }
-  RUSHLIGHT_INLINE static N value(const State& state) { return Arithmetic::rounded(state); }
+  RUSHLIGHT_INLINE static N value(const State& state) {
+    const auto scaled = [&] { return Arithmetic::rounded(state); };
+    return state_where_needed<V>(state.exponent != V(0), scaled, state.fraction);
+  }
 };
 
 /// h[i] = factor[i] * h[i - 1] + value[i], given as a fraction and an exponent of two.
@@ -262,10 +298,7 @@ struct LogSumExp<Complex<V>> {
   RUSHLIGHT_INLINE static State identity() { return {-Format<V>::kInfinity, 0}; }
   RUSHLIGHT_INLINE static State start(const ScanElement<Number>& element) { return element.value; }
   RUSHLIGHT_RARE static State combine(const State& a, const State& b) {
-    const Mask<V> rises = b.re >= a.re;
-    const State top = select(rises, b, a);
-    const State gap = select(rises, a, b) - top;
-    return top + log(exp(State{select(a.re == b.re, V(0), gap.re), gap.im}) + State{1, 0});
+    return logaddexp(b, a);
   }
   RUSHLIGHT_INLINE static Number value(const State& state) { return state; }
 };

@@ -79,3 +79,121 @@ def test_the_number_of_threads_changes_no_bit(name, shape):
     finally:
         torch.set_num_threads(threads)
     np.testing.assert_array_equal(*results)
+
+
+@few_layouts
+@pytest.mark.parametrize("dtype", ["float32", "complex64", "int64"])
+def test_cumprod(device, dtype, shape, dim):
+    if dtype == "int64":
+        x = np.random.default_rng(0).integers(-5, 5, shape) * 2 + 1
+        np.testing.assert_array_equal(to_numpy(to_device(x, device).cumprod(dim)), x.cumprod(dim))
+        return
+    x = 1 + normal(shape, dtype) / 8
+    got = to_numpy(to_device(x, device).cumprod(dim))
+    np.testing.assert_allclose(got, widened(x).cumprod(dim), rtol=30 * EPS)
+
+
+@pytest.mark.parametrize("gap", [1, 500])
+def test_a_product_may_leave_the_range_and_return(device, gap):
+    x = np.ones((3, 6 * gap), np.float32)
+    x[0, ::gap] = 2.0**-100, 2.0**100, 2.0**100, 2.0**100, 2.0**-100, -(2.0**-100)
+    x[1], x[1, 0] = 1e30, 0
+    x[2, ::gap] = 2, np.inf, -1, 0, 1, 1
+    with np.errstate(all="ignore"):
+        wanted = widened(x).cumprod(1).astype(np.float32)
+    np.testing.assert_array_equal(to_numpy(to_device(x, device).cumprod(1)), wanted)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        [2, 0, 3, 5],
+        [0, 2, 0, 3],
+        [1e-30, 1e-30, 1, 1],  # The results underflow.
+        [1e-30, 1, 1e30, 1e30],  # What follows an element overflows.
+        [0, 1e30, 1e30, 1e30],
+    ],
+    ids=str,
+)
+def test_the_slope_of_a_product_is_right_wherever_it_fits(device, x):
+    tensor = torch.tensor(x, dtype=torch.float32, device=device, requires_grad=True)
+    tensor.cumprod(0)[-1].backward()
+    with np.errstate(over="ignore"):
+        wanted = np.float32([np.delete(x, i).prod() for i in range(len(x))])
+    np.testing.assert_allclose(to_numpy(tensor.grad), wanted, rtol=4 * EPS)
+
+
+def test_the_gradient_of_a_long_product(device):
+    x = np.exp(normal((2, 3001)) / 20)
+    tensor = to_device(x, device).requires_grad_()
+    tensor.cumprod(1).sum().backward()
+    wanted = widened(x).cumprod(1)[:, ::-1].cumsum(1)[:, ::-1] / x
+    np.testing.assert_allclose(to_numpy(tensor.grad), wanted, rtol=200 * EPS)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        *((name, "complex128") for name in ("cumsum", "cumprod", "logcumsumexp")),
+        *((name, "float64") for name in ("cumprod", "cummax", "logcumsumexp")),
+    ],
+)
+def test_first_and_second_derivatives_with_zeros(name, dtype):
+    x = normal((3, 4), dtype)
+    if name != "cummax":
+        x[0, 1] = x[1, 0] = x[1, 2] = 0
+
+    def function(tensor):
+        result = getattr(torch, name)(tensor, 1)
+        return result.values if name == "cummax" else result
+
+    inputs = (torch.from_numpy(x).requires_grad_(),)
+    assert torch.autograd.gradcheck(function, inputs)
+    assert torch.autograd.gradgradcheck(function, inputs)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "shape", "dim"),
+    [
+        ("cummax", "float32", (19, 301), 1),
+        ("cummax", "float32", (2, 9001, 5), 1),
+        ("cummin", "float64", (3, 45, 21), 1),
+        ("cummin", "int64", (1003,), 0),
+        ("cummax", "bool", (19, 301), 1),
+    ],
+    ids=str,
+)
+def test_running_extremes_take_the_last_of_equals(device, name, dtype, shape, dim):
+    x = np.round(normal(shape) * 3).astype(dtype)
+    if x.dtype.kind == "f":
+        x[0] = -np.inf if name == "cummax" else np.inf
+        x[1, 30] = x[1, 40] = np.nan
+    values = (np.maximum if name == "cummax" else np.minimum).accumulate(x, dim)
+    is_extreme = (x == values) | np.isnan(x)
+    indices = np.maximum.accumulate(np.indices(shape)[dim] * is_extreme, dim)
+    got = getattr(torch, name)(to_device(x, device), dim)
+    np.testing.assert_array_equal(to_numpy(got.values), values, strict=True)
+    np.testing.assert_array_equal(to_numpy(got.indices), indices, strict=True)
+
+
+@pytest.mark.parametrize(("shape", "dim"), [((19, 301), 1), ((300_007,), 0)], ids=str)
+def test_logcumsumexp(device, shape, dim):
+    x = normal(shape) * 3 + 100
+    got = to_numpy(to_device(x, device).logcumsumexp(dim))
+    np.testing.assert_allclose(got, np.log(np.exp(widened(x)).cumsum(dim)), rtol=2 * EPS)
+
+
+def test_logcumsumexp_at_the_ends_of_the_range(device):
+    inf = np.inf
+    x = np.float32(
+        [[-inf, -inf, 1, -inf], [1, inf, inf, 1], [1, np.nan, inf, 1], [0, -30, -30, 3e38]]
+    )
+    with np.errstate(invalid="ignore"):
+        wanted = np.logaddexp.accumulate(x.astype(np.float64), 1)
+    np.testing.assert_allclose(to_numpy(to_device(x, device).logcumsumexp(1)), wanted, 4 * EPS)
+
+
+def test_complex_logcumsumexp(device):
+    x = normal((3, 301), "complex64")
+    got = to_numpy(to_device(x, device).logcumsumexp(1))
+    np.testing.assert_allclose(np.exp(widened(got)), np.exp(widened(x)).cumsum(1), rtol=1e-4)

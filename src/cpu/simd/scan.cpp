@@ -37,12 +37,68 @@ RUSHLIGHT_INLINE T* row_of(LaneRows rows, std::int64_t row) {
   return reinterpret_cast<T*>(rows.data + row * rows.pitch);
 }
 
+/// `kStep` steps of as many contiguous lines, with a row for each step.
+template <class T>
+class Square {
+ public:
+  RUSHLIGHT_INLINE T* row(int step) { return elements_ + step * kStep; }
+
+  RUSHLIGHT_INLINE void read(const T* first, const std::int64_t (&lines)[kStep], int steps) {
+    if (steps < kStep) {
+      for (int step = 0; step < steps; ++step) {
+#pragma GCC unroll 8
+        for (int line = 0; line < kStep; ++line) row(step)[line] = first[lines[line] + step];
+      }
+      return;
+    }
+    transpose([&](int line) { return first + lines[line]; }, [&](int step) { return row(step); });
+  }
+
+  /// Of lines in one place, the first is written last.
+  RUSHLIGHT_INLINE void write(T* first, const std::int64_t (&lines)[kStep], int steps) {
+    if (steps < kStep) {
+      for (int step = 0; step < steps; ++step) {
+#pragma GCC unroll 8
+        for (int line = kStep - 1; line >= 0; --line) first[lines[line] + step] = row(step)[line];
+      }
+      return;
+    }
+    transpose([&](int step) { return row(step); }, [&](int line) { return first + lines[line]; });
+  }
+
+ private:
+  template <class Source, class Destination>
+  RUSHLIGHT_INLINE static void transpose(const Source& source, const Destination& destination) {
+    const hn::Rebind<T, Doubles::Tag> tag;
+    hn::Vec<decltype(tag)> rows[kStep];
+#pragma GCC unroll 8
+    for (int i = 0; i < kStep; ++i) rows[i] = hn::LoadU(tag, source(i));
+#pragma GCC unroll 3
+    for (int round = 1; round < kStep; round *= 2) {
+      hn::Vec<decltype(tag)> dealt[kStep];
+#pragma GCC unroll 4
+      for (int i = 0; i < kStep / 2; ++i) {
+        dealt[i] = hn::ConcatEven(tag, rows[2 * i + 1], rows[2 * i]);
+        dealt[i + kStep / 2] = hn::ConcatOdd(tag, rows[2 * i + 1], rows[2 * i]);
+      }
+#pragma GCC unroll 8
+      for (int i = 0; i < kStep; ++i) rows[i] = dealt[i];
+    }
+#pragma GCC unroll 8
+    for (int i = kStep - 1; i >= 0; --i) hn::StoreU(rows[i], tag, destination(i));
+  }
+
+  alignas(64) T elements_[kStep * kStep];
+};
+
 /// `T` is the type of the elements in memory.
 template <template <class> class RuleFor, class T>
 struct Loops {
   using Number = decltype(load_wide(static_cast<const T*>(nullptr)));
   using Rule = RuleFor<Number>;
   using State = typename Rule::State;
+  static constexpr std::int64_t kWords = sizeof(State) / sizeof(Doubles);
+  static_assert(kWords <= ScanKernel::kMostWords);
 
   RUSHLIGHT_INLINE static State get(LaneRows states, std::int64_t lane) {
     State state;
@@ -96,6 +152,50 @@ struct Loops {
     }
   }
 
+  [[gnu::flatten]] static void advance_along(LaneRows states, const ScanLines& given) {
+    const ScanLines lines = given;
+    for (std::int64_t lane = 0; lane < lines.lanes; lane += kStep) {
+      // Spare lanes repeat the last line.
+      std::int64_t starts[kStep];
+#pragma GCC unroll 8
+      for (int i = 0; i < kStep; ++i) {
+        starts[i] = (lane + i < lines.lanes ? lane + i : lines.lanes - 1) * lines.pitch;
+      }
+      State state = get(states, lane);
+      for (std::int64_t done = 0; done < lines.length; done += kStep) {
+        const int steps = lines.length - done < kStep ? static_cast<int>(lines.length - done) : kStep;
+        advance_square(state, lines, lane, starts, lines.reverse ? lines.length - done - steps : done,
+                       steps);
+      }
+      put(states, lane, state);
+    }
+  }
+
+  RUSHLIGHT_INLINE static void advance_square(State& state, const ScanLines& lines,
+                                              std::int64_t lane, const std::int64_t (&starts)[kStep],
+                                              std::int64_t first, int steps) {
+    Square<T> values;
+    Square<std::int64_t> integers;
+    values.read(reinterpret_cast<const T*>(lines.input) + first, starts, steps);
+    for (int done = 0; done < steps; ++done) {
+      const int step = lines.reverse ? steps - 1 - done : done;
+      const Number value = load_wide(values.row(step));
+      if constexpr (math::GivesIntegers<Rule>) {
+        const auto position = load(lines.positions + lane) + (first + step);
+        state = Rule::combine(state, Rule::start({value, value, position}));
+        store(integers.row(step), Rule::integer(state));
+      } else {
+        state = Rule::combine(state, Rule::start({value, value, 0}));
+      }
+      store_wide(values.row(step), Rule::value(state));
+    }
+    if (lines.output == nullptr) return;
+    values.write(reinterpret_cast<T*>(lines.output) + first, starts, steps);
+    if constexpr (math::GivesIntegers<Rule>) {
+      integers.write(reinterpret_cast<std::int64_t*>(lines.integers) + first, starts, steps);
+    }
+  }
+
   [[gnu::flatten]] static void carry(LaneRows states, std::int64_t lanes, std::int64_t parts,
                                      std::ptrdiff_t step) {
     for (std::int64_t lane = 0; lane < lanes; lane += kStep) {
@@ -109,42 +209,51 @@ struct Loops {
     }
   }
 
-  static constexpr ScanKernel kKernel{dtype_of<T>, sizeof(State) / sizeof(Doubles), reset, advance,
-                                      carry};
-  static_assert(kKernel.words <= ScanKernel::kMostWords);
 };
 
-template <template <class> class Rule>
-ScanKernel inexact_kernel(ScalarType compute) {
-  return is_complex(compute) ? Loops<Rule, std::complex<double>>::kKernel
-                             : Loops<Rule, double>::kKernel;
+/// For rules that are quick enough for the transposition to matter.
+template <template <class> class Rule, class T>
+RUSHLIGHT_INLINE ScanKernel quick() {
+  using L = Loops<Rule, T>;
+  return {dtype_of<T>, L::kWords, L::reset, L::advance, L::advance_along, L::carry};
+}
+
+template <template <class> class Rule, class T>
+RUSHLIGHT_INLINE ScanKernel slow() {
+  using L = Loops<Rule, T>;
+  return {dtype_of<T>, L::kWords, L::reset, L::advance, nullptr, L::carry};
 }
 
 template <template <class> class Rule>
-ScanKernel ordered_kernel(ScalarType compute) {
-  if (is_floating_point(compute)) return Loops<Rule, double>::kKernel;
-  return compute == kUInt64 ? Loops<Rule, std::uint64_t>::kKernel
-                            : Loops<Rule, std::int64_t>::kKernel;
+RUSHLIGHT_INLINE ScanKernel extreme(ScalarType compute) {
+  switch (compute) {
+    case kFloat: return quick<Rule, float>();
+    case kDouble: return quick<Rule, double>();
+    case kUInt64: return slow<Rule, std::uint64_t>();
+    default: return quick<Rule, std::int64_t>();
+  }
 }
 
 }  // namespace
 
 [[gnu::flatten]] ScanKernel find_scan_kernel(Scan scan, ScalarType compute) {
+  using Complex = std::complex<double>;
   const bool is_integer = kind_of(compute) == NumberKind::Integer;
   switch (scan) {
     case Scan::Sum:
-      if (is_integer) return Loops<math::PlainSum, std::int64_t>::kKernel;
-      return compute == kFloat ? Loops<math::PlainSum, float>::kKernel
-                               : Loops<math::CompensatedSum, double>::kKernel;
+      if (is_integer) return quick<math::PlainSum, std::int64_t>();
+      return compute == kFloat ? quick<math::PlainSum, float>() : quick<math::CompensatedSum, double>();
     case Scan::Product:
-      if (is_integer) return Loops<math::IntegerProduct, std::int64_t>::kKernel;
-      return inexact_kernel<math::Product>(compute);
-    case Scan::Max: return ordered_kernel<math::RunningMax>(compute);
-    case Scan::Min: return ordered_kernel<math::RunningMin>(compute);
-    case Scan::LogSumExp: return inexact_kernel<math::LogSumExp>(compute);
+      if (is_integer) return quick<math::IntegerProduct, std::int64_t>();
+      if (is_complex(compute)) return slow<math::Product, Complex>();
+      return compute == kFloat ? quick<math::Product, float>() : quick<math::Product, double>();
+    case Scan::Max: return extreme<math::RunningMax>(compute);
+    case Scan::Min: return extreme<math::RunningMin>(compute);
+    case Scan::LogSumExp:
+      return is_complex(compute) ? slow<math::LogSumExp, Complex>() : slow<math::LogSumExp, double>();
     case Scan::Recurrence: break;
   }
-  return inexact_kernel<math::Recurrence>(compute);
+  return is_complex(compute) ? slow<math::Recurrence, Complex>() : slow<math::Recurrence, double>();
 }
 
 }  // namespace rushlight::cpu::RUSHLIGHT_SET
