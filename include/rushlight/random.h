@@ -1,16 +1,29 @@
 #pragma once
 
+// Generators, and the random factories with ATen's order of arguments: the generator first.
+
 #include <cstdint>
 
-#include "rushlight/export.h"
+#include "rushlight/generated/functions.h"
+#include "rushlight/generator.h"
 
 namespace rushlight {
 
-/// Restarts the random numbers of every device. After the same seed and the same calls, all
-/// devices draw the same numbers.
-RUSHLIGHT_API void manual_seed(std::uint64_t seed);
-
-/// The last seed given, or the one that the process drew from the system.
-RUSHLIGHT_API std::uint64_t initial_seed();
+inline Tensor rand(IntArrayRef size, OptionalRef<Generator> generator,
+                   const TensorOptions& options = {}) {
+  return rand(size, options, generator);
+}
+inline Tensor randn(IntArrayRef size, OptionalRef<Generator> generator,
+                    const TensorOptions& options = {}) {
+  return randn(size, options, generator);
+}
+inline Tensor randint(std::int64_t high, IntArrayRef size, OptionalRef<Generator> generator,
+                      const TensorOptions& options = {}) {
+  return randint(high, size, options, generator);
+}
+inline Tensor randint(std::int64_t low, std::int64_t high, IntArrayRef size,
+                      OptionalRef<Generator> generator, const TensorOptions& options = {}) {
+  return randint(low, high, size, options, generator);
+}
 
 }  // namespace rushlight

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from rushlight import _protocols as _protocols
 from rushlight import autograd as autograd
 from rushlight import linalg as linalg
+from rushlight import random as random
 from rushlight import return_types as return_types
 from rushlight import special as special
 from rushlight import storage as storage
@@ -32,7 +33,6 @@ from rushlight._C import frombuffer as frombuffer
 from rushlight._C import get_default_device as get_default_device
 from rushlight._C import get_default_dtype as get_default_dtype
 from rushlight._C import get_num_threads as get_num_threads
-from rushlight._C import initial_seed as initial_seed
 from rushlight._C import is_grad_enabled as is_grad_enabled
 from rushlight._C import layout as layout
 from rushlight._C import load as load
@@ -65,13 +65,19 @@ from rushlight._limits import finfo as finfo
 from rushlight._limits import iinfo as iinfo
 from rushlight._positions import nonzero as nonzero
 from rushlight._predicates import *
-from rushlight._settings import manual_seed as manual_seed
 from rushlight._settings import set_printoptions as set_printoptions
 from rushlight.autograd import enable_grad as enable_grad
 from rushlight.autograd import inference_mode as inference_mode
 from rushlight.autograd import no_grad as no_grad
 from rushlight.autograd import set_grad_enabled as set_grad_enabled
 from rushlight.autograd.grad_mode import is_inference_mode_enabled as is_inference_mode_enabled
+from rushlight.random import Generator as Generator
+from rushlight.random import default_generator as default_generator
+from rushlight.random import get_rng_state as get_rng_state
+from rushlight.random import initial_seed as initial_seed
+from rushlight.random import manual_seed as manual_seed
+from rushlight.random import seed as seed
+from rushlight.random import set_rng_state as set_rng_state
 from rushlight.storage import TypedStorage as TypedStorage
 from rushlight.storage import UntypedStorage as UntypedStorage
 from rushlight.storage import is_storage as is_storage

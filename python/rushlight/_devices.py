@@ -1,7 +1,9 @@
 """The modules `cpu`, `cuda`, `vulkan` and `meta`, which differ only in their type of device."""
 
 import sys
+from collections.abc import Iterable
 from types import ModuleType
+from typing import SupportsInt
 
 from rushlight import _C
 
@@ -91,6 +93,52 @@ class DeviceModule(ModuleType):
         """Returns the current device's unused memory to the system or the driver."""
         if self.is_available():
             _C._empty_cache(self._kind)
+
+    def _generator(self, device: Device) -> _C.Generator:
+        return _C._default_generator(self._device(device))
+
+    @property
+    def default_generators(self) -> tuple[_C.Generator, ...]:
+        """What each device draws random numbers from when it is given no generator."""
+        return tuple(map(self._generator, range(self.device_count())))
+
+    def manual_seed(self, seed: SupportsInt) -> None:
+        """Seeds the current device's generator. It does no harm where there is no device."""
+        self._generator(None).manual_seed(int(seed))
+
+    def manual_seed_all(self, seed: SupportsInt) -> None:
+        """Seeds the generator of each of these devices."""
+        for generator in self.default_generators:
+            generator.manual_seed(int(seed))
+
+    def seed(self) -> None:
+        """Gives the current device a seed from the system."""
+        self._generator(None).seed()
+
+    def seed_all(self) -> None:
+        """Gives all of these devices one seed from the system."""
+        self.manual_seed_all(self._generator(None).seed())
+
+    def initial_seed(self) -> int:
+        """The seed that the current device's random numbers started from."""
+        return self._generator(None).initial_seed()
+
+    def get_rng_state(self, device: Device = None) -> _C.Tensor:
+        """The state of the device's generator, as a tensor of bytes on the CPU."""
+        return self._generator(device).get_state()
+
+    def set_rng_state(self, new_state: _C.Tensor, device: Device = None) -> None:
+        """Takes the device's generator to a state that `get_rng_state` gave."""
+        self._generator(device).set_state(new_state)
+
+    def get_rng_state_all(self) -> list[_C.Tensor]:
+        """`get_rng_state` of each device."""
+        return [generator.get_state() for generator in self.default_generators]
+
+    def set_rng_state_all(self, new_states: Iterable[_C.Tensor]) -> None:
+        """`set_rng_state` of each device."""
+        for index, state in enumerate(new_states):
+            self.set_rng_state(state, index)
 
 
 cpu = DeviceModule("cpu")

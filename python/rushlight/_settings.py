@@ -9,14 +9,6 @@ _PROFILES: dict[str, dict[str, float]] = {
 }
 
 
-def manual_seed(seed: int | _C.Tensor) -> None:
-    """Restarts the random numbers of every device. A negative seed counts back from 2**64."""
-    value = int(seed)
-    if not -(2**63) <= value < 2**64:
-        raise ValueError(f"manual_seed: seed is {value}; expected -2**63 <= seed < 2**64")
-    _C._manual_seed(value % 2**64)
-
-
 def set_printoptions(
     precision: int | None = None,
     threshold: float | None = None,

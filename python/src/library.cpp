@@ -10,7 +10,6 @@
 #include "module.h"
 #include "rushlight/devices.h"
 #include "rushlight/io.h"
-#include "rushlight/random.h"
 #include "tensor_object.h"
 #include "types.h"
 
@@ -52,8 +51,6 @@ void bind_settings(nb::module_& module) {
              "The threads that one operator may use on the CPU.");
   module.def("set_num_threads", set_num_threads, "num"_a, Unlocked(),
              "Sets the threads that one operator may use on the CPU.");
-  module.def("initial_seed", initial_seed, "The seed that the random numbers started from.");
-  module.def("_manual_seed", manual_seed);
 
   nb::class_<PrintOptions>(module, "_PrintOptions")
       .def(nb::init<>())

@@ -20,5 +20,6 @@ NB_MODULE(_C, module) {
   bind_combining(module);
   bind_numpy(module);
   bind_dlpack(module);
+  bind_generator(module);
   bind_library(module);
 }

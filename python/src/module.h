@@ -22,6 +22,7 @@ void bind_buffer(nb::module_& module);
 void bind_combining(nb::module_& module);
 void bind_numpy(nb::module_& module);
 void bind_dlpack(nb::module_& module);
+void bind_generator(nb::module_& module);
 void bind_library(nb::module_& module);
 
 }  // namespace rushlight::python

@@ -33,7 +33,8 @@ Tensor cumprod_backward(const Tensor& gradient, const Tensor& x, std::int64_t di
   seed.select(dim, 0).fill_(1);
   // The slope is the product of what comes before times the weight of what comes after. Either may
   // be out of range by itself.
-  const auto [before, before_exponent] = _recurrence(previous(factors, dim, false), seed, dim, false);
+  const auto [before, before_exponent] =
+      _recurrence(previous(factors, dim, false), seed, dim, false);
   const auto [after, after_exponent] = _recurrence(previous(factors, dim, true), terms, dim, true);
   return ldexp(before * after, before_exponent + after_exponent);
 }

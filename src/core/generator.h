@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "rushlight/device.h"
+#include "rushlight/generator.h"
 
 namespace rushlight {
 
@@ -12,8 +12,11 @@ struct RandomPosition {
   std::uint64_t counter;
 };
 
-/// Claims the next `blocks` blocks of a device's default generator. `device` is resolved and
-/// exists.
-RandomPosition claim_random_blocks(Device device, std::uint64_t blocks);
+/// Throws if a generator is given that is not for this device's type. Any will do for `meta`.
+void check_generator(OptionalRef<Generator> generator, Device device);
+
+/// Claims the next `blocks` blocks of the generator, or else of the device's default one.
+RandomPosition claim_random_blocks(OptionalRef<Generator> generator, Device device,
+                                   std::uint64_t blocks);
 
 }  // namespace rushlight

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/dtypes.h"
 #include "cpu/convert.h"
 #include "cpu/threads.h"
 
@@ -12,7 +11,7 @@ void random(const RandomPlan& plan) {
   constexpr std::int64_t kBlock = 16 * kDrawUnit;
   const auto draw = RUSHLIGHT_CHOSEN(draw);
   const ScalarType dtype = plan.output.dtype;
-  const ScalarType drawn = compute_dtype(dtype);
+  const ScalarType drawn = drawn_dtype(plan.law.distribution, dtype);
   parallel_for(plan.numel, 16 * kBlock, [&](std::int64_t begin, std::int64_t end) {
     alignas(64) std::byte buffer[kBlock * sizeof(double)];
     for (std::int64_t first = begin; first < end; first += kBlock) {

@@ -49,7 +49,8 @@ struct ScanKernel {
   /// Sets the states to those of no elements.
   void (*reset)(LaneRows states, std::int64_t lanes);
   void (*advance)(LaneRows states, const ScanBlock& block);
-  /// The same, transposing in registers. Null for a scan whose arithmetic takes longer than a stage.
+  /// The same, transposing in registers. Null for a scan whose arithmetic takes longer than a
+  /// stage.
   void (*advance_along)(LaneRows states, const ScanLines& lines);
   /// Given the states of a line's parts, `step` bytes apart, gives each that of all before it.
   void (*carry)(LaneRows states, std::int64_t lanes, std::int64_t parts, std::ptrdiff_t step);

@@ -56,7 +56,8 @@ RUSHLIGHT_INLINE void for_each_word(State& state, const Visit& visit) {
 
 /// `where_needed` for a state that consists of `V` alone.
 template <RealLanes V, class State, class Compute>
-RUSHLIGHT_INLINE State state_where_needed(const Mask<V>& mask, const Compute& compute, State state) {
+RUSHLIGHT_INLINE State state_where_needed(const Mask<V>& mask, const Compute& compute,
+                                          State state) {
   using Array = std::array<V, sizeof(State) / sizeof(V)>;
   const auto flat = [](State whole) {
     Array words;
@@ -297,9 +298,7 @@ struct LogSumExp<Complex<V>> {
 
   RUSHLIGHT_INLINE static State identity() { return {-Format<V>::kInfinity, 0}; }
   RUSHLIGHT_INLINE static State start(const ScanElement<Number>& element) { return element.value; }
-  RUSHLIGHT_RARE static State combine(const State& a, const State& b) {
-    return logaddexp(b, a);
-  }
+  RUSHLIGHT_RARE static State combine(const State& a, const State& b) { return logaddexp(b, a); }
   RUSHLIGHT_INLINE static Number value(const State& state) { return state; }
 };
 

@@ -13,7 +13,8 @@ TensorSpec scan_spec(const Tensor& input, std::int64_t dim, ScalarType dtype) {
 }
 
 TensorSpec total_spec(const Tensor& self, std::int64_t dim, std::optional<ScalarType> dtype) {
-  if (dtype == kBool) fail<NotImplementedError>("the result has dtype bool; expected a numeric one");
+  if (dtype == kBool)
+    fail<NotImplementedError>("the result has dtype bool; expected a numeric one");
   const ScalarType natural = kind_of(self.dtype()) <= NumberKind::Integer ? kLong : self.dtype();
   TensorSpec spec = scan_spec(self, dim, dtype.value_or(natural));
   // In place, narrow integers keep their dtype.

@@ -6,6 +6,8 @@
 #include "core/plans/linear_algebra.h"
 #include "core/plans/random.h"
 #include "core/plans/reduce.h"
+#include "core/plans/rows.h"
+#include "core/plans/scan.h"
 #include "core/tensors.h"
 #include "generated/map_function.h"
 #include "gpu/backend.h"
@@ -136,8 +138,28 @@ TEST_P(NvrtcTest, SumsAlongRowsAndColumns) {
 class NvrtcRealTest : public NvrtcTest {};
 
 TEST_P(NvrtcRealTest, RandomNumbers) {
-  backend_.random({.distribution = Distribution::Uniform, .output = memory(dtype()), .numel = 9});
-  backend_.random({.distribution = Distribution::Normal, .output = memory(dtype()), .numel = 9});
+  for (const Distribution distribution :
+       {Distribution::Uniform, Distribution::Normal, Distribution::Exponential,
+        Distribution::Cauchy, Distribution::Bernoulli, Distribution::Integers}) {
+    backend_.random({.law = {distribution}, .output = memory(dtype()), .numel = 9});
+  }
+}
+
+TEST_P(NvrtcRealTest, Scans) {
+  for (const Lines& lines : {Lines{3, 100, 1}, Lines{1, 1 << 20, 3}}) {
+    backend_.scan({Scan::Sum, lines, memory(dtype()), memory(dtype())});
+  }
+  const Elements any = memory(dtype());
+  backend_.scan({Scan::Max, {3, 100, 1}, any, any, false, nullptr, any.data});
+  backend_.scan({Scan::Recurrence, {3, 100, 1}, any, any, true, any.data, any.data});
+}
+
+TEST_P(NvrtcRealTest, Rows) {
+  const Elements any = memory(dtype());
+  for (const Lines& lines : {Lines{3, 1001, 1}, Lines{1, 1 << 20, 3}}) {
+    backend_.normalize_rows({RowFunction::Softmax, lines, any, any});
+  }
+  backend_.normalize_rows({RowFunction::LogSoftmaxBackward, {3, 100, 1}, any, any, any.data});
   EXPECT_EQ(compiled(), 2);
 }
 

@@ -163,16 +163,18 @@ struct Loops {
       }
       State state = get(states, lane);
       for (std::int64_t done = 0; done < lines.length; done += kStep) {
-        const int steps = lines.length - done < kStep ? static_cast<int>(lines.length - done) : kStep;
-        advance_square(state, lines, lane, starts, lines.reverse ? lines.length - done - steps : done,
-                       steps);
+        const int steps =
+            lines.length - done < kStep ? static_cast<int>(lines.length - done) : kStep;
+        advance_square(state, lines, lane, starts,
+                       lines.reverse ? lines.length - done - steps : done, steps);
       }
       put(states, lane, state);
     }
   }
 
   RUSHLIGHT_INLINE static void advance_square(State& state, const ScanLines& lines,
-                                              std::int64_t lane, const std::int64_t (&starts)[kStep],
+                                              std::int64_t lane,
+                                              const std::int64_t (&starts)[kStep],
                                               std::int64_t first, int steps) {
     Square<T> values;
     Square<std::int64_t> integers;
@@ -208,7 +210,6 @@ struct Loops {
       }
     }
   }
-
 };
 
 /// For rules that are quick enough for the transposition to matter.
@@ -242,7 +243,8 @@ RUSHLIGHT_INLINE ScanKernel extreme(ScalarType compute) {
   switch (scan) {
     case Scan::Sum:
       if (is_integer) return quick<math::PlainSum, std::int64_t>();
-      return compute == kFloat ? quick<math::PlainSum, float>() : quick<math::CompensatedSum, double>();
+      return compute == kFloat ? quick<math::PlainSum, float>()
+                               : quick<math::CompensatedSum, double>();
     case Scan::Product:
       if (is_integer) return quick<math::IntegerProduct, std::int64_t>();
       if (is_complex(compute)) return slow<math::Product, Complex>();
@@ -250,7 +252,8 @@ RUSHLIGHT_INLINE ScanKernel extreme(ScalarType compute) {
     case Scan::Max: return extreme<math::RunningMax>(compute);
     case Scan::Min: return extreme<math::RunningMin>(compute);
     case Scan::LogSumExp:
-      return is_complex(compute) ? slow<math::LogSumExp, Complex>() : slow<math::LogSumExp, double>();
+      return is_complex(compute) ? slow<math::LogSumExp, Complex>()
+                                 : slow<math::LogSumExp, double>();
     case Scan::Recurrence: break;
   }
   return is_complex(compute) ? slow<math::Recurrence, Complex>() : slow<math::Recurrence, double>();

@@ -1,0 +1,130 @@
+#include "core/fail.h"
+#include "generated/sampling_parts.h"
+#include "ops/deferred.h"
+#include "ops/draw.h"
+#include "ops/output.h"
+#include "rushlight/operators.h"
+
+namespace rushlight::ops {
+namespace {
+
+using OptionalGenerator = OptionalRef<Generator>;
+
+DimVector common_shape(Named first, Named second) {
+  DimVector shape = first.tensor.sizes();
+  if (!broadcast_into(shape, second.tensor.sizes())) {
+    fail<ShapeError>("{} has shape {} and {} has shape {}; expected them to broadcast", first.name,
+                     first.tensor.sizes(), second.name, second.tensor.sizes());
+  }
+  return shape;
+}
+
+/// Draws in the compute dtype of `parameter`, on its device.
+Tensor draw_for(const Tensor& parameter, IntArrayRef shape, const Law& law,
+                OptionalGenerator generator) {
+  return drawn(shape, compute_dtype(parameter.dtype()), parameter.device(), law, generator);
+}
+
+Tensor chances(const Tensor& parameter, IntArrayRef shape, OptionalGenerator generator) {
+  return draw_for(parameter, shape, {Distribution::Chance}, generator);
+}
+
+void check_deviations(const Tensor& deviations) {
+  if (deviations.is_complex()) {
+    fail<DTypeError>("std has dtype {}; expected a real one", deviations.dtype());
+  }
+  fail_if_any(~(deviations >= 0),
+              [](Fault) { fail("std has a negative or NaN element; expected all to be >= 0.0"); });
+}
+
+void check_not_complex(const Tensor& self) {
+  if (self.is_complex()) {
+    fail<NotImplementedError>("input has dtype {}; expected a real one", self.dtype());
+  }
+}
+
+/// Bools of this shape, which `p` broadcasts to.
+Tensor successes(const Tensor& p, IntArrayRef shape, OptionalGenerator generator) {
+  check_dtype("p", p.dtype(), kFloatingDTypes);
+  fail_if_any(p.clamp(0, 1) != p,
+              [](Fault) { fail("a probability is out of range or NaN; expected all in [0, 1]"); });
+  return chances(p, shape, generator) < p;
+}
+
+}  // namespace
+
+Tensor normal_composite(const Tensor& mean, const Tensor& std, OptionalGenerator generator) {
+  const Law law = normal_law(mean.dtype(), 0, 1);
+  const DimVector shape = common_shape({"mean", mean}, {"std", std});
+  check_deviations(std);
+  // A 0-d mean may be on the CPU beside deviations that are not.
+  const Device device = mean.dim() == 0 && mean.is_cpu() ? std.device() : mean.device();
+  const Tensor noise = drawn(shape, compute_dtype(mean.dtype()), device, law, generator);
+  return noise.mul_(std).add_(mean).to(mean.dtype());
+}
+
+Tensor normal_means_composite(const Tensor& mean, double std, OptionalGenerator generator) {
+  const Law law = normal_law(mean.dtype(), 0, std);
+  return draw_for(mean, mean.sizes(), law, generator).add_(mean).to(mean.dtype());
+}
+
+Tensor normal_deviations_composite(double mean, const Tensor& std, OptionalGenerator generator) {
+  check_deviations(std);
+  const Law law = normal_law(std.dtype(), 0, 1);
+  return draw_for(std, std.sizes(), law, generator).mul_(std).add_(mean).to(std.dtype());
+}
+
+TensorSpec normal_sized_meta(double mean, double std, IntArrayRef size, OptionalGenerator generator,
+                             const TensorOptions& options) {
+  normal_law(options.dtype(), mean, std);
+  return random_spec(size, options.dtype(), options.device(), generator);
+}
+void normal_sized_kernel(const Tensor& out, double mean, double std, IntArrayRef /*size*/,
+                         OptionalGenerator generator, const TensorOptions& /*options*/) {
+  draw(out, normal_law(out.dtype(), mean, std), generator);
+}
+
+Tensor bernoulli_composite(const Tensor& self, OptionalGenerator generator) {
+  return successes(self, self.sizes(), generator).to(self.dtype());
+}
+
+Tensor bernoulli_constant_composite(const Tensor& self, double p, OptionalGenerator generator) {
+  return empty(self.sizes(), self.options()).bernoulli_(p, generator);
+}
+
+void bernoulli_inplace_primitive(const Tensor& self, const Tensor& p, OptionalGenerator generator) {
+  check_not_complex(self);
+  check_broadcasts_to({"p", p}, self.sizes());
+  check_writable({"input", self});
+  copy_elements(self, successes(p.to(self.device()), self.sizes(), generator));
+  count_write(self);
+}
+
+void bernoulli_constant_inplace_primitive(const Tensor& self, double p,
+                                          OptionalGenerator generator) {
+  check_not_complex(self);
+  if (!(p >= 0 && p <= 1)) fail("p is {}; expected it to be in [0, 1]", p);
+  draw_in_place(self, {.distribution = Distribution::Bernoulli, .probability = p}, generator);
+}
+
+Tensor poisson_composite(const Tensor& self, OptionalGenerator generator) {
+  check_dtype("input", self.dtype(), kFloatingDTypes);
+  fail_if_any(~(self >= 0),
+              [](Fault) { fail("a rate is negative or NaN; expected all to be >= 0"); });
+  const Tensor u = chances(self, self.sizes(), generator);
+  const Tensor v = chances(self, self.sizes(), generator);
+  return _poisson_count(self.contiguous(), u, v).to(self.dtype());
+}
+
+Tensor binomial_composite(const Tensor& count, const Tensor& prob, OptionalGenerator generator) {
+  if (!count.is_floating_point() || !prob.is_floating_point()) {
+    fail<ValueError>("count has dtype {} and prob has {}; expected floating-point ones",
+                     count.dtype(), prob.dtype());
+  }
+  const DimVector shape = common_shape({"count", count}, {"prob", prob});
+  const Tensor u = chances(count, shape, generator);
+  const Tensor v = chances(count, shape, generator);
+  return _binomial_count(count, prob, u, v).to(count.dtype());
+}
+
+}  // namespace rushlight::ops
