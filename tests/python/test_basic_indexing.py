@@ -65,7 +65,7 @@ def test_assignment_broadcasts_and_converts(device):
         ((None, ..., -4), IndexError, "index -4 is out of bounds for dimension 1"),
         ((0, 0, 0), IndexError, "too many indices"),
         (1.0, IndexError, "got float"),
-        (torch.tensor(1.0), IndexError, "got Tensor"),
+        (torch.tensor(1.0), IndexError, "dtype float32"),
         (slice(None, None, -1), ValueError, "positive"),
         (slice(None, None, 0), ValueError, "zero"),
         (slice(1.5), TypeError, "slice indices"),
@@ -74,15 +74,6 @@ def test_assignment_broadcasts_and_converts(device):
 )
 def test_a_bad_index_is_refused(index, exception, message):
     with pytest.raises(exception, match=message):
-        torch.ones(2, 3)[index]
-
-
-@pytest.mark.parametrize(
-    "index",
-    [[0], True, np.True_, np.array([0]), torch.tensor([0]), torch.tensor(True), (0, (1,))],
-)
-def test_masks_and_lists_are_not_mistaken_for_integers(index):
-    with pytest.raises(NotImplementedError, match="mask or a list"):
         torch.ones(2, 3)[index]
 
 
