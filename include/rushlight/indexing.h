@@ -49,8 +49,8 @@ class Slice {
 /// One of the items between the brackets.
 class RUSHLIGHT_API TensorIndex {
  public:
-  TensorIndex(std::nullopt_t /*none*/) : kind_(Kind::None) {}
-  TensorIndex(EllipsisIndexType /*ellipsis*/) : kind_(Kind::Ellipsis) {}
+  TensorIndex(std::nullopt_t /*none*/) : kind_(Kind::NewDim) {}
+  TensorIndex(EllipsisIndexType /*ellipsis*/) : kind_(Kind::Dots) {}
   /// Throws unless the text is "...".
   TensorIndex(const char* ellipsis);
   template <std::integral T>
@@ -61,8 +61,8 @@ class RUSHLIGHT_API TensorIndex {
   /// Positions as int32 or int64, or a mask. It may be on the CPU whatever it indexes.
   TensorIndex(Tensor tensor) : kind_(Kind::Tensor), tensor_(std::move(tensor)) {}
 
-  bool is_none() const { return kind_ == Kind::None; }
-  bool is_ellipsis() const { return kind_ == Kind::Ellipsis; }
+  bool is_none() const { return kind_ == Kind::NewDim; }
+  bool is_ellipsis() const { return kind_ == Kind::Dots; }
   bool is_integer() const { return kind_ == Kind::Integer; }
   bool is_boolean() const { return kind_ == Kind::Boolean; }
   bool is_slice() const { return kind_ == Kind::Slice; }
@@ -74,7 +74,7 @@ class RUSHLIGHT_API TensorIndex {
   const Tensor& tensor() const { return tensor_; }
 
  private:
-  enum class Kind : std::uint8_t { None, Ellipsis, Integer, Boolean, Slice, Tensor };
+  enum class Kind : std::uint8_t { NewDim, Dots, Integer, Boolean, Slice, Tensor };
 
   Kind kind_;
   std::int64_t integer_ = 0;

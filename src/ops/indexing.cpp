@@ -210,7 +210,7 @@ class Indexer {
 
 }  // namespace
 
-TensorIndex::TensorIndex(const char* ellipsis) : kind_(Kind::Ellipsis) {
+TensorIndex::TensorIndex(const char* ellipsis) : kind_(Kind::Dots) {
   if (ellipsis == nullptr || std::string_view(ellipsis) != "...") {
     fail<IndexError>("an index is a string; expected none but \"...\"");
   }

@@ -78,6 +78,10 @@ Tensor where_mapped(const MapRequest& request, const Tensor& condition, const Op
   return request.run(MapFunction::Choose, inputs);
 }
 
+std::vector<Tensor> where_positions_composite(const Tensor& condition) {
+  return nonzero_numpy(condition);
+}
+
 Tensor masked_fill_mapped(const MapRequest& request, const Tensor& self, const Tensor& mask,
                           const Operand& value) {
   check_is_mask({"mask", mask});

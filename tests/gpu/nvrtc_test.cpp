@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "core/dtypes.h"
+#include "core/plans/compact.h"
+#include "core/plans/indexed.h"
 #include "core/plans/linear_algebra.h"
 #include "core/plans/random.h"
 #include "core/plans/reduce.h"
@@ -133,6 +135,27 @@ TEST_P(NvrtcTest, SumsAlongRowsAndColumns) {
   backend_.reduce(Reduction::Sum, plan);
   EXPECT_EQ(for_rows, 1);
   EXPECT_EQ(compiled(), dtype() == kComplexDouble ? 1 : 2);  // Its elements are whole vectors.
+}
+
+TEST_P(NvrtcTest, GathersAndScatters) {
+  const Tensor index = allocate_tensor({100000}, kLong, kCPU);
+  const Tensor values = allocate_tensor({100000}, dtype(), kCPU);
+  const Selection selection = {index.sizes(), {Selection::kNone}, {{&index, 1, 0}}, {}};
+  backend_.gather({values, values, selection});
+  // One fits a window in shared memory.
+  for (const std::int64_t size : {10, 1000000}) {
+    const int before = compiled();
+    backend_.scatter({allocate_tensor({size}, dtype(), kCPU), selection, values,
+                      dtype() == kBool ? Combine::Max : Combine::Sum});
+    EXPECT_GT(compiled(), before);
+  }
+}
+
+TEST_P(NvrtcTest, Compaction) {
+  const Tensor mask = allocate_tensor({10000}, kBool, kCPU);
+  Tensor packed = allocate_tensor({10000}, dtype(), kCPU);
+  backend_.compact({CompactPlan::Job::Pack, mask, allocate_twin(packed), packed});
+  EXPECT_EQ(compiled(), 2);
 }
 
 class NvrtcRealTest : public NvrtcTest {};

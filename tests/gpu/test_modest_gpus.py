@@ -36,6 +36,11 @@ def test_maps_and_sums_without_any_optional_feature():
     )
 
 
+def test_scatters_without_any_optional_feature():
+    scatters = TESTS / "ops/test_gather_scatter.py"
+    run_masked(f"{INTEGER_FEATURES},float64", scatters, "-k", "stays_whole or rounded_once")
+
+
 @pytest.mark.sweep
 @pytest.mark.parametrize("mask", [INTEGER_FEATURES, f"{INTEGER_FEATURES},float64"])
 def test_kernels_and_operators(mask):
