@@ -12,12 +12,44 @@
 namespace rushlight::ops {
 namespace {
 
+/// One more than the largest element of a vector of integers.
+std::int64_t count_bins(const Tensor& bins) {
+  if (bins.numel() == 0) return 0;
+  // In one tensor, so that one wait brings both.
+  const Tensor ends = empty({2}, bins.options());
+  aminmax_out(ends[0], ends[1], bins);
+  const std::vector<std::int64_t> range = ends.to_vector<std::int64_t>();
+  if (range[0] < 0 || range[1] == std::numeric_limits<std::int64_t>::max()) {
+    fail("input holds {}; expected numbers from 0 to below 2^63 - 1", range[range[0] < 0 ? 0 : 1]);
+  }
+  return range[1] + 1;
+}
+
 void bad_repeats(Fault fault) {
   if (fault.value < 0) fail("repeats has a negative element or too large a sum; expected counts");
   fail("output_size is {}; expected the sum of the repeats, {}", fault.limit, fault.value);
 }
 
 }  // namespace
+
+Tensor bincount_composite(const Tensor& self, OptionalRef<Tensor> weights, std::int64_t minlength) {
+  if (minlength < 0) fail("minlength is {}; expected at least 0", minlength);
+  if (kind_of(self.dtype()) != NumberKind::Integer) {
+    fail<NotImplementedError>("input has dtype {}; expected integers", self.dtype());
+  }
+  check_rank({"input", self}, 1);
+  if (weights && weights->sizes() != self.sizes()) {
+    fail<ShapeError>("weights has shape {}; expected input's, {}", weights->sizes(), self.sizes());
+  }
+  if (weights && weights->is_complex()) {
+    fail<DTypeError>("weights has dtype {}; expected a real one", weights->dtype());
+  }
+  const Tensor bins = self.to(self.element_size() < 4 || self.dtype() == kInt ? kInt : kLong);
+  const std::int64_t length = std::max(count_bins(bins), minlength);
+  if (!weights) return zeros({length}, self.options().dtype(kLong)).scatter_(0, bins, 1, "add");
+  const ScalarType dtype = weights->dtype() == kFloat ? kFloat : kDouble;
+  return zeros({length}, self.options().dtype(dtype)).scatter_add_(0, bins, weights->to(dtype));
+}
 
 Tensor repeat_interleave_positions_primitive(const Tensor& repeats,
                                              std::optional<std::int64_t> output_size) {
