@@ -42,6 +42,8 @@ def systems(count: int, n: int) -> list[Array]:
 
 LARGE_CPU = (10_000_000, 9_876_543)
 LARGE_GPU = (64_000_000, 63_456_789)
+SQUARE_CPU = (3200, 3137)
+SQUARE_GPU = (8000, 7963)
 
 ROWS = [
     Row(
@@ -91,5 +93,29 @@ ROWS = [
         (4096, 4001),
         targets=(0.7, 0.95, 0.5),
         flops=lambda n: 8 * n**3,
+    ),
+    Row(
+        "softmax, first dimension",
+        lambda n: [real(n, n)],
+        lambda torch, x: lambda: torch.softmax(x, 0),
+        SQUARE_CPU,
+        SQUARE_GPU,
+        targets=(3, 10, 10),
+    ),
+    Row(
+        "softmax, last dimension",
+        lambda n: [real(n, n)],
+        lambda torch, x: lambda: torch.softmax(x, -1),
+        SQUARE_CPU,
+        SQUARE_GPU,
+        targets=(2, 1.3, 1.2),
+    ),
+    Row(
+        "cumsum, first dimension",
+        lambda n: [real(n, n)],
+        lambda torch, x: lambda: torch.cumsum(x, 0),
+        SQUARE_CPU,
+        SQUARE_GPU,
+        targets=(6, 6, 6),
     ),
 ]

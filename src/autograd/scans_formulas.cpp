@@ -3,7 +3,7 @@
 
 #include "autograd/scans_formulas.h"
 
-#include "core/dtypes.h"
+#include "autograd/reductions_formulas.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::autograd {
@@ -19,9 +19,6 @@ Tensor previous(const Tensor& x, std::int64_t dim, bool from_end) {
   shifted.narrow(dim, from_end ? 0 : 1, count).copy_(x.narrow(dim, from_end ? 1 : 0, count));
   return shifted;
 }
-
-/// Half types have too little range for the steps between two scans.
-Tensor widened(const Tensor& x) { return x.to(compute_dtype(x.dtype())); }
 
 }  // namespace
 

@@ -16,7 +16,7 @@
 #include "math/logarithm.h"
 #include "math/rows.h"
 
-namespace rushlight::math {
+namespace rushlight::math::scans {
 
 template <Lanes V>
 V part_of(const V&);
@@ -302,4 +302,4 @@ struct LogSumExp<Complex<V>> {
   RUSHLIGHT_INLINE static Number value(const State& state) { return state; }
 };
 
-}  // namespace rushlight::math
+}  // namespace rushlight::math::scans

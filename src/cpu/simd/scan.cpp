@@ -7,6 +7,8 @@
 namespace rushlight::cpu::RUSHLIGHT_SET {
 namespace {
 
+namespace scans = math::scans;
+
 using Doubles = Vector<double>;
 using Floats = hn::Rebind<float, Doubles::Tag>;
 
@@ -103,7 +105,7 @@ struct Loops {
   RUSHLIGHT_INLINE static State get(LaneRows states, std::int64_t lane) {
     State state;
     int row = 0;
-    math::for_each_word(state, [&]<class V>(V& word) {
+    scans::for_each_word(state, [&]<class V>(V& word) {
       word = load(row_of<math::Element<V>>(states, row++) + lane);
     });
     return state;
@@ -111,7 +113,7 @@ struct Loops {
 
   RUSHLIGHT_INLINE static void put(LaneRows states, std::int64_t lane, State state) {
     int row = 0;
-    math::for_each_word(state, [&]<class V>(V& word) {
+    scans::for_each_word(state, [&]<class V>(V& word) {
       store(row_of<math::Element<V>>(states, row++) + lane, word);
     });
   }
@@ -133,19 +135,19 @@ struct Loops {
         if (block.output.data == nullptr) continue;
         __builtin_prefetch(row_of<T>(block.output, row + ahead) + lane, 1);
         store_wide(row_of<T>(block.output, row) + lane, Rule::value(state));
-        if constexpr (math::GivesIntegers<Rule>) {
+        if constexpr (scans::GivesIntegers<Rule>) {
           store(row_of<std::int64_t>(block.integers, row) + lane, Rule::integer(state));
         }
       }
     }
   }
 
-  RUSHLIGHT_INLINE static math::ScanElement<Number> element(const ScanBlock& block,
-                                                            std::int64_t row, std::int64_t lane) {
+  RUSHLIGHT_INLINE static scans::ScanElement<Number> element(const ScanBlock& block,
+                                                             std::int64_t row, std::int64_t lane) {
     const Number value = load_wide(row_of<T>(block.input, row) + lane);
-    if constexpr (math::TakesFactors<Rule>) {
+    if constexpr (scans::TakesFactors<Rule>) {
       return {value, load_wide(row_of<T>(block.factors, row) + lane), 0};
-    } else if constexpr (math::GivesIntegers<Rule>) {
+    } else if constexpr (scans::GivesIntegers<Rule>) {
       return {value, value, load(block.positions + lane) + (block.first_step + row)};
     } else {
       return {value, value, 0};
@@ -182,7 +184,7 @@ struct Loops {
     for (int done = 0; done < steps; ++done) {
       const int step = lines.reverse ? steps - 1 - done : done;
       const Number value = load_wide(values.row(step));
-      if constexpr (math::GivesIntegers<Rule>) {
+      if constexpr (scans::GivesIntegers<Rule>) {
         const auto position = load(lines.positions + lane) + (first + step);
         state = Rule::combine(state, Rule::start({value, value, position}));
         store(integers.row(step), Rule::integer(state));
@@ -193,7 +195,7 @@ struct Loops {
     }
     if (lines.output == nullptr) return;
     values.write(reinterpret_cast<T*>(lines.output) + first, starts, steps);
-    if constexpr (math::GivesIntegers<Rule>) {
+    if constexpr (scans::GivesIntegers<Rule>) {
       integers.write(reinterpret_cast<std::int64_t*>(lines.integers) + first, starts, steps);
     }
   }
@@ -242,21 +244,22 @@ RUSHLIGHT_INLINE ScanKernel extreme(ScalarType compute) {
   const bool is_integer = kind_of(compute) == NumberKind::Integer;
   switch (scan) {
     case Scan::Sum:
-      if (is_integer) return quick<math::PlainSum, std::int64_t>();
-      return compute == kFloat ? quick<math::PlainSum, float>()
-                               : quick<math::CompensatedSum, double>();
+      if (is_integer) return quick<scans::PlainSum, std::int64_t>();
+      return compute == kFloat ? quick<scans::PlainSum, float>()
+                               : quick<scans::CompensatedSum, double>();
     case Scan::Product:
-      if (is_integer) return quick<math::IntegerProduct, std::int64_t>();
-      if (is_complex(compute)) return slow<math::Product, Complex>();
-      return compute == kFloat ? quick<math::Product, float>() : quick<math::Product, double>();
-    case Scan::Max: return extreme<math::RunningMax>(compute);
-    case Scan::Min: return extreme<math::RunningMin>(compute);
+      if (is_integer) return quick<scans::IntegerProduct, std::int64_t>();
+      if (is_complex(compute)) return slow<scans::Product, Complex>();
+      return compute == kFloat ? quick<scans::Product, float>() : quick<scans::Product, double>();
+    case Scan::Max: return extreme<scans::RunningMax>(compute);
+    case Scan::Min: return extreme<scans::RunningMin>(compute);
     case Scan::LogSumExp:
-      return is_complex(compute) ? slow<math::LogSumExp, Complex>()
-                                 : slow<math::LogSumExp, double>();
+      return is_complex(compute) ? slow<scans::LogSumExp, Complex>()
+                                 : slow<scans::LogSumExp, double>();
     case Scan::Recurrence: break;
   }
-  return is_complex(compute) ? slow<math::Recurrence, Complex>() : slow<math::Recurrence, double>();
+  return is_complex(compute) ? slow<scans::Recurrence, Complex>()
+                             : slow<scans::Recurrence, double>();
 }
 
 }  // namespace rushlight::cpu::RUSHLIGHT_SET

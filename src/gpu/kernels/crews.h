@@ -17,6 +17,7 @@
 #include "core/plans/lines.h"
 #include "gpu/backend.h"
 #include "gpu/kernels/elements.h"
+#include "gpu/kernels/word_variables.h"
 
 namespace rushlight::gpu {
 
@@ -138,18 +139,6 @@ class Crew {
   /// The line has `count_` of the part's steps, from `lead_` on.
   U32 lead_;
   U32 count_;
-};
-
-/// Words that loops can change.
-class WordVariables {
- public:
-  explicit WordVariables(const Words& initial) : words_(initial.begin(), initial.end()) {}
-
-  Words get() const { return {words_.begin(), words_.end()}; }
-  void set(const Words& words) { std::ranges::copy(words, words_.begin()); }
-
- private:
-  std::vector<Variable<U32>> words_;
 };
 
 /// Shared memory in which each thread of a group can leave some words for the others.

@@ -11,6 +11,7 @@
 #include "gpu/kernels/elements.h"
 #include "gpu/kernels/fault_reporter.h"
 #include "gpu/kernels/indexing.h"
+#include "gpu/kernels/word_variables.h"
 
 namespace rushlight::gpu {
 
@@ -121,18 +122,6 @@ struct Combiner {
   Words narrow(ScalarType dtype, const Words& total) const {
     return encode(dtype, decode(compute, total));
   }
-};
-
-/// Words that branches and loops can change.
-class WordVariables {
- public:
-  explicit WordVariables(const Words& initial) : words_(initial.begin(), initial.end()) {}
-
-  Words get() const { return {words_.begin(), words_.end()}; }
-  void set(const Words& words) { std::ranges::copy(words, words_.begin()); }
-
- private:
-  std::vector<Variable<U32>> words_;
 };
 
 /// The largest number that divides the strides of all indices, and of the given loops in the table.

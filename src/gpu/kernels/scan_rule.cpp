@@ -5,6 +5,8 @@
 namespace rushlight::gpu {
 namespace {
 
+namespace scans = math::scans;
+
 template <class State>
 constexpr int count_words() {
   if constexpr (math::Lanes<State>) {
@@ -27,12 +29,12 @@ struct Erased {
 
   static Words pack(State state) {
     Words words;
-    math::for_each_word(state, [&](const auto& word) { append_words(words, word); });
+    scans::for_each_word(state, [&](const auto& word) { append_words(words, word); });
     return words;
   }
   static State unpack(std::span<const U32> words) {
     State state;
-    math::for_each_word(state, [&]<class Word>(Word& word) {
+    scans::for_each_word(state, [&]<class Word>(Word& word) {
       word = from_words<Word>(words);
       words = words.subspan(kWordsIn<Word>);
     });
@@ -48,7 +50,7 @@ struct Erased {
   }
   static Number value(const Words& state) { return Rule::value(unpack(state)); }
   static constexpr I64 (*integer())(const Words&) {
-    if constexpr (math::GivesIntegers<Rule>) {
+    if constexpr (scans::GivesIntegers<Rule>) {
       return [](const Words& state) { return Rule::integer(unpack(state)); };
     } else {
       return nullptr;
@@ -78,17 +80,17 @@ const ScanRule& find_scan_rule(Scan scan, ScalarType compute) {
   const bool is_integer = kind_of(compute) == NumberKind::Integer;
   switch (scan) {
     case Scan::Sum:
-      return is_integer ? rule_among<math::PlainSum, I32, I64, U64>(compute)
-                        : rule_among<math::CompensatedSum, F32, F64>(compute);
+      return is_integer ? rule_among<scans::PlainSum, I32, I64, U64>(compute)
+                        : rule_among<scans::CompensatedSum, F32, F64>(compute);
     case Scan::Product:
-      return is_integer ? rule_among<math::IntegerProduct, I32, I64, U64>(compute)
-                        : inexact_rule<math::Product>(compute);
-    case Scan::Max: return rule_among<math::RunningMax, I32, I64, U64, F32, F64>(compute);
-    case Scan::Min: return rule_among<math::RunningMin, I32, I64, U64, F32, F64>(compute);
-    case Scan::LogSumExp: return inexact_rule<math::LogSumExp>(compute);
+      return is_integer ? rule_among<scans::IntegerProduct, I32, I64, U64>(compute)
+                        : inexact_rule<scans::Product>(compute);
+    case Scan::Max: return rule_among<scans::RunningMax, I32, I64, U64, F32, F64>(compute);
+    case Scan::Min: return rule_among<scans::RunningMin, I32, I64, U64, F32, F64>(compute);
+    case Scan::LogSumExp: return inexact_rule<scans::LogSumExp>(compute);
     case Scan::Recurrence: break;
   }
-  return inexact_rule<math::Recurrence>(compute);
+  return inexact_rule<scans::Recurrence>(compute);
 }
 
 }  // namespace rushlight::gpu
