@@ -87,14 +87,15 @@ TensorSpec spaced_spec(const Scalar& start, const Scalar& end, std::int64_t step
   return {steps, dtype, options.device()};
 }
 
-/// Applies a function of `interpolate`'s parameters. `out` has at least two elements.
+/// Applies a function of `interpolate`'s parameters.
 void map_between(const Tensor& out, MapFunction function, std::complex<double> first,
                  std::complex<double> last) {
+  if (out.numel() == 1) last = first;
   const auto intervals = static_cast<double>(out.numel() - 1);
   std::complex<double> step = (last - first) / intervals;
   if (!std::isfinite(std::abs(step))) step = last / intervals - first / intervals;
   // Two points need no step, and theirs may overflow.
-  if (out.numel() == 2) step = 0;
+  if (out.numel() <= 2) step = 0;
   map_positions(out, function, widest_float(out), {first, last, step, intervals});
 }
 
@@ -208,6 +209,27 @@ void linspace_kernel(const Tensor& out, const Operand& start, const Operand& end
                      std::int64_t steps, const TensorOptions&) {
   if (steps == 1) return fill_elements(out, bound_of(start));
   map_between(out, MapFunction::Interpolate, bound_for(out, start), bound_for(out, end));
+}
+
+TensorSpec logspace_meta(const Operand& start, const Operand& end, std::int64_t steps,
+                         double /*base*/, const TensorOptions& options) {
+  return spaced_spec(bound_of(start), bound_of(end), steps, options);
+}
+
+void logspace_kernel(const Tensor& out, const Operand& start, const Operand& end,
+                     std::int64_t /*steps*/, double base, const TensorOptions&) {
+  const std::complex<double> first = bound_for(out, start);
+  const std::complex<double> last = bound_for(out, end);
+  const ScalarType wide = widest_float(out);
+  // Spare digits hide the rounding of the logarithm, so that whole powers still come out exactly.
+  const double rate = std::log(base);
+  if (out.is_floating_point() && out.dtype() != kDouble && wide == kDouble && std::isfinite(rate)) {
+    return map_between(out, MapFunction::ExpInterpolate, first * rate, last * rate);
+  }
+  const Tensor powers = out.dtype() == wide ? out.data() : allocate({out.sizes(), wide, out.device()});
+  map_between(powers, MapFunction::Interpolate, first, last);
+  pow_out(powers, base, powers);
+  if (out.dtype() != wide) copy_elements(out, powers);
 }
 
 TensorSpec tril_indices_meta(std::int64_t row, std::int64_t col, std::int64_t offset,

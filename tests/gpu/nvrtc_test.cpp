@@ -10,6 +10,7 @@
 #include "core/plans/reduce.h"
 #include "core/plans/rows.h"
 #include "core/plans/scan.h"
+#include "core/plans/assembly.h"
 #include "core/tensors.h"
 #include "generated/map_function.h"
 #include "gpu/backend.h"
@@ -120,6 +121,24 @@ TEST_P(NvrtcTest, CopiesInEachLayout) {
                                    .operands = {memory(dtype()), memory(other)},
                                    .strides = {1, 40, 40, 1}});
   EXPECT_EQ(compiled(), 3);
+}
+
+TEST_P(NvrtcTest, AssemblyOfATriangleAndOfManyPieces) {
+  const AssemblyPlan::Piece triangle{nullptr, nullptr, 0, 9, {{3, 1, 1, 1}, {3, 3, 3, -1}}};
+  const std::vector<AssemblyPlan::Piece> runs(20, {nullptr, nullptr, 0, 16, {{16, 1, 1, 0}}});
+  backend_.assemble({triangle, element_size(dtype()), {}});
+  backend_.assemble({runs, element_size(dtype()), {}});
+  EXPECT_EQ(compiled(), 2);
+}
+
+TEST_P(NvrtcTest, MatrixTimesVector) {
+  const Tensor out = allocate_tensor({1, 3, 1}, dtype(), kCPU);
+  backend_.matrix_product({.out = out,
+                           .a = allocate_tensor({1, 3, 256}, dtype(), kCPU),
+                           .b = allocate_tensor({1, 256, 1}, dtype(), kCPU),
+                           .bias = out,
+                           .beta = 1});
+  EXPECT_EQ(compiled(), 1);
 }
 
 TEST_P(NvrtcTest, SumsAlongRowsAndColumns) {

@@ -53,6 +53,17 @@ def test_more_sums_than_32_bits_count(device):
 
 
 @pytest.mark.sweep
+def test_flips_joins_and_triangles_beyond_32_bits(device):
+    require_memory(device, 16)
+    row = torch.zeros(BEYOND, dtype=torch.uint8, device=device)
+    row[0], row[-2] = 1, 2
+    assert row.flip(0)[1 :: BEYOND - 2].tolist() == [2, 1]
+    assert torch.cat([row, row[:1]])[-3:].tolist() == [2, 0, 1]
+    assert row.view(1, -1).triu(BEYOND - 2).sum().item() == 2
+    assert row.dot(row).item() == 5
+
+
+@pytest.mark.sweep
 def test_positions_beyond_32_bits(device):
     require_memory(device, 16)
     ramp = torch.linspace(0.5, 200.5, BEYOND, dtype=torch.uint8, device=device)

@@ -119,3 +119,39 @@ def test_random_integers_are_refused():
 )
 def test_an_integer_arange_truncates_its_start_and_step(device, bounds, expected):
     assert torch.arange(*bounds, dtype=torch.int32, device=device).tolist() == expected
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int64"])
+def test_logspace_gives_whole_powers_exactly(device, dtype):
+    require(device, "float64")
+    options = {"dtype": require(device, dtype), "device": device}
+    assert torch.logspace(0, 4, 5, **options).tolist() == [1, 10, 100, 1000, 10000]
+    assert torch.logspace(torch.tensor(3), 0, 4, base=-2, **options).tolist() == [-8, 4, -2, 1]
+    assert torch.logspace(2, 9, 1, 3, **options).tolist() == [9]
+
+
+def test_logspace_is_accurate_up_to_the_ends_of_the_range(device):
+    require(device, "float64")
+    found = to_numpy(torch.logspace(-37, 38, 1001, device=device))
+    np.testing.assert_array_max_ulp(found, np.logspace(-37, 38, 1001).astype("float32"), 1)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(0, 3), (3, 0), (1, 1), (5, 9), (700, 300)])
+def test_indices_of_triangles(device, rows, columns):
+    for name in ("tril_indices", "triu_indices"):
+        for offset in (-1000, -4, 0, 1, 7, 1000):
+            found = getattr(torch, name)(rows, columns, offset, device=device)
+            np.testing.assert_array_equal(to_numpy(found), getattr(np, name)(rows, offset, columns))
+
+
+def test_range_includes_its_end():
+    assert torch.range(1, 4).tolist() == [1, 2, 3, 4]
+    assert torch.range(4, 0.9, -1.5).tolist() == [4, 2.5, 1]
+
+
+def test_new_tensors_follow_their_model(device):
+    model = torch.ones(1, dtype=torch.int16, device=device)
+    made = [model.new_zeros(2), model.new_full((2,), 1.5), model.new_empty_strided((2,), (3,))]
+    assert {(each.dtype, each.device) for each in made} == {(model.dtype, model.device)}
+    other = model.new_ones(2, dtype=torch.float32, device="cpu", requires_grad=True)
+    assert (other.tolist(), other.is_cpu, other.requires_grad) == ([1, 1], True, True)

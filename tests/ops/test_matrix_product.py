@@ -1,4 +1,4 @@
-"""addmm, baddbmm, mm, bmm and matmul against NumPy in higher precision."""
+"""Products of matrices and vectors against NumPy in higher precision."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +7,7 @@ import pytest
 from matrix_cases import LAYOUTS, combinations, laid_out, normal, widen
 
 import rushlight as torch
-from support import BLAS_DTYPES, require, to_device, to_numpy
+from support import BLAS_DTYPES, INTEGERS, require, to_device, to_numpy
 
 
 @pytest.fixture
@@ -100,6 +100,50 @@ def test_layouts_at_every_size(rng, device, dtype, shape, layout):
 )
 def test_long_inner_dimension(rng, device, dtype, shape):
     check_baddbmm(rng, device, dtype, shape)
+
+
+# Rows that are whole vectors or not, one part or several, in either order of the operands.
+VECTOR_SHAPES = [(2, 5, 256, 1), (2, 1, 131, 6), (1, 3, 20_000, 1), (3, 1, 9001, 1)]
+
+
+@pytest.mark.parametrize("layout", ["plain", "adjoint", "strided"])
+@pytest.mark.parametrize("shape", VECTOR_SHAPES, ids=str)
+def test_products_with_vectors(rng, device, shape, layout):
+    check_baddbmm(rng, device, "complex64", shape, (layout, "conjugate", layout))
+
+
+def test_a_long_dot_product_is_accurate(device):
+    x = torch.full((3_000_001,), 0.1, device=device)
+    assert x.dot(x).item() == pytest.approx(x.numel() * float(np.float32(0.1)) ** 2, rel=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape"),
+    combinations(
+        INTEGERS,
+        [(2, 9, 35, 20), *VECTOR_SHAPES],
+        quick=[*((dtype, (2, 9, 35, 20)) for dtype in INTEGERS), ("int8", VECTOR_SHAPES[2]), ("uint64", VECTOR_SHAPES[1])],
+    ),
+)
+def test_integers_wrap_exactly(rng, device, dtype, shape):
+    batch, m, k, n = shape
+    limits = np.iinfo(dtype)
+    bias, a, b = (
+        rng.integers(limits.min, limits.max, sizes, dtype)
+        for sizes in [(n,), (batch, m, k), (batch, k, n)]
+    )
+    found = torch.baddbmm(*(to_device(x, device) for x in (bias, a, b)), beta=3, alpha=5)
+    np.testing.assert_array_equal(to_numpy(found), 3 * bias + 5 * (a @ b), strict=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("shape", [(2, 40, 6000, 40), *VECTOR_SHAPES[::2]], ids=str)
+def test_half_types_are_summed_in_float32_and_rounded_once(rng, device, dtype, shape):
+    batch, m, k, n = shape
+    bias, a, b = (rng.integers(0, 9, sizes) for sizes in [(m, 1), (batch, m, k), (batch, k, n)])
+    tensors = (torch.tensor(x, dtype=dtype, device=device) for x in (bias, a, b))
+    expected = torch.tensor(2 * bias + (a @ b) / 16).to(dtype)
+    assert torch.baddbmm(*tensors, beta=2, alpha=1 / 16).tolist() == expected.tolist()
 
 
 def test_every_term_of_a_very_long_sum_is_counted(device):
