@@ -145,6 +145,8 @@ def _overloads_of(op: Operator) -> Iterator[tuple[str, Overload]]:
     if "inplace" in functions:
         yield "InPlaceMethod", Overload(functions["inplace"], None, is_member=True)
     if op.mutates:
+        if "function" in op.forms:
+            yield "Function", Overload(functions["inplace"], None, is_member=False)
         return
     if "function" in op.forms:
         yield "Function", Overload(functions["functional"], functions.get("out"), is_member=False)

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from rushlight._C import Tensor, functions
+from rushlight._members import overridable
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 
 
+@overridable
 def einsum(*args: Any) -> Tensor:
     """The sums of products that subscripts describe.
 
@@ -42,6 +44,7 @@ def _spell(subscripts: Sequence[Any]) -> str:
     return "".join("..." if subscript is ... else _LETTERS[subscript] for subscript in subscripts)
 
 
+@overridable
 def tensordot(
     a: Tensor,
     b: Tensor,

@@ -34,30 +34,38 @@ RUSHLIGHT_INLINE V exp_interpolate(const V& position, const V& start, const V& e
   return exp(interpolate(position, start, end, step, last));
 }
 
-/// The rows of a triangle's `count` elements, and from position `count` on their columns. Its rows
-/// grow by one from `shortest` up to `columns` elements. With `direction` -1 it is turned by half a
-/// circle, so that it is an upper one. All arguments are whole numbers.
-template <RealLanes V>
-RUSHLIGHT_INLINE V triangle_index(const V& position, const V& count, const V& shortest,
-                                  const V& columns, const V& first_row, const V& direction) {
+/// The rows of a triangle's `count` elements, and from position `count` on their columns. It has
+/// `growing` rows that get longer by one from `shortest` on, and then rows of `columns` elements.
+/// With `direction` -1 it is turned by half a circle, so that it is an upper one. A real number as
+/// wide as `V` must hold the number of rows with three bits to spare.
+template <IntegerLanes V>
+RUSHLIGHT_INLINE V triangle_index(const V& position, const V& count, const V& growing,
+                                  const V& shortest, const V& columns, const V& first_row,
+                                  const V& direction) {
   const V forward = select(position < count, position, position - count);
-  const V element = select(direction > 0, forward, count - 1 - forward);
-  const V growing = columns - shortest;
+  const V element = select(direction == 1, forward, count - 1 - forward);
   const auto start_of = [&](const V& row) {
     const V short_rows = smaller(row, growing);
-    return short_rows * (shortest + (short_rows - 1) * 0.5) + (row - short_rows) * columns;
+    return short_rows * shortest + ((short_rows * (short_rows - 1)) >> 1) +
+           (row - short_rows) * columns;
   };
+
   // `start_of` is inverted roughly, and the nearest row is then the right one or the next.
+  using Real =
+      typename V::template With<std::conditional_t<sizeof(Element<V>) == 4, float, double>>;
+  const auto real = [](const V& x) { return convert<Real>(bit_cast<Signed<V>>(x)); };
   const V in_short_rows = start_of(growing);
-  const auto is_short = element < in_short_rows;
-  const V slope = shortest * 2 - 1;
-  const V quotient = select(is_short, element * 4, element - in_short_rows) /
-                     select(is_short, square_root(slope * slope + element * 8) + slope, columns);
-  const V nearest = round_to_even(select(is_short, quotient, quotient + growing));
-  const V row = select(start_of(nearest) > element, nearest - 1, nearest);
+  const Mask<V> is_short = element < in_short_rows;
+  const Real rest = real(select(is_short, element, element - in_short_rows));
+  const Real middle = real(shortest) - 0.5;
+  const Real mean_length = (square_root(middle * middle + rest * 2) + middle) * 0.5;
+  const Real rows = round_to_even(rest / select(is_short, mean_length, real(columns)));
+  const V nearest = bit_cast<V>(convert<Signed<V>>(rows)) + select(is_short, V(0), growing);
+  const V row = select(element < start_of(nearest), nearest - 1, nearest);
+
   const V column = element - start_of(row);
   return select(position < count, first_row + direction * row,
-                select(direction > 0, column, columns - 1 - column));
+                select(direction == 1, column, columns - 1 - column));
 }
 
 }  // namespace rushlight::math

@@ -62,9 +62,7 @@ std::int64_t count_steps(const Scalar& start, const Scalar& end, const Scalar& s
 }
 
 Scalar bound_of(const Operand& bound) {
-  if (!bound.is_tensor()) return bound.scalar();
-  check_rank({"a bound", bound.tensor()}, 0);
-  return bound.tensor().item();
+  return bound.is_tensor() ? bound.tensor().item() : bound.scalar();
 }
 
 /// For an integer dtype PyTorch truncates the bounds first.
@@ -72,6 +70,13 @@ std::complex<double> bound_for(const Tensor& out, const Operand& bound) {
   const Scalar number = bound_of(bound);
   return kind_of(out.dtype()) == NumberKind::Integer ? std::trunc(number.toDouble())
                                                      : number.toComplexDouble();
+}
+
+/// For checks. Of a `meta` tensor only the kind is known.
+Scalar bound_or_zero(const Operand& bound) {
+  if (bound.is_tensor()) check_rank({"a bound", bound.tensor()}, 0);
+  if (!bound.is_tensor() || !bound.tensor().is_meta()) return bound_of(bound);
+  return bound.tensor().is_complex() ? Scalar(std::complex<double>()) : Scalar(0);
 }
 
 TensorSpec spaced_spec(const Scalar& start, const Scalar& end, std::int64_t steps,
@@ -110,13 +115,14 @@ class Triangle {
     if (is_upper) offset = offset < 0 ? columns - (rows + offset) : columns - offset - rows;
     empty_rows_ = std::max<std::int64_t>(-offset, 0);
     shortest_ = std::min(std::max<std::int64_t>(offset, 0), columns - 1) + 1;
+    growing_ = std::min(rows - empty_rows_, columns - shortest_);
   }
 
   TensorSpec spec(const TensorOptions& options) const {
     const ScalarType dtype = options.dtype_opt().value_or(kLong);
     check_dtype("the result", dtype, {kInt, kLong});
     const auto rows = static_cast<double>(rows_ - empty_rows_);
-    const double growing = std::min(rows, static_cast<double>(columns_ - shortest_));
+    const double growing = static_cast<double>(growing_);
     const double count = growing * (static_cast<double>(shortest_) + (growing - 1) / 2) +
                          (rows - growing) * static_cast<double>(columns_);
     const double largest = std::max(count, static_cast<double>(std::max(rows_, columns_)));
@@ -131,15 +137,10 @@ class Triangle {
   }
 
   void write(const Tensor& out) const {
-    constexpr std::int64_t kExactInFloat = 1 << 20;
-    const ScalarType compute = widest_float(out);
-    if (compute == kFloat && std::max({out.size(1), rows_, columns_}) > kExactInFloat) {
-      fail<NotImplementedError>("{} has no float64; expected sizes and a count of at most {} there",
-                                out.device(), kExactInFloat);
-    }
+    const bool is_small = rows_ <= 1 << 20 && std::max(out.size(1), columns_) < 1 << 30;
     const std::int64_t first_row = is_upper_ ? rows_ - 1 - empty_rows_ : empty_rows_;
-    map_positions(out, MapFunction::TriangleIndex, compute,
-                  {out.size(1), shortest_, columns_, first_row, is_upper_ ? -1 : 1});
+    map_positions(out, MapFunction::TriangleIndex, is_small ? kInt : kLong,
+                  {out.size(1), growing_, shortest_, columns_, first_row, is_upper_ ? -1 : 1});
   }
 
  private:
@@ -149,6 +150,8 @@ class Triangle {
   std::int64_t empty_rows_ = 0;
   /// The length of the first row that is not empty.
   std::int64_t shortest_ = 0;
+  /// The rows that are neither empty nor whole.
+  std::int64_t growing_ = 0;
 };
 
 }  // namespace
@@ -161,7 +164,7 @@ TensorSpec arange_meta(const Scalar& start, const Scalar& end, const Scalar& ste
     fail<NotImplementedError>("the dtype is {}; expected an integer or floating-point one", dtype);
   }
   const std::int64_t count = count_steps(start, end, step);
-  if (count > 0 && kind_of(dtype) == NumberKind::Integer) start.check_fits(dtype);
+  if (count > 0 && kind_of(dtype) == NumberKind::Integer) check_fill_value(start, dtype);
   return {count, dtype, options.device()};
 }
 
@@ -197,8 +200,8 @@ void range_kernel(const Tensor& out, const Scalar& start, const Scalar& end, con
 
 TensorSpec linspace_meta(const Operand& start, const Operand& end, std::int64_t steps,
                          const TensorOptions& options) {
-  const Scalar first = bound_of(start);
-  const Scalar last = bound_of(end);
+  const Scalar first = bound_or_zero(start);
+  const Scalar last = bound_or_zero(end);
   TensorSpec spec = spaced_spec(first, last, steps, options);
   first.check_fits(spec.dtype);
   last.check_fits(spec.dtype);
@@ -213,7 +216,7 @@ void linspace_kernel(const Tensor& out, const Operand& start, const Operand& end
 
 TensorSpec logspace_meta(const Operand& start, const Operand& end, std::int64_t steps,
                          double /*base*/, const TensorOptions& options) {
-  return spaced_spec(bound_of(start), bound_of(end), steps, options);
+  return spaced_spec(bound_or_zero(start), bound_or_zero(end), steps, options);
 }
 
 void logspace_kernel(const Tensor& out, const Operand& start, const Operand& end,
@@ -226,7 +229,8 @@ void logspace_kernel(const Tensor& out, const Operand& start, const Operand& end
   if (out.is_floating_point() && out.dtype() != kDouble && wide == kDouble && std::isfinite(rate)) {
     return map_between(out, MapFunction::ExpInterpolate, first * rate, last * rate);
   }
-  const Tensor powers = out.dtype() == wide ? out.data() : allocate({out.sizes(), wide, out.device()});
+  const Tensor powers =
+      out.dtype() == wide ? out.data() : allocate({out.sizes(), wide, out.device()});
   map_between(powers, MapFunction::Interpolate, first, last);
   pow_out(powers, base, powers);
   if (out.dtype() != wide) copy_elements(out, powers);

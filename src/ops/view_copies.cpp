@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "core/overlap.h"
 #include "generated/view_copies_parts.h"
 #include "rushlight/generated/functions.h"
 
@@ -10,6 +11,18 @@ Tensor copy_of(const Tensor& view) { return view.clone(MemoryFormat::Contiguous)
 std::vector<Tensor> copies_of(std::vector<Tensor> views) {
   for (Tensor& view : views) view = copy_of(view);
   return views;
+}
+
+std::vector<Tensor> copy_each(TensorList out, TensorList views) {
+  if (out.size() != views.size()) {
+    fail("out has {} tensors; expected {}, one for each part", out.size(), views.size());
+  }
+  for (const Tensor& target : out) {
+    if (shares_storage(target, views[0]))
+      fail("out shares the storage of input; expected separate memory");
+  }
+  for (std::size_t i = 0; i < out.size(); ++i) alias_copy_out(out[i], views[i]);
+  return out.vec();
 }
 
 }  // namespace
@@ -95,6 +108,22 @@ std::vector<Tensor> split_with_sizes_copy_composite(const Tensor& self, IntArray
 
 std::vector<Tensor> unbind_copy_composite(const Tensor& self, std::int64_t dim) {
   return copies_of(self.unbind(dim));
+}
+
+std::vector<Tensor> split_copy_into_composite(const Tensor& self, std::int64_t split_size,
+                                              std::int64_t dim, TensorList out) {
+  return copy_each(out, self.split(split_size, dim));
+}
+
+std::vector<Tensor> split_with_sizes_copy_into_composite(const Tensor& self,
+                                                         IntArrayRef split_sizes, std::int64_t dim,
+                                                         TensorList out) {
+  return copy_each(out, self.split_with_sizes(split_sizes, dim));
+}
+
+std::vector<Tensor> unbind_copy_into_composite(const Tensor& self, std::int64_t dim,
+                                               TensorList out) {
+  return copy_each(out, self.unbind(dim));
 }
 
 }  // namespace rushlight::ops

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "core/dtypes.h"
+#include "core/plans/assembly.h"
 #include "core/plans/compact.h"
 #include "core/plans/indexed.h"
 #include "core/plans/linear_algebra.h"
@@ -10,7 +11,6 @@
 #include "core/plans/reduce.h"
 #include "core/plans/rows.h"
 #include "core/plans/scan.h"
-#include "core/plans/assembly.h"
 #include "core/tensors.h"
 #include "generated/map_function.h"
 #include "gpu/backend.h"

@@ -41,7 +41,11 @@ def check(device, ours, numpys, shapes, dtype="float32"):
             lambda a, b: np.tensordot(a, b, ([2, 0], [0, -1])),
             [(2, 3, 4), (4, 5, 2)],
         ),
-        (torch.chain_matmul, lambda *each: np.linalg.multi_dot(each), [(5, 2), (2, 4), (4, 6), (6, 3)]),
+        (
+            torch.chain_matmul,
+            lambda *each: np.linalg.multi_dot(each),
+            [(5, 2), (2, 4), (4, 6), (6, 3)],
+        ),
     ],
 )
 def test_products(device, dtype, ours, numpys, shapes):
@@ -78,7 +82,13 @@ def test_any_equation(data):
     letters = data.draw(st.permutations(sorted({*"".join(terms)})))
     equation = ",".join(terms) + "->" + "".join(letters[: data.draw(st.integers(0, 5))])
     shapes = [[sizes[letter] for letter in term] for term in terms]
-    check("cpu", lambda *x: torch.einsum(equation, x), lambda *x: np.einsum(equation, *x), shapes, "int64")
+    check(
+        "cpu",
+        lambda *x: torch.einsum(equation, x),
+        lambda *x: np.einsum(equation, *x),
+        shapes,
+        "int64",
+    )
 
 
 def test_einsum_with_sublists():

@@ -144,6 +144,13 @@ def test_indices_of_triangles(device, rows, columns):
             np.testing.assert_array_equal(to_numpy(found), getattr(np, name)(rows, offset, columns))
 
 
+def test_indices_of_a_triangle_with_more_rows_than_float32_counts(device):
+    require(device, "float64")
+    rows = 2**40
+    found = torch.tril_indices(rows, 3, 4 - rows, device=device)
+    np.testing.assert_array_equal(to_numpy(found).T - [rows - 4, 0], np.argwhere(np.tri(4, 3)))
+
+
 def test_range_includes_its_end():
     assert torch.range(1, 4).tolist() == [1, 2, 3, 4]
     assert torch.range(4, 0.9, -1.5).tolist() == [4, 2.5, 1]

@@ -122,7 +122,11 @@ def test_a_long_dot_product_is_accurate(device):
     combinations(
         INTEGERS,
         [(2, 9, 35, 20), *VECTOR_SHAPES],
-        quick=[*((dtype, (2, 9, 35, 20)) for dtype in INTEGERS), ("int8", VECTOR_SHAPES[2]), ("uint64", VECTOR_SHAPES[1])],
+        quick=[
+            *((dtype, (2, 9, 35, 20)) for dtype in INTEGERS),
+            ("int8", VECTOR_SHAPES[2]),
+            ("uint64", VECTOR_SHAPES[1]),
+        ],
     ),
 )
 def test_integers_wrap_exactly(rng, device, dtype, shape):

@@ -82,7 +82,9 @@ def test_sizes_and_dtypes(device, dtype, shape):
 @pytest.mark.parametrize(
     ("layout", "shape"),
     combinations(
-        LAYOUTS[1:], SHAPES[:3], quick=[("strided", SHAPES[0]), ("adjoint", SHAPES[0]), ("transposed", SHAPES[2])]
+        LAYOUTS[1:],
+        SHAPES[:3],
+        quick=[("strided", SHAPES[0]), ("adjoint", SHAPES[0]), ("transposed", SHAPES[2])],
     ),
 )
 def test_layouts(device, layout, shape):
@@ -106,7 +108,9 @@ def test_the_gradient_is_the_adjoint_and_its_own_is_the_function(device, name):
 
 @pytest.mark.parametrize("name", CASES)
 def test_meta_gives_the_layout_of_the_cpu(name):
-    real, meta = (CASES[name][0](torch.ones(7, 5, 3, device=d).permute(2, 1, 0)) for d in ("cpu", "meta"))
+    real, meta = (
+        CASES[name][0](torch.ones(7, 5, 3, device=d).permute(2, 1, 0)) for d in ("cpu", "meta")
+    )
     assert (meta.shape, meta.stride(), meta.dtype) == (real.shape, real.stride(), real.dtype)
 
 

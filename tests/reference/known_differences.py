@@ -13,7 +13,14 @@ class Difference:
     applies: Callable
 
 
-DIFFERENCES = []
+DIFFERENCES = [
+    Difference(
+        "view_as_complex",
+        "values",
+        "There is no complex32.",
+        lambda case: case.args[0].element_size() == 2,
+    ),
+]
 
 
 def is_known(name, check, case):
