@@ -9,6 +9,7 @@
 #include "rushlight/error.h"
 #include "rushlight/function.h"
 #include "rushlight/generated/functions.h"
+#include "rushlight/histogram.h"
 #include "rushlight/indexing.h"
 #include "rushlight/io.h"
 #include "rushlight/operators.h"

@@ -66,6 +66,7 @@ from rushlight._limits import iinfo as iinfo
 from rushlight._positions import nonzero as nonzero
 from rushlight._predicates import *
 from rushlight._settings import set_printoptions as set_printoptions
+from rushlight._summaries import *
 from rushlight.autograd import enable_grad as enable_grad
 from rushlight.autograd import inference_mode as inference_mode
 from rushlight.autograd import no_grad as no_grad

@@ -47,7 +47,8 @@ def _as_class(result: Any, cls: type[Tensor]) -> Any:
     if isinstance(result, Tensor) and not isinstance(result, cls):
         return result.as_subclass(cls)
     if isinstance(result, tuple | list) and not isinstance(result, _C.Size):
-        return type(result)([_as_class(item, cls) for item in result])
+        make = getattr(result, "_make", type(result))
+        return make([_as_class(item, cls) for item in result])
     return result
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from order_cases import DTYPES, awkward_values, stable_order, strided_arrays
 
 import rushlight as torch
+from rushlight.autograd import gradcheck, gradgradcheck
 from support import to_device, to_numpy
 
 # Around each change of algorithm: all pairs, one tile, several tiles, and several threads.
@@ -138,6 +139,29 @@ def test_any_shape_strides_and_dtype(device, case, data):
                 real.stride(),
                 real.dtype,
             )
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.sort(0, True).values,
+        lambda x: x.topk(2).values,
+        lambda x: x.kthvalue(2, 0).values * x.mode(0, True).values * x.nanmedian(-2).values,
+        lambda x: x.median() * x.unique(),
+        lambda x: x.quantile(x[0, :2] / 7, 1),
+        lambda x: x.nanquantile(0.3, interpolation="midpoint"),
+    ],
+)
+def test_gradients_to_second_order(device, function):
+    x = to_device(np.array([[3.3, 1.1, 2.2], [0.4, 6.6, 5.5]]), device).requires_grad_()
+    assert gradcheck(function, (x,))
+    assert gradgradcheck(function, (x,))
+
+
+def test_elements_that_tie_for_the_median_share_its_gradient(device):
+    x = torch.tensor([2, np.nan, 2, 1, 5, np.nan], device=device, requires_grad=True)
+    (x.nanmedian() + 4 * x.median()).backward()
+    assert x.grad.tolist() == [0.5, 2, 0.5, 0, 0, 2]
 
 
 def test_a_lazily_negated_input_is_sorted_by_its_values(device):

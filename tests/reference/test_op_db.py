@@ -255,7 +255,9 @@ def test_forms(entry, dtype, device, check_each):
         if fits_in_place(entry, case, expected):
             method = getattr(rushlight.Tensor, f"{entry.name}_")
             yield "in place", lambda first, *rest, **kwargs: method(first.clone(), *rest, **kwargs)
-        takes_out = entry.supports_out and not case.kwargs.get("as_tuple")
+        # op_db is wrong about histogramdd.
+        has_out = entry.supports_out and entry.name != "histogramdd"
+        takes_out = has_out and not case.kwargs.get("as_tuple")
         if takes_out and _tensors(expected) and "out" not in case.kwargs:
             yield "out=", functools.partial(call_with_out, expected)
         for alias in entry.aliases:

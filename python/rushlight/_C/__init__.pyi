@@ -119,6 +119,19 @@ class Tensor(TensorOperators):
     @overload
     def __new__(cls, *sizes: Int, device: Device | None = None) -> Self: ...
     def new(self, *data_or_sizes: Any, device: Device | None = None) -> Tensor: ...
+    def unique(
+        self,
+        sorted: builtins.bool = True,
+        return_inverse: builtins.bool = False,
+        return_counts: builtins.bool = False,
+        dim: builtins.int | None = None,
+    ) -> Any: ...
+    def unique_consecutive(
+        self,
+        return_inverse: builtins.bool = False,
+        return_counts: builtins.bool = False,
+        dim: builtins.int | None = None,
+    ) -> Any: ...
     def new_tensor(
         self,
         data: Any,
