@@ -6,6 +6,6 @@ from rushlight._C import Tensor
 from rushlight._C.return_types import *
 
 
-class histogramdd(NamedTuple):  # noqa: N801
+class histogramdd(NamedTuple):
     hist: Tensor
     bin_edges: tuple[Tensor, ...]

@@ -20,7 +20,8 @@ std::int64_t count_combinations(std::int64_t spare, std::int64_t r) {
     std::int64_t factor = 0;
     if (__builtin_add_overflow(more, i, &factor) ||
         __builtin_mul_overflow(count / common, factor / (i / common), &count)) {
-      fail<ShapeError>("the count of combinations of {} elements overflows; expected below 2^63", r);
+      fail<ShapeError>("the count of combinations of {} elements overflows; expected below 2^63",
+                       r);
     }
   }
   return count;

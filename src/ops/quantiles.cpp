@@ -31,7 +31,8 @@ Tensor sorted_first(const Tensor& self, std::optional<std::int64_t> dim) {
   return ascending(self.movedim(*dim, -1).contiguous(), -1).movedim(-1, 0);
 }
 
-/// The fractional rank of each of `q` in each row. A row that is to give NaN gets one that holds it.
+/// The fractional rank of each of `q` in each row. A row that is to give NaN gets one that holds
+/// it.
 Tensor find_ranks(const Tensor& sorted, const Operand& q, Nans nans) {
   const std::int64_t last = sorted.size(0) - 1;
   // PyTorch's rounding of ranks decides which element is 'lower', so it is kept while it is exact.
@@ -47,19 +48,23 @@ Tensor find_ranks(const Tensor& sorted, const Operand& q, Nans nans) {
 }
 
 Tensor interpolate(const Tensor& sorted, const Tensor& ranks, std::string_view how) {
-  const auto at = [&](const Tensor& whole_ranks) { return sorted.gather(0, whole_ranks.to(kLong)); };
+  const auto at = [&](const Tensor& whole_ranks) {
+    return sorted.gather(0, whole_ranks.to(kLong));
+  };
   const Tensor fixed = ranks.detach();
   if (how == "lower") return at(fixed);
   if (how == "higher") return at(fixed.ceil());
   if (how == "nearest") return at(fixed.round());
   if (how == "midpoint") return _between(at(fixed), at(fixed.ceil()), 0.5);
-  if (how == "linear") return _between(at(fixed), at(fixed.ceil()), ranks.frac().to(sorted.dtype()));
+  if (how == "linear")
+    return _between(at(fixed), at(fixed.ceil()), ranks.frac().to(sorted.dtype()));
   fail("interpolation is '{}'; expected 'linear', 'lower', 'higher', 'midpoint' or 'nearest'", how);
 }
 
 /// `leading` is the shape of the caller's `q`. As a tensor, `q` has a dimension for each of the
 /// sorted rows', and its values along the first.
-Tensor quantiles(const Tensor& self, const Operand& q, IntArrayRef leading, const Request& request) {
+Tensor quantiles(const Tensor& self, const Operand& q, IntArrayRef leading,
+                 const Request& request) {
   const Tensor sorted = sorted_first(self, request.dim);
   DimVector shape = leading;
   for (std::int64_t dim = 0; dim < self.dim(); ++dim) {

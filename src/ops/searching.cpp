@@ -147,8 +147,9 @@ TensorSpec isin_meta(const Tensor& elements, const Tensor& test_elements, bool /
 
 void isin_kernel(const Tensor& out, const Tensor& elements, const Tensor& test_elements,
                  bool /*assume_unique*/, bool invert) {
-  search(out, invert ? Answer::Absent : Answer::Present, _sort_values(test_elements.reshape({-1}), 0),
-         elements, comparison_dtype(elements, test_elements));
+  search(out, invert ? Answer::Absent : Answer::Present,
+         _sort_values(test_elements.reshape({-1}), 0), elements,
+         comparison_dtype(elements, test_elements));
 }
 
 Tensor isin_scalar_element_composite(const Scalar& element, const Tensor& test_elements,

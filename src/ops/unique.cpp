@@ -45,7 +45,9 @@ class Runs {
   Tensor marks_;
 };
 
-Tensor lengths_between(const Tensor& bounds) { return all_but_first(bounds) - all_but_last(bounds); }
+Tensor lengths_between(const Tensor& bounds) {
+  return all_but_first(bounds) - all_but_last(bounds);
+}
 
 Tensor no_indices(const Tensor& self) { return empty({0}, self.options().dtype(kLong)); }
 
@@ -71,7 +73,8 @@ Unique unique_elements(const Tensor& self, bool sorts, bool return_inverse, bool
           return_counts ? lengths_between(bounds) : no_indices(self)};
 }
 
-/// The least and greatest element, if a counter for each integer between them is cheaper than a sort.
+/// The least and greatest element, if a counter for each integer between them is cheaper than a
+/// sort.
 std::optional<std::pair<std::int64_t, std::int64_t>> countable_range(const Tensor& self) {
   // Below this, the wait for the range would cost a GPU more than it saves.
   constexpr std::int64_t kFewest = 4096;

@@ -11,6 +11,7 @@
 #include "core/plans/reduce.h"
 #include "core/plans/rows.h"
 #include "core/plans/scan.h"
+#include "core/plans/sort.h"
 #include "core/tensors.h"
 #include "generated/map_function.h"
 #include "gpu/backend.h"
@@ -185,6 +186,23 @@ TEST_P(NvrtcRealTest, RandomNumbers) {
         Distribution::Cauchy, Distribution::Bernoulli, Distribution::Integers}) {
     backend_.random({.law = {distribution}, .output = memory(dtype()), .numel = 9});
   }
+}
+
+TEST_P(NvrtcRealTest, SortsAndSearches) {
+  using Wanted = SortPlan::Wanted;
+  const Elements any = memory(dtype());
+  std::byte indices{};
+  // In passes; by selection and then in a tile; and the two that pick from a sorted row.
+  for (SortPlan plan : {SortPlan{.count = 9000}, SortPlan{.count = 5},
+                        SortPlan{.wanted = Wanted::Median}, SortPlan{.wanted = Wanted::Mode}}) {
+    const int before = compiled();
+    plan.input = any;
+    plan.length = 9000;
+    plan.indices = &indices;
+    backend_.sort(plan);
+    EXPECT_GT(compiled(), before);
+  }
+  backend_.search({SearchPlan::Answer::Bin, memory(kInt), any, any, 1, 10, 10});
 }
 
 TEST_P(NvrtcRealTest, Scans) {

@@ -80,3 +80,15 @@ def test_random_numbers_beyond_32_bits(device):
     beyond = to_numpy(noise[2**31 :]).astype(np.float64)
     assert abs(beyond.mean() - 0.5) < 0.02
     assert not np.array_equal(beyond, to_numpy(noise[: beyond.size]))
+
+
+@pytest.mark.sweep
+def test_sorts_and_searches_beyond_32_bits(device):
+    require_memory(device, 32)
+    row = np.random.default_rng(0).permutation(251).astype(np.uint8)
+    table = to_device(row, device).expand(BEYOND // 251 + 1, 251).contiguous()
+    values, indices = table.topk(2)
+    assert values.amin(0).tolist() == values.amax(0).tolist() == [250, 249]
+    assert indices[-1].tolist() == np.argsort(row)[:-3:-1].tolist()
+    assert torch.isin(table, table[0, :3]).sum().item() == 3 * len(table)
+    assert torch.searchsorted(table.zero_().view(-1), 0, right=True).item() == table.numel()

@@ -67,7 +67,13 @@ def test_unique_of_any_shape_and_strides(device, case):
 
 @pytest.mark.parametrize(
     ("dtype", "low", "high"),
-    [("int64", 5, 900), ("int64", 2**62, 2**62 + 9), ("int8", -128, 128), ("bool", 0, 2), ("int64", -(2**63), 2**63)],
+    [
+        ("int64", 5, 900),
+        ("int64", 2**62, 2**62 + 9),
+        ("int8", -128, 128),
+        ("bool", 0, 2),
+        ("int64", -(2**63), 2**63),
+    ],
 )
 def test_unique_of_many_integers(device, dtype, low, high):
     array = np.random.default_rng(0).integers(low, high, (3, 1500)).astype(dtype)
