@@ -10,6 +10,9 @@ namespace {
 
 using OptionalGenerator = OptionalRef<Generator>;
 
+/// PyTorch's limit.
+constexpr std::int64_t kMostCategories = 1 << 24;
+
 DimVector common_shape(Named first, Named second) {
   DimVector shape = first.tensor.sizes();
   if (!broadcast_into(shape, second.tensor.sizes())) {
@@ -49,6 +52,24 @@ Tensor successes(const Tensor& p, IntArrayRef shape, OptionalGenerator generator
   fail_if_any(p.clamp(0, 1) != p,
               [](Fault) { fail("a probability is out of range or NaN; expected all in [0, 1]"); });
   return chances(p, shape, generator) < p;
+}
+
+/// Inverts the cumulative weights, whose largest step is 1.
+Tensor draw_with_replacement(const Tensor& weights, IntArrayRef shape,
+                             OptionalGenerator generator) {
+  const Tensor totals = weights.cumsum(-1);
+  const std::int64_t last = totals.size(-1) - 1;
+  const Tensor targets = chances(totals, shape, generator).mul_(totals.narrow(-1, last, 1));
+  // Without the last total, even invalid weights give an index that is in range.
+  return searchsorted(totals.narrow(-1, 0, last), targets, false, true);
+}
+
+/// Each category arrives after an exponential time with its weight as the rate, and the first to
+/// arrive are taken (Efraimidis and Spirakis, "Weighted random sampling with a reservoir", 2006).
+Tensor draw_without_replacement(const Tensor& weights, std::int64_t count,
+                                OptionalGenerator generator) {
+  const Tensor times = draw_for(weights, weights.sizes(), {Distribution::Exponential}, generator);
+  return std::get<1>(weights.to(times.dtype()).log().sub_(times.log_()).topk(count));
 }
 
 }  // namespace
@@ -125,6 +146,61 @@ Tensor binomial_composite(const Tensor& count, const Tensor& prob, OptionalGener
   const Tensor u = chances(count, shape, generator);
   const Tensor v = chances(count, shape, generator);
   return _binomial_count(count, prob, u, v).to(count.dtype());
+}
+
+TensorSpec multinomial_meta(const Tensor& self, std::int64_t num_samples, bool replacement,
+                            OptionalGenerator generator) {
+  if (self.dim() != 1 && self.dim() != 2) {
+    fail<ShapeError>("input has shape {}; expected 1 or 2 dimensions", self.sizes());
+  }
+  if (!self.is_floating_point()) {
+    fail<DTypeError>("input has dtype {}; expected a floating-point one", self.dtype());
+  }
+  const std::int64_t categories = self.size(-1);
+  if (categories < 1 || categories > kMostCategories) {
+    fail<ShapeError>("input has {} categories; expected 1 to {}", categories, kMostCategories);
+  }
+  if (num_samples < 1) fail("num_samples is {}; expected at least 1", num_samples);
+  if (!replacement && num_samples > categories) {
+    fail("num_samples is {}; without replacement, expected at most the {} categories", num_samples,
+         categories);
+  }
+  DimVector shape = self.sizes();
+  shape.back() = num_samples;
+  return random_spec(shape, kLong, self.device(), generator);
+}
+
+void multinomial_kernel(const Tensor& out, const Tensor& self, std::int64_t num_samples,
+                        bool replacement, OptionalGenerator generator) {
+  const auto [least, most] = self.aminmax(-1, true);
+  const Tensor scale = most.to(widest_real(self.device()));
+  // The quotient is NaN if the largest weight is zero, infinite or NaN.
+  fail_if_any((least < 0) | (scale / scale).isnan(), [](Fault) {
+    fail("a row has a negative, infinite or NaN weight, or only zeros; expected a distribution");
+  });
+  copy_elements(out, replacement || num_samples == 1
+                         ? draw_with_replacement(self / scale, out.sizes(), generator)
+                         : draw_without_replacement(self, num_samples, generator));
+}
+
+TensorSpec randperm_meta(std::int64_t n, const TensorOptions& options,
+                         OptionalGenerator generator) {
+  const ScalarType dtype = options.dtype_opt().value_or(kLong);
+  if (n < 0) fail("n is {}; expected at least 0", n);
+  if (dtype == kBool || is_complex(dtype)) {
+    fail<NotImplementedError>("dtype is {}; expected an integer or floating-point one", dtype);
+  }
+  if (n - 1 > last_exact_integer(dtype)) {
+    fail("n is {}; expected at most {} for {}", n, last_exact_integer(dtype) + 1, dtype);
+  }
+  return random_spec({n}, dtype, options.device(), generator);
+}
+
+void randperm_kernel(const Tensor& out, std::int64_t n, const TensorOptions& /*options*/,
+                     OptionalGenerator generator) {
+  // Only equal keys favour one order, and of a billion keys, two are equal once in forty draws.
+  const Law any_bits{Distribution::Integers};
+  copy_elements(out, drawn({n}, kLong, out.device(), any_bits, generator).argsort());
 }
 
 }  // namespace rushlight::ops

@@ -64,6 +64,18 @@ def test_flips_joins_and_triangles_beyond_32_bits(device):
 
 
 @pytest.mark.sweep
+@pytest.mark.parametrize("shape", [(BEYOND,), (BEYOND // 2, 2), (BEYOND // 2, 2, 1)], ids=str)
+def test_scans_and_softmax_beyond_32_bits(device, shape):
+    require_memory(device, 24)
+    dim = 1 if len(shape) == 3 else 0
+    x = torch.ones(shape, dtype=torch.uint8, device=device)
+    assert x.cumsum_(dim).view(-1)[-1].item() == shape[dim] % 256
+    x = torch.zeros(shape, dtype=torch.bfloat16, device=device)
+    last = x.softmax(dim).view(-1)[-1].item()
+    assert last == pytest.approx(1 / shape[dim], rel=2**-8, abs=0)
+
+
+@pytest.mark.sweep
 def test_positions_beyond_32_bits(device):
     require_memory(device, 16)
     ramp = torch.linspace(0.5, 200.5, BEYOND, dtype=torch.uint8, device=device)

@@ -42,6 +42,12 @@ def test_scatters_without_any_optional_feature():
 
 
 @pytest.mark.sweep
+def test_scans_softmax_and_random_numbers_without_any_optional_feature():
+    files = (TESTS / f"ops/test_{name}.py" for name in ("scans", "softmax", "random"))
+    run_masked(f"{INTEGER_FEATURES},float64", *files)
+
+
+@pytest.mark.sweep
 @pytest.mark.parametrize("mask", [INTEGER_FEATURES, f"{INTEGER_FEATURES},float64"])
 def test_kernels_and_operators(mask):
     run_masked(mask, *LAYOUTS, TESTS / "math", TESTS / "ops", "-m", "not sweep")

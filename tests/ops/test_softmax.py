@@ -65,7 +65,7 @@ def test_half_types_compute_in_float32(device, dtype, shape, dim):
 
 def test_dtype_converts_the_input_first(device):
     x = torch.tensor([1000.3, 1000.4], device=device)  # One number in bfloat16.
-    assert x.softmax(0, dtype=torch.bfloat16).tolist() == [0.5, 0.5]
+    assert torch.special.softmax(x, 0, dtype=torch.bfloat16).tolist() == [0.5, 0.5]
     assert torch.tensor([3, 3], device=device).softmax(0, torch.float32).tolist() == [0.5, 0.5]
 
 

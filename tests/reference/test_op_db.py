@@ -261,7 +261,8 @@ def test_forms(entry, dtype, device, check_each):
         if takes_out and _tensors(expected) and "out" not in case.kwargs:
             yield "out=", functools.partial(call_with_out, expected)
         for alias in entry.aliases:
-            yield alias.name, operator.attrgetter(alias.name)(rushlight)
+            if not alias.name.startswith("nn."):  # There is no such module.
+                yield alias.name, operator.attrgetter(alias.name)(rushlight)
 
     def call_with_out(expected, *args, **kwargs):
         is_list = type(expected) in (tuple, list)  # Those are not resized.
