@@ -1,4 +1,5 @@
-// Plans that are a single run of memory go straight to a loop; the rest go through map_blocks.cpp.
+// Plans that are a single run of memory go straight to a loop, or through map_pieces.cpp if they
+// convert; the rest go through map_blocks.cpp.
 
 #include "cpu/map.h"
 
@@ -6,6 +7,7 @@
 #include "cpu/convert.h"
 #include "cpu/map_blocks.h"
 #include "cpu/map_kernel.h"
+#include "cpu/map_pieces.h"
 #include "cpu/strided_copy.h"
 #include "cpu/threads.h"
 #include "generated/map_function.h"
@@ -106,7 +108,14 @@ bool try_direct_copy(const MapPlan& plan) {
 }
 
 void run(const MapKernel& kernel, const MapPlan& plan) {
-  if (plan.sizes.size() > 1 || !try_contiguous(kernel, plan)) map_in_blocks(&kernel, plan);
+  if (plan.sizes.size() == 1 && try_contiguous(kernel, plan)) return;
+  if (is_convertible_run(plan)) {
+    in_parallel(plan, [&](std::int64_t begin, std::int64_t end) {
+      map_in_pieces(kernel, plan, begin, end);
+    });
+  } else {
+    map_in_blocks(&kernel, plan);
+  }
 }
 
 /// Whether lanes of the `narrow` dtype hold all of the operand's values.

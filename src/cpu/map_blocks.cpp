@@ -4,11 +4,11 @@
 #include "cpu/map_blocks.h"
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 
 #include "core/dtypes.h"
 #include "cpu/convert.h"
+#include "cpu/lazy_flags.h"
 #include "cpu/strided_copy.h"
 #include "cpu/threads.h"
 
@@ -88,28 +88,17 @@ class Scratch {
   std::unique_ptr<Line[]> far_;
 };
 
-/// Applies an operand's lazy flags to packed elements, in a buffer padded to whole cache lines.
-void apply_flags(const MapOperand& operand, std::byte* data, std::int64_t count) {
-  if (kind_of(operand.dtype) < NumberKind::Floating) {
-    visit_dtype(operand.dtype, [&]<class T>(std::type_identity<T>) {
-      if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-        auto* numbers = reinterpret_cast<std::make_unsigned_t<T>*>(data);
-        for (std::int64_t i = 0; operand.neg && i < count; ++i) numbers[i] = -numbers[i];
-      }
-    });
-    return;
+/// Writes `first + i * stride`, in groups of a fixed size that compile to vectors.
+template <class T>
+void count_up(T* to, std::int64_t count, std::int64_t first, std::int64_t stride) {
+  constexpr int kGroup = 8;
+  T offsets[kGroup];
+  for (int i = 0; i < kGroup; ++i) offsets[i] = static_cast<T>(i * stride);
+  for (; count >= kGroup; count -= kGroup, to += kGroup, first += kGroup * stride) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kGroup; ++i) to[i] = static_cast<T>(first) + offsets[i];
   }
-  std::byte signs[kCacheLine] = {};
-  const std::int64_t part = element_size(to_real(operand.dtype));
-  const bool conj = operand.conj && is_complex(operand.dtype);
-  for (std::int64_t end = part; end <= kCacheLine; end += 2 * part) {
-    if (operand.neg) signs[end - 1] = std::byte{0x80};
-    if (operand.neg != conj) signs[end + part - 1] = std::byte{0x80};
-  }
-  for (std::byte* end = data + count * element_size(operand.dtype); data < end;
-       data += kCacheLine) {
-    for (std::int64_t i = 0; i < kCacheLine; ++i) data[i] ^= signs[i];
-  }
+  for (int i = 0; i < count; ++i) to[i] = static_cast<T>(first) + offsets[i];
 }
 
 /// Works through boxes in one thread. It has a buffer for each operand, and a spare one.
@@ -237,14 +226,19 @@ class BoxRunner {
         });
   }
 
+  template <class T>
   void write_positions(std::size_t operand, std::byte* packed) const {
-    auto* positions = reinterpret_cast<std::int64_t*>(packed);
-    const std::int64_t count = axes_[0].extent;
-    const std::int64_t stride = axes_[0].strides[operand];
     for_each_slice(operand, axes_.size(), 0, [&](std::int64_t in_buffer, std::int64_t offset) {
-      const std::int64_t first = offsets_[operand] + offset;
-      for (std::int64_t i = 0; i < count; ++i) positions[in_buffer + i] = first + i * stride;
+      count_up(reinterpret_cast<T*>(packed) + in_buffer, axes_[0].extent,
+               offsets_[operand] + offset, axes_[0].strides[operand]);
     });
+  }
+
+  void read_positions(std::size_t operand, std::byte* destination) const {
+    if (input_dtype_ == kDouble) return write_positions<double>(operand, destination);
+    if (input_dtype_ == kLong) return write_positions<std::int64_t>(operand, destination);
+    write_positions<std::int64_t>(operand, spare_buffer());
+    find_converter(kLong, input_dtype_)(destination, spare_buffer(), volume_);
   }
 
   /// Packs an input's values over the box, as `input_dtype_`.
@@ -258,17 +252,28 @@ class BoxRunner {
       find_strided_copy(element_size(input_dtype_))(destination, element.bytes, {volume_, 1, 0},
                                                     {});
     } else if (input.source == Source::Position) {
-      write_positions(operand, spare_buffer());
-      find_converter(kLong, input_dtype_)(destination, spare_buffer(), volume_);
+      read_positions(operand, destination);
     } else if (is_plain(input, input_dtype_)) {
       transfer(operand, destination);
-    } else if (is_plain(input, input.dtype) && is_packed(operand, axes_.size())) {
-      find_converter(input.dtype, input_dtype_)(destination, address(operand), volume_);
     } else {
-      transfer(operand, spare_buffer());
-      if (input.conj || input.neg) apply_flags(input, spare_buffer(), volume_);
-      find_converter(input.dtype, input_dtype_)(destination, spare_buffer(), volume_);
+      read_changed(operand, destination);
     }
+  }
+
+  /// The same for elements that are converted or have lazy flags.
+  void read_changed(std::size_t operand, std::byte* destination) const {
+    const MapOperand& input = plan_.operands[operand];
+    const bool converts = input.dtype != input_dtype_;
+    const std::byte* source = address(operand);
+    if (!is_packed(operand, axes_.size())) {
+      transfer(operand, spare_buffer());
+      source = spare_buffer();
+    }
+    if (input.conj || input.neg) {
+      apply_flags(input, converts ? spare_buffer() : destination, source, volume_);
+      source = spare_buffer();
+    }
+    if (converts) find_converter(input.dtype, input_dtype_)(destination, source, volume_);
   }
 
   /// The input's buffer, filled. A broadcast input often has in it what the last box left.

@@ -32,7 +32,21 @@ inline constexpr Element<V> kLongestShift = 8 * sizeof(Element<V>) - 1;
 /// A negative count does too.
 template <IntegerLanes V>
 RUSHLIGHT_INLINE Mask<V> shifts_all_out(const V& count) {
-  return (count & V(~kLongestShift<V>)) != V(0);
+  return (count & ~V(kLongestShift<V>)) != V(0);
+}
+
+/// `shift(x, count)` for the count's lowest bits. Narrow lanes shift only by a constant.
+template <IntegerLanes V, class Shift>
+RUSHLIGHT_INLINE V shift_by_lanes(V x, const V& count, Shift shift) {
+  if constexpr (sizeof(Element<V>) >= 4) {
+    return shift(x, count & V(kLongestShift<V>));
+  } else {
+#pragma GCC unroll 4
+    for (int bit = 1; bit < kLongestShift<V>; bit *= 2) {
+      x = select((count & V(bit)) == V(0), x, shift(x, bit));
+    }
+    return x;
+  }
 }
 
 /// The neighbour of `from` on the side of `to`, for the bits of floating-point numbers with that
@@ -56,13 +70,15 @@ RUSHLIGHT_INLINE V unless_either_is_nan(const V& a, const V& b, const V& result)
 
 template <IntegerLanes V>
 RUSHLIGHT_INLINE V bitwise_left_shift(const V& x, const V& count) {
-  return select(detail::shifts_all_out(count), V(0), x << (count & V(detail::kLongestShift<V>)));
+  const auto shift = [](const V& bits, const auto& by) { return bits << by; };
+  return select(detail::shifts_all_out(count), V(0), detail::shift_by_lanes(x, count, shift));
 }
 
 template <IntegerLanes V>
 RUSHLIGHT_INLINE V bitwise_right_shift(const V& x, const V& count) {
+  const auto shift = [](const V& bits, const auto& by) { return bits >> by; };
   return select(detail::shifts_all_out(count), select(x < V(0), ~V(0), V(0)),
-                x >> (count & V(detail::kLongestShift<V>)));
+                detail::shift_by_lanes(x, count, shift));
 }
 
 template <Lanes V>
@@ -109,10 +125,11 @@ RUSHLIGHT_INLINE V times_power_of_two(const V& x, const V& n) {
   using F = Format<V>;
   const V whole = round_to_even(n);
   const Scaled<V> parts = split(x);
+  const V rest = select(is_infinite(n), n, n - whole);
   const auto with_rest = [&] {
-    return parts.fraction * exp((n - whole) * std::numbers::ln2_v<Element<V>>);
+    return parts.fraction * exp(rest * std::numbers::ln2_v<Element<V>>);
   };
-  const V fraction = where_needed(whole != n, with_rest, parts.fraction);
+  const V fraction = where_needed(rest != V(0), with_rest, parts.fraction);
   // The first factor leaves a normal number, so only the second rounds.
   const V exponent = parts.exponent + whole;
   const V first = larger(smaller(exponent, F::kBias), 2 - F::kBias);

@@ -58,11 +58,30 @@ RUSHLIGHT_INLINE V round_scaled(const V& x, const V& up, const V& down) {
   return select(magnitude(steps) < 2 / Format<V>::kEpsilon, rounded, x);
 }
 
+namespace detail {
+
+/// `a / b`. Vectors divide floats much faster, and that is exact for numbers of up to 24 bits.
+template <IntegerLanes V>
+RUSHLIGHT_INLINE V whole_quotient(const V& a, const V& b) {
+  if constexpr (sizeof(Element<V>) == 4) {
+    if (V::arithmetic().exact_division) {
+      using Real = typename V::template With<float>;
+      const Real x = convert<Real>(a);
+      const Real y = convert<Real>(b);
+      const auto of_integers = [&] { return std::array{a / b}; };
+      return where_needed<V, 1>(magnitude(x) >= Real(0x1p24F), of_integers, {convert<V>(x / y)})[0];
+    }
+  }
+  return a / b;
+}
+
+}  // namespace detail
+
 // For integers, a divisor of zero gives zero, and the lowest number over -1 wraps to itself.
 
 template <IntegerLanes V>
 RUSHLIGHT_INLINE V trunc_divide(const V& a, const V& b) {
-  return select(b == V(0), V(0), a / b);
+  return select(b == V(0), V(0), detail::whole_quotient(a, b));
 }
 template <RealLanes V>
 RUSHLIGHT_INLINE V trunc_divide(const V& a, const V& b) {
@@ -71,7 +90,7 @@ RUSHLIGHT_INLINE V trunc_divide(const V& a, const V& b) {
 
 template <IntegerLanes V>
 RUSHLIGHT_INLINE V fmod(const V& a, const V& b) {
-  return select(b == V(0), V(0), a - a / b * b);
+  return select(b == V(0), V(0), a - detail::whole_quotient(a, b) * b);
 }
 
 namespace detail {
@@ -145,7 +164,7 @@ RUSHLIGHT_INLINE V remainder(const V& a, const V& b) {
 
 template <IntegerLanes V>
 RUSHLIGHT_INLINE V floor_divide(const V& a, const V& b) {
-  const V quotient = a / b;
+  const V quotient = detail::whole_quotient(a, b);
   const V floored = select(detail::opposes(a - quotient * b, b), quotient - V(1), quotient);
   return select(b == V(0), V(0), floored);
 }

@@ -49,7 +49,7 @@ Tensor leading_corner(const Tensor& tensor, std::int64_t count) {
 }
 
 bool all_equal(const Tensor& self, const Tensor& other) {
-  return !(self != other).sum().item<bool>();
+  return (self == other).all().item<bool>();
 }
 
 }  // namespace
@@ -100,7 +100,7 @@ Tensor isclose_mapped(const MapRequest& request, const Tensor& self, const Tenso
 
 bool allclose_composite(const Tensor& self, const Tensor& other, double rtol, double atol,
                         bool equal_nan) {
-  return !(~self.isclose(other, rtol, atol, equal_nan)).sum().item<bool>();
+  return self.isclose(other, rtol, atol, equal_nan).all().item<bool>();
 }
 
 bool equal_composite(const Tensor& self, const Tensor& other) {

@@ -19,7 +19,7 @@ bool is_whole(const Operand& operand) {
 /// Looking into a GPU's memory would cost more than the division, so there a zero gives zero.
 bool is_known_to_hold_zero(const Operand& divisor) {
   if (!divisor.is_tensor()) return divisor.scalar() == 0;
-  return divisor.tensor().is_cpu() && (divisor.tensor() == 0).sum().item<bool>();
+  return divisor.tensor().is_cpu() && !divisor.tensor().all().item<bool>();
 }
 
 void check_division(const Operand& self, const Operand& other) {

@@ -94,6 +94,11 @@ def test_masked_fill_keeps_the_dtype_and_may_read_what_it_writes(device):
     assert mask.masked_fill_(mask, False).tolist() == [[False, False]] * 2
 
 
+def test_where_alone_gives_positions(device):
+    rows, columns = torch.where(torch.tensor([[0, 2], [3, 0]], device=device))
+    assert (rows.tolist(), columns.tolist()) == ([0, 1], [1, 0])
+
+
 def test_the_condition_takes_no_part_in_promotion():
     assert torch.where(torch.tensor([2, 0], dtype=torch.uint8), 300, -1).tolist() == [300, -1]
 

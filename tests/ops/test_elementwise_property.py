@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import rushlight as torch
-from gpu.layouts import strided
+from layouts import strided
 from support import NUMPY_DTYPES, to_device, to_numpy
 
 RANKS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}

@@ -106,9 +106,11 @@ def test_nextafter_steps_through_every_half_precision_number(device, dtype):
         (lambda *x: torch.addcdiv(*x, value=1e-30), (0.0, 1e-20, 1e-30), 1e-20),
         (torch.ldexp, (2.0**-100, 200.5), 2**100.5),
         (torch.ldexp, (2.0**-100 * 1j, 200 + 1j), 1j * 2 ** (100 + 1j)),
+        (torch.ldexp, (1e-30, inf), inf),
+        (torch.ldexp, (inf, -inf), nan),
         (torch.deg2rad, (3e38,), np.deg2rad(3e38)),
     ],
 )
 def test_no_step_overflows_or_underflows(device, function, arguments, expected):
     result = function(*(torch.tensor([value], device=device) for value in arguments))
-    assert result.item() == pytest.approx(expected, rel=4e-7, abs=0)
+    assert result.item() == pytest.approx(expected, rel=4e-7, abs=0, nan_ok=True)

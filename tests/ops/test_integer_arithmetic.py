@@ -31,7 +31,9 @@ SHIFTS_AND_DIVISORS = [
     (torch.gcd, math.gcd),
 ]
 SIMPLE = [
-    *((getattr(operator, name),) * 2 for name in ["add", "sub", "mul", "and_", "or_", "xor", "lt", "le", "eq", "ne"]),
+    *((apply, apply) for apply in [operator.add, operator.sub, operator.mul]),
+    *((apply, apply) for apply in [operator.and_, operator.or_, operator.xor]),
+    *((apply, apply) for apply in [operator.lt, operator.le, operator.eq, operator.ne]),
     (lambda a, b: a.sub(b, alpha=3), lambda a, b: a - 3 * b),
     (lambda a, b: a.addcmul(b, b, value=5), lambda a, b: a + 5 * b * b),
     (torch.maximum, max),
@@ -53,7 +55,8 @@ def pairs(dtype, *, divisors=False):
     info = np.iinfo(dtype)
     small = [0, 1, 2, 3, 6, 7, 8, 15, 16, 31, 32, 33, 63, 64, 96, -1, -2, -7, -96]
     large = [info.min, info.min + 1, info.max // 3, info.max // 2 + 1, info.max - 1, info.max]
-    numbers = np.array(sorted({n for n in small + large if n >= info.min}), dtype)
+    large += [2**24 - 1, 2**24 + 1, -(2**24) - 3]
+    numbers = np.array(sorted({n for n in small + large if info.min <= n <= info.max}), dtype)
     a, b = np.meshgrid(numbers, numbers[numbers != 0] if divisors else numbers)
     return a.ravel()[1 - a.size % 2 :], b.ravel()[1 - a.size % 2 :]
 

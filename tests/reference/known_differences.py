@@ -15,7 +15,7 @@ class Difference:
 
 DIFFERENCES = [
     Difference(
-        "view_as_complex",
+        "view_as_complex complex",
         "values",
         "There is no complex32.",
         lambda case: case.args[0].element_size() == 2,

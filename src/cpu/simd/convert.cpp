@@ -95,6 +95,7 @@ template <class From, class To>
                                          std::int64_t count) {
   auto* out = static_cast<To*>(destination);
   const auto* in = static_cast<const From*>(source);
+#pragma GCC unroll 4
   for (; count >= Floats::kLanes; count -= Floats::kLanes) {
     convert_vector(out, in);
     in += Floats::kLanes;
