@@ -38,6 +38,12 @@ def remainder(x1: Any, x2: Any) -> Tensor:
     return torch.copysign(result, x2) if result.is_floating_point() else result
 
 
+def power(x1: Any, x2: Any) -> Tensor:
+    """For the number 0.5 PyTorch takes a square root, which differs at -0 and -infinity."""
+    is_root = not isinstance(x2, Tensor) and x2 in (0.5, -0.5)
+    return torch.pow(*as_tensors(x1, x2)) if is_root else torch.pow(x1, x2)
+
+
 def positive(x: Tensor) -> Tensor:
     """A new array, where PyTorch returns the same one."""
     return torch.positive(x).clone()

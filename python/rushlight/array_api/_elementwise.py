@@ -90,7 +90,7 @@ bitwise_xor = _binary("bitwise_xor", torch.bitwise_xor)
 divide = _binary("divide", torch.div)
 floor_divide = _binary("floor_divide", _arithmetic.floor_divide)
 multiply = _binary("multiply", torch.mul)
-pow = _binary("pow", torch.pow)
+pow = _binary("pow", _arithmetic.power)
 remainder = _binary("remainder", _arithmetic.remainder)
 subtract = _binary("subtract", torch.sub)
 
