@@ -92,3 +92,10 @@ def test_apply_and_map_run_python_on_each_element():
         torch.ones(1, requires_grad=True).apply_(abs)
     with pytest.raises(TypeError, match="apply_: a tensor is on meta"):
         x.to("meta").apply_(abs)
+
+
+def test_a_variable_is_a_new_leaf_on_the_same_memory():
+    data = 2 * torch.ones(1, requires_grad=True)
+    x = torch.autograd.Variable(data, requires_grad=True)
+    assert (x.is_leaf, x.requires_grad, x.data_ptr()) == (True, True, data.data_ptr())
+    assert isinstance(data, torch.autograd.Variable)

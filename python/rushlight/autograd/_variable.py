@@ -1,0 +1,15 @@
+"""The wrapper that tensors needed before they had gradients themselves."""
+
+from rushlight._C import Tensor
+
+
+class _EveryTensor(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor)
+
+
+class Variable(metaclass=_EveryTensor):
+    """Gives a new leaf on the memory of `data`. Every tensor counts as an instance."""
+
+    def __new__(cls, data: Tensor, requires_grad: bool = False) -> Tensor:  # type: ignore[misc]
+        return Tensor._make_subclass(Tensor, data, requires_grad)
