@@ -156,7 +156,7 @@ void bind_tensor_members() {
   def_method(
       "register_hook",
       [](const Tensor& self, nb::callable hook) {
-        return RemovableHandle{detail::add_hook(self, Callback(std::move(hook)))};
+        return RemovableHandle{detail::add_hook(self, Callback(std::move(hook)), false)};
       },
       "hook"_a,
       "Calls `hook` with the tensor's gradient; a tensor that it returns is used instead.");
@@ -202,6 +202,9 @@ void bind_autograd(nb::module_& module) {
              "create_graph"_a, "inputs"_a.none());
   module.def("_grad", grad, "outputs"_a, "inputs"_a, "gradients"_a.none(), "retain_graph"_a.none(),
              "create_graph"_a, "allow_unused"_a);
+  module.def("_add_hook_after_collection", [](const Tensor& tensor, nb::callable hook) {
+    return RemovableHandle{detail::add_hook(tensor, Callback(std::move(hook)), true)};
+  });
   module.def("_record_custom", record_custom);
 }
 

@@ -18,7 +18,7 @@ Tensor run_hooks(const GraphNode::Output& output, Tensor gradient) {
   // On copies, since a hook may add or remove hooks, itself included.
   for (const NumberedHook& entry : std::vector(output.hooks)) {
     const Hook hook = *entry.hook;
-    Tensor replacement = hook ? hook(gradient) : Tensor();
+    Tensor replacement = hook && !entry.follows_collection ? hook(gradient) : Tensor();
     if (!replacement.defined()) continue;
     if (replacement.sizes() != output.sizes || replacement.dtype() != output.dtype ||
         replacement.device() != output.device) {
@@ -29,6 +29,13 @@ Tensor run_hooks(const GraphNode::Output& output, Tensor gradient) {
     gradient = std::move(replacement);
   }
   return gradient;
+}
+
+void collect_and_tell(const GraphNode::Output& output, TensorState& state, Tensor gradient) {
+  collect(state, std::move(gradient));
+  for (const NumberedHook& entry : std::vector(output.hooks)) {
+    if (const Hook hook = *entry.hook; hook && entry.follows_collection) hook(Tensor());
+  }
 }
 
 class Pass {
@@ -127,7 +134,7 @@ class Pass {
       const std::shared_ptr<TensorState> collector =
           targets_.empty() ? output.collector.lock() : nullptr;
       if (collector != nullptr)
-        collect(*collector, is_leaf ? std::move(gradients[i]) : gradients[i]);
+        collect_and_tell(output, *collector, is_leaf ? std::move(gradients[i]) : gradients[i]);
     }
     for (const std::size_t target : task.captures)
       captured_[target] = gradients[targets_[target].input_nr];
@@ -227,7 +234,9 @@ void backward(const tensor_list& tensors, const tensor_list& grad_tensors,
     Tensor& gradient = gradients[input - inputs.begin()];
     const bool is_repeated = std::any_of(
         inputs.begin(), input, [&](const Tensor& earlier) { return earlier.is_same(*input); });
-    if (gradient.defined() && !is_repeated) collect(*state_of(*input), std::move(gradient));
+    if (!gradient.defined() || is_repeated) continue;
+    const Edge edge = edge_of(*input);
+    collect_and_tell(output_of(edge), *state_of(*input), std::move(gradient));
   }
 }
 

@@ -20,6 +20,8 @@ struct TensorState;
 struct NumberedHook {
   unsigned number;
   std::shared_ptr<Hook> hook;
+  /// Whether it waits until the gradient has been added to `grad()`, and then cannot replace it.
+  bool follows_collection;
 };
 
 class GraphNode : public Node {

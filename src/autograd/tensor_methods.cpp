@@ -26,12 +26,13 @@ autograd::Edge required_edge(const Tensor& tensor) {
   return autograd::edge_of(tensor);
 }
 
-const autograd::NumberedHook& append_hook(const Tensor& tensor, const autograd::Hook& hook) {
+const autograd::NumberedHook& append_hook(const Tensor& tensor, const autograd::Hook& hook,
+                                          bool follows_collection) {
   static std::atomic<unsigned> count = 0;
   const detail::ErrorContext context("register_hook");
   std::vector<autograd::NumberedHook>& hooks = output_of(required_edge(tensor)).hooks;
   std::erase_if(hooks, [](const autograd::NumberedHook& entry) { return !*entry.hook; });
-  hooks.push_back({count++, std::make_shared<autograd::Hook>(hook)});
+  hooks.push_back({count++, std::make_shared<autograd::Hook>(hook), follows_collection});
   return hooks.back();
 }
 
@@ -103,11 +104,12 @@ bool Tensor::retains_grad() const {
 }
 
 unsigned Tensor::register_hook(const autograd::Hook& hook) const {
-  return append_hook(*this, hook).number;
+  return append_hook(*this, hook, /*follows_collection=*/false).number;
 }
 
-std::weak_ptr<autograd::Hook> detail::add_hook(const Tensor& tensor, const autograd::Hook& hook) {
-  return append_hook(tensor, hook).hook;
+std::weak_ptr<autograd::Hook> detail::add_hook(const Tensor& tensor, const autograd::Hook& hook,
+                                               bool follows_collection) {
+  return append_hook(tensor, hook, follows_collection).hook;
 }
 
 void Tensor::remove_hook(unsigned number) const {

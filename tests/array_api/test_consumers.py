@@ -59,7 +59,7 @@ CALLS = [
     "metrics.accuracy_score(labels, guesses)",
     "metrics.f1_score(labels, guesses, average=None)",
     "metrics.roc_curve(labels == 0, a)",
-    "metrics.pairwise.euclidean_distances(X, X[:5])",
+    "metrics.pairwise.euclidean_distances(X[5:], X[:5])",
     "metrics.pairwise.rbf_kernel(X)",
     "split(X, labels, random_state=0)",
     "GaussianNB().fit(X, labels).predict_proba(X)",
@@ -84,6 +84,7 @@ def assert_agrees(ours, expected, device):
 
 
 def check(call, device):
+    torch.set_default_dtype(torch.float64)  # As in NumPy, for the libraries' own constants.
     tensors = {name: to_device(values, device) for name, values in DATA.items()}
     with sklearn.config_context(array_api_dispatch=True):
         assert_agrees(eval(call, LIBRARIES | tensors), eval(call, LIBRARIES | DATA), device)

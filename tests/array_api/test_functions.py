@@ -88,7 +88,9 @@ def scope_on(device):
     return arrays | {"xp": xp, "here": {"device": device}}
 
 
-@pytest.mark.parametrize("expression", [e for row in EXPRESSIONS.split("\n") if row for e in row.split("; ")])
+@pytest.mark.parametrize(
+    "expression", [e for row in EXPRESSIONS.split("\n") if row for e in row.split("; ")]
+)
 def test_an_expression_gives_what_numpy_gives(device, expression):
     expected = eval(expression, INPUTS | {"xp": np, "here": {}})
     assert_same(eval(expression, scope_on(device)), expected, device)
@@ -124,7 +126,10 @@ def test_any_basic_index_reads_and_writes_like_numpy(key, number):
 @pytest.mark.parametrize(
     ("expression", "error"),
     [
-        *[(e, IndexError) for e in ("xp.sum(s, axis=0)", "xp.expand_dims(u, axis=2)", "u[::-1, 0]")],
+        *[
+            (e, IndexError)
+            for e in ("xp.sum(s, axis=0)", "xp.expand_dims(u, axis=2)", "u[::-1, 0]")
+        ],
         *[(e, TypeError) for e in ("float(z[0, 0])", "xp.astype(z, xp.float32)", "u + 'a'")],
         *[
             (e, ValueError)

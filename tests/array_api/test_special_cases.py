@@ -14,11 +14,9 @@ from support import to_device, to_numpy
 REALS = [0.0, -0.0, 0.5, -0.5, 1, -1, 2, -2, 2.5, 3, -3, np.inf, -np.inf, np.nan]
 PAIRS = np.array([*itertools.product(REALS, repeat=2)])
 
-OF_COMPLEX = """abs acos acosh asin asinh atan atanh cos cosh exp isfinite isinf isnan log log1p log2
-    log10 round sin sinh sqrt tan tanh""".split()
-OF_REAL = [*OF_COMPLEX, *"ceil expm1 floor reciprocal sign signbit square trunc".split()]
-OF_TWO = """add atan2 copysign divide equal floor_divide greater hypot less_equal logaddexp multiply
-    nextafter not_equal pow remainder subtract maximum minimum""".split()
+OF_COMPLEX = ["abs", "acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh", "exp", "isfinite", "isinf", "isnan", "log", "log1p", "log2", "log10", "round", "sin", "sinh", "sqrt", "tan", "tanh"]
+OF_REAL = [*OF_COMPLEX, *["ceil", "expm1", "floor", "reciprocal", "sign", "signbit", "square", "trunc"]]
+OF_TWO = ["add", "atan2", "copysign", "divide", "equal", "floor_divide", "greater", "hypot", "less_equal", "logaddexp", "multiply", "nextafter", "not_equal", "pow", "remainder", "subtract", "maximum", "minimum"]
 
 
 def expected_of(name, *arguments):

@@ -218,3 +218,21 @@ def test_derivatives_of_whole_functions():
     assert functional.jacobian(torch.ones_like, b).item() == 0
     with pytest.raises(RuntimeError, match="independent"):
         functional.jacobian(torch.ones_like, b, strict=True)
+
+
+def test_a_hook_after_accumulation_sees_the_total_and_may_step_the_leaf(device):
+    x = torch.ones(2, device=device, requires_grad=True)
+    seen = []
+
+    def step(leaf):
+        seen.append(leaf.grad.tolist())
+        leaf.sub_(leaf.grad)
+
+    with x.register_post_accumulate_grad_hook(step):
+        (x + 2 * x).sum().backward()
+        x.sum().backward(inputs=[x])
+        torch.autograd.grad(x.sum(), x)
+    x.sum().backward()
+    assert (seen, x.tolist()) == ([[3, 3], [4, 4]], [-6, -6])
+    with pytest.raises(RuntimeError, match="expected a leaf"):
+        (2 * x).register_post_accumulate_grad_hook(step)

@@ -1,10 +1,12 @@
 """Reverse-mode differentiation."""
 
-from collections.abc import Iterable
+import weakref
+from collections.abc import Callable, Iterable
 
 from rushlight import _C
 from rushlight._C import Tensor
 from rushlight._C.functions import zeros_like
+from rushlight._members import method
 from rushlight.autograd import functional as functional
 from rushlight.autograd._checks import GradcheckError as GradcheckError
 from rushlight.autograd._checks import gradcheck as gradcheck
@@ -64,3 +66,22 @@ def grad(
         zeros_like(x, requires_grad=create_graph) if gradient is None else gradient
         for x, gradient in zip(inputs, gradients, strict=True)
     )
+
+
+@method("register_post_accumulate_grad_hook")
+def _register_post_accumulate_grad_hook(
+    self: Tensor, hook: Callable[[Tensor], None]
+) -> _C.RemovableHandle:
+    """Calls `hook` with this leaf each time that `backward` has added to its `grad`."""
+    if not self.is_leaf:
+        raise RuntimeError(
+            "register_post_accumulate_grad_hook: the tensor has a grad_fn; expected a leaf"
+        )
+    # The graph must not keep the tensor, which keeps the graph.
+    reference = weakref.ref(self)
+
+    def call(_: None) -> None:
+        if (leaf := reference()) is not None:
+            hook(leaf)
+
+    return _C._add_hook_after_collection(self, call)
