@@ -60,6 +60,7 @@ from rushlight._devices import meta as meta
 from rushlight._devices import vulkan as vulkan
 from rushlight._dtypes import *
 from rushlight._hints import *
+from rushlight._in_place import *
 from rushlight._legacy import *
 from rushlight._limits import finfo as finfo
 from rushlight._limits import iinfo as iinfo
@@ -86,6 +87,7 @@ from rushlight.utils.dlpack import from_dlpack as from_dlpack
 from rushlight.utils.dlpack import to_dlpack as to_dlpack
 
 newaxis = None
+legacy_contiguous_format = contiguous_format
 
 if _TYPE_CHECKING:
     from rushlight import array_api as array_api
@@ -94,7 +96,7 @@ if _TYPE_CHECKING:
     from rushlight import types as types
 else:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         """Loads the submodules that few programs need at their first use."""
         if name not in ("array_api", "overrides", "testing", "types"):
             raise AttributeError(f"module 'rushlight' has no attribute {name!r}")

@@ -105,7 +105,7 @@ class _Storage:
         return self.size()
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.tolist())
+        yield from self.tolist()
 
     def __getitem__(self, index: int) -> Any:
         return self._elements.select(0, index).item()

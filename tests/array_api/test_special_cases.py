@@ -14,9 +14,11 @@ from support import to_device, to_numpy
 REALS = [0.0, -0.0, 0.5, -0.5, 1, -1, 2, -2, 2.5, 3, -3, np.inf, -np.inf, np.nan]
 PAIRS = np.array([*itertools.product(REALS, repeat=2)])
 
-OF_COMPLEX = ["abs", "acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh", "exp", "isfinite", "isinf", "isnan", "log", "log1p", "log2", "log10", "round", "sin", "sinh", "sqrt", "tan", "tanh"]
-OF_REAL = [*OF_COMPLEX, *["ceil", "expm1", "floor", "reciprocal", "sign", "signbit", "square", "trunc"]]
-OF_TWO = ["add", "atan2", "copysign", "divide", "equal", "floor_divide", "greater", "hypot", "less_equal", "logaddexp", "multiply", "nextafter", "not_equal", "pow", "remainder", "subtract", "maximum", "minimum"]
+OF_COMPLEX = """abs acos acosh asin asinh atan atanh cos cosh exp isfinite isinf isnan log log1p
+    log2 log10 round sin sinh sqrt tan tanh"""
+OF_REAL = f"{OF_COMPLEX} ceil expm1 floor reciprocal sign signbit square trunc"
+OF_TWO = """add atan2 copysign divide equal floor_divide greater hypot less_equal logaddexp multiply
+    nextafter not_equal pow remainder subtract maximum minimum"""
 
 
 def expected_of(name, *arguments):
@@ -35,14 +37,14 @@ def assert_same_values(ours, expected, *, signed_zeros=True):
         np.testing.assert_array_equal(*(np.signbit(x) & (expected == 0) for x in (ours, expected)))
 
 
-@pytest.mark.parametrize("name", OF_REAL)
+@pytest.mark.parametrize("name", OF_REAL.split())
 def test_a_real_function(device, name):
     x = np.float32(REALS)
     result = getattr(xp, name)(to_device(x, device))
     assert_same_values(result, expected_of(name, x), signed_zeros=name != "sign")
 
 
-@pytest.mark.parametrize("name", OF_TWO)
+@pytest.mark.parametrize("name", OF_TWO.split())
 def test_a_function_of_two_arrays_or_of_an_array_and_a_number(device, name):
     def check(first, second):
         moved = (x if isinstance(x, float) else to_device(x, device) for x in (first, second))
@@ -58,7 +60,7 @@ def test_a_function_of_two_arrays_or_of_an_array_and_a_number(device, name):
         check(number, np.float32(REALS))
 
 
-@pytest.mark.parametrize("name", OF_COMPLEX)
+@pytest.mark.parametrize("name", OF_COMPLEX.split())
 def test_a_complex_function(device, name):
     z = PAIRS.astype("float32").view("complex64")[:, 0]
     ours, expected = getattr(xp, name)(to_device(z, device)), expected_of(name, z)

@@ -90,6 +90,12 @@ def test_predicates(device):
         torch.numel([1])
 
 
+def test_in_place_functions_change_their_first_argument():
+    x = torch.tensor([-4.0, 9.0])
+    assert torch.clamp_(torch.sqrt_(torch.abs_(x)), max=2.5) is x
+    assert x.tolist() == [2, 2.5]
+
+
 def test_dtypes_have_short_names():
     dtypes = (torch.bool, torch.uint8, torch.long, torch.half, torch.bfloat16, torch.cdouble)
     assert [dtype.abbr for dtype in dtypes] == ["b8", "u8", "i64", "f16", "bf16", "c128"]

@@ -92,7 +92,7 @@ class Array(Tensor):
             raise ValueError(f"mT: the array has {self.ndim} dimensions; expected at least 2")
         return as_array(self.transpose(-2, -1))
 
-    def to_device(self, device: torch.device | str, /, *, stream: object = None) -> "Array":
+    def to_device(self, device: torch.device | str | int, /, *, stream: object = None) -> "Array":
         """The array on a device."""
         return as_array(super().to_device(device, stream=stream))
 
