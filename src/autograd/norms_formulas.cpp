@@ -30,8 +30,7 @@ Tensor norm_backward(const Tensor& gradient, const Tensor& x, double p, Optional
   const Tensor factor = with_kept_dims(gradient, x.sizes(), dims);
   if (p == 0 || p == 1) return factor * slope_of({}, wide, p);
   const Tensor sizes = wide.detach().abs();
-  const IntArrayRef listed = dims.value_or(IntArrayRef());
-  const Tensor top = p > 0 ? sizes.amax(listed, true) : sizes.amin(listed, true);
+  const Tensor top = p > 0 ? sizes.amax(dims, true) : sizes.amin(dims, true);
   if (std::isinf(p))
     return wide.sgn() * share_among(gradient, (sizes == top) | sizes.isnan(), dims);
   // Scaling changes no slope, and this keeps the norm in range. It cannot be done for a negative

@@ -1,9 +1,33 @@
 #include "autograd/reductions_formulas.h"
 
+#include <limits>
+
 #include "core/dtypes.h"
 #include "core/plans/reduce.h"
 
 namespace rushlight::autograd {
+namespace {
+
+/// For each factor, the product of those before it.
+Tensor product_of_earlier(const Tensor& x, std::int64_t dim) {
+  return cat({ones_like(x.narrow(dim, 0, 1)), x.slice(dim, 0, -1)}, dim).cumprod(dim);
+}
+
+/// The whole product over each factor where that product is a normal number, and elsewhere the
+/// product of the earlier and the later factors. Each way gets ones where it is not taken.
+Tensor product_of_others(const Tensor& x, std::int64_t dim) {
+  const double smallest = to_real(x.dtype()) == kFloat ? std::numeric_limits<float>::min()
+                                                       : std::numeric_limits<double>::min();
+  const Tensor size = x.detach().prod(dim, true).abs();
+  const Tensor divides = size.isfinite() & (size >= smallest);
+  const Tensor divisors = where(divides, x, 1);
+  const Tensor factors = where(divides, 1, x);
+  return where(
+      divides, divisors.prod(dim, true) / divisors,
+      product_of_earlier(factors, dim) * product_of_earlier(factors.flip(dim), dim).flip(dim));
+}
+
+}  // namespace
 
 Tensor with_kept_dims(const Tensor& reduced, IntArrayRef shape, OptionalIntArrayRef dims) {
   const DimSet removed = reduced_dims(dims, std::ssize(shape));
@@ -30,11 +54,14 @@ Tensor mean_backward(const Tensor& gradient, IntArrayRef shape, OptionalIntArray
 }
 
 Tensor prod_backward(const Tensor& gradient, const Tensor& x, std::optional<std::int64_t> dim) {
-  const Tensor is_zero = x == 0;
-  const Tensor factors = x + is_zero;
-  const Tensor has_no_other_zero = is_zero.sum(as_list(dim), true) == is_zero;
-  const Tensor others = factors.prod(dim, true) / factors * has_no_other_zero;
-  return with_kept_dims(gradient, x.sizes(), as_list(dim)) * others.conj();
+  if (x.numel() == 0) return zeros_like(x);
+  // Factors that were multiplied as another dtype have the slopes of that one.
+  const Tensor wide = x.to(compute_dtype(promote_types(x.dtype(), gradient.dtype())));
+  const Tensor others = dim && x.dim() > 0 ? product_of_others(wide, *dim)
+                                           : product_of_others(wide.reshape(-1), 0).view(x.sizes());
+  // As in PyTorch, NaN has the slope NaN unless there is a zero beside it.
+  const Tensor slopes = where(x.isnan() & (others != 0), wide, others);
+  return with_kept_dims(gradient, x.sizes(), as_list(dim)) * slopes.conj();
 }
 
 Tensor logsumexp_backward(const Tensor& gradient, const Tensor& x, const Tensor& result,

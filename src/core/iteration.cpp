@@ -1,5 +1,8 @@
 #include "core/iteration.h"
 
+#include <algorithm>
+#include <limits>
+
 #include "core/plans/reduce.h"
 #include "core/tensors.h"
 
@@ -69,7 +72,10 @@ ReducePlan plan_reduction(ArrayRef<const Tensor*> outputs, const Tensor& input, 
   for (std::int64_t dim = 0, next = 0; dim < input.dim(); ++dim) {
     if (!reduced[dim]) output_strides[dim] = given_strides[keeps_dims ? dim : next++];
   }
-  for (const std::int64_t dim : innermost_first(input.strides())) {
+  // Nothing lies next to anything along a stride of zero.
+  DimVector distances = input.strides();
+  std::ranges::replace(distances, 0, std::numeric_limits<std::int64_t>::max());
+  for (const std::int64_t dim : innermost_first(distances)) {
     if (input.sizes()[dim] == 1) continue;
     append_loop(reduced[dim] ? plan.reduced : plan.kept,
                 {input.sizes()[dim], input.strides()[dim], output_strides[dim],

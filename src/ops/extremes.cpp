@@ -40,19 +40,19 @@ void locate(End end, const Tensor* values, const Tensor& indices, const Tensor& 
 
 }  // namespace
 
-TensorSpec amax_meta(const Tensor& self, IntArrayRef dim, bool keepdim) {
-  return chosen_spec(self, reduced_dims(dim, self.dim()), keepdim, !dim.empty());
+TensorSpec amax_meta(const Tensor& self, OptionalIntArrayRef dim, bool keepdim) {
+  return chosen_spec(self, reduced_dims(dim, self.dim()), keepdim, dim && !dim->empty());
 }
 
-void amax_kernel(const Tensor& out, const Tensor& self, IntArrayRef dim, bool /*keepdim*/) {
+void amax_kernel(const Tensor& out, const Tensor& self, OptionalIntArrayRef dim, bool /*keepdim*/) {
   find_extremes(nullptr, &out, self, reduced_dims(dim, self.dim()));
 }
 
-TensorSpec amin_meta(const Tensor& self, IntArrayRef dim, bool keepdim) {
+TensorSpec amin_meta(const Tensor& self, OptionalIntArrayRef dim, bool keepdim) {
   return amax_meta(self, dim, keepdim);
 }
 
-void amin_kernel(const Tensor& out, const Tensor& self, IntArrayRef dim, bool /*keepdim*/) {
+void amin_kernel(const Tensor& out, const Tensor& self, OptionalIntArrayRef dim, bool /*keepdim*/) {
   find_extremes(&out, nullptr, self, reduced_dims(dim, self.dim()));
 }
 

@@ -184,18 +184,20 @@ void cdist_kernel(const Tensor& out, const Tensor& x1, const Tensor& x2, double 
                   std::string_view compute_mode) {
   const std::int64_t columns = x1.size(-1);
   if (columns == 0) return fill_elements(out, 0);
-  const bool is_long = columns >= kFewestColumnsForProduct;
-  const bool pays = is_long && std::min(out.size(-2), out.size(-1)) >= kFewestRowsForProduct;
+  const bool has_many_rows = std::min(out.size(-2), out.size(-1)) >= kFewestRowsForProduct;
+  const bool pays = has_many_rows && columns >= kFewestColumnsForProduct;
   const bool by_product = p == 2 && compute_dtype(out.dtype()) == out.dtype() &&
                           wants_product(compute_mode).value_or(pays);
   if (by_product) estimate_distances(out, x1, x2);
 
-  // Short rows are read a coordinate at a time, from many points side by side.
-  const bool transposes = !is_long && out.size(-2) >= kFewestRowsForProduct;
+  // Where all distances are to be found, they are faster a coordinate at a time, side by side.
+  const bool transposes = !by_product && has_many_rows;
   DimVector pairs = out.sizes();
   pairs.push_back(columns);
-  const Tensor right = (transposes ? x2.mT().contiguous().mT() : x2).unsqueeze(-3).expand(pairs);
-  reduce_norm(out, x1.unsqueeze(-2).expand(pairs), &right, DimSet().set(out.dim()), p, by_product);
+  const Tensor points = transposes ? x2.mT().contiguous().mT() : x2;
+  const Tensor origins = x1.unsqueeze(-2).expand(pairs);
+  reduce_norm(out, points.unsqueeze(-3).expand(pairs), &origins, DimSet().set(out.dim()), p,
+              by_product);
 }
 
 Tensor renorm_composite(const Tensor& self, const Scalar& p, std::int64_t dim,

@@ -72,10 +72,13 @@ void check_weights(Named weights, NumberKind kind, const Tensor& self) {
 /// The sums of products of the rows' deviations from their means, each over its `unit`.
 Tensor products_of_deviations(const Tensor& rows, const Tensor& means, const Operand& unit) {
   const Tensor deviations = _difference_over(rows, means, unit);
-  if (rows.size(1) == 0) return deviations.mm(deviations.mH());
-  // What the rounding of a mean leaves in each deviation is taken out afterwards.
+  // What the rounding of a mean leaves is taken out of whichever matrix is smaller.
   const Tensor left = deviations.mean(1, true);
-  return addmm(left * left.mH(), deviations, deviations.mH(), -rows.size(1));
+  if (rows.size(0) < rows.size(1)) {
+    return addmm(left * left.mH(), deviations, deviations.mH(), -rows.size(1));
+  }
+  const Tensor centred = deviations - left;
+  return centred.mm(centred.mH());
 }
 
 Tensor plain_covariance(const Tensor& rows, std::int64_t correction) {
@@ -84,7 +87,7 @@ Tensor plain_covariance(const Tensor& rows, std::int64_t correction) {
   const auto unit =
       static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(std::sqrt(freedom)) + 1));
   const Tensor means = std::get<1>(var_mean(rows.detach(), 1, Scalar(0), true));
-  return products_of_deviations(rows, means, unit) / (freedom / (unit * unit));
+  return products_of_deviations(rows, means, unit).div_(freedom / (unit * unit));
 }
 
 /// `reliabilities` may be undefined.

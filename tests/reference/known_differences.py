@@ -20,6 +20,24 @@ DIFFERENCES = [
         "There is no complex32.",
         lambda case: case.args[0].element_size() == 2,
     ),
+    Difference(
+        "amax amin aminmax",
+        "errors",
+        "A tensor of more than 64 dimensions is refused when it is made.",
+        lambda case: case.args[0].dim() > 64,
+    ),
+    Difference(
+        "trapezoid trapz cumulative_trapezoid",
+        "values",
+        "PyTorch wraps the step between falling uint8 points.",
+        lambda case: len(case.args) > 1 and str(case.dtype) == "torch.uint8",
+    ),
+    Difference(
+        "cov",
+        "gradients",
+        "PyTorch sums float32 weights in float32, even for float64 samples.",
+        lambda case: case.kwargs.get("aweights") is not None,
+    ),
 ]
 
 

@@ -62,8 +62,8 @@ struct ReducePlan {
   /// The only output is the first, has the compute dtype, and holds its results already, except
   /// where it is NaN. A back end may skip the others.
   bool mends = false;
-  /// Each list is ordered by input stride, smallest first, and merged where the strides allow.
-  /// Every size is at least 2, so either list may be empty.
+  /// Each list is ordered by input stride, smallest first but zero last, and merged where the
+  /// strides allow. Every size is at least 2, so either list may be empty.
   SmallVector<Dim, kInlineRank> kept = {};
   SmallVector<Dim, kInlineRank> reduced = {};
 };

@@ -24,6 +24,29 @@ RUSHLIGHT_INLINE Term alternate_lanes(const Term& low, const Term& high) {
   return math::partwise(pick, low, high);
 }
 
+/// Memory delivers several streams faster than one, if each has a page to itself.
+inline constexpr std::int64_t kStreamBytes = 4 << 10;
+inline constexpr std::int64_t kStreams = math::kBatch;
+
+/// For a loop that must read one stream, `kBytes` at a time. While it crosses some pages, this
+/// fetches as many more side by side.
+template <std::int64_t kBytes>
+RUSHLIGHT_INLINE void fetch_ahead_in_streams(const void* at) {
+  constexpr std::uintptr_t kLine = 64;
+  constexpr std::uintptr_t kWindow = kStreams * kStreamBytes;
+  const auto address = reinterpret_cast<std::uintptr_t>(at) / kBytes * kBytes;
+  const std::uintptr_t line = address % kWindow / kLine;
+  const std::uintptr_t first =
+      (address / kWindow + 1) * kWindow + line % kStreams * kStreamBytes + line / kStreams * kLine;
+#pragma GCC unroll 16
+  for (std::uintptr_t i = 0; i < kBytes / kLine; ++i) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie beyond the tensor
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(first + i % kStreams * kStreamBytes + i / kStreams * kLine),
+        0, 2);
+  }
+}
+
 /// The C++ type of the elements in a term.
 template <class Term>
 struct ElementIn {
@@ -46,8 +69,6 @@ class ReduceLoops {
   static constexpr std::int64_t kWidth = V::kLanes;
   static constexpr std::int64_t kBatch = math::kBatch;
   static constexpr std::int64_t kLongestChain = ReduceKernel::kMostRowsSwept / kBatch;
-  /// Memory delivers several streams faster than one, if each has a page to itself.
-  static constexpr std::int64_t kStreamBytes = 4 << 10;
 
   /// From one vector of terms to another.
   struct Step {
@@ -90,7 +111,10 @@ class ReduceLoops {
   }
 
   [[gnu::flatten]] static void along(std::byte* states, const Rows& rows) {
-    const ReduceLoops loops(rows.parameter, Position::lane_numbers());
+    ReduceLoops loops(rows.parameter, Position::lane_numbers());
+    const std::int64_t row_bytes = rows.length * std::int64_t{sizeof(Stored)};
+    loops.fetches_ahead_ = row_bytes < kStreams * kStreamBytes && rows.pitch < 2 * rows.length &&
+                           rows.count * row_bytes > kStreams * kStreamBytes;
     Cursor row{reinterpret_cast<const Stored*>(rows.data), rows.position};
     for (std::int64_t done = 0; done < rows.count; done += kWidth) {
       const std::int64_t count = rows.count - done < kWidth ? rows.count - done : kWidth;
@@ -213,7 +237,10 @@ class ReduceLoops {
       return join(total, later);
     }
     State sum = reducer_.identity();
-    for (; count > 0; --count, first = first + between) join(sum, batch(first, within));
+    for (; count > 0; --count, first = first + between) {
+      if (fetches_ahead_) fetch_ahead_in_streams<kBatch * kWidth * sizeof(Stored)>(first.terms);
+      join(sum, batch(first, within));
+    }
     total = sum;
   }
 
@@ -299,6 +326,8 @@ class ReduceLoops {
   R reducer_;
   /// How far each lane's term is beyond that of the first.
   Position lane_positions_;
+  /// For many rows close together, each too short for streams of its own.
+  bool fetches_ahead_ = false;
 };
 
 }  // namespace rushlight::cpu::RUSHLIGHT_SET

@@ -23,6 +23,24 @@ void fill_row(std::byte* destination, const std::byte* element, std::int64_t cou
   for (; count > 0; --count, destination += kSize) std::memcpy(destination, pattern, kSize);
 }
 
+/// For a source with a stride of 2, as the parts of complex numbers have.
+template <std::int64_t kSize>
+void copy_every_other(std::byte* destination, const std::byte* source, std::int64_t count) {
+  std::int64_t done = 0;
+  if constexpr (kSize == 4 || kSize == 8) {
+    using Word = hwy::UnsignedFromSize<kSize>;
+    const typename Vector<Word>::Tag tag;
+    const auto* from = reinterpret_cast<const Word*>(source);
+    // The gap after the last element may not be there.
+    for (; done + kLanes<Word> < count; done += kLanes<Word>, from += 2 * kLanes<Word>) {
+      hn::StoreU(hn::ConcatEven(tag, load(from + kLanes<Word>).raw, load(from).raw), tag,
+                 reinterpret_cast<Word*>(destination) + done);
+    }
+  }
+  for (; done < count; ++done)
+    std::memcpy(destination + done * kSize, source + 2 * done * kSize, kSize);
+}
+
 template <std::int64_t kSize>
 void copy_by_rows(std::byte* destination, const std::byte* source, CopyAxis inner, CopyAxis outer) {
   for (std::int64_t row = 0; row < outer.count; ++row) {
@@ -32,6 +50,8 @@ void copy_by_rows(std::byte* destination, const std::byte* source, CopyAxis inne
       std::memcpy(to, from, inner.count * kSize);
     } else if (inner.destination_stride == 1 && inner.source_stride == 0) {
       fill_row<kSize>(to, from, inner.count);
+    } else if (inner.destination_stride == 1 && inner.source_stride == 2) {
+      copy_every_other<kSize>(to, from, inner.count);
     } else {
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < inner.count; ++i) {
