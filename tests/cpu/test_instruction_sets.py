@@ -51,3 +51,21 @@ def test_an_unknown_set_is_an_error():
 def test_a_processor_without_avx_gets_the_baseline():
     finished = run("avx512", "qemu-x86_64", "-cpu", "Nehalem")
     assert finished.stdout.split() == ["baseline"], finished.stderr
+
+
+@pytest.mark.skipif(not shutil.which("qemu-x86_64"), reason="qemu-x86_64 is not installed")
+def test_openblas_uses_avx2_on_a_processor_that_it_does_not_know():
+    program = """
+import ctypes
+import rushlight as torch
+
+assert (torch.ones(70, 70) @ torch.ones(70, 70)).sum().item() == 70**3
+name = ctypes.CDLL(torch._C.__file__).openblas_get_corename
+name.restype = ctypes.c_char_p
+print(name().decode())
+"""
+    command = ["qemu-x86_64", "-cpu", "Haswell,model=254", sys.executable, "-c", program]
+    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    if "undefined symbol: openblas_get_corename" in finished.stderr:
+        pytest.skip("the BLAS is not OpenBLAS")
+    assert finished.stdout.split() == ["Haswell"], finished.stderr

@@ -54,7 +54,14 @@ class Case:
 
 
 def case_of(sample, dtype=None, error_pattern=""):
-    return Case((sample.input, *sample.args), sample.kwargs, dtype, error_pattern)
+    def on_cpu(value):  # Some samples name a GPU if the machine has one.
+        is_gpu = isinstance(value, str | torch.device) and str(value).startswith("cuda")
+        if isinstance(value, torch.Tensor) and value.is_cuda:
+            return value.cpu()
+        return "cpu" if is_gpu else value
+
+    args, kwargs = map_leaves(on_cpu, ((sample.input, *sample.args), sample.kwargs))
+    return Case(args, kwargs, dtype, error_pattern)
 
 
 def dtypes_of(entry):
@@ -262,7 +269,7 @@ def test_forms(entry, dtype, device, check_each):
             yield "out=", functools.partial(call_with_out, expected)
         for alias in entry.aliases:
             if not alias.name.startswith("nn."):  # There is no such module.
-                yield alias.name, operator.attrgetter(alias.name)(rushlight)
+                yield alias.name, operator.attrgetter(alias.name.removeprefix("torch."))(rushlight)
 
     def call_with_out(expected, *args, **kwargs):
         is_list = type(expected) in (tuple, list)  # Those are not resized.
