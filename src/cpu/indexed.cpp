@@ -99,8 +99,19 @@ class Walker {
     aim(offsets);
     const Loops::Index& index = loops_.indices[0];
     line_.index = reinterpret_cast<const std::int64_t*>(index.data) + offsets[Loops::kFirstIndex];
+    prefetch_table();
     const std::int64_t done = body_(line_);
     if (done < line_.entries.count) throw BadIndex(line_.index[done * line_.index_step], index);
+  }
+
+  /// A short row that will be read all over comes sooner in order.
+  void prefetch_table() const {
+    constexpr std::int64_t kCacheLine = 64;
+    constexpr std::int64_t kBytesPerEntry = 16;
+    constexpr std::int64_t kShortRow = 65536;
+    const std::int64_t bytes = line_.size * line_.stride;
+    if (line_.entries.table_step != 0 || bytes > std::min(kShortRow, line_.entries.count * kBytesPerEntry)) return;
+    for (std::int64_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(line_.table + i);
   }
 
   /// Several indices, or narrow ones, become one offset for each entry first.

@@ -25,13 +25,14 @@ std::int64_t for_each_entry(const IndexedLine line, const Visit visit) {
   const auto owned = static_cast<std::uint64_t>(line.owned_end - line.owned_begin);
   for (std::int64_t i = 0; i < line.entries.count; ++i) {
     const std::int64_t given = line.index[i * line.index_step];
-    const auto position = static_cast<std::uint64_t>(given + (given >> 63 & line.wrap));
-    if (position - line.owned_begin < owned) [[likely]] {
-      visit(line.table + i * line.entries.table_step + position * line.stride,
-            line.values + i * line.entries.value_step);
-    } else if (position >= static_cast<std::uint64_t>(line.size)) {
-      return i;
+    auto position = static_cast<std::uint64_t>(given);
+    if (position - line.owned_begin >= owned) [[unlikely]] {
+      position += given < 0 ? line.wrap : 0;
+      if (position >= static_cast<std::uint64_t>(line.size)) return i;
+      if (position - line.owned_begin >= owned) continue;
     }
+    visit(line.table + i * line.entries.table_step + position * line.stride,
+          line.values + i * line.entries.value_step);
   }
   return line.entries.count;
 }
