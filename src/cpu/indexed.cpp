@@ -39,17 +39,26 @@ struct Share {
   std::int64_t count = 1;
 };
 
+/// Whether the loop is too short for a line, and can change places with the next without changing
+/// the order in which values reach an element.
+bool yields_to_next(const Loops& loops, std::size_t loop) {
+  return loop + 1 < loops.rank() && loops.sizes[loop] < kNarrowestStrip &&
+         loops.sizes[loop] < loops.sizes[loop + 1] &&
+         !(loops.collides(loop) && loops.collides(loop + 1));
+}
+
 /// Runs the loops in one thread, a line at a time.
 class Walker {
  public:
   Walker(const Loops& loops, LineLoop body, Share share = {})
       : loops_(loops),
         body_(body),
-        line_loop_(loops.rank() > 1 && loops.is_run(0) ? 1 : 0),
+        inner_loop_(loops.rank() > 1 && loops.is_run(0) ? 1 : 0),
+        line_loop_(inner_loop_ + (yields_to_next(loops, inner_loop_) ? 1 : 0)),
         resolves_(loops.indices.size() > 1 || loops.index_dtype != kLong),
         constant_(loops.constant) {
     line_.entries = axis(line_loop_);
-    if (line_loop_ == 1) line_.run = axis(0);
+    if (inner_loop_ == 1) line_.run = axis(0);
     const Loops::Index& first = loops.indices[0];
     line_.size = resolves_ ? loops.index_reach() : first.size;
     line_.stride = (resolves_ ? 1 : first.stride) * element_size(loops.table.dtype);
@@ -68,6 +77,8 @@ class Walker {
   }
 
  private:
+  static constexpr std::int64_t kBlock = 256;
+
   IndexedLine::Axis axis(std::size_t loop) const {
     return {loops_.sizes[loop],
             loops_.stride(Loops::kTable, loop) * element_size(loops_.table.dtype),
@@ -81,12 +92,28 @@ class Walker {
   }
 
   void walk(std::size_t loop, std::int64_t* offsets) {
-    if (loop == line_loop_) return resolves_ ? run_resolved(offsets) : run_directly(offsets);
+    if (loop == line_loop_) return run_blocks(offsets);
     for (std::int64_t step = 0; step < loops_.sizes[loop]; ++step) {
       walk(loop - 1, offsets);
       advance(offsets, loop, 1);
     }
     advance(offsets, loop, -loops_.sizes[loop]);
+  }
+
+  void run_blocks(std::int64_t* offsets) {
+    const std::int64_t length = loops_.sizes[line_loop_];
+    const std::int64_t block = resolves_ || inner_loop_ != line_loop_ ? kBlock : length;
+    const std::int64_t inner_steps = inner_loop_ != line_loop_ ? loops_.sizes[inner_loop_] : 1;
+    for (std::int64_t done = 0; done < length; done += block) {
+      line_.entries.count = std::min(block, length - done);
+      for (std::int64_t step = 0; step < inner_steps; ++step) {
+        resolves_ ? run_resolved(offsets) : run_directly(offsets);
+        advance(offsets, inner_loop_, 1);
+      }
+      advance(offsets, inner_loop_, -inner_steps);
+      advance(offsets, line_loop_, line_.entries.count);
+    }
+    advance(offsets, line_loop_, -length);
   }
 
   void aim(const std::int64_t* offsets) {
@@ -110,31 +137,27 @@ class Walker {
     constexpr std::int64_t kBytesPerEntry = 16;
     constexpr std::int64_t kShortRow = 65536;
     const std::int64_t bytes = line_.size * line_.stride;
-    if (line_.entries.table_step != 0 || bytes > std::min(kShortRow, line_.entries.count * kBytesPerEntry)) return;
+    if (line_.entries.table_step != 0 ||
+        bytes > std::min(kShortRow, line_.entries.count * kBytesPerEntry))
+      return;
     for (std::int64_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(line_.table + i);
   }
 
   /// Several indices, or narrow ones, become one offset for each entry first.
-  void run_resolved(std::int64_t* offsets) {
-    constexpr std::int64_t kBlock = 256;
+  void run_resolved(const std::int64_t* offsets) {
     std::int64_t resolved[kBlock];
-    line_.index = resolved;
-    const std::int64_t length = loops_.sizes[line_loop_];
-    for (std::int64_t done = 0; done < length; done += kBlock) {
-      const std::int64_t count = line_.entries.count = std::min(kBlock, length - done);
-      std::fill_n(resolved, count, 0);
-      for (std::size_t i = 0; i < loops_.indices.size(); ++i) {
-        if (loops_.index_dtype == kLong) {
-          add_index<std::int64_t>(resolved, i, offsets);
-        } else {
-          add_index<std::int32_t>(resolved, i, offsets);
-        }
+    std::fill_n(resolved, line_.entries.count, 0);
+    for (std::size_t i = 0; i < loops_.indices.size(); ++i) {
+      if (loops_.index_dtype == kLong) {
+        add_index<std::int64_t>(resolved, i, offsets);
+      } else {
+        add_index<std::int32_t>(resolved, i, offsets);
       }
-      aim(offsets);
-      body_(line_);
-      advance(offsets, line_loop_, count);
     }
-    advance(offsets, line_loop_, -length);
+    aim(offsets);
+    IndexedLine line = line_;
+    line.index = resolved;
+    body_(line);
   }
 
   template <class T>
@@ -153,6 +176,8 @@ class Walker {
 
   const Loops& loops_;
   LineLoop body_;
+  /// The innermost but for a run. If it is not the lines' loop, it repeats each block of that.
+  std::size_t inner_loop_;
   std::size_t line_loop_;
   bool resolves_;
   decltype(Loops::constant) constant_;

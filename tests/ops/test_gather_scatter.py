@@ -76,6 +76,7 @@ LINES = {
     "one step for each line": ((700, 50), 1, 1),
     "short lines": ((900, 5), 1, 3),
     "lines side by side": ((40, 70), 0, 600),
+    "a few lines side by side": ((40, 3), 0, 700),
     "lines between others": ((3, 20, 5), 1, 70),
     "a few parts": ((2, 30), 1, 9001),
     "many parts": ((7,), 0, 600_001),
