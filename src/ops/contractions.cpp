@@ -207,6 +207,16 @@ Tensor tensordot_composite(const Tensor& self, const Tensor& other, IntArrayRef 
   return mm(left.rows(), right.rows().t()).view(shape);
 }
 
+Tensor vander_composite(const Tensor& x, std::optional<std::int64_t> N, bool increasing) {
+  check_rank({"x", x}, 1);
+  const std::int64_t columns = N.value_or(x.numel());
+  if (columns < 0) fail("N is {}; expected at least 0", columns);
+  const Tensor factors = x.unsqueeze(1).expand({x.numel(), columns});
+  // The last column makes way for one of ones.
+  const Tensor powers = (columns > 0 ? constant_pad_nd(factors, {1, -1}, 1) : factors).cumprod(1);
+  return increasing ? powers : powers.flip(1);
+}
+
 Tensor chain_matmul_composite(TensorList matrices) {
   if (matrices.empty()) fail("matrices is empty; expected at least one");
   for (const Tensor& matrix : matrices) check_rank({"one of the matrices", matrix}, 2);

@@ -52,6 +52,13 @@ def test_products(device, dtype, ours, numpys, shapes):
     check(device, ours, numpys, shapes, dtype)
 
 
+@pytest.mark.parametrize("dtype", ["int64", "complex64"])
+@pytest.mark.parametrize("options", [(), (0,), (6, True)], ids=str)
+def test_vander(device, dtype, options):
+    (x,) = operands([5], dtype)
+    assert torch.vander(to_device(x, device), *options).tolist() == np.vander(x, *options).tolist()
+
+
 def test_addr_does_not_read_an_input_whose_factor_is_zero(device):
     vector = torch.ones(2, device=device)
     assert (vector * np.nan).addr(vector, vector, beta=0).tolist() == [[1, 1], [1, 1]]
