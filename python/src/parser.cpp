@@ -37,9 +37,10 @@ std::optional<double> as_real(PyObject* object) {
   return number->toDouble();
 }
 
-/// NumPy's names for parameters, which PyTorch accepts as well.
+/// Other names for parameters, mostly NumPy's, which PyTorch accepts as well.
 std::string_view usual_name(std::string_view keyword) {
   if (keyword == "axis") return "dim";
+  if (keyword == "split_size_or_sections") return "split_size";
   if (keyword == "keepdims") return "keepdim";
   if (keyword == "x" || keyword == "a" || keyword == "x1") return "input";
   return keyword == "x2" ? "other" : keyword;

@@ -97,6 +97,16 @@ bool suits_lanes(const MatrixProduct& product, int lanes) {
   return batch >= lanes && largest / batch <= 20 * lanes;
 }
 
+/// A vector times another, or times long and contiguous lines of a matrix.
+bool suits_dots(const MatrixProduct& product) {
+  constexpr std::int64_t kLongLine = 256;
+  const bool one_row = product.out.size(kRowDim) == 1;
+  const bool one_column = product.out.size(kColumnDim) == 1;
+  if (one_row == one_column) return one_row;
+  const std::int64_t stride = one_row ? product.b.stride(kRowDim) : product.a.stride(kColumnDim);
+  return stride == 1 && product.a.size(kColumnDim) >= kLongLine;
+}
+
 }  // namespace
 
 void matrix_product(const MatrixProduct& product) {
@@ -109,7 +119,7 @@ void matrix_product(const MatrixProduct& product) {
   const SmallMatrixKernels kernels = RUSHLIGHT_CHOSEN(small_matrix_kernels)(out.dtype());
   if (!is_integral && suits_lanes(product, kernels.lanes)) {
     multiply_in_lanes(product, kernels);
-  } else if (is_integral || out.numel() == out.size(kBatchDim)) {
+  } else if (is_integral || suits_dots(product)) {
     multiply_by_dots(product);
   } else {
     multiply_with_blas(product, [](const BlasProduct& described) { gemm(described); });

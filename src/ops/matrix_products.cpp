@@ -96,6 +96,16 @@ void multiply(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor&
   });
 }
 
+/// An operand of a product that is to come out in `out_dtype`.
+Tensor unrounded(const Tensor& operand, ScalarType out_dtype) {
+  if (out_dtype == operand.dtype()) return operand;
+  if (out_dtype != kFloat || compute_dtype(operand.dtype()) != kFloat) {
+    fail<DTypeError>("out_dtype is {}; expected the operands' {}, or float32 for a half type",
+                     out_dtype, operand.dtype());
+  }
+  return operand.to(out_dtype);
+}
+
 IntArrayRef batch_sizes(const Tensor& matrices) {
   return matrices.sizes().slice(0, matrices.dim() - 2);
 }
@@ -164,6 +174,26 @@ TensorSpec baddbmm_meta(const Tensor& self, const Tensor& batch1, const Tensor& 
 void baddbmm_kernel(const Tensor& out, const Tensor& self, const Tensor& batch1,
                     const Tensor& batch2, const Scalar& beta, const Scalar& alpha) {
   multiply(out, batch1, batch2, self, beta, alpha);
+}
+
+Tensor addmm_dtype_composite(const Tensor& self, const Tensor& mat1, const Tensor& mat2,
+                             ScalarType out_dtype, const Scalar& beta, const Scalar& alpha) {
+  return addmm(unrounded(self, out_dtype), unrounded(mat1, out_dtype), unrounded(mat2, out_dtype),
+               beta, alpha);
+}
+
+Tensor baddbmm_dtype_composite(const Tensor& self, const Tensor& batch1, const Tensor& batch2,
+                               ScalarType out_dtype, const Scalar& beta, const Scalar& alpha) {
+  return baddbmm(unrounded(self, out_dtype), unrounded(batch1, out_dtype),
+                 unrounded(batch2, out_dtype), beta, alpha);
+}
+
+Tensor mm_dtype_composite(const Tensor& self, const Tensor& mat2, ScalarType out_dtype) {
+  return mm(unrounded(self, out_dtype), unrounded(mat2, out_dtype));
+}
+
+Tensor bmm_dtype_composite(const Tensor& self, const Tensor& mat2, ScalarType out_dtype) {
+  return bmm(unrounded(self, out_dtype), unrounded(mat2, out_dtype));
 }
 
 Tensor addbmm_composite(const Tensor& self, const Tensor& batch1, const Tensor& batch2,

@@ -85,7 +85,8 @@ Tensor unsqueeze_copy_composite(const Tensor& self, std::int64_t dim) {
 }
 
 Tensor view_copy_composite(const Tensor& self, IntArrayRef size) {
-  return copy_of(self.view(size));
+  // Unlike a view, a copy can take any shape whatever the strides.
+  return copy_of(self.reshape(size));
 }
 
 Tensor view_copy_dtype_composite(const Tensor& self, ScalarType dtype) {

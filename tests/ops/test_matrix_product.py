@@ -103,7 +103,7 @@ def test_long_inner_dimension(rng, device, dtype, shape):
 
 
 # Rows that are whole vectors or not, one part or several, in either order of the operands.
-VECTOR_SHAPES = [(2, 5, 256, 1), (2, 1, 131, 6), (1, 3, 20_000, 1), (3, 1, 9001, 1)]
+VECTOR_SHAPES = [(2, 5, 256, 1), (2, 1, 259, 6), (1, 3, 20_000, 1), (3, 1, 9001, 1)]
 
 
 @pytest.mark.parametrize("layout", ["plain", "adjoint", "strided"])
@@ -148,6 +148,13 @@ def test_half_types_are_summed_in_float32_and_rounded_once(rng, device, dtype, s
     tensors = (torch.tensor(x, dtype=dtype, device=device) for x in (bias, a, b))
     expected = torch.tensor(2 * bias + (a @ b) / 16).to(dtype)
     assert torch.baddbmm(*tensors, beta=2, alpha=1 / 16).tolist() == expected.tolist()
+
+
+def test_out_dtype_keeps_the_digits_of_a_sum(device):
+    a = torch.tensor([[2048, 1]], dtype=torch.float16, device=device)
+    assert torch.mm(a, a.T, out_dtype=torch.float32).item() == 2048**2 + 1
+    with pytest.raises(RuntimeError, match="out_dtype is int32"):
+        torch.mm(a, a.T, out_dtype=torch.int32)
 
 
 def test_every_term_of_a_very_long_sum_is_counted(device):

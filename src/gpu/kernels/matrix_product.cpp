@@ -146,7 +146,7 @@ void add_parts(GpuBackend& backend, const Tensor& out, const Tensor& parts) {
   ReducePlan plan;
   plan.outputs = {elements_of(out)};
   plan.input = elements_of(parts);
-  plan.compute = parts.dtype();
+  plan.compute = kind_of(parts.dtype()) == NumberKind::Integer ? kLong : parts.dtype();
   if (elements > 1) plan.kept.push_back({elements, 1, 1});
   if (batch > 1) plan.kept.push_back({batch, count * elements, elements});
   plan.reduced.push_back({count, elements, 0});
@@ -157,7 +157,9 @@ void add_parts(GpuBackend& backend, const Tensor& out, const Tensor& parts) {
 constexpr std::int64_t kMostRowSteps = 32;
 constexpr std::int64_t kFewestRowSteps = 4;
 constexpr std::int64_t kEnoughTeams = 8192;
+/// Shorter rows leave most of a team idle, which matters unless they are few.
 constexpr std::int64_t kShortestRow = 128;
+constexpr std::int64_t kFewRows = 1024;
 
 void multiply_rows(GpuBackend& backend, const MatrixProduct& product) {
   const bool by_vector = product.out.size(kColumnDim) == 1;
@@ -254,8 +256,9 @@ bool suits_row_products(const MatrixProduct& product) {
   // There are fewer teams than this, however rows are cut.
   const double teams =
       static_cast<double>(product.out.numel()) * ceil_div(sizes.inner, kShortestRow);
-  return has_rows && sizes.inner >= kShortestRow && sizes.inner < kIndexLimit &&
-         teams < kIndexLimit && product.out.is_contiguous();
+  const bool fills_teams = sizes.inner >= kShortestRow || product.out.numel() <= kFewRows;
+  return has_rows && fills_teams && sizes.inner < kIndexLimit && teams < kIndexLimit &&
+         product.out.is_contiguous();
 }
 
 void matrix_product(GpuBackend& backend, const MatrixProduct& product) {
