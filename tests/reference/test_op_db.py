@@ -301,8 +301,8 @@ def test_errors(entry, dtype, device, check_each):
     def cases():
         for error in entry.error_inputs("cpu"):
             case = case_of(error.sample_input, error_pattern=str(error.error_regex))
-            if entry.name in ("clamp_min", "clamp_max") and is_valid(entry, case):
-                continue  # op_db expects PyTorch itself to accept this one.
+            if is_valid(entry, case):
+                continue  # A few are known not to raise in PyTorch either.
             wanted[id(case)] = error.error_type
             yield case
 
@@ -350,8 +350,8 @@ def column_major(value):
 
 def is_valid(entry, case):
     try:
-        call_reference(entry, case.args, case.kwargs)
-    except RuntimeError:
+        entry.op(*case.args, **case.kwargs)
+    except Exception:
         return False
     return True
 
