@@ -70,7 +70,7 @@ def test_one_long_row(device, kind):
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 @pytest.mark.parametrize(
     ("shape", "k"),
-    [((40, 9), 9), ((3, 700), 1), ((2, 50_257), 50), ((2, 8193), 500), ((2, 9000), 2049)],
+    [((40, 9), 9), ((3, 700), 1), ((2, 50_257), 50), ((2, 8193), 500), ((2, 40_000), 2049)],
     ids=str,
 )
 def test_topk(device, dtype, shape, k):
@@ -78,6 +78,8 @@ def test_topk(device, dtype, shape, k):
     for array, largest in [(arrays[0], False), (arrays[0], True), (arrays[1], True)]:
         order = stable_order(array, -1, largest)
         assert_picks(to_device(array, device).topk(k, largest=largest), array, order[:, :k])
+        kth = stable_order(array, -1)[:, k - 1 : k]
+        assert_picks(to_device(array, device).kthvalue(k, keepdim=True), array, kth)
 
 
 def median_ranks(array, skips_nan):

@@ -30,7 +30,7 @@ struct TileShape {
   }
 };
 
-/// Sums over the threads of a group.
+/// Sums over the threads of a group. A loop needs a barrier between one such sum and the next.
 struct GroupSum {
   /// Of the values in earlier threads.
   U32 before;

@@ -15,8 +15,12 @@
 namespace rushlight::gpu {
 namespace {
 
+using Goal = SelectInStretches::Goal;
+
 /// A thread has 1, 4 or 16 items.
 constexpr int kItemsFactor = 4;
+/// A round of selection leaves no more than one element in so many, unless it is the last.
+constexpr std::int64_t kShrinkage = 4;
 
 std::uint32_t narrow(std::int64_t count) { return static_cast<std::uint32_t>(count); }
 
@@ -60,11 +64,29 @@ class Sorter {
     passes_ = narrow(ceil_div(bits, shape_.digit_bits()));
   }
 
-  /// `needed` is the count of ranks up to the last that the target takes.
-  void sort_into(const SortTarget& target, std::int64_t needed) {
-    const std::int64_t tile = shape_.size();
-    while (2 * length() > tile && 2 * needed <= std::min(length(), tile)) select(needed);
-    if (length() <= tile) {
+  /// Writes one element of each row, if selection finds it sooner than sorting would.
+  bool try_to_select(Goal goal, const SortTarget& target) {
+    if (!selection_pays(length())) return false;
+    backend_.launch(SelectInStretches{shape_, goal}, {1, plan_.rows},
+                    {source(), target, narrow(length()), narrow(plan_.first + 1), passes_});
+    return true;
+  }
+
+  /// Shortens the rows for as long as that pays, keeping their first `needed` ranks.
+  void keep_leaders(std::int64_t needed) {
+    const std::int64_t stretch =
+        std::min(kIndexLimit, ceil_div(kShrinkage * needed, shape_.size()) * shape_.size());
+    while (2 * needed <= length() && selection_pays(std::min(stretch, length()))) {
+      const std::int64_t whole = length() / stretch;
+      Workspace next(backend_, plan_, whole * needed + std::min(needed, length() % stretch));
+      backend_.launch(SelectInStretches{shape_}, {ceil_div(length(), stretch), plan_.rows},
+                      {source(), next.as_target(), narrow(stretch), narrow(needed), passes_});
+      current_ = std::move(next);
+    }
+  }
+
+  void sort_into(const SortTarget& target) {
+    if (length() <= shape_.size()) {
       sort_tiles(target);
       return;
     }
@@ -86,12 +108,11 @@ class Sorter {
             plan_.descending ? ~0U : 0U};
   }
 
-  void select(std::int64_t kept) {
-    const std::int64_t in_last_tile = length() - (tiles() - 1) * shape_.size();
-    Workspace next(backend_, plan_, (tiles() - 1) * kept + std::min(kept, in_last_tile));
-    backend_.launch(SelectInTiles{shape_}, {tiles(), plan_.rows},
-                    {source(), next.as_target(), narrow(kept), passes_});
-    current_ = std::move(next);
+  /// A group reads its stretch once for each digit, so only many groups may have long ones.
+  bool selection_pays(std::int64_t stretch) const {
+    const std::int64_t groups = plan_.rows * ceil_div(length(), stretch);
+    const std::int64_t most_tiles = 2 * groups >= backend_.limits().compute_units ? 1024 : 8;
+    return 2 * stretch > shape_.size() && stretch <= most_tiles * shape_.size();
   }
 
   std::int64_t rows_in(TileShape shape) const {
@@ -134,14 +155,20 @@ class Sorter {
 };
 
 void sort_batch(GpuBackend& backend, const SortPlan& plan) {
-  if (plan.wanted == SortPlan::Wanted::Ranks) {
-    Sorter(backend, plan)
-        .sort_into({plan.values, nullptr, plan.indices, narrow(plan.first), narrow(plan.count)},
-                   plan.first + plan.count);
+  using Wanted = SortPlan::Wanted;
+  Sorter sorter(backend, plan);
+  if (plan.count == 1 && plan.wanted != Wanted::Mode) {
+    const Goal median = plan.wanted == Wanted::Median ? Goal::Median : Goal::MedianOfNumbers;
+    const Goal goal = plan.wanted == Wanted::Ranks ? Goal::Rank : median;
+    if (sorter.try_to_select(goal, {plan.values, nullptr, plan.indices, 0, 1})) return;
+  }
+  if (plan.wanted == Wanted::Ranks) {
+    sorter.keep_leaders(plan.first + plan.count);
+    sorter.sort_into({plan.values, nullptr, plan.indices, narrow(plan.first), narrow(plan.count)});
     return;
   }
   const Workspace sorted(backend, plan, plan.length);
-  Sorter(backend, plan).sort_into(sorted.as_target(), plan.length);
+  sorter.sort_into(sorted.as_target());
   SortPlan rest = plan;
   rest.input.data = sorted.elements();
   pick_from_sorted(backend, rest, sorted.origins());

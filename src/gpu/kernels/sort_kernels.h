@@ -48,15 +48,26 @@ struct SortTiles {
   void trace(const Arguments& arguments) const;
 };
 
-/// Keeps the `kept` elements that come first in each tile's order, or all if it has fewer, without
-/// changing their order. Groups along x take the tiles of a row, and along y the rows.
-struct SelectInTiles {
+/// Finds, without sorting, the element of one rank in each stretch of a row. Groups along x take
+/// the stretches of a row, and along y the rows.
+struct SelectInStretches {
+  enum class Goal : std::uint16_t {
+    /// The first `needed` in order, or all if the stretch has fewer. They keep their present order.
+    Leaders,
+    /// Only the last of those. For this and the next two, a row is one stretch.
+    Rank,
+    Median,
+    MedianOfNumbers,
+  };
+
   TileShape shape;
+  Goal goal = Goal::Leaders;
 
   struct Arguments {
     SortSource source;
     SortTarget target;
-    Argument<std::uint32_t> kept;
+    Argument<std::uint32_t> stretch_length;
+    Argument<std::uint32_t> needed;
     Argument<std::uint32_t> key_passes;
   };
 
@@ -64,8 +75,8 @@ struct SelectInTiles {
   void trace(const Arguments& arguments) const;
 };
 
-/// Counts the values of one digit in each tile, into [rows, tiles, digit values]. The grid is that
-/// of `SelectInTiles`.
+/// Counts the values of one digit in each tile, into [rows, tiles, digit values]. Groups along x
+/// take the tiles of a row, and along y the rows.
 struct CountDigits {
   TileShape shape;
 

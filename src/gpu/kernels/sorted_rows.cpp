@@ -1,11 +1,9 @@
 // The median and the mode of rows that are sorted already.
 
-#include <algorithm>
-
 #include "core/tensors.h"
 #include "gpu/kernels/indexing.h"
-#include "gpu/kernels/order_key.h"
 #include "gpu/kernels/sort.h"
+#include "gpu/kernels/sort_parts.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -46,8 +44,7 @@ struct PickMedian {
     const U32 length = sorted.length();
     const U32 numbers = count_before(sorted.start_of(row, dtype), dtype, length,
                                      [](const OrderKey& key) { return !key.is_nan(); });
-    const U32 middle = (select(numbers == 0, length, numbers) - 1) / 2;
-    sorted.pick(row, skips_nan ? middle : select(numbers < length, numbers, middle), dtype);
+    sorted.pick(row, median_rank(numbers, length, skips_nan), dtype);
   }
 };
 
