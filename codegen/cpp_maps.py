@@ -32,7 +32,8 @@ def function_header(families: dict[str, list[Operator]]) -> str:
     maps = [op for members in families.values() for op in members]
     enumerators = ", ".join(pascal_case(op.identifier) for op in maps)
     rows = "\n".join(
-        f'    {{"{m.identifier}", {len(m.parameters)}, {_computes(m)}}},' for m in maps
+        f'    {{"{m.identifier}", {len(m.parameters)}, {_computes(m)}, {str(m.costly).lower()}}},'
+        for m in maps
     )
     types = "\n".join(f"struct {_family_type(family)};" for family in families)
     visits = "\n".join(
@@ -57,10 +58,11 @@ struct MapSignature {{
   std::string_view name;
   std::size_t inputs;
   DTypeSet computes;
+  bool costly;
 }};
 
 inline constexpr MapSignature kMapSignatures[] = {{
-    {{"copy", 1, compute_dtypes({dtype_set("all")})}},
+    {{"copy", 1, compute_dtypes({dtype_set("all")}), false}},
 {rows}
 }};
 

@@ -19,6 +19,8 @@ result      A map's result dtype: "same" as its promoted inputs (the default), "
             or "bool".
 narrow      true for a map that needs no lanes wider than its integers. The CPU then has loops of
             8 and 16 bits for it; src/cpu/simd/vector.h says what those lanes can do.
+costly      true for a map whose function is long and loops. A GPU kernel then holds one copy of it
+            instead of eight, which compiles that much sooner.
 grad        The derivative; see gradients.py. A composite has that of its parts unless it gives one.
 overload    A name for each overload but the first.
 aliases     Other names for all of its overloads, such as "arccos" or "special.expit".
@@ -69,7 +71,7 @@ _FORMS = ("function", "method", "property", "inplace", "out")
 _RESULTS = ("same", "real", "complex", "bool")
 _KEYS = (
     *("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload"),
-    *("aliases", "checked", "narrow", "python", "python_name"),
+    *("aliases", "checked", "narrow", "costly", "python", "python_name"),
 )
 
 
@@ -90,6 +92,7 @@ class Operator:
     doc: str
     checked: bool
     narrow: bool
+    costly: bool
     in_python: bool
     python_name: str
     aliases: tuple[str, ...]
@@ -200,6 +203,7 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         doc=_text(entry, "doc"),
         checked=_flag(entry, "checked", default=False),
         narrow=_flag(entry, "narrow", default=False),
+        costly=_flag(entry, "costly", default=False),
         in_python=_flag(entry, "python", default=True),
         python_name=_text(entry, "python_name") if "python_name" in entry else name,
         aliases=tuple(_texts(entry, "aliases", [])),
@@ -242,6 +246,7 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
     )
     yield computes and op.returns != "tensors", "maps and structured operators give tensors"
     yield op.checked and op.kind != "map", "only a map is checked apart"
+    yield op.costly and op.kind != "map", "only a map has a function, costly or not"
     yield op.narrow and op.kind != "map", "only a map has loops, narrow or not"
     yield (
         op.mutates and op.kind not in ("primitive", "composite"),

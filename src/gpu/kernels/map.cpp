@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "generated/map_function.h"
 #include "gpu/kernels/map_kernel.h"
 
 namespace rushlight::gpu {
@@ -71,7 +72,9 @@ class MapLaunch {
         static_cast<std::uint16_t>(kernel_.tiled ? wide_group_size(backend.limits()) : kGroupSize);
     kernel_.compute = plan.compute;
     kernel_.operand_count = static_cast<std::uint8_t>(plan.operands.size());
-    if (!kernel_.tiled) kernel_.run_length = static_cast<std::uint8_t>(run_length(plan, origins));
+    if (!kernel_.tiled && !is_costly()) {
+      kernel_.run_length = static_cast<std::uint8_t>(run_length(plan, origins));
+    }
     for (std::size_t i = 0; i < plan.operands.size(); ++i) bind_operand(i, origins[i]);
     if (function == kCopyFunction) share_plain_copies();
   }
@@ -124,9 +127,11 @@ class MapLaunch {
     kernel_.compute = output.dtype = input.dtype = kOfSize[std::countr_zero(size)];
   }
 
+  bool is_costly() const { return kMapSignatures[static_cast<std::size_t>(kernel_.function)].costly; }
+
   /// Enough to keep memory busy, and no more, since each element is another copy of the function.
   std::uint8_t runs_per_thread() const {
-    if (kernel_.run_length >= 8) return 1;
+    if (kernel_.run_length >= 8 || is_costly()) return 1;
     return kernel_.run_length == 1 && element_size(kernel_.compute) < kVectorBytes ? 4 : 2;
   }
 
