@@ -121,8 +121,14 @@ RUSHLIGHT_INLINE V zeta_tail(const V& u, const V& n) {
   return multiply_add(multiply_add((n + 1) * u, series, 0.5), u, divide_moderate(V(1), n));
 }
 
-/// n! times the sum of (x + k)^-(n + 1) over all k, for a positive finite x. The factor n! / x^n is
-/// taken out, as either of its parts may overflow alone.
+/// factor * n! / x^n. Either part of the quotient may overflow alone.
+template <RealLanes V>
+RUSHLIGHT_INLINE V times_factorial_over_power(const V& factor, const V& x, const V& n,
+                                              const DoubleWord<V>& log_factorial) {
+  return times_exp(factor, log_factorial - precise_log_of_quotient(x, V(1)) * n);
+}
+
+/// n! times the sum of (x + k)^-(n + 1) over all k, for a positive finite x.
 template <RealLanes V>
 RUSHLIGHT_SHARED V factorial_times_zeta(V x, V n, DoubleWord<V> log_factorial) {
   // The position k, the sum of the terms before it, and (x / (x + k))^n.
@@ -138,7 +144,7 @@ RUSHLIGHT_SHARED V factorial_times_zeta(V x, V n, DoubleWord<V> log_factorial) {
   };
   const auto [k, head, decay] = iterate<V, 3>({V(0), V(0), V(1)}, unfinished, step);
   const V tail = select(x + k < smooth_from, V(0), decay * zeta_tail(V(1) / (x + k), n));
-  return times_exp(head + tail, log_factorial - precise_log_of_quotient(x, V(1)) * n);
+  return times_factorial_over_power(head + tail, x, n, log_factorial);
 }
 
 }  // namespace detail
@@ -148,27 +154,30 @@ template <RealLanes V>
 RUSHLIGHT_INLINE V higher_polygamma(const V& x, const V& n, const V& log_factorial,
                                     const V& log_factorial_low) {
   using F = Format<V>;
+  const DoubleWord<V> logarithm{log_factorial, log_factorial_low};
   const auto sum_from = [&](const V& start) {
     const Mask<V> valid = (start > V(0)) & is_finite(start);
-    const V sum = detail::factorial_times_zeta<V>(select(valid, start, 1), n,
-                                                  {log_factorial, log_factorial_low});
+    const V sum = detail::factorial_times_zeta(select(valid, start, 1), n, logarithm);
     return select(valid, sum, select(start > V(0), V(0), F::kInfinity));
   };
   const Mask<V> odd = Halved<V>(n).is_odd;
   const Mask<V> negative = x < V(0);
   const V direct = sum_from(select(negative, V(1) - x, x));
 
-  // The sum over all poles runs both ways from x. Those beyond zero are too many.
+  // The sum over all poles runs both ways from x, and those beyond zero are too many. For an even
+  // n the two ways cancel, so the terms of the two nearest poles are joined first.
   const auto reflect = [&] {
     const V nearest = round_to_even(x);
     const V gap = magnitude(x - nearest);
-    const V near = sum_from(gap);
-    const V far = sum_from(V(1) - gap);
-    const Mask<V> finite = is_finite(near);
-    const V size = select(finite, near - far, near);
-    const V difference = select(x < nearest, -size, size);
-    return select(odd, select(finite, near + far - direct, near),
-                  select(gap == V(0.5), direct, select(finite, difference + direct, difference)));
+    const V way = select(odd, V(1), -1);
+    const V pole = select(gap == V(0), V(F::kInfinity),
+                          detail::times_factorial_over_power(reciprocal(gap), gap, n, logarithm));
+    const V ratio_less_one = expm1(log1p(divide(multiply_add(gap, -2, 1), gap)) * -(n + 1));
+    const V others = multiply_add(way, sum_from(V(2) - gap), sum_from(gap + 1));
+    const V poles = multiply_add(pole, multiply_add(way, ratio_less_one, way + 1), others);
+    const V side = select(x < nearest, way, 1);
+    const V total = select(is_finite(pole), poles * side - direct * way, pole * side);
+    return select((gap == V(0.5)) & !odd, direct, total);
   };
   const V sum = where_needed(negative, reflect, direct);
   return select(x > -F::kInfinity, select(odd, sum, -sum), F::kNan);

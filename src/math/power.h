@@ -133,6 +133,25 @@ RUSHLIGHT_INLINE V power(const V& base, const V& exponent, const V& exponent_low
   return where_needed(has_sign_bit(base), of_negative, select(base == V(1), base, of_size));
 }
 
+template <RealLanes V>
+RUSHLIGHT_INLINE Complex<V> power_by_logarithm(const Complex<V>& base, const Complex<V>& exponent) {
+  const DoubleWord<V> growth = precise_log_of_modulus(base);
+  const DoubleWord<V> turn = precise_angle(base);
+  const DoubleWord<V> rough_re = growth * exponent.re - turn * exponent.im;
+  const DoubleWord<V> rough_im = turn * exponent.re + growth * exponent.im;
+  const DoubleWord<V> re = exact_sum(rough_re.high, rough_re.low);
+  const DoubleWord<V> im = exact_sum(rough_im.high, rough_im.low);
+
+  // The low words are applied to first order. Zeros and infinities have made them NaN.
+  const Mask<V> refined = magnitude(re.high) + magnitude(im.high) < 1 / Format<V>::kTiny;
+  const auto plain = [&] {
+    const Complex<V> logarithm = log(base);
+    return select(exponent.im == V(0), logarithm * exponent.re, logarithm * exponent);
+  };
+  const Complex<V> w = exp(where_needed(!refined, plain, Complex<V>{re.high, im.high}));
+  return select(refined & is_finite(w), multiply_add(w, {re.low, im.low}, w), w);
+}
+
 /// A small whole exponent is applied by multiplying, so that 1j ** 2 is -1 exactly.
 template <RealLanes V>
 RUSHLIGHT_INLINE Complex<V> power(const Complex<V>& base, const Complex<V>& exponent,
@@ -144,11 +163,7 @@ RUSHLIGHT_INLINE Complex<V> power(const Complex<V>& base, const Complex<V>& expo
   const Complex<V> product = whole_power(factor, select(small, count, 0));
   // Where a partial product has overflowed, the others may have turned it into NaN.
   const Mask<V> done = small & (is_finite(product) | (count == V(1)));
-  const auto general = [&] {
-    const Complex<V> logarithm = log(base);
-    return exp(select(exponent.im == V(0), logarithm * exponent.re, logarithm * exponent));
-  };
-  return where_needed(!done, general, product);
+  return where_needed(!done, [&] { return power_by_logarithm(base, exponent); }, product);
 }
 
 }  // namespace rushlight::math

@@ -15,7 +15,7 @@ class Difference:
 
 DIFFERENCES = [
     Difference(
-        "view_as_complex complex",
+        "view_as_complex complex polar",
         "values",
         "There is no complex32.",
         lambda case: case.args[0].element_size() == 2,
@@ -38,7 +38,36 @@ DIFFERENCES = [
         "PyTorch sums float32 weights in float32, even for float64 samples.",
         lambda case: case.kwargs.get("aweights") is not None,
     ),
+    Difference(
+        "expm1 reciprocal rsqrt logaddexp",
+        "values",
+        "PyTorch gives NaN for complex infinities, where C's Annex G has a limit.",
+        lambda case: case.dtype.is_complex and has_operand(case, lambda x: x.isinf()),
+    ),
+    Difference(
+        "sigmoid",
+        "values",
+        "PyTorch gives NaN where a complex exp(-x) overflows.",
+        lambda case: case.dtype.is_complex and has_operand(case, lambda x: x.real < -88),
+    ),
+    Difference(
+        "i0",
+        "values",
+        "PyTorch gives NaN at infinity.",
+        lambda case: has_operand(case, lambda x: x.isinf()),
+    ),
+    Difference(
+        "igamma igammac",
+        "values",
+        "PyTorch ignores NaN beside zero or infinity.",
+        lambda case: has_operand(case, lambda x: x.isnan()),
+    ),
 ]
+
+
+def has_operand(case, test):
+    """Whether `test` holds for any element of a tensor among the arguments."""
+    return any(test(each).any() for each in case.args if hasattr(each, "dtype"))
 
 
 def is_known(name, check, case):
