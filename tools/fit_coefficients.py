@@ -1,4 +1,4 @@
-"""Writes coefficients.h and special_coefficients.h in src/math. It needs mpmath and clang-format."""
+"""Writes the two headers of coefficients in src/math. It needs mpmath and clang-format."""
 
 import subprocess
 from collections.abc import Callable
@@ -33,7 +33,7 @@ DOUBLE = Format("double", 64, 53, 1024)
 
 @dataclass(frozen=True)
 class Fit:
-    """P(u) approximates `ideal(u)` for u from `low` to `high`, where an error counts `weight(u)`."""
+    """P approximates `ideal(u)` from `low` to `high`, where an error counts `weight(u)`."""
 
     name: str
     formula: str

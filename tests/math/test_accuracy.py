@@ -6,6 +6,7 @@ from typing import NamedTuple
 import mpmath
 import numpy as np
 import pytest
+import references
 from ulps import (
     compute,
     errors_by_part,
@@ -28,18 +29,14 @@ class Row(NamedTuple):
     name: str
     reference: Callable
     real: float
-    in_norm: float
-    by_part: float | None
+    in_norm: float | None = None
+    by_part: float | None = None
     inputs: int = 1
+    # Where the complex bound holds, if not everywhere.
+    domain: Callable | None = None
 
 
-def quotient(a, b):
-    """NumPy drops the sign of a complex zero divisor, which C's Annex G keeps."""
-    flipped = np.iscomplexobj(b) & (b == 0) & np.signbit(b.real)
-    return np.where(flipped, -(a / b), a / b)
-
-
-ROWS = [
+BASIC_ROWS = [
     Row("exp", np.exp, real=1, in_norm=4, by_part=4),
     Row("log", np.log, real=1, in_norm=4, by_part=4),
     Row("sqrt", np.sqrt, real=0.501, in_norm=4, by_part=4),
@@ -50,15 +47,58 @@ ROWS = [
     Row("acosh", np.arccosh, real=1, in_norm=4, by_part=7),
     Row("abs", np.abs, real=0, in_norm=2, by_part=None),
     Row("mul", np.multiply, real=0.501, in_norm=2, by_part=None, inputs=2),
-    Row("div", quotient, real=1, in_norm=2, by_part=None, inputs=2),
+    Row("div", references.quotient, real=1, in_norm=2, by_part=None, inputs=2),
 ]
-each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
+MORE_ROWS = [
+    Row("exp2", np.exp2, real=2, in_norm=4, domain=lambda z: (abs(z.imag) < 2) & (z.real < 100)),
+    Row("expm1", references.expm1, real=2, in_norm=4),
+    Row("sigmoid", references.sigmoid, real=2, in_norm=4),
+    Row("log2", np.log2, real=1, in_norm=4),
+    Row("log10", np.log10, real=1, in_norm=4),
+    Row("log1p", references.log1p, real=2, in_norm=4),
+    Row("logit", references.logit, real=2),
+    Row("reciprocal", np.reciprocal, real=1, in_norm=1, domain=lambda z: z != 0),
+    Row("rsqrt", lambda x: 1 / np.sqrt(x), real=1.5, in_norm=4, domain=lambda z: z != 0),
+    Row("tan", np.tan, real=2, in_norm=4, by_part=7),
+    Row("tanh", np.tanh, real=2, in_norm=4, by_part=7),
+    Row(
+        "sinc",
+        references.sinc,
+        real=2,
+        in_norm=5,
+        domain=lambda z: (abs(z.imag) < 25) | ((abs(z) < 3000) & (abs(z.real) > 1e-30)),
+    ),
+    Row("asin", np.arcsin, real=2, in_norm=4, by_part=7),
+    Row("acos", np.arccos, real=2, in_norm=4, by_part=7),
+    Row("atan", np.arctan, real=2, in_norm=4, by_part=4),
+    Row("asinh", np.arcsinh, real=1, in_norm=4, by_part=7),
+    Row("atanh", np.arctanh, real=1, in_norm=4, by_part=4),
+    Row("atan2", np.arctan2, real=2, inputs=2),
+    Row("hypot", np.hypot, real=1.5, inputs=2),
+    Row("pow", np.power, real=1.5, inputs=2),
+    Row("xlogy", references.xlogy, real=2.5, inputs=2),
+]
+ROWS = BASIC_ROWS + MORE_ROWS
+
+
+def row_parameter(row, *rest, slow=False):
+    marks = [pytest.mark.sweep] if slow else []
+    return pytest.param(row, *rest, id="-".join([row.name, *rest]), marks=marks)
+
+
+def rows_with(*dtypes, slow=()):
+    """Each row with each of the dtypes that it has."""
+    pairs = [(row, d) for row in ROWS for d in dtypes if row.in_norm or d.startswith("float")]
+    cases = [row_parameter(row, dtype, slow=row in slow) for row, dtype in pairs]
+    return pytest.mark.parametrize(("row", "dtype"), cases)
 
 
 def evaluate(row, device, dtype, subnormals):
     rng = np.random.default_rng(1)
     arguments = [hard_numbers(dtype, SAMPLES, rng, subnormals) for _ in range(row.inputs)]
     with np.errstate(all="ignore"):
+        if row.domain and dtype.startswith("complex"):
+            arguments = [argument[row.domain(argument)] for argument in arguments]
         exact = row.reference(*map(widen, arguments))
     return arguments, compute(getattr(torch, row.name), device, *arguments), exact
 
@@ -69,8 +109,7 @@ def check(errors, bound, arguments):
     assert errors[worst] <= bound, [argument[worst] for argument in arguments]
 
 
-@each_row
-@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+@rows_with("float32", "float64", "complex64", "complex128")
 def test_error_is_within_the_bound(device, dtype, row):
     subnormals = keeps_subnormals(device)
     arguments, got, exact = evaluate(row, device, dtype, subnormals)
@@ -108,6 +147,15 @@ def test_a_small_part_is_not_lost_beside_a_large_one(device, dtype, row):
         ("log", "complex128", 1 + 1e-100j),
         ("sqrt", "complex64", -3e38 + 3e38j),
         ("sqrt", "complex128", 1e-300 + 1e-300j),
+        ("asinh", "float32", -3e38),
+        ("asin", "complex64", 3e38 - 3e38j),
+        ("atanh", "complex64", 1 + 1e-30j),
+        ("atanh", "complex128", 1e200 + 1e200j),
+        ("log1p", "complex128", -5e-21 + 1e-10j),
+        ("log1p", "complex64", -0.2 + 0.6j),
+        ("expm1", "complex64", 1e-10 + 1e-3j),
+        ("tanh", "complex64", 40 + 1j),
+        ("tan", "complex128", 1 + 300j),
     ],
 )
 def test_known_hard_cases_against_mpmath(device, name, dtype, value):
@@ -131,7 +179,9 @@ def test_exact_quotients_and_roots_come_out_exact(device, dtype):
     np.testing.assert_array_equal(compute(torch.div, device, z * w, w), z)
 
 
-@pytest.mark.parametrize("row", [row for row in ROWS if row.inputs == 1], ids=lambda row: row.name)
+@pytest.mark.parametrize(
+    "row", [row_parameter(row, slow=row in MORE_ROWS) for row in ROWS if row.inputs == 1]
+)
 def test_every_float16_is_rounded_once(device, row):
     argument = np.arange(2**16, dtype=np.uint16).view(np.float16)
     with np.errstate(all="ignore"):
@@ -140,8 +190,7 @@ def test_every_float16_is_rounded_once(device, row):
     check(errors_in_norm(got, exact, subnormals=True), 0.501, [argument])
 
 
-@each_row
-@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@rows_with("float32", "complex128", slow=MORE_ROWS)
 def test_a_result_does_not_depend_on_its_position(device, dtype, row):
     rng = np.random.default_rng(3)
     arguments = [hard_numbers(dtype, 70, rng, keeps_subnormals(device)) for _ in range(row.inputs)]
@@ -157,12 +206,14 @@ def test_a_result_does_not_depend_on_its_position(device, dtype, row):
 @pytest.mark.sweep
 @pytest.mark.parametrize("row", [row for row in ROWS if row.inputs == 1], ids=lambda row: row.name)
 def test_every_float32(device, row):
-    """Only exp needs the negative numbers: the rest drop the sign at once, or give NaN."""
+    """Most functions drop the sign at once or give NaN, and need no negative numbers."""
     subnormals = keeps_subnormals(device)
     chunk = 2**16 if device == "cpu" else 2**22
     magnitudes = range(0 if subnormals else 2**23, 0x7F800000, chunk)
     worst = 0.5
-    for sign in (0, 2**31) if row.name == "exp" else (0,):
+    for sign in (
+        (0, 2**31) if row.name in ("exp", "exp2", "expm1", "sigmoid", "log1p", "acos") else (0,)
+    ):
         for first in magnitudes:
             argument = (np.arange(chunk, dtype=np.uint32) + (sign + first)).view(np.float32)
             got = to_numpy(getattr(torch, row.name)(torch.from_numpy(argument).to(device)))

@@ -1,11 +1,11 @@
 """Zeros, infinities, NaN and branch cuts, as Annexes F and G of the C standard give them."""
 
 import itertools
-from math import acosh, cos, inf, log, nan, pi, sin, sinh
+from math import acosh, atanh, cos, inf, log, nan, pi, sin, sinh, tan
 
 import numpy as np
 import pytest
-from ulps import compute, join
+from ulps import compute, join, widen
 
 import rushlight as torch
 
@@ -58,7 +58,44 @@ ANNEX_G = {
         (nan, nan, nan, nan), (1, 0.0, 0.0, 0.0), (-1, 0.0, 0.0, pi), (0.5, 0.0, 0.0, pi / 3),
         (2, 0.0, acosh(2), 0.0), (-2, 0.0, acosh(2), pi), (1, nan, nan, nan),
     ],
+    "acos": [
+        (0.0, 0.0, pi / 2, -0.0), (-0.0, 0.0, pi / 2, -0.0), (0.0, nan, pi / 2, nan),
+        (2, inf, pi / 2, -inf), (2, nan, nan, nan), (-inf, 2, pi, -inf), (inf, 2, 0.0, -inf),
+        (-inf, inf, 3 * pi / 4, -inf), (inf, inf, pi / 4, -inf), (inf, nan, nan, INF),
+        (nan, 2, nan, nan), (nan, inf, nan, -inf), (nan, nan, nan, nan), (1, 0.0, 0.0, -0.0),
+        (2, 0.0, 0.0, -acosh(2)), (-2, 0.0, pi, -acosh(2)),
+    ],
+    "asinh": [
+        (0.0, 0.0, 0.0, 0.0), (2, inf, inf, pi / 2), (2, nan, nan, nan), (0.0, nan, nan, nan),
+        (inf, 2, inf, 0.0), (inf, inf, inf, pi / 4), (inf, nan, inf, nan), (nan, 0.0, nan, 0.0),
+        (nan, 2, nan, nan), (nan, inf, INF, nan), (nan, nan, nan, nan), (0.0, 1, 0.0, pi / 2),
+        (0.0, 2, acosh(2), pi / 2), (0.0, 0.5, 0.0, pi / 6),
+    ],
+    "atanh": [
+        (0.0, 0.0, 0.0, 0.0), (0.0, nan, 0.0, nan), (1, 0.0, inf, 0.0), (2, inf, 0.0, pi / 2),
+        (2, nan, nan, nan), (1, nan, nan, nan), (inf, 2, 0.0, pi / 2), (inf, inf, 0.0, pi / 2),
+        (inf, nan, 0.0, nan), (nan, 2, nan, nan), (nan, 0.0, nan, nan), (nan, inf, ZERO, pi / 2),
+        (nan, nan, nan, nan), (2, 0.0, atanh(0.5), pi / 2), (0.5, 0.0, atanh(0.5), 0.0),
+    ],
+    "tanh": [
+        (0.0, 0.0, 0.0, 0.0), (0.0, inf, 0.0, nan), (2, inf, nan, nan), (0.0, nan, 0.0, nan),
+        (2, nan, nan, nan), (99, inf, nan, nan), (inf, 1, 1, 0.0), (inf, 2, 1, -0.0),
+        (inf, inf, 1, ZERO), (inf, nan, 1, ZERO), (nan, 0.0, nan, 0.0), (nan, 2, nan, nan),
+        (nan, nan, nan, nan), (0.0, 2, 0.0, tan(2)), (1000, 0.0, 1, 0.0),
+    ],
+    # These two follow from exp and log.
+    "expm1": [
+        (0.0, 0.0, 0.0, 0.0), (2, inf, nan, nan), (0.0, nan, nan, nan), (inf, 0.0, inf, 0.0),
+        (-inf, 2, -1, 0.0), (inf, 2, -inf, inf), (-inf, inf, -1, ZERO), (inf, nan, INF, nan),
+        (nan, 0.0, nan, 0.0), (nan, 2, nan, nan),
+    ],
+    "log1p": [
+        (0.0, 0.0, 0.0, 0.0), (-1, 0.0, -inf, 0.0), (-2, 0.0, 0.0, pi), (0.0, inf, inf, pi / 2),
+        (0.0, nan, nan, nan), (-inf, 2, inf, pi), (inf, inf, inf, pi / 4), (inf, nan, inf, nan),
+        (nan, inf, inf, nan), (nan, 0.0, nan, nan),
+    ],
 }  # fmt: skip
+CIRCULAR_TWINS = {"sin": "sinh", "tan": "tanh", "asin": "asinh", "atan": "atanh"}
 
 
 def negative(x):
@@ -66,12 +103,14 @@ def negative(x):
 
 
 def whole_table(name):
-    if name == "sin":  # sin(iz) = i sinh(z)
-        return [(negative(y), x, negative(v), u) for x, y, u, v in whole_table("sinh")]
+    if name in CIRCULAR_TWINS:  # sin(iz) = i sinh(z)
+        return [
+            (negative(y), x, negative(v), u) for x, y, u, v in whole_table(CIRCULAR_TWINS[name])
+        ]
     if name == "cos":  # cos(iz) = cosh(z)
         return [(negative(y), x, u, v) for x, y, u, v in whole_table("cosh")]
     rows = ANNEX_G[name] + [(x, negative(y), u, negative(v)) for x, y, u, v in ANNEX_G[name]]
-    if name == "sinh":
+    if name in CIRCULAR_TWINS.values():
         rows += [tuple(map(negative, row)) for row in rows]
     if name == "cosh":
         rows += [(negative(x), negative(y), u, v) for x, y, u, v in rows]
@@ -103,7 +142,7 @@ def real(request):
     return request.param
 
 
-@pytest.mark.parametrize("name", [*ANNEX_G, "sin", "cos"])
+@pytest.mark.parametrize("name", [*ANNEX_G, *CIRCULAR_TWINS, "cos"])
 def test_complex_functions(device, real, name):
     rows = whole_table(name)
     x, y, _, _ = np.array(rows, real).T
@@ -127,6 +166,30 @@ def test_complex_functions(device, real, name):
         ("sinh", [0.0, -0.0, inf, -inf, nan]),
         ("cosh", [1, 1, inf, inf, nan]),
         ("acosh", [nan, nan, inf, nan, nan]),
+        ("exp2", [1, 1, inf, 0.0, nan]),
+        ("expm1", [0.0, -0.0, inf, -1, nan]),
+        ("sigmoid", [0.5, 0.5, 1, 0.0, nan]),
+        ("log2", [-inf, -inf, inf, nan, nan]),
+        ("log10", [-inf, -inf, inf, nan, nan]),
+        ("log1p", [0.0, -0.0, inf, nan, nan]),
+        ("logit", [-inf, -inf, nan, nan, nan]),
+        ("reciprocal", [inf, -inf, 0.0, -0.0, nan]),
+        ("rsqrt", [inf, -inf, 0.0, nan, nan]),
+        ("tan", [0.0, -0.0, nan, nan, nan]),
+        ("tanh", [0.0, -0.0, 1, -1, nan]),
+        ("sinc", [1, 1, nan, nan, nan]),
+        ("asin", [0.0, -0.0, nan, nan, nan]),
+        ("acos", [pi / 2, pi / 2, nan, nan, nan]),
+        ("atan", [0.0, -0.0, pi / 2, -pi / 2, nan]),
+        ("asinh", [0.0, -0.0, inf, -inf, nan]),
+        ("atanh", [0.0, -0.0, nan, nan, nan]),
+        ("angle", [0.0, 0.0, 0.0, pi, nan]),
+        ("erf", [0.0, -0.0, 1, -1, nan]),
+        ("erfc", [1, 1, 0.0, 2, nan]),
+        ("erfinv", [0.0, -0.0, nan, nan, nan]),
+        ("i0", [1, 1, inf, inf, nan]),
+        ("lgamma", [inf, inf, inf, inf, nan]),
+        ("digamma", [-inf, inf, inf, nan, nan]),
         ("abs", [0.0, 0.0, inf, inf, nan]),
         ("neg", [-0.0, 0.0, -inf, inf, nan]),
     ],
@@ -142,6 +205,19 @@ def test_real_arithmetic(device, real, name):
     reference = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}[name]
     with np.errstate(all="ignore"):
         assert_identical(compute(getattr(torch, name), device, a, b), reference(a, b))
+
+
+@pytest.mark.parametrize("name", ["pow", "atan2", "hypot", "logaddexp", "logaddexp2"])
+def test_functions_of_two_real_numbers(device, real, name):
+    """The C library follows Annex F here, in long double."""
+    a, b = tuples(real, 2, (0.0, -0.0, 1, -1, 0.5, -0.5, 2, -3, inf, -inf, nan))
+    reference = getattr(np, {"pow": "power", "atan2": "arctan2"}.get(name, name))
+    with np.errstate(all="ignore"):
+        wanted = reference(widen(a), widen(b)).astype(real)
+    got = compute(getattr(torch, name), device, a, b)
+    exact = (wanted == 0) | ~np.isfinite(wanted)
+    assert_identical(got[exact], wanted[exact])
+    np.testing.assert_allclose(got, wanted, rtol=0, atol=8 * np.finfo(real).eps)
 
 
 @pytest.mark.parametrize("alpha", [1, -2])

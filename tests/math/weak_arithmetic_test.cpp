@@ -1,6 +1,5 @@
-// The functions' bounds on each kind of arithmetic that a device may have, and those of the
-// building blocks that no operator shows by themselves. The reference is the C library in long
-// double.
+// The functions' bounds on each kind of arithmetic that a device may have. The reference is the C
+// library in long double.
 
 #define RUSHLIGHT_INLINE inline
 #define RUSHLIGHT_RARE inline
@@ -14,6 +13,7 @@
 #include "math/angles.h"
 #include "math/arithmetic.h"
 #include "math/elementary.h"
+#include "math/error_function.h"
 #include "math/model_lanes.h"
 
 namespace rushlight::math {
@@ -108,6 +108,21 @@ TYPED_TEST(WeakArithmetic, RealFunctions) {
   CHECK_REAL(1, acosh(x), std::acosh(x));
   CHECK_REAL(2, sin(x), std::sin(x));
   CHECK_REAL(2, cos(x), std::cos(x));
+  CHECK_REAL(2, exp2(x), std::exp2(x));
+  CHECK_REAL(3, sigmoid(x), 1 / (1 + std::exp(-x)));
+  CHECK_REAL(2, tanh(x), std::tanh(x));
+  CHECK_REAL(1, log2(x), std::log2(x));
+  CHECK_REAL(1, log10(x), std::log10(x));
+  CHECK_REAL(1, asinh(x), std::asinh(x));
+  CHECK_REAL(1, atanh(x), std::atanh(x));
+  CHECK_REAL(2, tan(x), std::tan(x));
+  CHECK_REAL(2, asin(x), std::asin(x));
+  CHECK_REAL(2, acos(x), std::acos(x));
+  CHECK_REAL(2, atan(x), std::atan(x));
+  CHECK_REAL(2, erf(x), std::erf(x));
+  CHECK_REAL(2, erfc(x), std::erfc(x));
+  CHECK_REAL(2, rsqrt(x), 1 / std::sqrt(x));
+  CHECK_REAL(2, power(x, y, decltype(x)(0)), std::pow(x, y));
   CHECK_REAL(2, atan2(y, x), std::atan2(y, x));
   CHECK_REAL(2, hypot(x, y), std::hypot(x, y));
   CHECK_REAL(0.501, sqrt(x), std::sqrt(x));
@@ -121,6 +136,9 @@ TYPED_TEST(WeakArithmetic, ComplexFunctions) {
   CHECK_COMPLEX(4, sinh(z), std::sinh(z));
   CHECK_COMPLEX(4, cosh(z), std::cosh(z));
   CHECK_COMPLEX(4, acosh(z), std::acosh(z));
+  CHECK_COMPLEX(4, tanh(z), std::tanh(z));
+  CHECK_COMPLEX(4, asinh(z), std::asinh(z));
+  CHECK_COMPLEX(4, atanh(z), std::atanh(z));
   CHECK_COMPLEX(2, multiply(z, w), z * w);
   CHECK_COMPLEX(2, divide(z, w), z / w);
 }

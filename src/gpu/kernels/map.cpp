@@ -127,7 +127,9 @@ class MapLaunch {
     kernel_.compute = output.dtype = input.dtype = kOfSize[std::countr_zero(size)];
   }
 
-  bool is_costly() const { return kMapSignatures[static_cast<std::size_t>(kernel_.function)].costly; }
+  bool is_costly() const {
+    return kMapSignatures[static_cast<std::size_t>(kernel_.function)].costly;
+  }
 
   /// Enough to keep memory busy, and no more, since each element is another copy of the function.
   std::uint8_t runs_per_thread() const {
