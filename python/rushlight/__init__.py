@@ -66,6 +66,7 @@ from rushlight._limits import finfo as finfo
 from rushlight._limits import iinfo as iinfo
 from rushlight._positions import nonzero as nonzero
 from rushlight._predicates import *
+from rushlight._predicates import _assert as _assert
 from rushlight._settings import set_printoptions as set_printoptions
 from rushlight._summaries import *
 from rushlight.autograd import enable_grad as enable_grad

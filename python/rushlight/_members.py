@@ -37,7 +37,9 @@ def method(name: str) -> Callable[[_Function], _Function]:
 def add_property(name: str, getter: Any, setter: Any = None, *, doc: str | None) -> None:
     """Gives every tensor a property. An override sees its `__get__` and `__set__`."""
     read, write = _C._Overridable(getter), _C._Overridable(setter)
-    member = property(read, setter and write, doc=doc)
+    # Only the gradient may be missing, and so only it can be deleted.
+    deleter = (lambda self: write(self, None)) if name == "grad" else None
+    member = property(read, setter and write, deleter, doc=doc)
     read.public_form, write.public_form = member.__get__, member.__set__
     member.__set_name__(Tensor, name)  # type: ignore[attr-defined]
     setattr(Tensor, name, member)

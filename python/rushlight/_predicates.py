@@ -76,6 +76,12 @@ def is_tensor(obj: object, /) -> bool:
     return isinstance(obj, Tensor)
 
 
+def _assert(condition: object, message: str) -> None:
+    """An `assert` that is a function."""
+    if not condition:
+        raise AssertionError(message)
+
+
 def _as_function(member: Callable[[Tensor], _Answer]) -> Callable[[Tensor], _Answer]:
     def function(input: Tensor) -> _Answer:
         if not isinstance(input, Tensor):

@@ -2,6 +2,7 @@
 
 #include "gil.h"
 #include "numbers.h"
+#include "numpy.h"
 #include "rushlight/generated/functions.h"
 #include "slots.h"
 #include "tensor_object.h"
@@ -82,6 +83,11 @@ PyObject* matrix_multiply(PyObject* left, PyObject* right) noexcept {
 PyObject* compare(PyObject* self, PyObject* other, int relation) noexcept {
   static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
   static constexpr Tensor (*kRelations[])(const Tensor&, const Operand&) = {lt, le, eq, ne, gt, ge};
+  // NumPy does the arithmetic of its arrays with tensors, but leaves comparisons to them.
+  if (!is_tensor(other) && is_numpy_array(other)) {
+    return guarded(
+        [&] { return checked(compare(self, wrap(borrow_or_copy_array(other)).ptr(), relation)); });
+  }
   return apply(self, other, [relation](const Operand& left, const Operand& right) {
     return kRelations[relation](left.tensor(), right);
   });

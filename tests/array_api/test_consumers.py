@@ -29,7 +29,14 @@ LIBRARIES = {
     for module in (cluster, integrate, signal, spatial, special, stats, metrics, preprocessing)
 } | {"einops": einops, "split": model_selection.train_test_split, "GaussianNB": GaussianNB}
 
+# These make arrays without naming a device.
+ON_DEFAULT_DEVICE = [
+    "stats.rankdata(labels * a[0])",
+    "integrate.cumulative_simpson(a, initial=0)",
+    "signal.lp2lp(a[:2], b[:3], 2.0)",
+]
 CALLS = [
+    *ON_DEFAULT_DEVICE,
     "special.logsumexp(X, axis=0)",
     "special.softmax(X, axis=1)",
     "special.log_softmax(X)",
@@ -44,12 +51,9 @@ CALLS = [
     "stats.tmean(a, (0.2, 0.9))",
     "stats.trim_mean(X, 0.1)",
     "stats.quantile(a, b[:3])",
-    "stats.rankdata(labels * a[0])",
     "integrate.trapezoid(X, axis=0)",
     "integrate.simpson(a)",
-    "integrate.cumulative_simpson(a, initial=0)",
     "cluster.vq.whiten(X)",
-    "signal.lp2lp(a[:2], b[:3], 2.0)",
     "preprocessing.StandardScaler().fit_transform(X)",
     "preprocessing.MinMaxScaler().fit_transform(X)",
     "preprocessing.PolynomialFeatures().fit_transform(X)",
@@ -86,7 +90,8 @@ def assert_agrees(ours, expected, device):
 def check(call, device):
     torch.set_default_dtype(torch.float64)  # As in NumPy, for the libraries' own constants.
     tensors = {name: to_device(values, device) for name, values in DATA.items()}
-    with sklearn.config_context(array_api_dispatch=True):
+    default_device = torch.device(device if call in ON_DEFAULT_DEVICE else "cpu")
+    with sklearn.config_context(array_api_dispatch=True), default_device:
         assert_agrees(eval(call, LIBRARIES | tensors), eval(call, LIBRARIES | DATA), device)
 
 

@@ -199,6 +199,11 @@ def test_an_array_is_a_tensor_with_the_memory_and_gradients_of_its_source(device
     assert x.data_ptr() not in [copy.data_ptr() for copy in copies]
 
 
+def test_operators_take_numpy_arrays():
+    x, ones = xp.arange(3), np.ones(3, "int8")
+    assert_same((x == ones, ones - x), (np.arange(3) == 1, 1 - np.arange(3)), "cpu")
+
+
 def test_asarray_reads_a_buffer_by_its_format():
     memory = array.array("H", [1, 2, 3])
     x = xp.asarray(memory, copy=False)

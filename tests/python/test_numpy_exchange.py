@@ -125,3 +125,9 @@ def test_numpys_functions_give_a_tensor_back():
     x = torch.tensor([1.0, 4.0])
     for result in (np.sqrt(x), x / np.array([1, 2])):
         assert (type(result), result.tolist()) == (torch.Tensor, [1, 2])
+
+
+def test_a_tensor_is_compared_with_an_array_element_by_element():
+    x, ones = torch.arange(3), np.ones(3)
+    results = [x == ones, x != ones, x < ones, ones < x]
+    assert [result.tolist() for result in results] == [[0, 1, 0], [1, 0, 1], [1, 0, 0], [0, 0, 1]]

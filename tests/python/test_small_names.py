@@ -96,6 +96,18 @@ def test_in_place_functions_change_their_first_argument():
     assert x.tolist() == [2, 2.5]
 
 
+def test_a_gradient_can_be_deleted():
+    x = torch.ones((), requires_grad=True)
+    x.backward()
+    del x.grad
+    assert x.grad is None
+
+
+def test_named_results_print_a_field_on_each_line():
+    expected = "torch.return_types.max(\nvalues=tensor(5),\nindices=tensor(1))"
+    assert repr(torch.tensor([3, 5]).max(0)) == expected
+
+
 def test_dtypes_have_short_names():
     dtypes = (torch.bool, torch.uint8, torch.long, torch.half, torch.bfloat16, torch.cdouble)
     assert [dtype.abbr for dtype in dtypes] == ["b8", "u8", "i64", "f16", "bf16", "c128"]

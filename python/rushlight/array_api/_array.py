@@ -22,15 +22,19 @@ class _Count(int):
         return self.shape if dim is None else self.shape[dim]
 
 
-def _is_operand(other: object) -> bool:
+def _as_operand(other: object) -> Operand | None:
+    """NumPy's scalars count as numbers, and its arrays as arrays."""
     if isinstance(other, Tensor | int | float | complex):
-        return True
-    return getattr(other, "shape", None) == ()  # One of NumPy's scalars.
+        return other
+    if type(other).__module__ != "numpy" or not hasattr(other, "ndim"):
+        return None
+    tensor = torch.as_tensor(other, device="cpu")
+    return tensor if tensor.ndim > 0 else tensor.item()
 
 
 def _operator(function: Callable[[Any, Any], Tensor]) -> Any:
     def operator(self: Tensor, other: Any, /) -> Any:
-        if not _is_operand(other):
+        if (other := _as_operand(other)) is None:
             return NotImplemented
         return as_array(function(*_arithmetic.promoted(self, other)))
 
@@ -46,7 +50,7 @@ def _in_place(function: Callable[[Any, Any], Tensor]) -> Any:
     """For the operators whose values are not PyTorch's."""
 
     def operator(self: Tensor, other: Any, /) -> Any:
-        if not _is_operand(other):
+        if (other := _as_operand(other)) is None:
             return NotImplemented
         result = function(*_arithmetic.promoted(self, other))
         if result.shape != self.shape or not torch.can_cast(result.dtype, self.dtype):
