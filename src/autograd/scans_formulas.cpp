@@ -47,7 +47,11 @@ Tensor logcumsumexp_backward(const Tensor& gradient, const Tensor& x, const Tens
   const Tensor y = widened(result).conj();
   const std::int64_t count = y.size(dim) - 1;
   const Tensor factors = zeros_like(y);
-  factors.narrow(dim, 0, count).copy_((y.narrow(dim, 0, count) - y.narrow(dim, 1, count)).exp());
+  const Tensor here = y.narrow(dim, 0, count);
+  const Tensor next = y.narrow(dim, 1, count);
+  // The NaN of two infinite outputs would spread to the finite inputs before them.
+  const Tensor gap = (here - next).masked_fill(here.isinf() & (here == next), 0);
+  factors.narrow(dim, 0, count).copy_(gap.exp());
   const auto [after, exponent] = _recurrence(factors, widened(gradient), dim, true);
   return ldexp((x.conj() - y).exp() * after, exponent);
 }

@@ -98,6 +98,15 @@ TEST(Api, MistakesAreExceptions) {
   }
 }
 
+TEST(Generator, ComesBeforeTheOptionsAsInATen) {
+  const rl::Generator generator(rl::kCPU, 7);
+  const rl::Tensor first = rl::randint(3, 1000, {5}, generator, rl::kInt);
+  EXPECT_EQ(generator.get_offset(), 20U);
+  rl::manual_seed(7);
+  EXPECT_TRUE(rl::equal(rl::randint(3, 1000, {5}, rl::kInt), first));
+  EXPECT_TRUE(rl::equal(rl::randn({5}, generator), rl::randn({5})));
+}
+
 TEST(Half, RoundsToNearestEvenAndKeepsSpecialValues) {
   EXPECT_EQ(rl::Half(1.0F).bits, 0x3C00);
   EXPECT_EQ(rl::Half(-0.0F).bits, 0x8000);

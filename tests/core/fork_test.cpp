@@ -8,6 +8,8 @@
 #include <latch>
 #include <thread>
 
+#include "rushlight/generator.h"
+
 namespace rushlight {
 namespace {
 
@@ -40,6 +42,24 @@ TEST(Fork, LeavesAnAllocatorUsableThatAnotherThreadWasIn) {
   int status = -1;
   ASSERT_EQ(waitpid(child, &status, 0), child);
   EXPECT_EQ(status, 0);
+}
+
+TEST(Fork, LeavesAGeneratorUsableThatAnotherThreadWasIn) {
+  const Generator generator;
+  generator.set_current_seed(1);
+  const std::jthread other([&](const std::stop_token& token) {
+    while (!token.stop_requested()) generator.set_current_seed(1);
+  });
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      _exit(generator.current_seed() == 1 ? 0 : 1);
+    }
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    ASSERT_EQ(status, 0);
+  }
 }
 
 }  // namespace

@@ -20,6 +20,8 @@ x = torch.arange(64.0).reshape(8, 8)
 assert math.isclose(torch.sinh(x.T / 8)[1, 2].item(), math.sinh(17 / 8), rel_tol=1e-6)
 assert x.to(torch.float16).to(torch.int64).tolist() == x.tolist()
 assert x.sum().item() == 2016
+assert x.cumsum(1)[7].tolist() == [56, 113, 171, 230, 290, 351, 413, 476]
+assert math.isclose(x.view(-1).softmax(0)[63].item(), 1 - 1 / math.e, rel_tol=1e-6)
 assert abs(torch.randn(1000).sum().item()) < 300
 eyes = torch.eye(8).expand(20, 8, 8)
 assert torch.linalg.solve(eyes, eyes @ x)[19].tolist() == x.tolist()

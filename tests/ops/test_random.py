@@ -146,7 +146,7 @@ def test_bernoulli_of_each_probability(device):
         assert (to_numpy(values)[:, ::2] == [0, 1]).all()
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=pytest.mark.sweep)])
 def test_poisson(device, dtype):
     rates = [0.01, 3, 9.9, 10, 47.5, 1e6]
     given = torch.tensor([*rates, 0, np.inf], dtype=require(device, dtype), device=device)

@@ -193,6 +193,12 @@ def test_logcumsumexp_at_the_ends_of_the_range(device):
     np.testing.assert_allclose(to_numpy(to_device(x, device).logcumsumexp(1)), wanted, 4 * EPS)
 
 
+def test_an_infinite_input_spoils_no_earlier_slope_of_logcumsumexp():
+    x = torch.tensor([1.0, 1.0, np.inf, 2.0], requires_grad=True)
+    x.logcumsumexp(0).sum().backward()
+    assert x.grad[[0, 1, 3]].tolist() == pytest.approx([1.5, 0.5, 0])
+
+
 def test_complex_logcumsumexp(device):
     x = normal((3, 301), "complex64")
     got = to_numpy(to_device(x, device).logcumsumexp(1))

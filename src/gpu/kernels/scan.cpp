@@ -17,7 +17,6 @@ namespace rushlight::gpu {
 namespace {
 
 constexpr std::int64_t kRunBytes = 32;
-constexpr std::int64_t kLongestRun = 8;
 /// One thread takes a line of up to this length, in order.
 constexpr std::int64_t kShortLine = 32;
 /// Crews are no larger than they must be, since each doubling costs a round with two barriers. But
@@ -189,8 +188,7 @@ class ScanLauncher {
         factors_{plan.factors, plan.input.dtype},
         integers_{plan.integers, kLong},
         words_(find_scan_rule(plan.scan, compute_dtype(plan.output.dtype)).words),
-        run_(std::min(kRunBytes / element_size(plan.integers ? kLong : plan.output.dtype),
-                      element_size(plan.output.dtype) > 8 ? 2 : kLongestRun)),
+        run_(kRunBytes / std::max(element_size(plan.output.dtype), element_size(plan.integers != nullptr ? kLong : kInt))),
         threads_(wide_group_size(backend.limits())) {
     if (plan.lines.inner > 1 && words_ <= 4 && backend.limits().max_group_size >= 2 * threads_) {
       threads_ *= 2;
