@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/plans/reduce.h"
 #include "core/tensors.h"
 #include "gpu/backend.h"
 
@@ -415,7 +416,7 @@ TEST_P(BuilderTest, TransposesAndSumsWithinTheLimits) {
                                 .compute = kLong,
                                 .operands = {{elements_of(turned)}, {elements_of(square)}},
                                 .strides = {1, kEdge, kEdge, 1}});
-  backend_->reduce(Reduction::Sum, {.output = elements_of(sums),
+  backend_->reduce(Reduction::Sum, {.outputs = {elements_of(sums)},
                                     .input = elements_of(turned),
                                     .compute = kLong,
                                     .kept = {{kEdge, 1, 1}},

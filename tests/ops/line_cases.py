@@ -24,7 +24,9 @@ LAYOUTS = [
 each_layout = pytest.mark.parametrize(("shape", "dim"), LAYOUTS, ids=str)
 # Enough for each further dtype or function, whose kernels differ only in their arithmetic.
 few_layouts = pytest.mark.parametrize(
-    ("shape", "dim"), [((19, 301), 1), pytest.param((3, 45, 21), 1, marks=pytest.mark.sweep)], ids=str
+    ("shape", "dim"),
+    [((19, 301), 1), pytest.param((3, 45, 21), 1, marks=pytest.mark.sweep)],
+    ids=str,
 )
 
 

@@ -188,7 +188,8 @@ class ScanLauncher {
         factors_{plan.factors, plan.input.dtype},
         integers_{plan.integers, kLong},
         words_(find_scan_rule(plan.scan, compute_dtype(plan.output.dtype)).words),
-        run_(kRunBytes / std::max(element_size(plan.output.dtype), element_size(plan.integers != nullptr ? kLong : kInt))),
+        run_(kRunBytes / std::max(element_size(plan.output.dtype),
+                                  element_size(plan.integers != nullptr ? kLong : kInt))),
         threads_(wide_group_size(backend.limits())) {
     if (plan.lines.inner > 1 && words_ <= 4 && backend.limits().max_group_size >= 2 * threads_) {
       threads_ *= 2;
