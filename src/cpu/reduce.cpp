@@ -125,6 +125,7 @@ class ReduceDriver {
   bool is_leaf(const Part& part) const;
   Part half_of(Part part, bool second) const;
 
+  template <class Real>
   void mend_tile(const Part& tile) const;
   void reduce_tile(const Part& tile) const;
   void reduce_tiles_in_parts(int depth) const;
@@ -224,9 +225,14 @@ void ReduceDriver::run() const {
     }
   }
   if (depth > 0) return reduce_tiles_in_parts(depth);
+  auto make_tile = &ReduceDriver::reduce_tile;
+  if (plan_.mends) {
+    make_tile = plan_.compute == kFloat ? &ReduceDriver::mend_tile<float>
+                                        : &ReduceDriver::mend_tile<double>;
+  }
   const auto run_tiles = [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t index = begin; index < end; ++index) {
-      plan_.mends ? mend_tile(tile_at(index)) : reduce_tile(tile_at(index));
+      (this->*make_tile)(tile_at(index));
     }
   };
   if (tile_count_ == 1) return run_tiles(0, 1);
@@ -265,13 +271,11 @@ Part ReduceDriver::half_of(Part part, bool second) const {
   return part;
 }
 
+template <class Real>
 void ReduceDriver::mend_tile(const Part& tile) const {
-  const std::byte* results = moved(*plan_.outputs[0], tile.offsets.output).data;
-  const auto is_missing = [&](std::int64_t index) {
-    const std::int64_t at = index * tiled_->output_stride;
-    return plan_.compute == kFloat ? std::isnan(reinterpret_cast<const float*>(results)[at])
-                                   : std::isnan(reinterpret_cast<const double*>(results)[at]);
-  };
+  const Real* results = reinterpret_cast<Real*>(plan_.outputs[0]->data) + tile.offsets.output;
+  const std::int64_t stride = tiled_->output_stride;
+  const auto is_missing = [&](std::int64_t index) { return std::isnan(results[index * stride]); };
   std::int64_t missing = 0;
   for (std::int64_t i = 0; i < tile.width; ++i) missing += is_missing(i) ? 1 : 0;
   if (missing * kCostAlone > tile.width) return reduce_tile(tile);

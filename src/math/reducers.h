@@ -41,7 +41,8 @@ RUSHLIGHT_INLINE auto visit_reducer(Reduction reduction, ScalarType compute, con
   switch (reduction) {
     case Reduction::Sum: return visit_among<Sum, I64, F32, F64, C32, C64>(compute, visit);
     case Reduction::Mean: return visit_among<Mean, F32, F64, C32, C64>(compute, visit);
-    case Reduction::NanTotals: return visit_among<NanTotals, F32, F64, C32, C64>(compute, visit);
+    case Reduction::NanSum: return visit_among<NanSum, F32, F64, C32, C64>(compute, visit);
+    case Reduction::NanMean: return visit_among<NanMean, F32, F64, C32, C64>(compute, visit);
     case Reduction::Product: return visit_among<Product, I64, F32, F64, C32, C64>(compute, visit);
     case Reduction::Nonzero: return visit_among<Nonzero, I32, I64, F32, F64>(compute, visit);
     case Reduction::Extremes: return visit_among<Extremes, I32, I64, U64, F32, F64>(compute, visit);

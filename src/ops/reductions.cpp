@@ -80,9 +80,7 @@ void nansum_kernel(const Tensor& out, const Tensor& self, OptionalIntArrayRef di
   if (is_integral(out.dtype())) {
     return sum_kernel(out, self.masked_fill(self.isnan(), 0), dim, keepdim, dtype);
   }
-  const DimSet dims = reduced_dims(dim, self.dim());
-  reduce(Reduction::NanTotals, &out, self, dims, compute_dtype(out.dtype()),
-         static_cast<double>(count_terms(self.sizes(), dims)));
+  reduce(Reduction::NanSum, &out, self, reduced_dims(dim, self.dim()), compute_dtype(out.dtype()));
 }
 
 TensorSpec mean_meta(const Tensor& self, OptionalIntArrayRef dim, bool keepdim,
@@ -123,7 +121,7 @@ void nanmean_kernel(const Tensor& out, const Tensor& self, OptionalIntArrayRef d
                     bool /*keepdim*/, std::optional<ScalarType> /*dtype*/) {
   if (self.numel() == 0) return fill_undefined(out);
   const DimSet dims = reduced_dims(dim, self.dim());
-  reduce(Reduction::NanTotals, {nullptr, &out}, self, dims, compute_dtype(out.dtype()),
+  reduce(Reduction::NanMean, &out, self, dims, compute_dtype(out.dtype()),
          static_cast<double>(count_terms(self.sizes(), dims)));
 }
 

@@ -180,6 +180,16 @@ TEST_P(NvrtcTest, Compaction) {
 
 class NvrtcRealTest : public NvrtcTest {};
 
+TEST_P(NvrtcRealTest, EveryReducer) {
+  const ReducePlan plan{.outputs = {memory(dtype()), memory(kLong)},
+                        .input = memory(dtype()),
+                        .compute = compute_dtype(dtype()),
+                        .reduced = {{64, 1, 0}}};
+  const int count = static_cast<int>(Reduction::LogSumExp) + 1;
+  for (int i = 0; i < count; ++i) backend_.reduce(static_cast<Reduction>(i), plan);
+  EXPECT_EQ(compiled(), count);
+}
+
 TEST_P(NvrtcRealTest, RandomNumbers) {
   for (const Distribution distribution :
        {Distribution::Uniform, Distribution::Normal, Distribution::Exponential,

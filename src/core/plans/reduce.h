@@ -17,8 +17,9 @@ enum class Reduction : std::uint8_t {
   Sum,
   /// The sum over the parameter, which is at least 1.
   Mean,
-  /// The sum and the mean of what is not NaN. The parameter is the count of terms.
-  NanTotals,
+  NanSum,
+  /// The parameter is the count of terms.
+  NanMean,
   Product,
   /// How many terms are not zero, and whether all are not.
   Nonzero,

@@ -14,7 +14,9 @@ namespace {
 using Dim = ReducePlan::Dim;
 using Dims = SmallVector<Dim, kInlineRank>;
 
-constexpr std::int64_t kLongestRun = 4;
+/// A run is longer than this only to fill a vector with narrow terms of one output.
+constexpr std::int64_t kShortRun = 4;
+constexpr std::int64_t kMostTermsPerStep = 32;
 /// A thread's steps are the only part of the tree that is a chain, so these bound the error. Fewer
 /// steps are taken if that brings the groups nearer to a count that fills a large GPU.
 constexpr std::int64_t kMostSteps = 16;
@@ -187,15 +189,18 @@ class Pass {
  private:
   std::int64_t run_length(const Work& work, const Dims& dense) const {
     if (work.reads_states || dense.empty()) return 1;
-    std::int64_t length = std::min(kLongestRun, kVectorBytes / element_size(work.input.dtype));
-    if (dense_along_kept_) {
-      // Each output of a run has a state in shared memory for every thread.
-      const std::int64_t room = backend_.limits().max_shared_bytes / kernel_.threads;
-      while (length > 1 && length * work.state_bytes() > room) length /= 2;
-    }
-    const bool may_end_early = !dense_along_kept_ && dense.size() == 1;
-    const bool fits = may_end_early || dense[0].size % length == 0;
-    return fits && keeps_alignment(work, dense, &Dim::input_stride, length) ? length : 1;
+    const auto suits = [&](std::int64_t length) {
+      const bool may_end_early = !dense_along_kept_ && dense.size() == 1;
+      return (may_end_early || dense[0].size % length == 0) &&
+             keeps_alignment(work, dense, &Dim::input_stride, length);
+    };
+    std::int64_t length = kVectorBytes / element_size(work.input.dtype);
+    if (!dense_along_kept_ && !work.reducer.is_dear && suits(length)) return length;
+    length = std::min(length, kShortRun);
+    // Each output of a run has a state in shared memory for every thread.
+    const std::int64_t room = backend_.limits().max_shared_bytes / kernel_.threads;
+    while (dense_along_kept_ && length > 1 && length * work.state_bytes() > room) length /= 2;
+    return suits(length) ? length : 1;
   }
 
   void choose_loads(const Work& work) {
@@ -212,7 +217,9 @@ class Pass {
     kernel_.takes_shortcut = work.reducer.has_shortcut && !work.reads_states &&
                              count_of(work.reduced) >= Reducer::kBatch;
     const bool needs_batch = kernel_.takes_shortcut && kernel_.reduced_run == 1;
-    kernel_.loads_per_step = run == 1 || needs_batch ? Reducer::kBatch : 4;
+    kernel_.loads_per_step = static_cast<std::uint8_t>(
+        run == 1 || needs_batch ? Reducer::kBatch
+                                : std::min<std::int64_t>(4, kMostTermsPerStep / run));
   }
 
   void divide(const Work& work) {

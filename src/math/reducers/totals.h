@@ -18,6 +18,18 @@ struct Sum {
   RUSHLIGHT_INLINE std::tuple<T> finish(const State& state) const { return {state[0]}; }
 };
 
+template <class T>
+RUSHLIGHT_INLINE Mask<Part<T>> is_number(const T& x) {
+  return x == x;  // NOLINT(misc-redundant-expression)
+}
+
+template <class T>
+struct NanSum : Sum<T> {
+  RUSHLIGHT_INLINE typename Sum<T>::State start(const T& x) const {
+    return {select(is_number(x), x, from_real<T>(0))};
+  }
+};
+
 /// Beside the sum it keeps that of the terms shrunk by a power of two, which cannot overflow.
 template <class T>
 class Mean {
@@ -38,6 +50,11 @@ class Mean {
   }
   RUSHLIGHT_INLINE std::tuple<T> finish(const State& state) const { return {over(state, count_)}; }
 
+  RUSHLIGHT_INLINE Shortcut<State, Mask<V>> shortcut(const Batch<T>& terms) const {
+    const T sum = pairwise_sum([&](std::size_t i) { return terms[i]; });
+    return {start(sum), is_finite(sum)};
+  }
+
   RUSHLIGHT_INLINE T over(const State& state, const V& count) const {
     const auto quotient = [&](const V& sum, const V& shrunk) {
       const Mask<V> fits = is_finite(sum);
@@ -53,7 +70,7 @@ class Mean {
 
 /// The state of a `Mean`, and the count of the terms that are numbers.
 template <class T>
-class NanTotals {
+class NanMean {
   using V = Part<T>;
 
  public:
@@ -61,60 +78,58 @@ class NanTotals {
   using State = std::array<T, 3>;
   static constexpr Cost kCost = Cost::Cheap;
 
-  RUSHLIGHT_INLINE explicit NanTotals(const V& count) : mean_(count) {}
+  RUSHLIGHT_INLINE explicit NanMean(const V& count) : mean_(count) {}
 
   RUSHLIGHT_INLINE State identity() const {
     return {from_real<T>(0), from_real<T>(0), from_real<T>(0)};
   }
   RUSHLIGHT_INLINE State start(const T& x) const {
-    const Mask<V> is_number = x == x;  // NOLINT(misc-redundant-expression)
-    const auto [sum, shrunk] = mean_.start(select(is_number, x, from_real<T>(0)));
-    return {sum, shrunk, from_real<T>(select(is_number, V(1), 0))};
+    const auto [sum, shrunk] = mean_.start(select(is_number(x), x, from_real<T>(0)));
+    return {sum, shrunk, from_real<T>(select(is_number(x), V(1), 0))};
   }
   RUSHLIGHT_INLINE State combine(const State& a, const State& b) const {
     return {a[0] + b[0], a[1] + b[1], a[2] + b[2]};
   }
-  RUSHLIGHT_INLINE std::tuple<T, T> finish(const State& state) const {
-    return {state[0], mean_.over({state[0], state[1]}, real_part(state[2]))};
+  RUSHLIGHT_INLINE std::tuple<T> finish(const State& state) const {
+    return {mean_.over({state[0], state[1]}, real_part(state[2]))};
   }
 
  private:
   Mean<T> mean_;
 };
 
-/// A fraction and its exponent, so that only the result can overflow or underflow.
+/// A fraction in the moderate range and its exponent, so that only the result can leave the range.
 template <class T>
 struct Product {
   using Term = T;
   using V = Part<T>;
   using State = std::array<T, 2>;
-  static constexpr Cost kCost = Cost::Dear;
+  static constexpr Cost kCost = Lanes<T> ? Cost::Cheap : Cost::Dear;
 
   RUSHLIGHT_INLINE State identity() const { return {from_real<T>(1), from_real<T>(0)}; }
   RUSHLIGHT_INLINE State start(const T& x) const {
-    if constexpr (Lanes<T>) {
-      const Scaled<V> parts = split(x);
-      return {parts.fraction, parts.exponent};
-    } else {
-      const V exponent = split(size_of(x)).exponent;
-      return {scaled(x, -exponent), from_real<T>(exponent)};
-    }
+    constexpr Element<V> kExponent = 2 * Format<V>::kModerateExponent;
+    const V size = size_of(x);
+    return {x * moderator(size), from_real<T>(by_range(size, -kExponent, 0, kExponent))};
   }
   RUSHLIGHT_INLINE State combine(const State& a, const State& b) const {
     const auto [fraction, carry] = start(a[0] * b[0]);
     return {fraction, a[1] + b[1] + carry};
   }
   RUSHLIGHT_INLINE std::tuple<T> finish(const State& state) const {
-    return {scaled(state[0], real_part(state[1]))};
+    return {partwise([&](const V& part) { return scale(part, real_part(state[1])); }, state[0])};
   }
 
-  /// A partial product that underflowed cannot have grown by more than all large terms together.
+  /// If no term is large, a partial product that underflowed cannot have grown moderate again.
   RUSHLIGHT_INLINE Shortcut<State, Mask<V>> shortcut(const Batch<T>& terms) const {
-    const auto times = [](const auto& a, const auto& b) { return a * b; };
-    const T product = pairwise([&](std::size_t i) { return terms[i]; }, times);
-    const V growth = pairwise([&](std::size_t i) { return larger(size_of(terms[i]), 1); }, times);
-    const V least = growth * (Format<V>::kSmallestNormal / Format<V>::kEpsilon);
-    return {start(product), is_finite(product) & (size_of(product) > least)};
+    constexpr Element<V> kLarge = Format<V>::kSingle ? 0x1p9 : 0x1p64;
+    const T product = pairwise([&](std::size_t i) { return terms[i]; },
+                               [](const T& a, const T& b) { return a * b; });
+    const V top = pairwise([&](std::size_t i) { return size_of(terms[i]); },
+                           [](const V& a, const V& b) { return larger(a, b); });
+    const V size = size_of(product);
+    return {{product, from_real<T>(0)},
+            (top < kLarge) & (size > 1 / Format<V>::kModerate) & (size < Format<V>::kModerate)};
   }
 
  private:
@@ -124,9 +139,6 @@ struct Product {
     } else {
       return larger(magnitude(x.re), magnitude(x.im));
     }
-  }
-  RUSHLIGHT_INLINE static T scaled(const T& x, const V& exponent) {
-    return partwise([&](const V& part) { return scale(part, exponent); }, x);
   }
 };
 
