@@ -5,6 +5,7 @@
 
 #include "core/backend.h"
 #include "core/fail.h"
+#include "core/overlap.h"
 #include "core/shapes.h"
 #include "core/tensor_impl.h"
 #include "core/tensors.h"
@@ -118,6 +119,10 @@ Selection select_flat(const Tensor& self, const Tensor& index) {
           DimVector(index.dim(), Selection::kNone),
           {{&index, index.dim(), 0}},
           {.wraps = true, .complain = beyond_elements}};
+}
+
+Tensor safe_from(const Tensor& written, const Tensor& tensor) {
+  return overlap(written, tensor) == Overlap::None ? tensor : tensor.clone();
 }
 
 Tensor as_vector(const Tensor& tensor) {

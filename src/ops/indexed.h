@@ -32,6 +32,9 @@ Selection select_flat(const Tensor& self, const Tensor& index);
 Selection select_along(IntArrayRef shape, std::int64_t dim, const Tensor& index,
                        const IndexRules& rules);
 
+/// The tensor, or a copy if a write to `written` could change it.
+Tensor safe_from(const Tensor& written, const Tensor& tensor);
+
 /// All elements of a contiguous tensor, or of a contiguous copy.
 Tensor as_vector(const Tensor& tensor);
 

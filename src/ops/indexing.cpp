@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "core/fail.h"
-#include "core/overlap.h"
 #include "generated/indexing_parts.h"
+#include "ops/indexed.h"
 #include "rushlight/binding.h"
 #include "rushlight/operators.h"
 
@@ -188,12 +188,9 @@ class Indexer {
   void fill_masked(const Operand& value) const {
     Tensor mask = mask_on_device();
     while (dims_[0] + mask.dim() < view().dim()) mask = mask.unsqueeze(-1);
-    if (!value.is_tensor()) {
-      view().masked_fill_(mask, value);
-      return;
-    }
-    const Tensor only = without_leading_ones(value.tensor(), 0);
-    view().masked_fill_(mask, shares_storage(only, self_) ? only.clone() : only);
+    const Tensor only = value.is_tensor() ? without_leading_ones(value.tensor(), 0) : Tensor();
+    view().masked_fill_(ops::safe_from(view(), mask),
+                        value.is_tensor() ? ops::safe_from(view(), only) : value);
   }
 
   const Tensor& self_;

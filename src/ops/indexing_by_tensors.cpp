@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "core/fail.h"
-#include "core/overlap.h"
 #include "generated/indexing_parts.h"
 #include "ops/indexed.h"
 #include "ops/output.h"
@@ -54,11 +53,6 @@ Selection select_at(const Tensor& self, TensorList indices, IntArrayRef dims) {
     }
   }
   return selection;
-}
-
-/// The tensor, or a copy if writing to `self` could change it.
-Tensor safe_from(const Tensor& self, const Tensor& tensor) {
-  return overlap(self, tensor) == Overlap::None ? tensor : tensor.clone();
 }
 
 void put(const Tensor& self, TensorList indices, IntArrayRef dims, const Operand& values,

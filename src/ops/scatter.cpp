@@ -95,8 +95,13 @@ void reduce_into(const Tensor& out, const Tensor& self, const Selection& selecti
   }
   scatter_into(total, selection, values.to(total.dtype()), combine, in_place && include_self);
   if (!is_mean) return;
-  const Tensor counts = count_values(total, selection, include_self).to(total.dtype());
-  copy_elements(out, is_integer ? floor_divide(total, counts) : total / counts);
+  const Tensor counts = count_values(total, selection, include_self);
+  if (is_integer) {
+    total.data().floor_divide_(counts.to(total.dtype()));
+  } else {
+    total.data().div_(counts);
+  }
+  if (!total.is_same(out)) copy_elements(out, total);
 }
 
 TensorSpec spec_for_source(const Tensor& self, std::int64_t dim, const Tensor& index,

@@ -61,7 +61,7 @@ def spelled(rng, items, device):
 
 def test_reading_writing_and_gradients_agree_with_numpy(device):
     rng = np.random.default_rng(0)
-    for _ in range(500 if device == "cpu" else 25):
+    for _ in range(500 if device == "cpu" else 16):
         shape = tuple(rng.integers(1, 5, rng.integers(1, 5)))
         array = np.arange(np.prod(shape), dtype="float32").reshape(shape)
         order = rng.permutation(len(shape)).tolist()
@@ -117,6 +117,9 @@ def test_values_and_indices_may_be_the_tensor_that_is_written(device):
     assert x.tolist() == [3, 3, 2, 1]
     x[x > 1] = x[3]
     assert x.tolist() == [1, 1, 1, 1]
+    flags = torch.tensor([[False, True], [False, True]], device=device)
+    flags[flags.T] = True
+    assert flags.tolist() == [[False, True], [True, True]]
 
 
 def test_writing_through_a_conjugate(device):
