@@ -45,7 +45,8 @@ std::vector<Interval> column_ranges(const Tensor& matrix, Interval otherwise) {
 Interval usable_range(Interval range, double margin, ScalarType dtype) {
   const auto fit = [&]<class T>(std::numeric_limits<T> limits) -> Interval {
     const double most = limits.max();
-    if (!(-most <= range.low && range.low <= range.high && range.high <= most)) {
+    const bool is_valid = -most <= range.low && range.low <= range.high && range.high <= most;
+    if (!is_valid) {
       fail("the range is from {} to {}; expected finite ends in ascending order", range.low,
            range.high);
     }

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "core/fail.h"
 #include "generated/summaries_parts.h"
 #include "ops/checks.h"
@@ -88,7 +91,7 @@ Tensor for_tensor(const Tensor& self, const Tensor& q, const Request& request) {
 
 Tensor for_number(const Tensor& self, double q, const Request& request) {
   check_input(self);
-  if (!(q >= 0 && q <= 1)) fail("q is {}; expected a value in [0, 1]", q);
+  if (std::isnan(q) || q < 0 || q > 1) fail("q is {}; expected a value in [0, 1]", q);
   return quantiles(self, q, {}, request);
 }
 

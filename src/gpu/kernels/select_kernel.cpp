@@ -34,7 +34,7 @@ class SelectTracer {
   }
 
  private:
-  using Visit = FunctionRef<void(const Stretch& tile, U32 position, std::vector<Words> items)>;
+  using Visit = FunctionRef<void(const Stretch& tile, U32 position, const std::vector<Words>&)>;
 
   void for_each_tile(const std::vector<U32>& slots, Visit visit) const {
     const U32 row_start = group_index(1) * arguments_.source.length();
@@ -103,7 +103,7 @@ class SelectTracer {
     for (int i = 0; i < shape_.items; ++i) slots[i] = thread_index() * shape_.items + i;
     Variable<U32> earlier_leads;
     Variable<U32> earlier_ties;
-    for_each_tile(slots, [&](const Stretch& tile, U32 position, std::vector<Words> items) {
+    for_each_tile(slots, [&](const Stretch& tile, U32 position, const std::vector<Words>& items) {
       // A bit for each item: whether its key begins with less than the prefix, or with it.
       U32 leads = 0;
       U32 ties = 0;
@@ -116,8 +116,8 @@ class SelectTracer {
       const GroupSum sum =
           sum_over_group(count_ones(leads) << 16 | count_ones(ties), shape_.threads);
       when((leads | ties) != 0, [&] {
-        tile.append_origins(items, slots, position);
-        write_items(items, {leads, earlier_leads + (sum.before >> 16)},
+        write_items(tile.with_origins(items, slots, position),
+                    {leads, earlier_leads + (sum.before >> 16)},
                     {ties, earlier_ties + (sum.before & 0xFFFF)});
       });
       earlier_leads += sum.total >> 16;

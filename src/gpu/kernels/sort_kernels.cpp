@@ -16,6 +16,7 @@ class ItemVariables {
 
   std::vector<Words> get() const {
     std::vector<Words> items;
+    items.reserve(items_.size());
     for (const auto& item : items_) items.emplace_back(item.begin(), item.end());
     return items;
   }
@@ -106,7 +107,7 @@ void ScatterByDigit::trace(const Arguments& arguments) const {
   const RadixTile radix(shape);
   const std::vector<U32> slots = radix.slots();
   std::vector<Words> items = tile.load(slots);
-  if (moves_origins != 0) tile.append_origins(items, slots, group_index(0) * shape.size());
+  if (moves_origins != 0) items = tile.with_origins(items, slots, group_index(0) * shape.size());
   const U32 first_rank = first_rank_of_digit(counted, shape.threads);
 
   std::vector<U32> digits = digits_of(items, shape, counted.pass(), counted.source.flip());

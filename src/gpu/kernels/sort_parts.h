@@ -56,13 +56,14 @@ class Stretch {
     return {found.begin(), found.end()};
   }
 
-  /// The same for a stretch within one row, which begins at `position` there.
-  void append_origins(std::vector<Words>& items, const std::vector<U32>& slots,
-                      U32 position) const {
+  /// Appends them, for a stretch within one row that begins at `position` there.
+  std::vector<Words> with_origins(std::vector<Words> items, const std::vector<U32>& slots,
+                                  U32 position) const {
     std::vector<U32> positions = slots;
     for (U32& each : positions) each = each + position;
     const std::vector<U32> found = origins(slots, positions);
     for (std::size_t i = 0; i < items.size(); ++i) items[i].push_back(found[i]);
+    return items;
   }
 
   /// Slots beyond the end have the highest digit in every pass, so they stay where they are.
