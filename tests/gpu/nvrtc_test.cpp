@@ -196,6 +196,7 @@ TEST_P(NvrtcRealTest, RandomNumbers) {
         Distribution::Cauchy, Distribution::Bernoulli, Distribution::Integers}) {
     backend_.random({.law = {distribution}, .output = memory(dtype()), .numel = 9});
   }
+  EXPECT_EQ(compiled(), 6);
 }
 
 TEST_P(NvrtcRealTest, SortsAndSearches) {
@@ -222,6 +223,7 @@ TEST_P(NvrtcRealTest, Scans) {
   const Elements any = memory(dtype());
   backend_.scan({Scan::Max, {3, 100, 1}, any, any, false, nullptr, any.data});
   backend_.scan({Scan::Recurrence, {3, 100, 1}, any, any, true, any.data, any.data});
+  EXPECT_EQ(compiled(), 6);
 }
 
 TEST_P(NvrtcRealTest, Rows) {
@@ -230,7 +232,7 @@ TEST_P(NvrtcRealTest, Rows) {
     backend_.normalize_rows({RowFunction::Softmax, lines, any, any});
   }
   backend_.normalize_rows({RowFunction::LogSoftmaxBackward, {3, 100, 1}, any, any, any.data});
-  EXPECT_EQ(compiled(), 2);
+  EXPECT_EQ(compiled(), 4);
 }
 
 class NvrtcMatrixTest : public NvrtcTest {
