@@ -181,13 +181,20 @@ RUSHLIGHT_INLINE V floor_divide(const V& a, const V& b) {
   return flip_sign(copy_sign(whole, a), b);
 }
 
-/// Stein's binary algorithm, since lanes divide slowly. Each step halves the product of the two.
-template <IntegerLanes V>
-RUSHLIGHT_INLINE V gcd(const V& a, const V& b) {
-  using U = Unsigned<V>;
+namespace detail {
+
+template <IntegerLanes U>
+RUSHLIGHT_INLINE U gcd_by_euclid(const U& x, const U& y) {
   using State = std::array<U, 2>;
-  const U x = bit_cast<U>(abs(a));
-  const U y = bit_cast<U>(abs(b));
+  const auto unfinished = [](const State& state) { return state[1] != U(0); };
+  const auto divide = [](const State& state) { return State{state[1], state[0] % state[1]}; };
+  return iterate(State{x, y}, unfinished, divide)[0];
+}
+
+/// Each step at least halves the product of the two.
+template <IntegerLanes U>
+RUSHLIGHT_INLINE U gcd_by_stein(const U& x, const U& y) {
+  using State = std::array<U, 2>;
   // Counted in their common power of two, the first number is always odd.
   const U unit = (x | y) & -(x | y);
   const auto is_odd = [&](const U& n) { return (n & unit) != U(0); };
@@ -198,8 +205,21 @@ RUSHLIGHT_INLINE V gcd(const V& a, const V& b) {
     const U difference = larger(state[0], state[1]) - least;
     return State{select(subtracts, least, state[0]), select(subtracts, difference, state[1]) >> 1};
   };
-  const State start = {select(is_odd(x), x, y), select(is_odd(x), y, x)};
-  return bit_cast<V>(iterate(start, unfinished, halve)[0]);
+  return iterate(State{select(is_odd(x), x, y), select(is_odd(x), y, x)}, unfinished, halve)[0];
+}
+
+}  // namespace detail
+
+/// A GPU's threads take remainders side by side; a CPU's lanes would take them in turn.
+template <IntegerLanes V>
+RUSHLIGHT_INLINE V gcd(const V& a, const V& b) {
+  const auto x = bit_cast<Unsigned<V>>(abs(a));
+  const auto y = bit_cast<Unsigned<V>>(abs(b));
+  if constexpr (requires { x % y; }) {
+    return bit_cast<V>(detail::gcd_by_euclid(x, y));
+  } else {
+    return bit_cast<V>(detail::gcd_by_stein(x, y));
+  }
 }
 
 template <IntegerLanes V>

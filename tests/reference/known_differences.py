@@ -13,7 +13,35 @@ class Difference:
     applies: Callable
 
 
+def _tensors(case):
+    return [value for value in case.args if hasattr(value, "is_complex")]
+
+
 DIFFERENCES = [
+    Difference(
+        "add sub rsub mul __radd__ __rsub__ __rmul__",
+        "values",
+        "PyTorch turns complex infinities into NaN.",
+        lambda case: any(t.is_complex() and t.isinf().any() for t in _tensors(case)),
+    ),
+    Difference(
+        "ldexp",
+        "values",
+        "PyTorch's power of two overflows by itself.",
+        lambda case: any((t.real.double().abs() > 127).any() for t in _tensors(case)[1:]),
+    ),
+    Difference(
+        "where",
+        "values",
+        "There is no complex32.",
+        lambda case: case.dtype.itemsize == 2 and any(type(v) is complex for v in case.args),
+    ),
+    Difference(
+        "__rsub__ __rmod__",
+        "values",
+        "A method takes only a tensor as self.",
+        lambda case: isinstance(case.args[0], int | float | complex),
+    ),
     Difference(
         "view_as_complex complex polar",
         "values",
