@@ -9,13 +9,13 @@ namespace {
 
 constexpr std::size_t kVectorBytes = kLanes<std::uint8_t>;
 
-/// Copies fewer than `2 * kMost` bytes without calling `memcpy`.
+/// Copies fewer than `2 * kMost` bytes as two blocks that may overlap, without calling `memcpy`.
 template <std::size_t kMost>
 RUSHLIGHT_INLINE void copy_few(std::byte* destination, const std::byte* source, std::size_t size) {
   if constexpr (kMost > 0) {
-    const std::size_t taken = size & kMost;
-    if (taken != 0) __builtin_memcpy(destination, source, kMost);
-    copy_few<kMost / 2>(destination + taken, source + taken, size);
+    if (size < kMost) return copy_few<kMost / 2>(destination, source, size);
+    __builtin_memcpy(destination, source, kMost);
+    __builtin_memcpy(destination + size - kMost, source + size - kMost, kMost);
   }
 }
 
@@ -57,10 +57,12 @@ void run_with_tail(const MapKernel& kernel, std::byte* output, const MapInput* i
   Padded<Unit> padded[kMaxMapInputs];
   MapCursor body[kMaxMapInputs];
   MapCursor last[kMaxMapInputs];
-  for (std::size_t i = 0; i < kernel.inputs; ++i) {
+  for (std::size_t i = 0, input_count = kernel.inputs; i < input_count; ++i) {
     const std::byte* data = inputs[i].data;
     if (inputs[i].repeated) {
-      body[i] = last[i] = {padded[i].fill(data, 1), 0};
+      const std::byte* everywhere = padded[i].fill(data, 1);
+      body[i] = {everywhere, 0};
+      last[i] = {everywhere, 0};
     } else {
       body[i] = {data, sizeof(Padded<Unit>::bytes)};
       last[i] = {tail > 0 ? padded[i].fill(data + whole * sizeof(Unit), tail) : nullptr, 0};
