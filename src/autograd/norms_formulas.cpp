@@ -4,6 +4,8 @@
 #include <cmath>
 #include <vector>
 
+#include "core/small_vector.h"
+
 namespace rushlight::autograd {
 namespace {
 
@@ -20,6 +22,66 @@ Tensor slope_of(const Tensor& norm, const Tensor& x, double p) {
   const Tensor unmoved = is_flat | (x == 0);
   const Tensor ratio = (x.abs() / divisor).masked_fill(unmoved, 1);
   return (x.sgn() * ratio.pow(p - 1)).masked_fill(unmoved, 0);
+}
+
+/// A call of `cdist`, with both sets of points in the result's batch shape.
+struct Pairs {
+  Tensor x1;
+  Tensor x2;
+  Tensor distances;
+  Tensor gradient;
+};
+
+std::tuple<Tensor, Tensor> in_pieces(const Pairs& pairs, double p) {
+  const std::int64_t step = std::max<std::int64_t>(kMostDifferences / pairs.x2.numel(), 1);
+  std::vector<Tensor> of_x1;
+  Tensor of_x2;
+  for (std::int64_t first = 0; first < pairs.x1.size(-2); first += step) {
+    const auto piece = [&](const Tensor& x) { return x.slice(-2, first, first + step); };
+    const Tensor differences = piece(pairs.x1).unsqueeze(-2) - pairs.x2.unsqueeze(-3);
+    const Tensor slopes =
+        std::isinf(p) ? differences.sgn() * (differences.abs() == differences.abs().amax(-1, true))
+                      : slope_of(piece(pairs.distances).unsqueeze(-1), differences, p);
+    const Tensor terms = slopes * piece(pairs.gradient).unsqueeze(-1);
+    of_x1.push_back(terms.sum(-2));
+    of_x2 = first == 0 ? -terms.sum(-3) : of_x2 - terms.sum(-3);
+  }
+  return {cat(of_x1, -2), of_x2};
+}
+
+/// Adds the Euclidean terms of the pairs at these positions among the distances.
+std::tuple<Tensor, Tensor> add_pairs(const Tensor& of_x1, const Tensor& of_x2, const Pairs& pairs,
+                                     const Tensor& positions) {
+  const auto rows = [](const Tensor& points) { return points.flatten(0, -2); };
+  const std::int64_t count = pairs.x2.size(-2);
+  const Tensor first = floor_divide(positions, count);
+  const Tensor second = floor_divide(first, pairs.x1.size(-2)) * count + positions % count;
+  const Tensor differences =
+      rows(pairs.x1).index_select(0, first) - rows(pairs.x2).index_select(0, second);
+  const Tensor terms = differences / pairs.distances.take(positions).unsqueeze(1) *
+                       pairs.gradient.take(positions).unsqueeze(1);
+  return {rows(of_x1).index_add(0, first, terms).view(of_x1.sizes()),
+          rows(of_x2).index_add(0, second, -terms).view(of_x2.sizes())};
+}
+
+/// Matrix products sum the Euclidean terms, except those that would cancel or leave the range.
+std::tuple<Tensor, Tensor> through_products(const Pairs& pairs) {
+  constexpr double kModerate = 1e15;
+  const Tensor centre = pairs.x2.detach().mean(-2, true);
+  const Tensor a = pairs.x1 - centre;
+  const Tensor b = pairs.x2 - centre;
+  const auto reach = [](const Tensor& points) {
+    return linalg::vector_norm(points.detach(), 2, -1, true) / 8 + 1 / kModerate;
+  };
+  const Tensor is_far =
+      (pairs.distances > reach(a) + reach(b).mT()) & (pairs.distances < kModerate);
+  const Tensor near = (~is_far & (pairs.distances != 0)).flatten().nonzero().flatten();
+  if (near.numel() > std::max(kMostDifferences, is_far.numel()) / a.size(-1)) {
+    return in_pieces(pairs, 2);
+  }
+  const Tensor weights = where(is_far, pairs.gradient, 0) / where(is_far, pairs.distances, 1);
+  return add_pairs(a * weights.sum(-1, true) - weights.matmul(b),
+                   b * weights.mT().sum(-1, true) - weights.mT().matmul(a), pairs, near);
 }
 
 }  // namespace
@@ -50,23 +112,14 @@ std::tuple<Tensor, Tensor> dist_backward(const Tensor& gradient, const Tensor& x
 std::tuple<Tensor, Tensor> cdist_backward(const Tensor& gradient, const Tensor& x1,
                                           const Tensor& x2, const Tensor& distances, double p) {
   if (distances.numel() == 0 || x1.size(-1) == 0) return {zeros_like(x1), zeros_like(x2)};
-  const std::int64_t rows = x1.size(-2);
-  const std::int64_t step =
-      std::max<std::int64_t>(kMostDifferences / (distances.numel() / rows) / x1.size(-1), 1);
-  const Tensor right = widened(x2).unsqueeze(-3);
-  std::vector<Tensor> of_x1;
-  Tensor of_x2;
-  for (std::int64_t first = 0; first < rows; first += step) {
-    const auto piece = [&](const Tensor& x) { return x.slice(-2, first, first + step); };
-    const Tensor differences = widened(piece(x1)).unsqueeze(-2) - right;
-    const Tensor slopes =
-        std::isinf(p) ? differences.sgn() * (differences.abs() == differences.abs().amax(-1, true))
-                      : slope_of(piece(distances).unsqueeze(-1), differences, p);
-    const Tensor terms = slopes * piece(gradient).unsqueeze(-1);
-    of_x1.push_back(terms.sum(-2));
-    of_x2 = first == 0 ? -terms.sum(-3) : of_x2 - terms.sum(-3);
-  }
-  return {cat(of_x1, -2), of_x2};
+  const auto in_batch = [&](const Tensor& points) {
+    DimVector shape = distances.sizes().slice(0, distances.dim() - 2);
+    shape.append(points.sizes().slice(points.dim() - 2));
+    return widened(points).expand(shape);
+  };
+  const Pairs pairs{in_batch(x1), in_batch(x2), widened(distances), widened(gradient)};
+  const bool is_large = distances.numel() > kMostDifferences / x1.size(-1);
+  return p == 2 && is_large && !x1.is_meta() ? through_products(pairs) : in_pieces(pairs, p);
 }
 
 }  // namespace rushlight::autograd

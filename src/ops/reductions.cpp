@@ -17,8 +17,11 @@ ScalarType total_dtype(const Tensor& self, std::optional<ScalarType> dtype) {
 }
 
 /// Sums and products of all integer dtypes wrap as those of int64 do.
-ScalarType wrapping_dtype(ScalarType dtype) {
-  return is_integral(dtype) ? kLong : compute_dtype(dtype);
+void accumulate(Reduction reduction, const Tensor& out, const Tensor& self, DimSet dims) {
+  // Only uint64 holds real numbers that int64 does not.
+  const bool converts = out.dtype() == kUInt64 && !is_integral(self.dtype());
+  reduce(reduction, &out, converts ? self.to(kUInt64) : self, dims,
+         is_integral(out.dtype()) ? kLong : compute_dtype(out.dtype()));
 }
 
 /// Here, unlike elsewhere in PyTorch, an empty list means no dimension.
@@ -60,7 +63,7 @@ void sum_kernel(const Tensor& out, const Tensor& self, OptionalIntArrayRef dim, 
   if (out.dtype() == kBool) return tally_nonzero(Tally::Any, out, self, dims);
   if (self.dtype() == kBool) return tally_nonzero(Tally::Count, out, self, dims);
   if (self.numel() == 0) return fill_elements(out, 0);
-  reduce(Reduction::Sum, &out, self, dims, wrapping_dtype(out.dtype()));
+  accumulate(Reduction::Sum, out, self, dims);
 }
 
 Tensor sum_all_composite(const Tensor& self, ScalarType dtype) {
@@ -134,7 +137,7 @@ void prod_kernel(const Tensor& out, const Tensor& self, std::optional<std::int64
                  bool /*keepdim*/, std::optional<ScalarType> /*dtype*/) {
   const DimSet dims = reduced_dim(dim, self.dim());
   if (out.dtype() == kBool || self.numel() == 0) return tally_nonzero(Tally::All, out, self, dims);
-  reduce(Reduction::Product, &out, self, dims, wrapping_dtype(out.dtype()));
+  accumulate(Reduction::Product, out, self, dims);
 }
 
 Tensor prod_all_composite(const Tensor& self, ScalarType dtype) {

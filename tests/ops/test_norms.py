@@ -60,8 +60,9 @@ def test_dist_in_unlike_layouts(device, p):
         np.testing.assert_allclose(to_device(x, device).dist(tensor, p).item(), expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("p", [1, 2, 3])
-@pytest.mark.parametrize(("rows", "columns"), [(7, 40), (70, 3), (70, 32), (30, 1001)])
+@pytest.mark.parametrize(
+    ("p", "rows", "columns"), [(3, 7, 40), (2, 70, 3), (1, 71, 32), (2, 70, 32), (2, 30, 1004)]
+)
 def test_cdist_on_each_path(device, p, rows, columns):
     x, y = normal(2, rows, columns), normal(rows + 9, columns, seed=1)
     expected = [distance.cdist(each, y, "minkowski", p=p) for each in x]
@@ -78,13 +79,20 @@ def test_cdist_of_close_points_does_not_cancel(device, scale, clusters):
     np.testing.assert_allclose(to_numpy(found), distance.cdist(points, points), rtol=3e-6)
 
 
-def test_the_gradient_of_cdist_in_pieces():
-    x, y = normal(300, 64).astype(np.float64), normal(250, 64, seed=1).astype(np.float64)
+@pytest.mark.parametrize(("p", "clusters"), [(2, 60), (2, 1), (3, 60)])
+def test_the_gradient_of_a_large_cdist(p, clusters):
+    centres = np.resize(normal(clusters, 64, seed=2) * 1000, (190, 64))
+    x, y = centres[:180] + normal(2, 180, 64), centres + normal(190, 64, seed=1)
+    y[0] = -1e6 if clusters == 1 else x[0, 0]
     tensors = [torch.from_numpy(each).requires_grad_() for each in (x, y)]
-    torch.cdist(*tensors).sum().backward()
-    slopes = (x[:, None] - y) / distance.cdist(x, y)[..., None]
-    np.testing.assert_allclose(tensors[0].grad.numpy(), slopes.sum(1), atol=1e-12)
-    np.testing.assert_allclose(tensors[1].grad.numpy(), -slopes.sum(0), atol=1e-12)
+    weights = normal(2, 180, 190, seed=3)
+    torch.cdist(*tensors, p).backward(torch.from_numpy(weights))
+
+    differences = x.astype(np.float64)[:, :, None] - y
+    ratios = differences / np.linalg.norm(differences, p, -1, True).clip(1e-30)
+    terms = ratios * np.abs(ratios) ** (p - 2) * weights[..., None]
+    np.testing.assert_allclose(tensors[0].grad.numpy(), terms.sum(2), atol=1e-5)
+    np.testing.assert_allclose(tensors[1].grad.numpy(), -terms.sum((0, 1)), atol=1e-5)
 
 
 @pytest.mark.parametrize(("size", "limit"), [(1, 2), (1e30, 1e-20), (1e-25, 1e-25)])

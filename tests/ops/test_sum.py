@@ -126,6 +126,7 @@ def test_integers_are_exact_and_wrap(device):
 def test_dtype_converts_each_term_first(device):
     halves = torch.full((100,), 1.5, device=device)
     assert halves.sum(dtype=torch.int32).item() == 100
+    assert torch.tensor([2.0**63, 1], device=device).sum(dtype=torch.uint64).item() == 2**63 + 1
     assert halves.sum(dtype=torch.complex64).item() == 150 + 0j
     assert torch.tensor([1, -1], device=device).sum(dtype=torch.bool).item() is True
 
