@@ -54,11 +54,15 @@ RUSHLIGHT_INLINE void for_each_word(State& state, const Visit& visit) {
   }
 }
 
+/// How many lanes as large as `V` a state consists of.
+template <class State, Lanes V>
+inline constexpr std::size_t kWordCount = sizeof(State) / sizeof(V);  // NOLINT(*-sizeof-*)
+
 /// `where_needed` for a state that consists of `V` alone.
 template <RealLanes V, class State, class Compute>
 RUSHLIGHT_INLINE State state_where_needed(const Mask<V>& mask, const Compute& compute,
                                           State state) {
-  using Array = std::array<V, sizeof(State) / sizeof(V)>;
+  using Array = std::array<V, kWordCount<State, V>>;
   const auto flat = [](State whole) {
     Array words;
     std::size_t next = 0;

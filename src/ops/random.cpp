@@ -167,7 +167,7 @@ void geometric_inplace_primitive(const Tensor& self, double p, OptionalGenerator
     fail<NotImplementedError>("input has dtype {}; expected an integer or floating-point one",
                               self.dtype());
   }
-  if (!(p > 0 && p < 1)) fail("p is {}; expected it to be in (0, 1)", p);
+  if (std::isnan(p) || p <= 0 || p >= 1) fail("p is {}; expected it to be in (0, 1)", p);
   check_writable({"input", self});
   const bool needs_digits = self.element_size() >= 4 && self.dtype() != kFloat;
   const ScalarType dtype = needs_digits ? widest_real(self.device()) : kFloat;

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "core/fail.h"
 #include "generated/sampling_parts.h"
 #include "ops/deferred.h"
@@ -124,7 +126,7 @@ void bernoulli_inplace_primitive(const Tensor& self, const Tensor& p, OptionalGe
 void bernoulli_constant_inplace_primitive(const Tensor& self, double p,
                                           OptionalGenerator generator) {
   check_not_complex(self);
-  if (!(p >= 0 && p <= 1)) fail("p is {}; expected it to be in [0, 1]", p);
+  if (std::isnan(p) || p < 0 || p > 1) fail("p is {}; expected it to be in [0, 1]", p);
   draw_in_place(self, {.distribution = Distribution::Bernoulli, .probability = p}, generator);
 }
 

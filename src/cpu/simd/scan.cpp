@@ -99,7 +99,7 @@ struct Loops {
   using Number = decltype(load_wide(static_cast<const T*>(nullptr)));
   using Rule = RuleFor<Number>;
   using State = typename Rule::State;
-  static constexpr std::int64_t kWords = sizeof(State) / sizeof(Doubles);
+  static constexpr std::int64_t kWords = scans::kWordCount<State, Doubles>;
   static_assert(kWords <= ScanKernel::kMostWords);
 
   RUSHLIGHT_INLINE static State get(LaneRows states, std::int64_t lane) {

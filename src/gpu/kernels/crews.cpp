@@ -120,8 +120,8 @@ std::vector<Words> Crew::load(const ElementPointer& tensor, U32 first) const {
     const Condition touches = (count_ != 0) & (first < lead_ + count_);
     return (tensor + select(touches, unchecked_offset(first), 0)).load_run(run_);
   }
-  std::vector<Words> elements;
-  for (int i = 0; i < run_; ++i) elements.push_back((tensor + offset(first, i)).load());
+  std::vector<Words> elements(run_);
+  for (int i = 0; i < run_; ++i) elements[i] = (tensor + offset(first, i)).load();
   return elements;
 }
 
