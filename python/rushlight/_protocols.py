@@ -1,6 +1,5 @@
 """The members of `Tensor` that are best said in Python: copying, pickling and assignable parts."""
 
-import copy
 from types import ModuleType
 from typing import Any
 
@@ -35,6 +34,8 @@ def _in_copied_storage(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
 
 @method("__deepcopy__")
 def _deep_copy(self: Tensor, memo: dict[Any, Any]) -> Tensor:
+    import copy  # Here, so that importing the package stays quick.
+
     if not self.is_leaf:
         raise RuntimeError(
             "deepcopy: the tensor has a grad_fn; expected a leaf of the graph, such as its detach()"
@@ -48,7 +49,7 @@ def _deep_copy(self: Tensor, memo: dict[Any, Any]) -> Tensor:
 
 
 def _to_bytes(tensor: Tensor) -> bytes:
-    import ctypes  # Here, so that importing the package stays quick.
+    import ctypes
 
     host = empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor.detach())
     return bytes((ctypes.c_char * host.nbytes).from_address(host.data_ptr()))

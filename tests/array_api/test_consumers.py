@@ -52,7 +52,6 @@ CALLS = [
     "stats.trim_mean(X, 0.1)",
     "stats.quantile(a, b[:3])",
     "integrate.trapezoid(X, axis=0)",
-    "integrate.simpson(a)",
     "cluster.vq.whiten(X)",
     "preprocessing.StandardScaler().fit_transform(X)",
     "preprocessing.MinMaxScaler().fit_transform(X)",

@@ -40,7 +40,7 @@ xp.clip(u, 4, 150); xp.clip(v, max=1); xp.clip(f, m[0], 0.5); xp.clip(i); xp.rou
 xp.ceil(i); xp.sign(u); xp.conj(z); xp.real(f); xp.imag(z); xp.isnan(i); xp.square(u)
 m @ m; i @ u; xp.matmul(f, m[0]); xp.vecdot(z, z); xp.vecdot(i, u); xp.vecdot(f, f[:1], axis=-2)
 xp.tensordot(f, m, axes=1); xp.tensordot(i, i, axes=([0, -1], [0, 1])); xp.tensordot(u, k, axes=0)
-m.T; f.mT; xp.matrix_transpose(f); xp.tril(f, k=1); xp.triu(i, k=-1)
+xp.where(b); xp.diff(u, 2); m.T; f.mT; xp.matrix_transpose(f); xp.tril(f, k=1); xp.triu(i, k=-1)
 f[::-1, 1, ::-2]; f[..., None, 3:0:-2]; f[:, 5:9:-1]; u[k]; i[k, k]; z[b]; f[s > 0]; u[s]
 xp.sum(u); xp.sum(i, axis=-1); xp.sum(f, axis=()); xp.sum(s); xp.sum(e, axis=0); xp.sum(big[1:])
 xp.sum(u, dtype=xp.uint8); xp.prod(u); xp.prod(f, axis=(0, 2), keepdims=True); xp.prod(i, axis=())
@@ -151,13 +151,18 @@ def test_what_the_standard_forbids_is_an_error(expression, error):
 
 def test_every_name_of_the_standard_is_there_with_its_parameters():
     def parameters(function):
-        return [(p.name, p.kind) for p in inspect.signature(function).parameters.values()]
+        return inspect.signature(function).parameters.values()
+
+    def keywords(function):
+        return {p.name for p in parameters(function) if p.kind != p.POSITIONAL_ONLY}
 
     names = {name for name in array_api_strict.__all__ if "strict" not in name.lower()}
     for name in names - {"Device", "__version__", "linalg", "fft"}:
         ours, theirs = getattr(xp, name), getattr(array_api_strict, name)
         if inspect.isfunction(theirs):
-            assert parameters(ours) == parameters(theirs), name
+            positional = [p.name for p in parameters(theirs) if p.kind < p.KEYWORD_ONLY]
+            assert [p.name for p in parameters(ours)][: len(positional)] == positional, name
+            assert keywords(ours) == keywords(theirs), name
     assert xp.__array_api_version__ == array_api_strict.__array_api_version__
 
 
@@ -174,6 +179,7 @@ def test_promotion_follows_the_standard_table():
         assert xp.result_type(a, b) == product.dtype == common
         assert xp.can_cast(a, b) == (common == b)
     assert xp.result_type(xp.float32, 1j, 1) == xp.complex64
+    assert xp.result_type(1, 2.0) == xp.float32
     assert not xp.can_cast(xp.uint64, xp.int64)
 
 

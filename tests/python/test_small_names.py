@@ -158,7 +158,7 @@ def test_every_public_callable_has_a_docstring():
 
 
 def test_importing_the_package_loads_nothing_that_few_programs_need():
-    program = "import sys, rushlight; print(*sys.modules); rushlight.testing, rushlight.types"
+    program = "import sys; old = {*sys.modules}; import rushlight; print(*sys.modules.keys() - old)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     heavy = {"numpy", "inspect", "dataclasses", "rushlight.array_api", "rushlight.testing"}
     assert heavy.isdisjoint(loaded)

@@ -89,9 +89,9 @@ def isdtype(dtype: torch.dtype, kind: _Kind) -> bool:
 def result_type(*arrays_and_dtypes: Tensor | torch.dtype | complex) -> torch.dtype:
     """The dtype in which arrays, dtypes and numbers are combined."""
     dtypes = [_dtype_of(x) for x in arrays_and_dtypes if isinstance(x, Tensor | torch.dtype)]
-    if not dtypes:
-        raise ValueError("result_type: expected at least one array or dtype")
-    dtype = functools.reduce(torch.promote_types, dtypes)
+    if not arrays_and_dtypes:
+        raise ValueError("result_type: expected at least one array, dtype or number")
+    dtype = functools.reduce(torch.promote_types, dtypes, torch.bool)
     for number in arrays_and_dtypes:
         if not isinstance(number, Tensor | torch.dtype):
             dtype = torch.result_type(torch.empty(0, dtype=dtype, device="meta"), number)

@@ -1,7 +1,7 @@
 """Searching, sorting and sets."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, overload
 
 import rushlight as torch
 from rushlight import Tensor
@@ -47,8 +47,16 @@ def searchsorted(
     return as_array(torch.searchsorted(*as_tensors(x1, x2), side=side, sorter=order))
 
 
-def where(condition: Tensor, x1: Operand, x2: Operand, /) -> Array:
+@overload
+def where(condition: Tensor, x1: Operand, x2: Operand, /) -> Array: ...
+@overload
+def where(condition: Tensor, /) -> tuple[Array, ...]: ...
+def where(
+    condition: Tensor, x1: Operand | None = None, x2: Operand | None = None, /
+) -> Array | tuple[Array, ...]:
     """The elements of `x1` where the condition holds, and those of `x2` elsewhere."""
+    if x1 is None and x2 is None:  # Not in the standard, but scikit-learn 1.9 relies on it.
+        return nonzero(condition)
     return as_array(torch.where(condition.to(torch.bool), *promoted(x1, x2)))
 
 

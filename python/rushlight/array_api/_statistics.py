@@ -130,9 +130,9 @@ def cumulative_prod(
 def diff(
     x: Tensor,
     /,
+    n: int = 1,  # The standard has it as a keyword only, but scikit-learn 1.9 gives it by position.
     *,
     axis: int = -1,
-    n: int = 1,
     prepend: Tensor | None = None,
     append: Tensor | None = None,
 ) -> Array:

@@ -1,6 +1,5 @@
 """Reverse-mode differentiation."""
 
-import weakref
 from collections.abc import Callable, Iterable
 
 from rushlight import _C
@@ -73,6 +72,8 @@ def _register_post_accumulate_grad_hook(
     self: Tensor, hook: Callable[[Tensor], None]
 ) -> _C.RemovableHandle:
     """Calls `hook` with this leaf each time that `backward` has added to its `grad`."""
+    import weakref  # Here, so that importing the package stays quick.
+
     if not self.is_leaf:
         raise RuntimeError(
             "register_post_accumulate_grad_hook: the tensor has a grad_fn; expected a leaf"
