@@ -12,10 +12,21 @@ def _as_leaf(values: Tensor, cls: type[Tensor], requires_grad: bool) -> Tensor:
     return Tensor._make_subclass(cls, values, requires_grad)
 
 
+def _restore(twin: Tensor, state: Any) -> None:
+    """Gives a copy what `__getstate__` returned for the original, as unpickling does."""
+    if state is not None and hasattr(twin, "__setstate__"):
+        twin.__setstate__(state)
+        return
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    vars(twin).update(attributes or {})
+    for name, value in slots.items():
+        setattr(twin, name, value)
+
+
 @method("__copy__")
 def _shallow_copy(self: Tensor) -> Tensor:
     twin = _as_leaf(self, type(self), self.requires_grad)
-    vars(twin).update(vars(self))
+    _restore(twin, self.__getstate__())
     return twin
 
 
@@ -44,7 +55,7 @@ def _deep_copy(self: Tensor, memo: dict[Any, Any]) -> Tensor:
     twin = memo[id(self)] = _as_leaf(_in_copied_storage(self, memo), type(self), self.requires_grad)
     if self.grad is not None:
         twin.grad = copy.deepcopy(self.grad, memo)
-    vars(twin).update(copy.deepcopy(vars(self), memo))
+    _restore(twin, copy.deepcopy(self.__getstate__(), memo))
     return twin
 
 
@@ -82,7 +93,7 @@ def _unpickle(
 def _reduce(self: Tensor) -> tuple[Any, ...]:
     data = b"" if self.is_meta else _to_bytes(self)
     layout = (tuple(self.shape), self.dtype, self.device)
-    return _unpickle, (type(self), data, layout, self.requires_grad), vars(self) or None
+    return _unpickle, (type(self), data, layout, self.requires_grad), self.__getstate__()
 
 
 @method("__reversed__")

@@ -38,8 +38,9 @@ void map_positions(const Tensor& out, MapFunction function, ScalarType compute,
 }
 
 std::int64_t count_steps(const Scalar& start, const Scalar& end, const Scalar& step) {
-  // A long double holds every int64, and the difference of any two doubles.
+  // A long double holds every 64-bit integer, and the difference of any two doubles.
   const auto exact = [](const Scalar& number) -> long double {
+    if (number.type() == kUInt64) return static_cast<long double>(number.to<std::uint64_t>());
     return number.type() == kLong ? static_cast<long double>(number.toLong()) : number.toDouble();
   };
   const long double span = exact(end) - exact(start);

@@ -40,7 +40,8 @@ xp.clip(u, 4, 150); xp.clip(v, max=1); xp.clip(f, m[0], 0.5); xp.clip(i); xp.rou
 xp.ceil(i); xp.sign(u); xp.conj(z); xp.real(f); xp.imag(z); xp.isnan(i); xp.square(u)
 m @ m; i @ u; xp.matmul(f, m[0]); xp.vecdot(z, z); xp.vecdot(i, u); xp.vecdot(f, f[:1], axis=-2)
 xp.tensordot(f, m, axes=1); xp.tensordot(i, i, axes=([0, -1], [0, 1])); xp.tensordot(u, k, axes=0)
-xp.where(b); xp.diff(u, 2); m.T; f.mT; xp.matrix_transpose(f); xp.tril(f, k=1); xp.triu(i, k=-1)
+f[b[0, :0]]; xp.where(b); xp.diff(u, 2)
+m.T; f.mT; xp.matrix_transpose(f); xp.tril(f, k=1); xp.triu(i, k=-1)
 f[::-1, 1, ::-2]; f[..., None, 3:0:-2]; f[:, 5:9:-1]; u[k]; i[k, k]; z[b]; f[s > 0]; u[s]
 xp.sum(u); xp.sum(i, axis=-1); xp.sum(f, axis=()); xp.sum(s); xp.sum(e, axis=0); xp.sum(big[1:])
 xp.sum(u, dtype=xp.uint8); xp.prod(u); xp.prod(f, axis=(0, 2), keepdims=True); xp.prod(i, axis=())

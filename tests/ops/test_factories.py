@@ -121,6 +121,11 @@ def test_an_integer_arange_truncates_its_start_and_step(device, bounds, expected
     assert torch.arange(*bounds, dtype=torch.int32, device=device).tolist() == expected
 
 
+def test_arange_counts_beyond_int64_exactly(device):
+    made = torch.arange(2**64 - 1, 2**64 - 6, -2, dtype=torch.uint64, device=device)
+    assert made.tolist() == [2**64 - 1, 2**64 - 3, 2**64 - 5]
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int64"])
 def test_logspace_gives_whole_powers_exactly(device, dtype):
     require(device, "float64")

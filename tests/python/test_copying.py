@@ -47,6 +47,26 @@ def test_a_deep_copy_keeps_the_class_the_attributes_and_requires_grad(duplicate)
     assert twin.is_leaf
 
 
+class Slotted(torch.Tensor):
+    __slots__ = ("unit",)
+
+
+class SelfSaving(torch.Tensor):
+    def __getstate__(self):
+        return self.unit.upper()
+
+    def __setstate__(self, state):
+        self.unit = state.lower()
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, through_pickle])
+@pytest.mark.parametrize("cls", [Slotted, SelfSaving])
+def test_a_copy_keeps_slots_and_state_of_the_class_s_own(duplicate, cls):
+    x = cls([1])
+    x.unit = "volt"
+    assert duplicate(x).unit == "volt"
+
+
 def test_deepcopy_takes_the_gradient_along_and_refuses_a_graph():
     x = torch.ones(2, requires_grad=True)
     (3 * x).sum().backward()

@@ -10,7 +10,14 @@ from mypy import api
 import rushlight as torch
 
 STUBS = Path(torch.__file__).parent / "_C"
-MACHINERY = ["__dict__", "__module__", "__delitem__", "__dictoffset__", "__weaklistoffset__"]
+MACHINERY = [
+    "__slotnames__",
+    "__dict__",
+    "__module__",
+    "__delitem__",
+    "__dictoffset__",
+    "__weaklistoffset__",
+]
 
 PROGRAM = """
 from typing import assert_type

@@ -10,7 +10,7 @@ _ALL = slice(None)
 
 def read(x: Tensor, key: Any) -> Tensor:
     """A slice with a negative step gives a copy, since strides are never negative."""
-    items = _items(key)
+    items = _items(x, key)
     if not any(map(_runs_backwards, items)):
         return Tensor.__getitem__(x, items)
     part, flipped, rest = _forwards(x, items)
@@ -18,7 +18,7 @@ def read(x: Tensor, key: Any) -> Tensor:
 
 
 def write(x: Tensor, key: Any, value: Any) -> None:
-    items = _items(key)
+    items = _items(x, key)
     if isinstance(value, Tensor):
         value = value.to(x.dtype)
     if not any(map(_runs_backwards, items)):
@@ -35,7 +35,16 @@ def as_indices(indices: Tensor) -> Tensor:
     return indices.to(torch.int64) if is_integer else indices
 
 
-def _items(key: Any) -> tuple[Any, ...]:
+def _is_empty_mask(x: Tensor, key: Any) -> bool:
+    """The standard lets a mask have size 0 where the array has any."""
+    if not (isinstance(key, Tensor) and key.dtype == torch.bool and key.numel() == 0):
+        return False
+    return key.ndim <= x.ndim and all(n in (0, x.shape[dim]) for dim, n in enumerate(key.shape))
+
+
+def _items(x: Tensor, key: Any) -> tuple[Any, ...]:
+    if _is_empty_mask(x, key):
+        key = key.new_zeros(x.shape[: key.ndim])
     items = key if isinstance(key, tuple) else (key,)
     return tuple(as_indices(item) if isinstance(item, Tensor) else item for item in items)
 
