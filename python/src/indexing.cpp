@@ -91,9 +91,8 @@ bool are_small_cpu(Indices indices) {
 Tensor read(const Tensor& self, Indices indices) {
   const bool is_view = std::ranges::none_of(indices, moves_elements);
   if (is_view || (is_small_cpu(self) && are_small_cpu(indices))) return self.index(indices);
-  const Tensor held =
-      self;  // NOLINT(performance-unnecessary-copy-initialization): see operators.cpp.
-  return without_gil([&] { return held.index(indices); });
+  // While a second handle exists, the library can make more without the lock.
+  return without_gil([held = self, indices] { return held.index(indices); });
 }
 
 void write(const Tensor& self, Indices indices, const Operand& values) {

@@ -65,7 +65,7 @@ class Groups {
 Terms extreme_backward(const Groups& groups, const Terms& gradient, const Terms& terms,
                        const Tensor& result) {
   const Terms wins =
-      each([](const Tensor& x, const Tensor& best) { return where(x != x, true, x == best); },
+      each([](const Tensor& x, const Tensor& best) { return logical_or(isnan(x), x == best); },
            terms, groups.spread(result));
   return each([](const Tensor& g, const Tensor& won,
                  const Tensor& ties) { return where(won, g / ties, 0); },

@@ -7,6 +7,7 @@
 // either end.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "core/dtypes.h"
@@ -217,8 +218,8 @@ class SegmentTracer {
   void add(U32 count, Load load) {
     constexpr int kLoads = 4;
     loop(0, count, kLoads, [&](U32 first) {
-      std::vector<std::vector<Words>> loaded;
-      for (int i = 0; i < kLoads; ++i) loaded.push_back(load(smaller(first + i, count - 1)));
+      std::array<std::vector<Words>, kLoads> loaded;
+      for (int i = 0; i < kLoads; ++i) loaded[i] = load(smaller(first + i, count - 1));
       for (std::size_t j = 0; j < totals_.size(); ++j) {
         Words total = totals_[j].get();
         for (int i = 0; i < kLoads; ++i) {
@@ -230,8 +231,8 @@ class SegmentTracer {
   }
 
   std::vector<Words> totals() const {
-    std::vector<Words> words;
-    for (const WordVariables& total : totals_) words.push_back(total.get());
+    std::vector<Words> words(totals_.size());
+    std::ranges::transform(totals_, words.begin(), &WordVariables::get);
     return words;
   }
 

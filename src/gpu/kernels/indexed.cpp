@@ -40,11 +40,10 @@ struct DirectKernel {
       const U64 offset = space.table_offset(places[i]) + picks[i].offset;
       return arguments.table().address() + offset * element_size(layout.table);
     };
-    std::vector<std::vector<Words>> loaded;
+    std::array<std::vector<Words>, kSteps> loaded;
     for (int i = 0; i < kSteps; ++i) {
-      loaded.push_back(action == Action::Read
-                           ? ElementPointer(picked(i), {layout.table}).load_run(run)
-                           : space.load_values(places[i], run));
+      loaded[i] = action == Action::Read ? ElementPointer(picked(i), {layout.table}).load_run(run)
+                                         : space.load_values(places[i], run);
     }
     for (int i = 0; i < kSteps; ++i) {
       return_if(first + i * kGroupSize >= arguments.first_count());

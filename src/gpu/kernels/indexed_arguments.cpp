@@ -28,8 +28,10 @@ V combine_values(Combine combine, const V& a, const V& b) {
   if (combine == Combine::Sum) return a + b;
   if (combine == Combine::Product) return a * b;
   if constexpr (math::Lanes<V>) {
-    if (combine == Combine::Max) return select((b > a) | (b != b), b, a);
-    if (combine == Combine::Min) return select((b < a) | (b != b), b, a);
+    Condition is_nan = false;
+    if constexpr (math::RealLanes<V>) is_nan = math::is_nan(b);
+    if (combine == Combine::Max) return select((b > a) | is_nan, b, a);
+    if (combine == Combine::Min) return select((b < a) | is_nan, b, a);
   }
   return b;
 }
