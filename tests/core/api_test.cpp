@@ -28,6 +28,17 @@ TEST(Api, EveryFormRunsOnEveryDevice) {
   }
 }
 
+TEST(Api, SelectsAndDividesAsATenDoes) {
+  const rl::Tensor x = rl::arange(-2, 3);
+  const auto values = [](const rl::Tensor& tensor) { return tensor.to_vector<float>(); };
+  const rl::Tensor mask = (x < 0) | ~(x < 2);
+  EXPECT_EQ(values(x.where(mask, 9)), Floats({-2, -1, 9, 9, 2}));
+  EXPECT_EQ(values(rl::where(mask, 9, x)), Floats({9, 9, 0, 1, 9}));
+  EXPECT_EQ(values(x.clamp(-1, 1) + x.clamp({}, -x)), Floats({-3, -2, 0, 0, -1}));
+  EXPECT_EQ(values(rl::div(x, 2, "floor") * 2 + x % 2), values(x));
+  EXPECT_TRUE((x ^= 1).equal(rl::tensor({-1, -2, 1, 0, 3})));
+}
+
 TEST(Api, SolvesAndMultipliesComplexMatrices) {
   for (const rl::Device device : rl::available_devices()) {
     const rl::Tensor a = rl::tensor({{0.0i, 2.0i}, {4.0 + 0i, 0.0i}}).to(device);
