@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "core/dtypes.h"
-#include "cpu/simd/vector.h"
+#include "cpu/simd/narrow.h"
 #include "math/half.h"
 
 namespace rushlight::cpu::RUSHLIGHT_SET {
@@ -62,9 +62,7 @@ void convert_plain(void* destination, const void* source, std::int64_t count) {
 
 template <class Narrow>
 void convert_vector(float* out, const Narrow* in) {
-  const Words bits(hn::PromoteTo(Words::Tag(), hn::LoadU(HalfTag(), &in->bits)));
-  store(out, std::is_same_v<Narrow, Half> ? math::from_float16<Floats>(bits)
-                                          : math::from_bfloat16<Floats>(bits));
+  store(out, load(in));
 }
 
 template <class Narrow>
@@ -76,13 +74,8 @@ void convert_vector(Narrow* out, const float* in) {
 }
 
 #ifdef __F16C__
-// Without these instructions, Highway 1.0 turns infinity and NaN into finite numbers.
+// Without this instruction, Highway 1.0 turns infinity and NaN into finite numbers.
 using Float16Tag = hn::Rebind<hwy::float16_t, Floats::Tag>;
-
-void convert_vector(float* out, const Half* in) {
-  store(out, Floats(hn::PromoteTo(Floats::Tag(),
-                                  hn::BitCast(Float16Tag(), hn::LoadU(HalfTag(), &in->bits)))));
-}
 
 void convert_vector(Half* out, const float* in) {
   hn::StoreU(hn::BitCast(HalfTag(), hn::DemoteTo(Float16Tag(), load(in).raw)), HalfTag(),

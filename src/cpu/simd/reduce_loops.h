@@ -137,13 +137,14 @@ class ReduceLoops {
     if (rows.count <= ReduceKernel::kMostRowsSwept) {
       loops.sweep(states, whole, first, rows.count, down);
     } else {
-      for (std::int64_t i = 0; i < whole; ++i) loops.fold(states[i], column(i), rows.count, down);
+      for (std::int64_t i = 0; i < whole; ++i)
+        loops.fold_column(states[i], column(i), rows.count, down);
     }
     if (whole * kWidth == rows.length) return;
 
     std::int64_t row = rows.count;
     while (row > 0 && overruns(column(whole) + down * (row - 1), rows)) --row;
-    loops.fold(states[whole], column(whole), row, down);
+    loops.fold_column(states[whole], column(whole), row, down);
     for (; row < rows.count; ++row) {
       loops.add_some(states[whole], column(whole) + down * row, rows.length % kWidth, rows);
     }
@@ -225,6 +226,11 @@ class ReduceLoops {
     }
     if (count % kBatch != 0)
       join(total, few(first + step * (batches * kBatch), count % kBatch, step));
+  }
+
+  [[gnu::noinline, gnu::flatten]] void fold_column(State& total, Cursor first, std::int64_t count,
+                                                   Step down) const {
+    fold(total, first, count, down);
   }
 
   /// The batches lie `between` apart, and a batch's vectors `within`.

@@ -164,6 +164,7 @@ class ReduceTracer {
     }
     const U64 position = arguments_.first_position() + cast<std::uint64_t>(run.place[0]);
     std::vector<Term> terms;
+    terms.reserve(run_length_);
     for (int i = 0; i < run_length_; ++i) {
       terms.push_back({values[i], position + i % kernel_.reduced_run});
     }
