@@ -126,6 +126,17 @@ RUSHLIGHT_INLINE SinCos<DoubleWord<V>> sin_cos_terms(const DoubleWord<V>& rest) 
           {1, multiply_add(square, polynomial(square, F::kCos), -rest.high * rest.low)}};
 }
 
+/// The same in normalized words, for a quotient. The cosine's second term is added exactly.
+template <RealLanes V>
+RUSHLIGHT_INLINE SinCos<DoubleWord<V>> sin_cos_in_words(const DoubleWord<V>& rest) {
+  using F = Format<V>;
+  const V square = rest.high * rest.high;
+  const DoubleWord<V> lead = ordered_sum(V(1), square * F::kCos[0]);
+  const V tail = multiply_add(square * square, horner<1, 1>(square, F::kCos),
+                              multiply_add(-rest.high, rest.low, lead.low));
+  return {normalized(sin_cos_terms(rest).sin), ordered_sum(lead.high, tail)};
+}
+
 template <RealLanes V>
 RUSHLIGHT_INLINE Mask<V> is_in_even_quadrant(const Angle<V>& angle) {
   return (angle.quadrant & Unsigned<V>(1)) == Unsigned<V>(0);
@@ -175,9 +186,7 @@ RUSHLIGHT_INLINE V cos(const V& x) {
 template <RealLanes V>
 RUSHLIGHT_INLINE V tan(const V& x) {
   const Angle<V> angle = reduce_angle(magnitude(x));
-  const SinCos<DoubleWord<V>> terms = sin_cos_terms(angle.rest);
-  const DoubleWord<V> sine = normalized(terms.sin);
-  const DoubleWord<V> cosine = normalized(terms.cos);
+  const auto [sine, cosine] = sin_cos_in_words(angle.rest);
   const Mask<V> even = is_in_even_quadrant(angle);
   const V quotient = rounded_quotient(select(even, sine, cosine), select(even, cosine, sine));
   return select(magnitude(x) < Format<V>::kTiny, x,

@@ -9,8 +9,15 @@ import pytest
 import rushlight as torch
 from rushlight.autograd import gradcheck, gradgradcheck
 
-COMPLEX_TOO = ["exp2", "expm1", "sigmoid", "log2", "log10", "log1p", "rsqrt", "reciprocal", "square", "tan", "tanh", "sinc", "asin", "acos", "atan", "asinh", "atanh", "angle", "pow", "float_power", "logaddexp"]
-REAL_ONLY = ["logit", "erf", "erfc", "erfinv", "i0", "lgamma", "digamma", "atan2", "hypot", "polar", "xlogy", "logaddexp2"]
+COMPLEX_TOO = [
+    *("exp2", "expm1", "sigmoid", "log2", "log10", "log1p", "logaddexp", "rsqrt", "reciprocal"),
+    *("square", "pow", "float_power", "tan", "tanh", "sinc", "asin", "acos", "atan", "asinh"),
+    *("atanh", "angle"),
+]
+REAL_ONLY = [
+    *("logit", "xlogy", "logaddexp2", "atan2", "hypot", "polar"),
+    *("erf", "erfc", "erfinv", "i0", "lgamma", "digamma"),
+]
 BINARY = ["pow", "float_power", "logaddexp", "logaddexp2", "atan2", "hypot", "polar", "xlogy"]
 
 # Each is a function, its number of arguments, and whether they may be complex.

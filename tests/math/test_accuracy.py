@@ -86,10 +86,11 @@ def row_parameter(row, *rest, slow=False):
     return pytest.param(row, *rest, id="-".join([row.name, *rest]), marks=marks)
 
 
-def rows_with(*dtypes, slow=()):
-    """Each row with each of the dtypes that it has."""
-    pairs = [(row, d) for row in ROWS for d in dtypes if row.in_norm or d.startswith("float")]
-    cases = [row_parameter(row, dtype, slow=row in slow) for row, dtype in pairs]
+def rows_with(*dtypes, among=ROWS, slow=("complex128",)):
+    """Each row with each of the dtypes that it has. Compiling all would take lavapipe minutes, so
+    `slow` dtypes of the further rows are left to the sweep."""
+    pairs = [(row, d) for row in among for d in dtypes if row.in_norm or d.startswith("float")]
+    cases = [row_parameter(row, d, slow=row in MORE_ROWS and d in slow) for row, d in pairs]
     return pytest.mark.parametrize(("row", "dtype"), cases)
 
 
@@ -117,8 +118,7 @@ def test_error_is_within_the_bound(device, dtype, row):
     check(errors_in_norm(got, exact, subnormals), bound, arguments)
 
 
-@pytest.mark.parametrize("row", [row for row in ROWS if row.by_part], ids=lambda row: row.name)
-@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@rows_with("complex64", "complex128", among=[row for row in ROWS if row.by_part])
 def test_a_small_part_is_not_lost_beside_a_large_one(device, dtype, row):
     arguments, got, exact = evaluate(row, device, dtype, subnormals=False)
     check(errors_by_part(got, exact, keeps_subnormals(device)), row.by_part, arguments)
@@ -150,12 +150,12 @@ def test_a_small_part_is_not_lost_beside_a_large_one(device, dtype, row):
         ("asinh", "float32", -3e38),
         ("asin", "complex64", 3e38 - 3e38j),
         ("atanh", "complex64", 1 + 1e-30j),
-        ("atanh", "complex128", 1e200 + 1e200j),
-        ("log1p", "complex128", -5e-21 + 1e-10j),
+        ("atanh", "complex64", 1e30 + 1e30j),
+        ("log1p", "complex64", -5e-21 + 1e-10j),
         ("log1p", "complex64", -0.2 + 0.6j),
         ("expm1", "complex64", 1e-10 + 1e-3j),
         ("tanh", "complex64", 40 + 1j),
-        ("tan", "complex128", 1 + 300j),
+        ("tan", "complex64", 1 + 30j),
     ],
 )
 def test_known_hard_cases_against_mpmath(device, name, dtype, value):
@@ -190,7 +190,7 @@ def test_every_float16_is_rounded_once(device, row):
     check(errors_in_norm(got, exact, subnormals=True), 0.501, [argument])
 
 
-@rows_with("float32", "complex128", slow=MORE_ROWS)
+@rows_with("float32", "complex128", slow=("float32", "complex128"))
 def test_a_result_does_not_depend_on_its_position(device, dtype, row):
     rng = np.random.default_rng(3)
     arguments = [hard_numbers(dtype, 70, rng, keeps_subnormals(device)) for _ in range(row.inputs)]

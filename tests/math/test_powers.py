@@ -5,7 +5,7 @@ import pytest
 from ulps import compute, errors_in_norm, hard_numbers, keeps_subnormals, widen
 
 import rushlight as torch
-from support import INTEGERS, to_device, to_numpy
+from support import to_device, to_numpy
 
 
 @pytest.fixture(params=["float32", "float64"])
@@ -62,7 +62,7 @@ def test_exact_results_come_out_exact(device, real):
     np.testing.assert_array_equal(compute(torch.exp2, device, n.astype(real)), 2.0**n)
 
 
-@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "uint64"])
 def test_integers_wrap(device, dtype):
     info = np.iinfo(dtype)
     rng = np.random.default_rng(8)
@@ -80,7 +80,9 @@ def test_negative_powers_of_integers(device):
         to_device(base, device).pow(-1)
 
 
-@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize(
+    "dtype", ["complex64", pytest.param("complex128", marks=pytest.mark.sweep)]
+)
 def test_complex_powers(device, dtype):
     rng = np.random.default_rng(9)
     z, w = (rng.uniform(-2, 2, (2, 2000, 2)) @ [1, 1j]).astype(dtype)

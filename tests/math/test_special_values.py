@@ -142,7 +142,14 @@ def real(request):
     return request.param
 
 
-@pytest.mark.parametrize("name", [*ANNEX_G, *CIRCULAR_TWINS, "cos"])
+def annex_g_cases():
+    for name in [*ANNEX_G, *CIRCULAR_TWINS, "cos"]:
+        is_basic = name in ("exp", "log", "sqrt", "sin", "cos", "sinh", "cosh", "acosh")
+        yield name, "float32"
+        yield pytest.param(name, "float64", marks=[] if is_basic else [pytest.mark.sweep])
+
+
+@pytest.mark.parametrize(("name", "real"), list(annex_g_cases()))
 def test_complex_functions(device, real, name):
     rows = whole_table(name)
     x, y, _, _ = np.array(rows, real).T

@@ -79,10 +79,18 @@ DIFFERENCES = [
         lambda case: case.dtype.is_complex and has_operand(case, lambda x: x.real < -88),
     ),
     Difference(
-        "i0",
+        "i0 polygamma",
         "values",
-        "PyTorch gives NaN at infinity.",
+        "PyTorch misses the limit at infinity, or gives one where there is none.",
         lambda case: has_operand(case, lambda x: x.isinf()),
+    ),
+    Difference(
+        "pow __rpow__ float_power",
+        "values",
+        "PyTorch gives NaN for a complex 0 ** 0, and at infinities.",
+        lambda case: (
+            case.dtype.is_complex and has_operand(case, lambda x: (x == 0) | ~x.isfinite())
+        ),
     ),
     Difference(
         "igamma igammac",
