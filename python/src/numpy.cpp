@@ -1,5 +1,6 @@
 #include "numpy.h"
 
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "rushlight/autograd.h"
 #include "rushlight/binding.h"
 #include "rushlight/creation.h"
+#include "rushlight/dlpack.h"
 #include "size.h"
 #include "tensor_object.h"
 
@@ -117,13 +119,14 @@ void check_shareable(const Tensor& tensor) {
 
 /// Describes the tensor by version 3 of NumPy's array interface.
 nb::dict array_interface(const Tensor& tensor) {
+  static_assert(std::endian::native == std::endian::little);
   std::vector<std::int64_t> strides = tensor.strides().vec();
   for (std::int64_t& stride : strides) {
     // Only the stride of a dimension that is never stepped along can be this large.
     if (__builtin_mul_overflow(stride, tensor.element_size(), &stride)) stride = 0;
   }
   const std::string type =
-      std::string("=") + kind_letter(tensor.dtype()) + std::to_string(tensor.element_size());
+      std::string(tensor.element_size() == 1 ? "|" : "<") + kind_letter(tensor.dtype()) + std::to_string(tensor.element_size());
   nb::dict interface;
   interface["version"] = 3;
   interface["typestr"] = type.c_str();
@@ -131,6 +134,26 @@ nb::dict array_interface(const Tensor& tensor) {
   interface["strides"] = tuple_of(strides);
   interface["data"] = nb::make_tuple(reinterpret_cast<std::uintptr_t>(tensor.data_ptr()),
                                      detail::is_read_only(tensor));
+  return interface;
+}
+
+/// The same description for CuPy and Numba, which wait for the stream that it names.
+nb::dict cuda_array_interface(const Tensor& self) {
+  if (!self.is_cuda()) {
+    // Consumers probe with `hasattr`.
+    raise(PyExc_AttributeError,
+          "a tensor on " + self.device().str() + " has no __cuda_array_interface__");
+  }
+  if (self.requires_grad() || self.is_conj() || self.is_neg() || self.dtype() == kBFloat16) {
+    throw Error(
+        "__cuda_array_interface__: the tensor requires grad, is a lazy view or is bfloat16; call "
+        "detach(), resolve_conj(), resolve_neg() or float() first");
+  }
+  constexpr std::intptr_t kLegacyDefaultStream = 1;
+  detail::pin_address(self);
+  without_gil([&] { order_before_stream(self.device(), kLegacyDefaultStream); });
+  nb::dict interface = array_interface(self);
+  interface["stream"] = kLegacyDefaultStream;
   return interface;
 }
 
@@ -222,6 +245,8 @@ void bind_numpy(nb::module_& module) {
   def_method("numpy", to_numpy, nb::kw_only(), "force"_a = false,
              "A NumPy array that shares the tensor's memory. `force` allows a copy where need be.");
   def_method("__array__", to_array, "dtype"_a = nb::none(), "copy"_a = nb::none());
+  def_property("__cuda_array_interface__", cuda_array_interface,
+               "A CUDA tensor's memory, by version 3 of the CUDA array interface.");
 
   // These make NumPy leave `scalar * tensor` to us, and return a tensor from `numpy.sin(tensor)`.
   nb::setattr(tensor_type, "__array_priority__", nb::int_(1000));

@@ -29,7 +29,7 @@ std::vector<std::int64_t> broadcast_shapes(ArrayRef<IntArrayRef> shapes) {
     if (!broadcast_into(widened, shape)) {
       fail<ShapeError>("a shape is {}; expected one that broadcasts with {}", shape, common);
     }
-    common = std::move(widened);
+    common = widened;
   }
   return {common.begin(), common.end()};
 }

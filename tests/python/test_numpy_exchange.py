@@ -131,3 +131,10 @@ def test_a_tensor_is_compared_with_an_array_element_by_element():
     x, ones = torch.arange(3), np.ones(3)
     results = [x == ones, x != ones, x < ones, ones < x]
     assert [result.tolist() for result in results] == [[0, 1, 0], [1, 0, 1], [1, 0, 0], [0, 0, 1]]
+
+
+def test_only_a_cuda_tensor_has_the_cuda_array_interface(device):
+    x = torch.zeros(2, 3, dtype=torch.int16, device=device).t()[1:]
+    described = {"shape": (2, 2), "strides": (2, 6), "typestr": "<i2", "version": 3, "stream": 1}
+    expected = described | {"data": (x.data_ptr(), False)} if device == "cuda" else None
+    assert getattr(x, "__cuda_array_interface__", None) == expected
