@@ -1,10 +1,10 @@
 """PyTorch's tensors on the CPU, CUDA and Vulkan: `import rushlight as torch`."""
 
+import typing as _typing
 from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from rushlight import _protocols as _protocols
 from rushlight import autograd as autograd
@@ -90,7 +90,7 @@ from rushlight.utils.dlpack import to_dlpack as to_dlpack
 newaxis = None
 legacy_contiguous_format = contiguous_format
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from rushlight import array_api as array_api
     from rushlight import overrides as overrides
     from rushlight import testing as testing

@@ -125,8 +125,8 @@ nb::dict array_interface(const Tensor& tensor) {
     // Only the stride of a dimension that is never stepped along can be this large.
     if (__builtin_mul_overflow(stride, tensor.element_size(), &stride)) stride = 0;
   }
-  const std::string type =
-      std::string(tensor.element_size() == 1 ? "|" : "<") + kind_letter(tensor.dtype()) + std::to_string(tensor.element_size());
+  const std::string type = std::string(tensor.element_size() == 1 ? "|" : "<") +
+                           kind_letter(tensor.dtype()) + std::to_string(tensor.element_size());
   nb::dict interface;
   interface["version"] = 3;
   interface["typestr"] = type.c_str();

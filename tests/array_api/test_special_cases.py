@@ -37,15 +37,15 @@ def assert_same_values(ours, expected, *, signed_zeros=True):
         np.testing.assert_array_equal(*(np.signbit(x) & (expected == 0) for x in (ours, expected)))
 
 
-@pytest.mark.parametrize("name", OF_REAL.split())
-def test_a_real_function(device, name):
+def check_real(device, name):
     x = np.float32(REALS)
     result = getattr(xp, name)(to_device(x, device))
     assert_same_values(result, expected_of(name, x), signed_zeros=name != "sign")
 
 
-@pytest.mark.parametrize("name", OF_TWO.split())
-def test_a_function_of_two_arrays_or_of_an_array_and_a_number(device, name):
+def check_two_operands(device, name):
+    """Two arrays, or an array and a number."""
+
     def check(first, second):
         moved = (x if isinstance(x, float) else to_device(x, device) for x in (first, second))
         arrays = np.broadcast_arrays(np.float32(first), np.float32(second))
@@ -60,8 +60,7 @@ def test_a_function_of_two_arrays_or_of_an_array_and_a_number(device, name):
         check(number, np.float32(REALS))
 
 
-@pytest.mark.parametrize("name", OF_COMPLEX.split())
-def test_a_complex_function(device, name):
+def check_complex(device, name):
     z = PAIRS.astype("float32").view("complex64")[:, 0]
     ours, expected = getattr(xp, name)(to_device(z, device)), expected_of(name, z)
     if expected.dtype.kind != "c":
@@ -73,6 +72,35 @@ def test_a_complex_function(device, name):
         first, second = (np.where(is_open, abs(part(x)), part(x)) for x in (ours, expected))
         np.testing.assert_allclose(first, second, rtol=1e-5, atol=1e-6)
         np.testing.assert_array_equal(*(np.signbit(x) & (second == 0) for x in (first, second)))
+
+
+CASES = [
+    (check, name)
+    for check, names in [
+        (check_real, OF_REAL),
+        (check_two_operands, OF_TWO),
+        (check_complex, OF_COMPLEX),
+    ]
+    for name in names.split()
+]
+# The others are the library's operators as they are, and have tests of their own on every device.
+ADAPTED = {"floor_divide", "pow", "remainder", "round", "sign"}
+
+
+@pytest.mark.parametrize(("check", "name"), [case for case in CASES if case[1] in ADAPTED])
+def test_a_function_that_differs_from_pytorch_s(device, check, name):
+    check(device, name)
+
+
+@pytest.mark.parametrize(("check", "name"), [case for case in CASES if case[1] not in ADAPTED])
+def test_any_other_function_on_the_cpu(check, name):
+    check("cpu", name)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("check", "name"), [case for case in CASES if case[1] not in ADAPTED])
+def test_any_other_function(device, check, name):
+    check(device, name)
 
 
 INF, NAN = np.inf, np.nan
