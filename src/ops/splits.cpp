@@ -149,11 +149,9 @@ std::vector<Tensor> tensor_split_tensor_composite(const Tensor& self,
                                                   const Tensor& tensor_indices_or_sections,
                                                   std::int64_t dim) {
   const Tensor& given = tensor_indices_or_sections;
-  if (!given.is_cpu() || given.dtype() != kLong || given.dim() > 1) {
-    fail(
-        "tensor_indices_or_sections is {} of shape {} on {}; expected int64 on cpu, with at most "
-        "one dimension",
-        given.dtype(), given.sizes(), given.device());
+  if (given.dtype() != kLong || given.dim() > 1) {
+    fail("tensor_indices_or_sections is {} of shape {}; expected int64, with at most one dimension",
+         given.dtype(), given.sizes());
   }
   if (given.dim() == 0) return self.tensor_split(given.item<std::int64_t>(), dim);
   return self.tensor_split(given.to_vector<std::int64_t>(), dim);

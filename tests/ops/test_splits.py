@@ -17,7 +17,7 @@ ARRAY = np.arange(42, dtype="float32").reshape(2, 7, 3)
         (lambda x: x.split([0, 5, 2], -2), np.split(ARRAY, [0, 5], 1)),
         (lambda x: x.chunk(6, 1), np.split(ARRAY, [2, 4, 6], 1)),
         (lambda x: x.tensor_split(5, 1), np.array_split(ARRAY, 5, 1)),
-        (lambda x: x.tensor_split(torch.tensor([-2, 99]), 1), np.split(ARRAY, [-2, 99], 1)),
+        (lambda x: x.tensor_split(x.new_tensor([-2, 99]).long(), 1), np.split(ARRAY, [-2, 99], 1)),
         (lambda x: x.hsplit([5, 2]), np.hsplit(ARRAY, [5, 2])),
         (lambda x: x.dsplit(3), np.dsplit(ARRAY, 3)),
     ],
