@@ -5,10 +5,6 @@
 namespace rushlight::ops {
 namespace {
 
-TensorSpec spec_of(IntArrayRef shape, const Tensor& self) {
-  return {shape, self.dtype(), self.device()};
-}
-
 Selection select_broadcast(const Tensor& self, const Tensor& indices, std::int64_t dim) {
   if (indices.dim() != self.dim()) {
     fail<ShapeError>("indices has shape {}; expected as many dimensions as input's {}",
@@ -32,7 +28,7 @@ Selection select_broadcast(const Tensor& self, const Tensor& indices, std::int64
 
 TensorSpec gather_meta(const Tensor& self, std::int64_t dim, const Tensor& index,
                        bool /*sparse_grad*/) {
-  return spec_of(select_elements(self, dim, index).shape, self);
+  return indexed_spec(select_elements(self, dim, index).shape, self);
 }
 void gather_kernel(const Tensor& out, const Tensor& self, std::int64_t dim, const Tensor& index,
                    bool /*sparse_grad*/) {
@@ -40,7 +36,7 @@ void gather_kernel(const Tensor& out, const Tensor& self, std::int64_t dim, cons
 }
 
 TensorSpec take_meta(const Tensor& self, const Tensor& index) {
-  return spec_of(select_flat(self, index).shape, self);
+  return indexed_spec(select_flat(self, index).shape, self);
 }
 void take_kernel(const Tensor& out, const Tensor& self, const Tensor& index) {
   gather_into(out, as_vector(self), select_flat(self, index));
@@ -48,8 +44,8 @@ void take_kernel(const Tensor& out, const Tensor& self, const Tensor& index) {
 
 TensorSpec take_along_dim_meta(const Tensor& self, const Tensor& indices,
                                std::optional<std::int64_t> dim) {
-  if (dim) return spec_of(select_broadcast(self, indices, *dim).shape, self);
-  return spec_of(checked_numel(select_flat(self, indices).shape), self);
+  if (dim) return indexed_spec(select_broadcast(self, indices, *dim).shape, self);
+  return indexed_spec(checked_numel(select_flat(self, indices).shape), self);
 }
 void take_along_dim_kernel(const Tensor& out, const Tensor& self, const Tensor& indices,
                            std::optional<std::int64_t> dim) {
@@ -59,11 +55,11 @@ void take_along_dim_kernel(const Tensor& out, const Tensor& self, const Tensor& 
 
 TensorSpec index_select_meta(const Tensor& self, std::int64_t dim, const Tensor& index) {
   const Selection selection = select_slices(self, dim, index);
-  if (self.dim() > 0) return spec_of(selection.shape, self);
+  if (self.dim() > 0) return indexed_spec(selection.shape, self);
   if (index.numel() != 1) {
     fail<ShapeError>("index has shape {}; expected one element, since input is 0-d", index.sizes());
   }
-  return spec_of({}, self);
+  return indexed_spec({}, self);
 }
 void index_select_kernel(const Tensor& out, const Tensor& self, std::int64_t dim,
                          const Tensor& index) {

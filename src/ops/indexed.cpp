@@ -67,6 +67,13 @@ void check_has_choice(const Tensor& index, const Tensor& self, std::int64_t dim)
   fail<IndexError>("every index is out of bounds for dimension {} with size 0", dim);
 }
 
+TensorSpec indexed_spec(IntArrayRef shape, const Tensor& self) {
+  TensorSpec spec(shape, self.dtype(), self.device());
+  spec.takes_any_strides = true;
+  spec.may_fail = self.is_cpu();
+  return spec;
+}
+
 Selection select_along(IntArrayRef shape, std::int64_t dim, const Tensor& index,
                        const IndexRules& rules) {
   const std::int64_t rank = std::ssize(shape);

@@ -6,6 +6,7 @@
 
 #include "core/plans/indexed.h"
 #include "ops/checks.h"
+#include "ops/spec.h"
 
 namespace rushlight::ops {
 
@@ -18,6 +19,9 @@ extern const IndexRules kFromEitherEnd;
 void check_index(Named index, const Tensor& self);
 /// Checks that an index with elements has some to pick from.
 void check_has_choice(const Tensor& index, const Tensor& self, std::int64_t dim);
+
+/// A contiguous result with the dtype and device of `self`, for a gather or a scatter to write.
+TensorSpec indexed_spec(IntArrayRef shape, const Tensor& self);
 
 // A selection borrows its indices.
 

@@ -274,7 +274,9 @@ void map_into(const Tensor& out, CallForm form, const MapOperator& op, ArrayRef<
   for (const MapInput& input : inputs) {
     if (input.tensor != nullptr) neighbours.push_back({input.name, *input.tensor, true});
   }
-  const Output output(out, form, call.spec(), neighbours, Output::Strides::Any);
+  TensorSpec spec = call.spec();
+  spec.takes_any_strides = true;
+  const Output output(out, form, spec, neighbours);
   call.run(output.target());
   output.commit();
 }

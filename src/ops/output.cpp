@@ -61,14 +61,15 @@ TensorSpec convertible_spec(const Tensor& result) {
 }  // namespace
 
 Output::Output(const Tensor& out, CallForm form, const TensorSpec& spec,
-               ArrayRef<Neighbour> neighbours, Strides strides)
+               ArrayRef<Neighbour> neighbours)
     : out_(out) {
   const Named named{form == CallForm::Inplace ? "input" : "out", out};
   prepare(named, form, spec, neighbours);
 
   bool is_direct =
       out.dtype() == spec.dtype && !has_lazy_flag(out) &&
-      (strides == Strides::Any || equivalent_strides(spec.sizes, spec.strides, out.strides()));
+      !(spec.may_fail && form == CallForm::Out) &&
+      (spec.takes_any_strides || equivalent_strides(spec.sizes, spec.strides, out.strides()));
   for (const Neighbour& neighbour : neighbours) is_direct &= !check_overlap(named, neighbour);
   if (!is_direct) stand_in_ = allocate(spec);
 }

@@ -21,12 +21,8 @@ struct Neighbour {
 /// Checks and resizes an output, and stands in for it where a kernel cannot write it directly.
 class Output {
  public:
-  /// Which strides the kernel can write.
-  enum class Strides : bool { OfSpec, Any };
-
   /// If this throws, `out` is unchanged.
-  Output(const Tensor& out, CallForm form, const TensorSpec& spec, ArrayRef<Neighbour> neighbours,
-         Strides strides = Strides::OfSpec);
+  Output(const Tensor& out, CallForm form, const TensorSpec& spec, ArrayRef<Neighbour> neighbours);
 
   /// What the kernel is to write.
   const Tensor& target() const { return stand_in_.defined() ? stand_in_ : out_; }

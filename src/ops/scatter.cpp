@@ -44,9 +44,7 @@ void check_reduces(const Tensor& self, std::string_view reduce, Combine combine)
   }
 }
 
-TensorSpec spec_of(const Tensor& self) {
-  return {self.sizes(), strides_like(self), self.dtype(), self.device()};
-}
+TensorSpec spec_of(const Tensor& self) { return indexed_spec(self.sizes(), self); }
 
 /// Gives `out` the elements of `self`, and returns whether it is that tensor.
 bool start_from(const Tensor& out, const Tensor& self) {
@@ -236,7 +234,10 @@ TensorSpec index_fill_meta(const Tensor& self, std::int64_t dim, const Tensor& i
   } else {
     check_rank({"value", value.tensor()}, 0);
   }
-  return spec_of(self);
+  // PyTorch keeps the order in memory for this one alone.
+  TensorSpec spec = spec_of(self);
+  spec.strides = strides_like(self);
+  return spec;
 }
 void index_fill_kernel(const Tensor& out, const Tensor& self, std::int64_t dim, const Tensor& index,
                        const Operand& value) {

@@ -23,6 +23,10 @@ struct TensorSpec {
   Device device;
   /// Whether an `out` of another dtype is accepted where `can_cast` allows.
   bool converts = false;
+  /// Whether the kernel can write a given tensor with other strides than these.
+  bool takes_any_strides = false;
+  /// Whether the kernel may throw midway, so that an `out` must get the result only afterwards.
+  bool may_fail = false;
 };
 
 inline Tensor allocate(const TensorSpec& spec) {

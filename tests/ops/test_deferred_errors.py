@@ -29,6 +29,7 @@ READS = {
     ),
 }
 WRITES = {
+    "out": (lambda x, i: torch.take(x + 1, i, out=x[:3]), IndexError, "take: index 70"),
     "scatter_": (lambda x, i: x.scatter_(0, i, 1), RuntimeError, f"scatter_: {BAD}"),
     "index_add_": (lambda x, i: x.index_add_(0, i, i.float()), IndexError, f"index_add_: {BAD}"),
     "mean": (

@@ -71,6 +71,18 @@ def test_gather_from_a_strided_conjugate(device, rng, many_threads, dim, index_d
     )
 
 
+def test_strided_tensors_are_written_where_they_lie(device, rng):
+    array, index = whole(rng, (6, 8)), np.array([3, 0, 3])
+    x, positions = to_device(array, device), to_device(index, device)
+    assert x.T.index_add(1, positions, x.T[:, :3]).is_contiguous()
+    source = x[:3, :4].clone()
+    x[:, ::2].T.index_add_(1, positions, source.T)
+    np.add.at(array[:, ::2], index, array[:3, :4].copy())
+    torch.index_select(source, 1, positions, out=x[::2, 1:7:2])
+    array[::2, 1:7:2] = to_numpy(source)[:, index]
+    np.testing.assert_array_equal(to_numpy(x), array)
+
+
 # The table's shape, the dimension, and the index's length along it.
 LINES = {
     "one step for each line": ((700, 50), 1, 1),
