@@ -37,7 +37,7 @@ DIFFERENCES = [
         lambda case: case.dtype.itemsize == 2 and any(type(v) is complex for v in case.args),
     ),
     Difference(
-        "__rsub__ __rmod__",
+        "__rsub__ __rmod__ __rpow__",
         "values",
         "A method takes only a tensor as self.",
         lambda case: isinstance(case.args[0], int | float | complex),
@@ -93,6 +93,12 @@ DIFFERENCES = [
         ),
     ),
     Difference(
+        "pow __rpow__ float_power",
+        "values",
+        "Of a huge complex power both libraries lose the phase, and so the infinities' signs.",
+        lambda case: case.dtype.is_complex and has_operand(case, lambda x: x.abs() > 1e12),
+    ),
+    Difference(
         "igamma igammac",
         "values",
         "PyTorch ignores NaN beside zero or infinity.",
@@ -103,7 +109,7 @@ DIFFERENCES = [
 
 def has_operand(case, test):
     """Whether `test` holds for any element of a tensor among the arguments."""
-    return any(test(each).any() for each in case.args if hasattr(each, "dtype"))
+    return any(test(each).any() for each in _tensors(case))
 
 
 def is_known(name, check, case):
