@@ -112,10 +112,14 @@ def test_many_layouts_of_each_reduction(device, name, data, shape):
     check_random_call(device, data, shape, name)
 
 
-KERNELS = ["mean", "nanmean", "amax", "count_nonzero", "logsumexp", "var", "norm 2", "norm 3"]
+# One reduction for each kind of reducer. The rest are left to the sweep, for their time to compile.
+KERNELS = ["mean", "amax", "argmin", "logsumexp", "var"] + [
+    pytest.param(name, marks=pytest.mark.sweep)
+    for name in ["nansum", "nanmean", "count_nonzero", "norm 2", "norm 3"]
+]
 
 
-@pytest.mark.parametrize("name", [*KERNELS, "argmin"])
+@pytest.mark.parametrize("name", KERNELS)
 def test_long_and_thin_shapes(device, name):
     values = np.random.default_rng(0).uniform(1, 2, 280_000).astype(np.float32)
     tensor = to_device(values, device)
@@ -123,7 +127,7 @@ def test_long_and_thin_shapes(device, name):
         assert_agrees(name, tensor.view(shape), values.reshape(shape), dim)
 
 
-@pytest.mark.parametrize("name", [*KERNELS, "argmin"])
+@pytest.mark.parametrize("name", KERNELS)
 def test_special_values_reach_only_their_own_result(device, name):
     array = np.random.default_rng(0).uniform(1, 2, (16, 200)).astype(np.float32)
     for row, column in enumerate([0, 63, 130, 199]):
@@ -133,7 +137,7 @@ def test_special_values_reach_only_their_own_result(device, name):
     assert_agrees(name, to_device(array.T, device), array.T, 0)
 
 
-@pytest.mark.parametrize("name", [*KERNELS, "argmin"])
+@pytest.mark.parametrize("name", KERNELS)
 def test_threads_and_neighbours_change_no_bit(name):
     values = np.random.default_rng(1).standard_normal((1201, 501), np.float32)
 
