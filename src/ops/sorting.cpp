@@ -181,20 +181,6 @@ void sort_values_kernel(const Tensor& out, const Tensor& self, std::int64_t dim)
   sort_along(out, {}, self, dim, {.count = length_along(self, dim)});
 }
 
-ValuesAndIndices sort_bounded_meta(const Tensor& self, std::int64_t key_bits) {
-  if (self.is_floating_point() || key_bits < 0 || key_bits > 64) {
-    fail("input has dtype {} and key_bits is {}; expected integers of 0 to 64 bits", self.dtype(),
-         key_bits);
-  }
-  return contiguous_specs(self, self.sizes());
-}
-
-void sort_bounded_kernel(const Tensor& values, const Tensor& indices, const Tensor& self,
-                         std::int64_t key_bits) {
-  sort_along(values, indices, self, -1,
-             {.key_bits = static_cast<int>(key_bits), .count = length_along(self, -1)});
-}
-
 ValuesAndIndices topk_meta(const Tensor& self, std::int64_t k, std::int64_t dim, bool /*largest*/,
                            bool /*sorted*/) {
   check_k(k, 0, length_along(self, dim));
