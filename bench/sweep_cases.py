@@ -10,10 +10,12 @@ _BY_ARGUMENTS = {
         "clone cos cosh count_nonzero cumulative_trapezoid deg2rad diag diagonal diagonal_copy "
         "diff erf erfc exp exp2 expm1 flatten fliplr flipud floor frac frexp gradient histc i0 "
         "isfinite isinf isnan isneginf isposinf isreal max mean median min msort nan_to_num "
-        "nanmean nanmedian nansum neg ones_like positive rad2deg ravel rot90 round sgn sigmoid "
+        "nanmean nansum neg ones_like positive rad2deg ravel rot90 round sgn sigmoid "
         "sign signbit sin sinc sinh sort square squeeze squeeze_copy std std_mean sum t t_copy "
         "tan tanh trace trapezoid trapz tril triu trunc var var_mean zeros_like"
     ),
+    # On CUDA, PyTorch may give the upper of two middle elements, which near zero are not close.
+    "near_one": "nanmedian",
     "unit": "acos asin atanh erfinv logit",
     "pos": "acosh digamma lgamma log log10 log1p log2 reciprocal rsqrt sqrt",
     "z": "conj conj_physical imag real resolve_conj resolve_neg view_as_real",
