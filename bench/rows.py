@@ -95,6 +95,22 @@ ROWS = [
         flops=lambda n: 8 * n**3,
     ),
     Row(
+        "a + b.T",
+        lambda n: [real(n, n), real(n, n) + 1],
+        lambda torch, a, b: lambda: a + b.T,
+        SQUARE_CPU,
+        SQUARE_GPU,
+        targets=(2.5, 1.8, 1.7),
+    ),
+    Row(
+        "sum",
+        lambda size: [real(size) + 1],
+        lambda torch, x: lambda: x.sum(),
+        LARGE_CPU,
+        LARGE_GPU,
+        targets=(0.95, 0.95, 0.95),
+    ),
+    Row(
         "softmax, first dimension",
         lambda n: [real(n, n)],
         lambda torch, x: lambda: torch.softmax(x, 0),

@@ -75,12 +75,12 @@ def _operator_tables(op: Operator) -> Iterator[str]:
     for parameter in parameters_of(op):
         yield f"    {_parameter_row(parameter, fallbacks.get(parameter.name))},"
     yield "};"
-    if name := result_tuple_name(op):
+    if tuple_name := result_tuple_name(op):
         fields = ", ".join(map(json.dumps, op.results))
         yield f"constexpr const char* {op.identifier}_fields[] = {{{fields}}};"
         yield (
             f"constinit ResultTuple {op.identifier}_tuple = "
-            f'{{"rushlight.return_types.{name}", {op.identifier}_fields}};'
+            f'{{"rushlight.return_types.{tuple_name}", {op.identifier}_fields}};'
         )
 
 

@@ -1,11 +1,21 @@
 #pragma once
 
-// C++'s operators on tensors.
+// C++'s operators on tensors, and overloads that only C++ needs.
 
 #include "rushlight/generated/functions.h"
 #include "rushlight/tensor.h"
 
 namespace rushlight {
+
+// Without these, a dimension would be taken for the flag `unbiased`.
+inline Tensor var(const Tensor& self, int dim) { return self.var(dim); }
+inline Tensor std(const Tensor& self, int dim) { return self.std(dim); }
+inline std::tuple<Tensor, Tensor> var_mean(const Tensor& self, int dim) {
+  return var_mean(self, IntArrayRef{dim});
+}
+inline std::tuple<Tensor, Tensor> std_mean(const Tensor& self, int dim) {
+  return std_mean(self, IntArrayRef{dim});
+}
 
 inline Tensor operator-(const Tensor& self) { return neg(self); }
 inline Tensor operator~(const Tensor& self) { return bitwise_not(self); }

@@ -222,6 +222,10 @@ class RUSHLIGHT_API Tensor {
     return to(options.device_opt(), options.dtype_opt(), non_blocking, copy);
   }
 
+  // Without these, `var(1)` would mean `var(true)`.
+  Tensor var(int dim) const { return var(IntArrayRef{dim}); }
+  Tensor std(int dim) const { return std(IntArrayRef{dim}); }
+
 #include "rushlight/generated/methods.inc"
 #endif
 

@@ -39,6 +39,23 @@ TEST(Api, SelectsAndDividesAsATenDoes) {
   EXPECT_TRUE((x ^= 1).equal(rl::tensor({-1, -2, 1, 0, 3})));
 }
 
+TEST(Api, ADimensionIsNotTakenForAFlag) {
+  const rl::Tensor x = rl::tensor({{1.0, 3.0}, {1.0, 7.0}});
+  EXPECT_EQ(x.var(1).to_vector<float>(), Floats({2, 18}));
+  EXPECT_EQ(rl::var(x, {0}).to_vector<float>(), Floats({0, 8}));
+  EXPECT_EQ(std::get<1>(rl::std_mean(x, 0)).to_vector<float>(), Floats({1, 5}));
+  EXPECT_EQ(x.var(false).item<float>(), 6);
+}
+
+TEST(Api, TakesAndGivesLists) {
+  const rl::Tensor x = rl::tensor({1.0, 2.0, 3.0}).requires_grad_();
+  const std::vector<rl::Tensor> parts = x.split(2);
+  const rl::Tensor joined = rl::cat({parts[1], parts[0], parts[1]});
+  EXPECT_EQ(joined.to_vector<float>(), Floats({3, 1, 2, 3}));
+  joined.sum().backward();
+  EXPECT_EQ(x.grad().to_vector<float>(), Floats({1, 1, 2}));
+}
+
 TEST(Api, SolvesAndMultipliesComplexMatrices) {
   for (const rl::Device device : rl::available_devices()) {
     const rl::Tensor a = rl::tensor({{0.0i, 2.0i}, {4.0 + 0i, 0.0i}}).to(device);

@@ -3,7 +3,7 @@
 import functools
 from _thread import _local
 from collections.abc import Callable, Generator
-from typing import Any, TypeVar, cast, overload
+from typing import Any, Self, TypeVar, cast, overload
 
 from rushlight._C import _set_grad_enabled, is_grad_enabled
 
@@ -68,31 +68,38 @@ def _decorate(function: _Function, enabled: bool, inference: bool | None = None)
     return cast(_Function, functools.wraps(function)(iterate if flags & _IS_GENERATOR else call))
 
 
-@overload
-def no_grad() -> _GradMode: ...
-@overload
-def no_grad(function: _Function, /) -> _Function: ...
-def no_grad(function: Any = None, /) -> Any:
+class _BareDecorator(_GradMode):
+    """A mode that also decorates without parentheses, as in `@no_grad`."""
+
+    @overload
+    def __new__(cls, function: _Function, /) -> _Function: ...  # type: ignore[misc]
+    @overload
+    def __new__(cls, *arguments: bool, **keywords: bool) -> Self: ...
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) == 1 and callable(arguments[0]):
+            return cls()(arguments[0])
+        return super().__new__(cls)
+
+
+class no_grad(_BareDecorator):
     """Records nothing within a `with` block or a decorated function."""
-    return _GradMode(False) if function is None else _decorate(function, False)
+
+    def __init__(self) -> None:
+        super().__init__(False)
 
 
-@overload
-def enable_grad() -> _GradMode: ...
-@overload
-def enable_grad(function: _Function, /) -> _Function: ...
-def enable_grad(function: Any = None, /) -> Any:
+class enable_grad(_BareDecorator):
     """Records operations again within `no_grad`."""
-    return _GradMode(True) if function is None else _decorate(function, True)
+
+    def __init__(self) -> None:
+        super().__init__(True)
 
 
-@overload
-def inference_mode(mode: bool = True) -> _GradMode: ...
-@overload
-def inference_mode(mode: _Function) -> _Function: ...
-def inference_mode(mode: Any = True) -> Any:
+class inference_mode(_BareDecorator):
     """`no_grad`, or `enable_grad` if `mode` is false. Unlike PyTorch's, it restricts no tensor."""
-    return _decorate(mode, False, True) if callable(mode) else _GradMode(not mode, bool(mode))
+
+    def __init__(self, mode: bool = True) -> None:
+        super().__init__(not mode, bool(mode))
 
 
 def is_inference_mode_enabled() -> bool:
