@@ -43,7 +43,7 @@ def systems(count: int, n: int) -> list[Array]:
 LARGE_CPU = (10_000_000, 9_876_543)
 LARGE_GPU = (64_000_000, 63_456_789)
 SQUARE_CPU = (3200, 3137)
-SQUARE_GPU = (8000, 7963)
+SQUARE_GPU = (8000, 7963, 8333)
 
 ROWS = [
     Row(

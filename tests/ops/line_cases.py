@@ -11,7 +11,8 @@ LAYOUTS = [
     ((700, 3), 1),  # Short lines, transposed.
     ((37, 64), 1),
     ((35, 131), 1),  # Lines that start within a run.
-    ((3, 5001), 1),
+    ((3, 8333), 1),
+    pytest.param((2, 20_001), 1, marks=pytest.mark.sweep),
     ((3, 40_001), 1),
     ((19, 50, 3), 1),  # Narrow strips.
     ((2, 9001, 5), 1),

@@ -16,10 +16,13 @@ namespace rushlight::gpu {
 namespace {
 
 constexpr std::int64_t kLongestRun = 4;
-/// The runs that a thread holds at once come from these few counts, so that shapes share kernels.
+/// The runs that a thread holds at once are an even count, so that shapes share kernels.
 constexpr std::int64_t kFewLoads = 2;
 constexpr std::int64_t kSomeLoads = 6;
 constexpr std::int64_t kMostLoads = 8;
+/// Up to this many are taken rather than a larger group, of which a multiprocessor may have
+/// registers for only one, so that nothing is loaded while it computes.
+constexpr std::int64_t kStretchedLoads = 12;
 /// Up to this many runs of a contiguous line, a crew that takes few each is still small.
 constexpr std::int64_t kFewRuns = 64;
 /// A thread's strides are the only chain of additions, so their number bounds the error.
@@ -311,21 +314,24 @@ class RowLauncher {
   }
 
  private:
+  bool is_light() const { return plan_.gradient == nullptr && plan_.output.dtype != kDouble; }
+
   /// In the largest groups a thread has registers for one float32 operand only, and shared memory
   /// is then enough for any function.
   std::int64_t most_threads() const {
-    const bool is_light = plan_.gradient == nullptr && plan_.output.dtype != kDouble;
-    const std::int64_t most = is_light ? 1024 : 512;
+    const std::int64_t most = is_light() ? 1024 : 512;
     const auto limit = std::bit_floor(static_cast<unsigned>(backend_.limits().max_group_size));
     return run_ == 1 ? threads_ : std::min<std::int64_t>(most, limit);
   }
 
   void run_held() {
-    const bool is_short = layout_.runs() <= (run_ == 1 ? kFewLoads : kFewRuns);
-    layout_.set_crew(ceil_div(layout_.runs(), is_short ? kFewLoads : kMostLoads), most_threads());
+    const std::int64_t runs = layout_.runs();
+    const bool is_short = runs <= (run_ == 1 ? kFewLoads : kFewRuns);
+    const bool may_stretch = is_light() && runs <= threads_ * kStretchedLoads;
+    layout_.set_crew(ceil_div(runs, is_short ? kFewLoads : kMostLoads),
+                     may_stretch ? threads_ : most_threads());
     threads_ = std::max(threads_, layout_.crew());
-    const bool needs_most = layout_.runs() > layout_.crew() * kSomeLoads;
-    loads_ = is_short ? kFewLoads : needs_most ? kMostLoads : kSomeLoads;
+    loads_ = is_short ? kFewLoads : std::max(2 * ceil_div(runs, 2 * layout_.crew()), kSomeLoads);
     launch(Pass::Held);
   }
 
