@@ -45,7 +45,7 @@ CopyAxis reversed(CopyAxis axis) {
 
 }  // namespace
 
-LineTiles::LineTiles(const Lines& lines, std::int64_t longest_part)
+LineTiles::LineTiles(const Lines& lines, std::int64_t longest_part, std::int64_t most_columns)
     : lines_(lines),
       even_parts_(count_even_parts(lines, longest_part)),
       part_length_(lines.length / even_parts_),
@@ -60,8 +60,7 @@ LineTiles::LineTiles(const Lines& lines, std::int64_t longest_part)
   } else if (const std::int64_t whole = inner - inner % kLaneUnit; whole > 0) {
     // The columns beyond the last whole vector are a tile of their own, which is staged.
     const std::int64_t for_threads = ceil_div(thread_count(), lines.outer * even_parts_);
-    const std::int64_t pieces =
-        ceil_div(ceil_div(whole, Tile::kMostLanes), for_threads) * for_threads;
+    const std::int64_t pieces = ceil_div(ceil_div(whole, most_columns), for_threads) * for_threads;
     columns_per_tile_ = std::max(pad_lanes(ceil_div(whole, pieces)), kFewestColumns);
     tiles_across_ = ceil_div(whole, columns_per_tile_) + (whole < inner ? 1 : 0);
   }

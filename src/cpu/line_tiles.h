@@ -40,8 +40,10 @@ struct Tile {
 
 class LineTiles {
  public:
-  /// Lines are cut in the same places however many threads there are.
-  LineTiles(const Lines& lines, std::int64_t longest_part);
+  /// Lines are cut in the same places however many threads there are. The threads do decide how
+  /// many columns a tile has, up to `most_columns`, which is a multiple of `kLaneUnit`.
+  LineTiles(const Lines& lines, std::int64_t longest_part,
+            std::int64_t most_columns = Tile::kMostLanes);
 
   const Lines& lines() const { return lines_; }
   std::int64_t parts() const { return even_parts_ + (rest_ > 0 ? 1 : 0); }
@@ -71,6 +73,9 @@ class LineTiles {
 /// Shows a kernel the rows of one tensor's tile in the dtype that it wants, a block at a time.
 class Stage {
  public:
+  /// The room for a block that is not read or written where it lies.
+  static constexpr std::int64_t kBytes = 16 * Tile::kMostLanes;
+
   /// A null address makes a stage that gives null rows and does nothing.
   Stage(const LineTiles& tiles, const Tile& tile, const Elements& tensor, ScalarType wanted);
 
@@ -83,8 +88,6 @@ class Stage {
   void write(std::int64_t first, std::int64_t count);
 
  private:
-  static constexpr std::int64_t kBytes = 16 * Tile::kMostLanes;
-
   struct Axes {
     CopyAxis lanes;
     CopyAxis rows;

@@ -22,6 +22,8 @@ struct RowBlock {
 struct RowKernel {
   /// A summary is a peak and three sums, each in a row of its own.
   static constexpr std::int64_t kWords = 4;
+  /// `summarize` adds rows in chains of this many, so only cuts between those change no sum.
+  static constexpr std::int64_t kChainAcross = 8;
 
   /// Does everything for lines that are the rows. They have at least `kLaneUnit` elements, beyond
   /// which nothing is touched.

@@ -35,7 +35,8 @@ class RowDriver {
     if (inner == 1 && length >= kShortestAlong && length <= kLongestAlong) {
       parallel_for(outer, kGrain / length,
                    [&](std::int64_t begin, std::int64_t end) { along(begin, end); });
-    } else if (const LineTiles tiles(plan_.lines, kLongestPart); tiles.parts() > 1) {
+    } else if (const LineTiles tiles(plan_.lines, kLongestPart, most_columns());
+               tiles.parts() > 1) {
       across_in_parts(tiles);
     } else {
       tiles.for_each([&](const Tile& tile) {
@@ -58,6 +59,13 @@ class RowDriver {
     LaneRows rows;
   };
 
+  bool converts() const { return plan_.input.dtype != compute_ || plan_.output.dtype != compute_; }
+
+  /// A stage must hold a whole chain of the widest tile, whose width depends on the threads.
+  std::int64_t most_columns() const {
+    return converts() ? Stage::kBytes / (RowKernel::kChainAcross * size_) : Tile::kMostLanes;
+  }
+
   LaneRows lines_from(const Elements& tensor, std::int64_t line) const {
     const std::ptrdiff_t pitch = plan_.lines.length * element_size(tensor.dtype);
     return tensor.data == nullptr ? LaneRows{} : LaneRows{tensor.data + line * pitch, pitch};
@@ -65,7 +73,7 @@ class RowDriver {
 
   void along(std::int64_t begin, std::int64_t end) const {
     const std::int64_t length = plan_.lines.length;
-    if (plan_.input.dtype == compute_ && plan_.output.dtype == compute_) {
+    if (!converts()) {
       return kernel_.along({length, end - begin, lines_from(plan_.input, begin),
                             lines_from(gradient_, begin), lines_from(plan_.output, begin)});
     }
@@ -132,7 +140,8 @@ class RowDriver {
     Stage input(tiles, tile, plan_.input, compute_);
     Stage gradient(tiles, tile, gradient_, compute_);
     Stage output(tiles, tile, destination, compute_);
-    const std::int64_t most = std::min(input.capacity(), output.capacity());
+    std::int64_t most = std::min(input.capacity(), output.capacity());
+    if (most > RowKernel::kChainAcross && most < tile.steps) most -= most % RowKernel::kChainAcross;
     for (std::int64_t first = 0; first < tile.steps; first += most) {
       const std::int64_t rows = std::min(most, tile.steps - first);
       visit({tile.lanes(), rows, input.read(first, rows), gradient.read(first, rows),

@@ -68,14 +68,17 @@ def test_cumsum_in_place_and_of_views(device):
 
 @pytest.mark.parametrize("name", ["cumsum", "softmax"])
 @pytest.mark.parametrize("shape", [(2_500_003,), (60_001, 40), (300, 700)])
-def test_the_number_of_threads_changes_no_bit(name, shape):
-    x = torch.from_numpy(normal(shape))
+@pytest.mark.parametrize(
+    ("given", "result"), [("float32", "float32"), ("float16", "float32"), ("float32", "float64")]
+)
+def test_the_number_of_threads_changes_no_bit(name, shape, given, result):
+    x = torch.from_numpy(normal(shape, given))
     threads = torch.get_num_threads()
     results = []
     try:
         for count in (1, 5):
             torch.set_num_threads(count)
-            results.append(to_numpy(getattr(torch, name)(x, 0)))
+            results.append(to_numpy(getattr(torch, name)(x, 0, dtype=getattr(torch, result))))
     finally:
         torch.set_num_threads(threads)
     np.testing.assert_array_equal(*results)

@@ -8,7 +8,7 @@ namespace {
 
 /// Sums are chains of this many terms, which are then added to the total.
 constexpr std::int64_t kChainAlong = 64;
-constexpr std::int64_t kChainAcross = 8;
+constexpr std::int64_t kChainAcross = RowKernel::kChainAcross;
 
 template <template <class> class FunctionFor, class T>
 struct Loops {
