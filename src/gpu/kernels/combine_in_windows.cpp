@@ -1,20 +1,17 @@
 // Divides a scatter among the groups of window_kernels.h.
 
 #include <algorithm>
-#include <bit>
 
 #include "core/dtypes.h"
 #include "core/tensors.h"
 #include "gpu/kernels/indexed.h"
+#include "gpu/kernels/powers_of_two.h"
 #include "gpu/kernels/window_kernels.h"
 
 namespace rushlight::gpu {
 namespace {
 
 using Loops = IndexedLoops;
-
-int floor_log2(std::int64_t count) { return std::bit_width(static_cast<std::uint64_t>(count)) - 1; }
-int ceil_log2(std::int64_t count) { return std::bit_width(static_cast<std::uint64_t>(count - 1)); }
 
 /// How the work is divided. Only sizes and the device's limits decide it.
 class Division {

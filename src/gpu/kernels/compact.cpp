@@ -11,6 +11,7 @@
 #include "core/tensors.h"
 #include "gpu/kernels/elements.h"
 #include "gpu/kernels/fault_reporter.h"
+#include "gpu/kernels/group_sum.h"
 #include "gpu/kernels/indexing.h"
 
 namespace rushlight::gpu {
@@ -27,39 +28,6 @@ constexpr std::int64_t kTilesForOneGroup = 4;
 constexpr std::int64_t kMostTiles = kMaxIterationsPerThread / (2 * kFlagsPerThread);
 
 U64 wide(U32 word) { return cast<std::uint64_t>(word); }
-
-/// The sums of a number over the threads before this one, and over the whole group. A barrier must
-/// come between two uses.
-template <class V>
-class GroupSums {
- public:
-  struct Result {
-    V before;
-    V all;
-  };
-
-  Result operator()(V own) const {
-    const U32 member = thread_index() % kTeam;
-    V through = own;
-    for (int distance = 1; distance < kTeam; distance *= 2) {
-      const V earlier = shuffle(through, (member - distance) % kTeam, kTeam);
-      through = through + select(member >= distance, earlier, 0);
-    }
-    when(member == kTeam - 1, [&] { teams_.store(thread_index() / kTeam, through); });
-    barrier();
-    Result result = {through - own, 0};
-    for (int team = 0; team < kGroupSize / kTeam; ++team) {
-      const V total = teams_.load(team);
-      result.before = result.before + select(thread_index() / kTeam > team, total, 0);
-      result.all = result.all + total;
-    }
-    return result;
-  }
-
- private:
-  static constexpr int kTeam = 32;
-  Shared<V> teams_{kGroupSize / kTeam};
-};
 
 /// Arguments: a mask that is aligned for a thread's flags, and its division into spans.
 struct Spans {
@@ -93,7 +61,7 @@ struct CountKernel {
   static void trace(const Spans& spans) {
     Variable<U32> own;
     loop(spans.tiles(), [&](U32 tile) { own += count_ones(spans.flags(tile)); });
-    const U32 all = GroupSums<U32>()(own).all;
+    const U32 all = sum_over_group(own.get(), kGroupSize).total;
     when(thread_index() == 0, [&] { spans.counts().store(group_index(), all); });
   }
 };
@@ -125,13 +93,12 @@ struct PairKernel {
     Variable<U64> earlier;
     loop(thread_index(), group_index(), kGroupSize,
          [&](U32 group) { earlier += wide(spans.counts().load(group)); });
-    Variable<U64> next_row(GroupSums<U64>()(earlier).all);
+    Variable<U64> next_row(sum_over_group(earlier.get(), kGroupSize).total);
 
-    const GroupSums<U32> sums;
     const Shared<U32> list(kTile);
     loop(spans.tiles(), [&](U32 tile) {
       const U32 flags = spans.flags(tile);
-      const GroupSums<U32>::Result counts = sums(count_ones(flags));
+      const GroupSum<U32> counts = sum_over_group(count_ones(flags), kGroupSize);
       for (int i = 0; i < kFlagsPerThread; ++i) {
         when((flags & (1U << i)) != 0, [&] {
           list.store(counts.before + count_ones(flags & ((1U << i) - 1)),
@@ -139,12 +106,12 @@ struct PairKernel {
         });
       }
       barrier();
-      loop(thread_index(), counts.all, kGroupSize, [&](U32 i) {
+      loop(thread_index(), counts.total, kGroupSize, [&](U32 i) {
         const U64 row = next_row + wide(i);
         when(row < arguments.rows(),
              [&] { pair(arguments, spans.start_of(tile) + wide(list.load(i)), row); });
       });
-      next_row += wide(counts.all);
+      next_row += wide(counts.total);
     });
     arguments.faults.report_if(
         (thread_index() == 0) & (next_row > arguments.rows()) & (arguments.complains() != 0), 0,

@@ -1,21 +1,14 @@
 #include "gpu/kernels/crews.h"
 
 #include <algorithm>
-#include <bit>
+
+#include "gpu/kernels/powers_of_two.h"
 
 namespace rushlight::gpu {
 namespace {
 
 /// Threads side by side that use all of the cache lines they read.
 constexpr std::int64_t kWidestStrip = 32;
-
-std::int64_t power_of_two_above(std::int64_t count) {
-  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count)));
-}
-
-std::uint32_t exponent_of(std::int64_t power_of_two) {
-  return std::countr_zero(static_cast<std::uint64_t>(power_of_two));
-}
 
 U64 wide(U32 x) { return cast<std::uint64_t>(x); }
 

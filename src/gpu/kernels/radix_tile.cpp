@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gpu/kernels/group_sum.h"
+
 namespace rushlight::gpu {
 namespace {
 
@@ -11,26 +13,6 @@ U32 team() { return thread_index() / kTeam; }
 U32 member() { return thread_index() % kTeam; }
 
 }  // namespace
-
-GroupSum sum_over_group(U32 value, int threads) {
-  const int width = std::clamp(device_limits().subgroup_size, 8, 32);
-  const U32 lane = thread_index() % width;
-  U32 running = value;
-  for (int distance = 1; distance < width; distance *= 2) {
-    const U32 earlier = shuffle(running, (lane - distance) % width, width);
-    running = running + select(lane >= distance, earlier, 0);
-  }
-  const Shared<U32> subtotals(threads / width);
-  when(lane == width - 1, [&] { subtotals.store(thread_index() / width, running); });
-  barrier();
-  GroupSum sum = {running - value, 0};
-  int first_thread = 0;
-  for (const U32& subtotal : subtotals.load_run(0, threads / width)) {
-    first_thread += width;
-    sum = {sum.before + select(thread_index() >= first_thread, subtotal, 0), sum.total + subtotal};
-  }
-  return sum;
-}
 
 RadixTile::RadixTile(TileShape shape)
     : shape_(shape), room_(std::max(teams() * shape.threads, shape.size())) {}

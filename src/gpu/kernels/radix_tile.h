@@ -30,14 +30,6 @@ struct TileShape {
   }
 };
 
-/// Sums over the threads of a group. A loop needs a barrier between one such sum and the next.
-struct GroupSum {
-  /// Of the values in earlier threads.
-  U32 before;
-  U32 total;
-};
-GroupSum sum_over_group(U32 value, int threads);
-
 class RadixTile {
  public:
   explicit RadixTile(TileShape shape);

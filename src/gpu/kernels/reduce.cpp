@@ -3,9 +3,9 @@
 #include "gpu/kernels/reduce.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/tensors.h"
+#include "gpu/kernels/powers_of_two.h"
 #include "gpu/kernels/reduce_kernel.h"
 
 namespace rushlight::gpu {
@@ -59,14 +59,6 @@ std::int64_t count_of(const Dims& dims) {
   std::int64_t count = 1;
   for (const Dim& dim : dims) count *= dim.size;
   return count;
-}
-
-std::int64_t power_of_two_above(std::int64_t count) {
-  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count)));
-}
-
-std::uint32_t exponent_of(std::int64_t power_of_two) {
-  return std::countr_zero(static_cast<std::uint64_t>(power_of_two));
 }
 
 /// Whether the input is densest along a kept dimension.

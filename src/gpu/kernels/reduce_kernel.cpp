@@ -2,23 +2,13 @@
 
 #include <algorithm>
 
+#include "gpu/kernels/word_variables.h"
+
 namespace rushlight::gpu {
 namespace {
 
 using State = Reducer::State;
 using Term = Reducer::Term;
-
-/// A state that loops can change.
-class Accumulator {
- public:
-  explicit Accumulator(const State& initial) : words_(initial.begin(), initial.end()) {}
-
-  State get() const { return {words_.begin(), words_.end()}; }
-  void set(const State& state) { std::ranges::copy(state, words_.begin()); }
-
- private:
-  std::vector<Variable<U32>> words_;
-};
 
 /// A run of the reduced dimensions. One beyond the end is replaced by the last, so that no branch
 /// separates loads.
@@ -46,7 +36,7 @@ class ReduceTracer {
         may_end_early_(kernel.reduced_run > 1 && kernel.reduced_rank == 1),
         crew_size_(1 << arguments.member_bits()),
         member_((thread_index() >> arguments.member_shift()) & (crew_size_ - 1)),
-        totals_(kernel.kept_run, Accumulator(reducer_->identity())) {}
+        totals_(kernel.kept_run, WordVariables(reducer_->identity())) {}
 
   void trace() {
     const U32 crews = kernel_.threads >> arguments_.member_bits();
@@ -202,7 +192,7 @@ class ReduceTracer {
     return reducer_->combine(first, combine_pairwise(states.subspan(half)));
   }
 
-  void add(Accumulator& total, const State& state) const {
+  void add(WordVariables& total, const State& state) const {
     total.set(reducer_->combine(total.get(), state));
   }
 
@@ -239,7 +229,7 @@ class ReduceTracer {
   }
 
   void store(Coordinates place) const {
-    for (const Accumulator& total : totals_) {
+    for (const WordVariables& total : totals_) {
       kernel_.writes_states ? store_state(place, total.get()) : store_results(place, total.get());
       place[0] = place[0] + 1;
     }
@@ -269,7 +259,7 @@ class ReduceTracer {
   bool may_end_early_;
   U32 crew_size_;
   U32 member_;
-  std::vector<Accumulator> totals_;
+  std::vector<WordVariables> totals_;
   /// For each source, the offset of the first term of this crew's first output.
   std::vector<U64> origins_;
 };

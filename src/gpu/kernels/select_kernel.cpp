@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "gpu/kernels/group_sum.h"
 #include "gpu/kernels/sort_parts.h"
 
 namespace rushlight::gpu {
@@ -62,7 +63,7 @@ class SelectTracer {
         count += one_if(tile.has(slots[i]) & !OrderKey(shape_.dtype, items[i]).is_nan());
       }
     });
-    return sum_over_group(count, shape_.threads).total;
+    return sum_over_group(count.get(), shape_.threads).total;
   }
 
   /// How many keys that begin with the prefix go on with the digit that equals this thread's index.
@@ -113,7 +114,7 @@ class SelectTracer {
           leads = leads | one_if(tile.has(slots[i]) & (digits < prefix_)) << i;
         ties = ties | one_if(tile.has(slots[i]) & (digits == prefix_)) << i;
       }
-      const GroupSum sum =
+      const GroupSum<U32> sum =
           sum_over_group(count_ones(leads) << 16 | count_ones(ties), shape_.threads);
       when((leads | ties) != 0, [&] {
         write_items(tile.with_origins(items, slots, position),

@@ -1,8 +1,11 @@
 #include "gpu/kernels/sort_kernels.h"
 
+#include <algorithm>
 #include <vector>
 
+#include "gpu/kernels/group_sum.h"
 #include "gpu/kernels/sort_parts.h"
+#include "gpu/kernels/word_variables.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -10,22 +13,20 @@ namespace {
 /// Items that a loop can change.
 class ItemVariables {
  public:
-  explicit ItemVariables(const std::vector<Words>& items) {
-    for (const Words& item : items) items_.emplace_back(item.begin(), item.end());
-  }
+  explicit ItemVariables(const std::vector<Words>& items) : items_(items.begin(), items.end()) {}
 
   std::vector<Words> get() const {
-    std::vector<Words> items;
-    items.reserve(items_.size());
-    for (const auto& item : items_) items.emplace_back(item.begin(), item.end());
+    std::vector<Words> items(items_.size());
+    std::ranges::transform(items_, items.begin(), &WordVariables::get);
     return items;
   }
+
   void set(const std::vector<Words>& items) {
-    for (std::size_t i = 0; i < items.size(); ++i) std::ranges::copy(items[i], items_[i].begin());
+    for (std::size_t i = 0; i < items.size(); ++i) items_[i].set(items[i]);
   }
 
  private:
-  std::vector<std::vector<Variable<U32>>> items_;
+  std::vector<WordVariables> items_;
 };
 
 std::vector<U32> digits_of(const std::vector<Words>& items, TileShape shape, U32 pass, U32 flip) {
