@@ -91,8 +91,4 @@ void draw_in_place(const Tensor& self, const Law& law, OptionalRef<Generator> ge
   count_write(self);
 }
 
-ScalarType widest_real(Device device) {
-  return device.is_meta() || backend_for(device).holds(kDouble) ? kDouble : kFloat;
-}
-
 }  // namespace rushlight::ops

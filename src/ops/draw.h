@@ -32,7 +32,4 @@ Tensor drawn(IntArrayRef size, ScalarType dtype, Device device, const Law& law,
 /// Fills any tensor, as an in-place operator does.
 void draw_in_place(const Tensor& self, const Law& law, OptionalRef<Generator> generator);
 
-/// float64 where the device has it.
-ScalarType widest_real(Device device);
-
 }  // namespace rushlight::ops

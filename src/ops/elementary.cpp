@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "generated/elementary_parts.h"
 #include "generated/map_function.h"
+#include "ops/conversions.h"
 #include "ops/map.h"
 #include "ops/operands.h"
 #include "ops/two_words.h"
@@ -11,13 +12,6 @@
 
 namespace rushlight::ops {
 namespace {
-
-/// Every real number and 64-bit integer, without rounding.
-long double exactly(const Scalar& number) {
-  if (number.type() == kUInt64) return number.to<std::uint64_t>();
-  if (number.kind() <= NumberKind::Integer) return number.toLong();
-  return number.toDouble();
-}
 
 /// The function of one argument that is this power in `dtype`, if there is one.
 std::optional<MapFunction> function_for_power(long double exponent, ScalarType dtype) {

@@ -9,6 +9,7 @@
 #include "generated/map_function.h"
 #include "generated/summaries_parts.h"
 #include "ops/checks.h"
+#include "ops/operands.h"
 #include "ops/sorting.h"
 #include "rushlight/operators.h"
 
@@ -75,11 +76,9 @@ void check_points(const Tensor& self, std::int64_t bins_given) {
   }
 }
 
-IntArrayRef shape_of_points(const Tensor& self) { return self.sizes().slice(0, self.dim() - 1); }
-
 /// A row for each point.
 Tensor as_matrix(const Tensor& self) {
-  return self.reshape({checked_numel(shape_of_points(self)), self.size(-1)});
+  return self.reshape({checked_numel(leading_sizes(self, 1)), self.size(-1)});
 }
 
 /// Each point's place in the flattened histogram of this shape, or its size if it is outside.
@@ -176,9 +175,9 @@ Tensor histogramdd_from_bin_tensors_composite(const Tensor& self, TensorList bin
   check_points(self, std::ssize(bins));
   if (weight) {
     check_same_dtype_and_device({"weight", *weight}, {"input", self});
-    if (weight->sizes() != shape_of_points(self)) {
+    if (weight->sizes() != leading_sizes(self, 1)) {
       fail<ShapeError>("weight has shape {}; expected one weight for each point, {}",
-                       weight->sizes(), shape_of_points(self));
+                       weight->sizes(), leading_sizes(self, 1));
     }
   }
   DimVector shape;

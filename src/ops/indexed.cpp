@@ -9,6 +9,7 @@
 #include "core/shapes.h"
 #include "core/tensor_impl.h"
 #include "core/tensors.h"
+#include "ops/conversions.h"
 
 namespace rushlight::ops {
 namespace {
@@ -24,12 +25,6 @@ void beyond_elements(Fault fault) {
                    fault.limit);
 }
 
-Tensor copied_as(const Tensor& tensor, ScalarType dtype) {
-  Tensor copy = allocate_tensor(tensor.sizes(), dtype, tensor.device());
-  copy_elements(copy, tensor);
-  return copy;
-}
-
 /// Calls `use` with the selection, or with one whose indices are plain and of one dtype.
 template <class Use>
 void with_plain_indices(const Selection& selection, const Use& use) {
@@ -43,7 +38,7 @@ void with_plain_indices(const Selection& selection, const Use& use) {
   std::vector<Tensor> copies;
   copies.reserve(plain.indices.size());
   for (Selection::Index& index : plain.indices) {
-    index.tensor = &copies.emplace_back(copied_as(*index.tensor, kLong));
+    index.tensor = &copies.emplace_back(laid_out(*index.tensor, kLong));
   }
   use(plain);
 }

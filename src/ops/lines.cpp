@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "core/shapes.h"
 #include "core/tensors.h"
+#include "ops/conversions.h"
 
 namespace rushlight::ops {
 
@@ -19,10 +20,7 @@ Tensor plain_input(const Tensor& input, ScalarType dtype) {
   const ScalarType own = input.dtype();
   const bool widens = kind_of(own) == kind_of(dtype) && element_size(own) < element_size(dtype);
   const bool is_exact = own == dtype || widens || (own == kBool && !is_complex(dtype));
-  if (is_exact) return plain_contiguous(input);
-  Tensor converted = allocate_tensor(input.sizes(), dtype, input.device());
-  copy_elements(converted, input);
-  return converted;
+  return laid_out(input, is_exact ? own : dtype);
 }
 
 void check_twins(Named argument, Named reference) {

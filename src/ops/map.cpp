@@ -6,14 +6,12 @@
 #include "core/backend.h"
 #include "core/fail.h"
 #include "core/iteration.h"
+#include "ops/operands.h"
 #include "ops/output.h"
 #include "ops/promotion.h"
 
 namespace rushlight::ops {
 namespace {
-
-/// A 0-d tensor on the CPU goes with tensors on any device, as a number does.
-bool is_host_number(const Tensor& tensor) { return tensor.dim() == 0 && tensor.is_cpu(); }
 
 bool underflows_float(double value) {
   return value != 0 && std::abs(value) < std::numeric_limits<float>::min();

@@ -4,24 +4,16 @@
 #include "core/plans/compact.h"
 #include "generated/masks_parts.h"
 #include "ops/checks.h"
+#include "ops/conversions.h"
 #include "ops/deferred.h"
 #include "ops/indexed.h"
+#include "ops/operands.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::ops {
 namespace {
 
 using Job = CompactPlan::Job;
-
-/// A contiguous tensor of that shape and dtype without lazy flags: a copy, unless it is that.
-Tensor laid_out(const Tensor& tensor, IntArrayRef shape, ScalarType dtype) {
-  if (tensor.sizes() == shape && tensor.dtype() == dtype) return plain_contiguous(tensor);
-  Tensor copy = allocate_tensor(shape, dtype, tensor.device());
-  copy_elements(copy, tensor);
-  return copy;
-}
-
-Tensor flags_of(const Tensor& tensor) { return laid_out(tensor, tensor.sizes(), kBool); }
 
 void run(const CompactPlan& plan) {
   if (plan.mask.numel() > 0) return backend_of(plan.mask).compact(plan);
@@ -30,14 +22,9 @@ void run(const CompactPlan& plan) {
 
 /// The shape that both broadcast to.
 DimVector check_mask(const Tensor& self, const Tensor& mask) {
-  if (mask.dtype() != kBool) fail<DTypeError>("mask has dtype {}; expected bool", mask.dtype());
+  check_is_mask({"mask", mask});
   check_same_device({"mask", mask}, {"input", self});
-  DimVector shape = self.sizes();
-  if (!broadcast_into(shape, mask.sizes())) {
-    fail<ShapeError>("mask has shape {}; expected one that broadcasts with input's {}",
-                     mask.sizes(), self.sizes());
-  }
-  return shape;
+  return common_shape({"input", self}, {"mask", mask});
 }
 
 void source_too_short(Fault fault) {
@@ -49,13 +36,13 @@ void source_too_short(Fault fault) {
 void fail_if_any(const Tensor& flags, Complaint complain) {
   if (flags.is_meta()) return;
   Tensor no_rows = allocate_tensor({0, 0}, kLong, flags.device());
-  run({Job::Coordinates, flags_of(flags), {}, no_rows, complain});
+  run({Job::Coordinates, laid_out(flags, kBool), {}, no_rows, complain});
 }
 
 Tensor nonzero_primitive(const Tensor& self) {
   check_has_data({"input", self});
   Tensor coordinates;
-  run({Job::Coordinates, flags_of(self), {}, coordinates});
+  run({Job::Coordinates, laid_out(self, kBool), {}, coordinates});
   return coordinates;
 }
 
@@ -78,7 +65,7 @@ void nonzero_static_kernel(const Tensor& out, const Tensor& self, std::int64_t /
                            std::int64_t fill_value) {
   fill_elements(out, fill_value);
   Tensor coordinates = out;
-  run({Job::Coordinates, flags_of(self), {}, coordinates});
+  run({Job::Coordinates, laid_out(self, kBool), {}, coordinates});
 }
 
 Tensor masked_select_primitive(const Tensor& self, const Tensor& mask) {

@@ -3,6 +3,7 @@
 #include "core/plans/linear_algebra.h"
 #include "generated/linear_algebra_parts.h"
 #include "ops/checks.h"
+#include "ops/operands.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -104,10 +105,6 @@ Tensor unrounded(const Tensor& operand, ScalarType out_dtype) {
                      out_dtype, operand.dtype());
   }
   return operand.to(out_dtype);
-}
-
-IntArrayRef batch_sizes(const Tensor& matrices) {
-  return matrices.sizes().slice(0, matrices.dim() - 2);
 }
 
 /// Whether the rows of all matrices are evenly spaced, so that they are one matrix without a copy.
@@ -247,8 +244,8 @@ Tensor matmul_composite(const Tensor& self, const Tensor& other) {
 
   const Tensor a = self.dim() == 1 ? self.unsqueeze(0) : self;
   const Tensor b = other.dim() == 1 ? other.unsqueeze(1) : other;
-  DimVector batch = batch_sizes(a);
-  if (!broadcast_into(batch, batch_sizes(b))) {
+  DimVector batch = leading_sizes(a, 2);
+  if (!broadcast_into(batch, leading_sizes(b, 2))) {
     fail<ShapeError>(
         "other has shape {}; expected a batch that broadcasts with that of input, which has shape "
         "{}",

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "generated/norms_parts.h"
 #include "ops/checks.h"
+#include "ops/operands.h"
 #include "ops/promotion.h"
 #include "ops/reduce.h"
 #include "rushlight/operators.h"
@@ -64,20 +65,6 @@ void find_norm(const Tensor& out, const Tensor& self, DimSet dims, double p) {
   const Tensor parts = view_as_real(self.is_conj() ? self.conj() : self);
   reduce_norm(out.dim() == self.dim() ? out.unsqueeze(-1) : out, parts, nullptr,
               dims.set(self.dim()), p);
-}
-
-DimVector common_shape(Named first, IntArrayRef first_sizes, Named second,
-                       IntArrayRef second_sizes) {
-  DimVector shape = first_sizes;
-  if (!broadcast_into(shape, second_sizes)) {
-    fail<ShapeError>("{} has shape {}; expected one that broadcasts with that of {}, {}",
-                     second.name, second.tensor.sizes(), first.name, first.tensor.sizes());
-  }
-  return shape;
-}
-
-IntArrayRef batch_of(const Tensor& matrices) {
-  return matrices.sizes().slice(0, matrices.dim() - 2);
 }
 
 /// Whether the mode asks for a matrix product always, or never, or leaves it open.
@@ -143,7 +130,6 @@ Tensor norm_named_composite(const Tensor& self, std::string_view p, OptionalIntA
 }
 
 TensorSpec dist_meta(const Tensor& self, const Tensor& other, const Scalar& p) {
-  const auto is_host_number = [](const Tensor& x) { return x.dim() == 0 && x.is_cpu(); };
   if (!is_host_number(self) && !is_host_number(other)) {
     check_same_device({"other", other}, {"input", self});
   }
@@ -151,8 +137,8 @@ TensorSpec dist_meta(const Tensor& self, const Tensor& other, const Scalar& p) {
   promotion.add(self);
   promotion.add(other);
   check_inexact("the difference", promotion.result());
-  check_has_norm(common_shape({"input", self}, self.sizes(), {"other", other}, other.sizes()),
-                 DimSet().set(), real_number("p", p));
+  check_has_norm(common_shape({"input", self}, {"other", other}), DimSet().set(),
+                 real_number("p", p));
   return {{}, to_real(promotion.result()), (is_host_number(self) ? other : self).device()};
 }
 
@@ -175,7 +161,7 @@ TensorSpec cdist_meta(const Tensor& x1, const Tensor& x2, double p, std::string_
     fail<ShapeError>("x2 has shape {}; expected {} columns, as x1 has", x2.sizes(), x1.size(-1));
   }
   if (p < 0 || std::isnan(p)) fail("p is {}; expected at least 0", p);
-  DimVector shape = common_shape({"x1", x1}, batch_of(x1), {"x2", x2}, batch_of(x2));
+  DimVector shape = common_shape({"x1", x1}, {"x2", x2}, 2);
   shape.append({x1.size(-2), x2.size(-2)});
   return {shape, x1.dtype(), x1.device()};
 }

@@ -5,6 +5,22 @@
 
 namespace rushlight::ops {
 
+DimVector common_shape(Named first, Named second, std::int64_t dropped) {
+  DimVector shape = leading_sizes(first.tensor, dropped);
+  if (!broadcast_into(shape, leading_sizes(second.tensor, dropped))) {
+    fail<ShapeError>("{} has shape {}; expected {} that broadcasts with that of {}, {}",
+                     second.name, second.tensor.sizes(), dropped > 0 ? "a batch" : "one",
+                     first.name, first.tensor.sizes());
+  }
+  return shape;
+}
+
+void check_is_mask(Named mask) {
+  if (mask.tensor.dtype() != kBool) {
+    fail<DTypeError>("{} has dtype {}; expected bool", mask.name, mask.tensor.dtype());
+  }
+}
+
 void check_either_is_tensor(const Operand& self, const Operand& other) {
   if (!self.is_tensor() && !other.is_tensor()) {
     fail<TypeError>("input and other are the numbers {} and {}; expected at least one tensor",

@@ -1,10 +1,24 @@
 #pragma once
 
-// Checks that several element-wise operators make of their operands.
+// What several operators ask of their operands.
 
+#include "core/shapes.h"
 #include "ops/checks.h"
 
 namespace rushlight::ops {
+
+/// A 0-d tensor on the CPU goes with tensors on any device, as a number does.
+inline bool is_host_number(const Tensor& tensor) { return tensor.dim() == 0 && tensor.is_cpu(); }
+
+/// All sizes but the last `dropped`, which for matrices are two.
+inline IntArrayRef leading_sizes(const Tensor& tensor, std::int64_t dropped) {
+  return tensor.sizes().slice(0, tensor.dim() - dropped);
+}
+
+/// The shape that the two broadcast to, without the last `dropped` dimensions of each.
+DimVector common_shape(Named first, Named second, std::int64_t dropped = 0);
+
+void check_is_mask(Named mask);
 
 void check_either_is_tensor(const Operand& self, const Operand& other);
 

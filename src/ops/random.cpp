@@ -3,6 +3,7 @@
 
 #include "core/fail.h"
 #include "generated/random_parts.h"
+#include "ops/conversions.h"
 #include "ops/draw.h"
 #include "ops/output.h"
 #include "rushlight/operators.h"

@@ -10,6 +10,7 @@
 #include "generated/factories_parts.h"
 #include "generated/map_function.h"
 #include "ops/checks.h"
+#include "ops/conversions.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -25,7 +26,7 @@ bool all_whole(std::initializer_list<Scalar> numbers) {
 /// Positions beyond 2^24 need more than float32, and one rounding gives all devices the same
 /// values.
 ScalarType widest_float(const Tensor& out) {
-  const ScalarType real = backend_of(out).holds(kDouble) ? kDouble : kFloat;
+  const ScalarType real = widest_real(out.device());
   return out.is_complex() ? to_complex(real) : real;
 }
 
@@ -38,13 +39,9 @@ void map_positions(const Tensor& out, MapFunction function, ScalarType compute,
 }
 
 std::int64_t count_steps(const Scalar& start, const Scalar& end, const Scalar& step) {
-  // A long double holds every 64-bit integer, and the difference of any two doubles.
-  const auto exact = [](const Scalar& number) -> long double {
-    if (number.type() == kUInt64) return static_cast<long double>(number.to<std::uint64_t>());
-    return number.type() == kLong ? static_cast<long double>(number.toLong()) : number.toDouble();
-  };
-  const long double span = exact(end) - exact(start);
-  if (!std::isfinite(span) || std::isnan(exact(step)) || step == 0 || span / exact(step) < 0) {
+  // The difference of any two doubles is within the range of a long double.
+  const long double span = exactly(end) - exactly(start);
+  if (!std::isfinite(span) || std::isnan(exactly(step)) || step == 0 || span / exactly(step) < 0) {
     fail(
         "start, end and step are {}, {} and {}; expected finite bounds and a step that leads from "
         "start to end",
@@ -52,7 +49,7 @@ std::int64_t count_steps(const Scalar& start, const Scalar& end, const Scalar& s
   }
   // PyTorch and NumPy divide in double, and programs rely on the counts that this gives.
   const long double quotient = all_whole({start, end, step})
-                                   ? span / exact(step)
+                                   ? span / exactly(step)
                                    : (end.toDouble() - start.toDouble()) / step.toDouble();
   const long double count = std::ceil(quotient);
   if (!(count < 0x1p63L)) {

@@ -2,8 +2,10 @@
 
 #include "core/fail.h"
 #include "generated/sampling_parts.h"
+#include "ops/conversions.h"
 #include "ops/deferred.h"
 #include "ops/draw.h"
+#include "ops/operands.h"
 #include "ops/output.h"
 #include "rushlight/operators.h"
 
@@ -14,15 +16,6 @@ using OptionalGenerator = OptionalRef<Generator>;
 
 /// PyTorch's limit.
 constexpr std::int64_t kMostCategories = 1 << 24;
-
-DimVector common_shape(Named first, Named second) {
-  DimVector shape = first.tensor.sizes();
-  if (!broadcast_into(shape, second.tensor.sizes())) {
-    fail<ShapeError>("{} has shape {} and {} has shape {}; expected them to broadcast", first.name,
-                     first.tensor.sizes(), second.name, second.tensor.sizes());
-  }
-  return shape;
-}
 
 /// Draws in the compute dtype of `parameter`, on its device.
 Tensor draw_for(const Tensor& parameter, IntArrayRef shape, const Law& law,
@@ -81,7 +74,7 @@ Tensor normal_composite(const Tensor& mean, const Tensor& std, OptionalGenerator
   const DimVector shape = common_shape({"mean", mean}, {"std", std});
   check_deviations(std);
   // A 0-d mean may be on the CPU beside deviations that are not.
-  const Device device = mean.dim() == 0 && mean.is_cpu() ? std.device() : mean.device();
+  const Device device = is_host_number(mean) ? std.device() : mean.device();
   const Tensor noise = drawn(shape, compute_dtype(mean.dtype()), device, law, generator);
   return noise.mul_(std).add_(mean).to(mean.dtype());
 }

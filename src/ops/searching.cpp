@@ -5,6 +5,7 @@
 #include "core/plans/sort.h"
 #include "generated/searching_parts.h"
 #include "ops/checks.h"
+#include "ops/conversions.h"
 #include "ops/promotion.h"
 #include "ops/sorting.h"
 #include "rushlight/generated/functions.h"
@@ -39,13 +40,6 @@ Tensor number_beside(const Scalar& number, const Tensor& other) {
   return tensor;
 }
 
-Tensor contiguous_as(const Tensor& tensor, ScalarType dtype) {
-  if (tensor.dtype() == dtype) return plain_contiguous(tensor);
-  Tensor copy = allocate_tensor(tensor.sizes(), dtype, tensor.device());
-  copy_elements(copy, tensor);
-  return copy;
-}
-
 /// `sorted` is one row, or has one for each row of `values`.
 void search(const Tensor& out, Answer answer, const Tensor& sorted, const Tensor& values,
             ScalarType dtype) {
@@ -53,8 +47,8 @@ void search(const Tensor& out, Answer answer, const Tensor& sorted, const Tensor
     fill_elements(out, answer == Answer::Absent);
     return;
   }
-  const Tensor sorted_rows = contiguous_as(sorted, dtype);
-  const Tensor value_rows = contiguous_as(values, dtype);
+  const Tensor sorted_rows = laid_out(sorted, dtype);
+  const Tensor value_rows = laid_out(values, dtype);
   const std::int64_t rows = sorted.numel() / sorted.size(-1);
   backend_of(out).search({.answer = answer,
                           .output = elements_of(out),

@@ -10,12 +10,6 @@
 namespace rushlight::ops {
 namespace {
 
-void check_is_mask(Named mask) {
-  if (mask.tensor.dtype() != kBool) {
-    fail<DTypeError>("{} has dtype {}; expected bool", mask.name, mask.tensor.dtype());
-  }
-}
-
 /// The number as an element of `dtype` would hold it.
 Scalar as_element(const Scalar& value, ScalarType dtype) {
   check_fill_value(value, dtype);

@@ -5,14 +5,11 @@
 #include "core/plans/linear_algebra.h"
 #include "generated/linear_algebra_parts.h"
 #include "ops/checks.h"
+#include "ops/operands.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
 namespace {
-
-IntArrayRef leading_sizes(const Tensor& tensor, std::int64_t dropped) {
-  return tensor.sizes().slice(0, tensor.dim() - dropped);
-}
 
 /// PyTorch's rule for whether B is a vector, or a batch of them, rather than matrices.
 bool holds_vectors(const Tensor& A, const Tensor& B) {

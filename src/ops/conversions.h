@@ -1,0 +1,22 @@
+#pragma once
+
+// Brings tensors and numbers into the form that a kernel or a check needs.
+
+#include "rushlight/tensor.h"
+
+namespace rushlight::ops {
+
+/// A contiguous tensor without lazy flags, broadcast to that shape: a copy, unless it is that.
+Tensor laid_out(const Tensor& tensor, IntArrayRef shape, ScalarType dtype);
+
+inline Tensor laid_out(const Tensor& tensor, ScalarType dtype) {
+  return laid_out(tensor, tensor.sizes(), dtype);
+}
+
+/// Every real number and 64-bit integer, without rounding.
+long double exactly(const Scalar& number);
+
+/// float64 where the device has it, and float32 elsewhere.
+ScalarType widest_real(Device device);
+
+}  // namespace rushlight::ops
