@@ -4,6 +4,7 @@
 
 #include "gil.h"
 #include "numpy.h"
+#include "rushlight/autograd.h"
 #include "rushlight/binding.h"
 
 namespace rushlight::python {
@@ -78,8 +79,11 @@ std::optional<Scalar> as_number(nb::handle object) {
 }
 
 std::optional<Scalar> as_scalar(nb::handle object) {
-  if (is_tensor(object) && unwrap(object).dim() == 0) return read_item(unwrap(object));
-  return as_number(object);
+  if (!is_tensor(object)) return as_number(object);
+  const Tensor& tensor = unwrap(object);
+  // A number has no gradient, so the tensor's would be lost.
+  if (tensor.dim() > 0 || (tensor.requires_grad() && GradMode::is_enabled())) return std::nullopt;
+  return read_item(tensor);
 }
 
 Scalar read_item(const Tensor& tensor) {

@@ -109,13 +109,20 @@ const char* description_of(Type type) {
   return "";
 }
 
+std::string describe_item(PyObject* object) {
+  // This is why one that looks like a number may not be taken for one.
+  const bool has_grad =
+      is_tensor(object) && unwrap(object).dim() == 0 && unwrap(object).requires_grad();
+  return name_of_type(object) + (has_grad ? " that requires grad" : "");
+}
+
 std::string describe_value(PyObject* object) {
-  if (!is_list(object)) return name_of_type(object);
+  if (!is_list(object)) return describe_item(object);
   constexpr std::size_t kShown = 8;
   const std::span<PyObject* const> items = items_of(object);
   std::string text;
   for (PyObject* item : items.first(std::min(items.size(), kShown))) {
-    text += (text.empty() ? "" : ", ") + name_of_type(item);
+    text += (text.empty() ? "" : ", ") + describe_item(item);
   }
   return name_of_type(object) + "[" + text + (items.size() > kShown ? ", ...]" : "]");
 }

@@ -56,6 +56,7 @@ Tensor mean_backward(const Tensor& gradient, IntArrayRef shape, OptionalIntArray
 Tensor prod_backward(const Tensor& gradient, const Tensor& x, std::optional<std::int64_t> dim) {
   if (x.numel() == 0) return zeros_like(x);
   // Factors that were multiplied as another dtype have the slopes of that one.
+  if (x.is_complex() && !gradient.is_complex()) return prod_backward(gradient, x.real(), dim);
   const Tensor wide = x.to(compute_dtype(promote_types(x.dtype(), gradient.dtype())));
   const Tensor others = dim && x.dim() > 0 ? product_of_others(wide, *dim)
                                            : product_of_others(wide.reshape(-1), 0).view(x.sizes());

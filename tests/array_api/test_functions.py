@@ -231,3 +231,9 @@ def test_the_namespace_describes_itself(device):
     require(device, "float64")
     assert {*info.dtypes(device=device)} == {*np.__array_namespace_info__().dtypes()}
     assert (xp.finfo(xp.complex64).dtype, xp.iinfo(xp.arange(1)).max) == (xp.float32, 2**63 - 1)
+
+
+def test_a_remainder_of_zero_keeps_its_slope(device):
+    tensor = torch.tensor([3.0, 4.0], device=device, requires_grad=True)
+    (xp.asarray(tensor) % 2).sum().backward()
+    assert tensor.grad.tolist() == [1, 1]

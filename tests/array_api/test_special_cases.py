@@ -84,7 +84,7 @@ CASES = [
     for name in names.split()
 ]
 # The others are the library's operators as they are, and have tests of their own on every device.
-ADAPTED = {"floor_divide", "pow", "remainder", "round", "sign"}
+ADAPTED = {"floor_divide", "pow", "round", "sign"}
 
 
 @pytest.mark.parametrize(("check", "name"), [case for case in CASES if case[1] in ADAPTED])

@@ -205,6 +205,12 @@ def test_only_the_result_may_leave_the_range(device, reduce, terms, expected, re
     np.testing.assert_allclose(reduce(tensor).item(), expected, rtol=1e-6)
 
 
+def test_a_real_product_of_complex_numbers_has_the_slopes_of_their_real_parts(device):
+    z = torch.tensor([1 + 5j, -2 + 6j, 3 + 7j], device=device, requires_grad=True)
+    z.prod(dtype=torch.float32).backward()
+    assert z.grad.tolist() == [-6, 3, -2]
+
+
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
 @pytest.mark.parametrize("dim", [0, 1])
 def test_long_products(device, dtype, dim):

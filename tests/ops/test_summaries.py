@@ -65,6 +65,14 @@ def test_extreme_histograms(device, row, ends, expected):
         assert tensor.histogram(4, range=ends if ends[1] else None).hist.tolist() == expected
 
 
+@pytest.mark.parametrize(("density", "slopes"), [(False, [1, 0, 0, 0]), (True, [3, -1, -1, 0])])
+def test_the_weights_of_a_histogram_have_a_gradient(device, density, slopes):
+    points = torch.tensor([0.0, 1, 2, 9], device=device)
+    weight = torch.tensor([1.0, 1, 2, 5], device=device, requires_grad=True)
+    points.histogram(2, range=(0, 2), weight=weight, density=density).hist[0].backward()
+    assert (weight.grad * (16 if density else 1)).tolist() == slopes
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("density", [False, True])
 def test_histogram_and_histogramdd(device, weighted, density):

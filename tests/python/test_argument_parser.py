@@ -86,6 +86,23 @@ def test_a_number_counts_by_its_kind(number, dtype):
     assert (filled.dtype, filled.item()) == (dtype, complex(number))
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, number: x.add(x, alpha=number),
+        lambda x, number: x.clamp(number, 9),
+        lambda x, number: x.nan_to_num(nan=number),
+        lambda x, number: x.histogram(2, range=(0, number)).hist,
+    ],
+)
+def test_a_tensor_is_not_taken_for_a_number_if_its_gradient_would_be_lost(call):
+    x, number = torch.arange(4.0), torch.tensor(2.0, requires_grad=True)
+    with pytest.raises(TypeError, match="Tensor that requires grad"):
+        call(x, number)
+    with torch.no_grad():
+        assert call(x, number).equal(call(x, 2.0))
+
+
 @pytest.mark.parametrize(("value", "dtype"), [(2**64 - 1, torch.uint64), (-(2**63), torch.int64)])
 def test_integers_arrive_without_loss(value, dtype):
     assert torch.full((), value, dtype=dtype).item() == value

@@ -32,12 +32,6 @@ def floor_divide(x1: Any, x2: Any) -> Tensor:
     return torch.where(torch.logical_or(x1.isinf(), x2.isinf()), torch.div(x1, x2), quotient)
 
 
-def remainder(x1: Any, x2: Any) -> Tensor:
-    """Even a zero has the divisor's sign."""
-    result = torch.remainder(x1, x2)
-    return torch.copysign(result, x2) if result.is_floating_point() else result
-
-
 def power(x1: Any, x2: Any) -> Tensor:
     """For the number 0.5 PyTorch takes a square root, which differs at -0 and -infinity."""
     is_root = not isinstance(x2, Tensor) and x2 in (0.5, -0.5)

@@ -91,7 +91,7 @@ divide = _binary("divide", torch.div)
 floor_divide = _binary("floor_divide", _arithmetic.floor_divide)
 multiply = _binary("multiply", torch.mul)
 pow = _binary("pow", _arithmetic.power)
-remainder = _binary("remainder", _arithmetic.remainder)
+remainder = _binary("remainder", torch.remainder)
 subtract = _binary("subtract", torch.sub)
 
 atan2 = _binary("atan2", torch.atan2, takes_numbers=False)
