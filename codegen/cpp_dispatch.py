@@ -28,10 +28,12 @@ def parts_header(operators: list[Operator]) -> str:
 
 def _parts(op: Operator) -> Iterator[str]:
     parameters = declare(op.parameters)
+    outputs = declare(map(tensor_parameter, op.results))
+    if op.out_checked and not op.original:
+        yield f"void {op.identifier}_check_out({outputs}, {parameters});"
     if op.kind == "structured":
         count = len(op.results)
         specs = "TensorSpec" if count == 1 else f"std::array<TensorSpec, {count}>"
-        outputs = declare(map(tensor_parameter, op.results))
         yield f"{specs} {op.identifier}_meta({parameters});"
         yield f"void {op.identifier}_kernel({outputs}, {parameters});"
     elif op.kind == "mapped":
@@ -52,6 +54,7 @@ def definitions(family: str, operators: list[Operator]) -> str:
         f'#include "autograd/{family}_formulas.h"',
         "#endif",
         '#include "core/call.h"',
+        *(['#include "core/overlap.h"'] if any(op.out_on_self for op in operators) else []),
         *(['#include "generated/map_function.h"'] if has_maps else []),
         f'#include "generated/{family}_parts.h"',
         '#include "ops/checks.h"',
@@ -120,6 +123,8 @@ def _definition(function: Function) -> Iterator[str]:
     if function.form == "out" and any(p.type.name == "ScalarType?" for p in op.parameters):
         # As in PyTorch, a reduction then accumulates in the dtype of `out`, which may be wider.
         yield f"  if (!dtype) dtype = {op.results[0]}.dtype();"
+    if function.form == "out" and op.out_checked:
+        yield f"  ops::{op.identifier}_check_out({', '.join(op.results)}, {names(op.parameters)});"
     bodies = {"map": _map_body, "mapped": _mapped_body, "structured": _structured_body}
     body = bodies.get(op.kind, _direct_body)
     results = function.outputs or op.results
@@ -177,6 +182,9 @@ def _structured_body(function: Function) -> Iterator[str]:
     else:
         targets = [f"{output}_output.target()" for output in function.outputs]
         yield from _claim_outputs(function, specs)
+        if op.out_on_self:
+            is_shared = " || ".join(f"shares_storage(self, {target})" for target in targets)
+            arguments = arguments.replace("self", f"{is_shared} ? self.clone() : self", 1)
 
     has_work = " || ".join(f"ops::needs_kernel({target})" for target in targets)
     yield f"if ({has_work}) ops::{op.identifier}_kernel({', '.join(targets)}, {arguments});"
@@ -186,7 +194,7 @@ def _structured_body(function: Function) -> Iterator[str]:
 
 def _neighbour(op: Operator, name: str) -> str:
     # An operator with an in-place form can read self while it overwrites it.
-    may_be_output = name == "self" and "inplace" in op.forms
+    may_be_output = name == "self" and ("inplace" in op.forms or op.out_on_self)
     return f'{{"{_shown(name)}", tensors_in({name}), {str(may_be_output).lower()}}}'
 
 

@@ -25,6 +25,9 @@ grad        The derivative; see gradients.py. A composite has that of its parts 
 overload    A name for each overload but the first.
 aliases     Other names for all of its overloads, such as "arccos" or "special.expit".
 checked     true for a map whose arguments ``<name>_check`` sees first.
+out_checked true if ``<name>_check_out`` sees the outputs and arguments of the out form first.
+out_on_self true for a structured operator without an in-place form whose out may be ``self``. Its
+            kernel then reads a copy.
 python      false for an operator that PyTorch offers only in C++.
 python_name Its name in Python, if that is a keyword of C++ or if the package wraps it.
 """
@@ -71,7 +74,8 @@ _FORMS = ("function", "method", "property", "inplace", "out")
 _RESULTS = ("same", "real", "complex", "bool")
 _KEYS = (
     *("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload"),
-    *("aliases", "checked", "narrow", "costly", "python", "python_name"),
+    *("aliases", "checked", "out_checked", "out_on_self", "narrow", "costly"),
+    *("python", "python_name"),
 )
 
 
@@ -91,6 +95,8 @@ class Operator:
     formulas: tuple[Formula, ...] | None  # None without the key grad.
     doc: str
     checked: bool
+    out_checked: bool
+    out_on_self: bool
     narrow: bool
     costly: bool
     in_python: bool
@@ -202,6 +208,8 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         formulas=parse_formulas(entry["grad"], signature) if "grad" in entry else None,
         doc=_text(entry, "doc"),
         checked=_flag(entry, "checked", default=False),
+        out_checked=_flag(entry, "out_checked", default=False),
+        out_on_self=_flag(entry, "out_on_self", default=False),
         narrow=_flag(entry, "narrow", default=False),
         costly=_flag(entry, "costly", default=False),
         in_python=_flag(entry, "python", default=True),
@@ -246,6 +254,11 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
     )
     yield computes and op.returns != "tensors", "maps and structured operators give tensors"
     yield op.checked and op.kind != "map", "only a map is checked apart"
+    yield (op.out_checked or op.out_on_self) and "out" not in op.forms, "it has no out form"
+    yield (
+        op.out_on_self and not (op.kind == "structured" and has_self),
+        "out_on_self is for a structured operator that takes self",
+    )
     yield op.costly and op.kind != "map", "only a map has a function, costly or not"
     yield op.narrow and op.kind != "map", "only a map has loops, narrow or not"
     yield (

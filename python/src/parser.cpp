@@ -42,6 +42,7 @@ std::string_view usual_name(std::string_view keyword) {
   if (keyword == "axis") return "dim";
   if (keyword == "split_size_or_sections") return "split_size";
   if (keyword == "keepdims") return "keepdim";
+  if (keyword == "self" || keyword == "tensor") return "input";
   if (keyword == "x" || keyword == "a" || keyword == "x1") return "input";
   return keyword == "x2" ? "other" : keyword;
 }

@@ -41,14 +41,17 @@ class BlasMultiplier {
  private:
   void gemv(BlasOp op, int length, const T* matrix, int leading, const T* x, int x_stride, T* y,
             int y_stride) const {
-    // Some releases of OpenBLAS multiply y by a beta of zero, and so keep its NaN.
+    // Some releases of OpenBLAS keep a NaN of y for a beta of zero, and others drop a NaN beta.
+    const T one = 1;
     if (beta_ == T(0)) {
       for (std::int64_t i = 0; i < length; ++i) y[i * y_stride] = 0;
+    } else if (beta_ != one) {
+      for (std::int64_t i = 0; i < length; ++i) y[i * y_stride] *= beta_;
     }
     const auto letter = static_cast<char>(op);
     const int rows = op == BlasOp::Plain ? length : product_.k;
     const int columns = op == BlasOp::Plain ? product_.k : length;
-    blas<T>().gemv(&letter, &rows, &columns, &alpha_, matrix, &leading, x, &x_stride, &beta_, y,
+    blas<T>().gemv(&letter, &rows, &columns, &alpha_, matrix, &leading, x, &x_stride, &one, y,
                    &y_stride, 1);
   }
 

@@ -29,6 +29,25 @@ TensorSpec joined_spec(TensorList tensors, IntArrayRef shape,
   return spec;
 }
 
+/// In PyTorch the joins, unlike other operators, make this a `TypeError`.
+void check_casts_to(const Tensor& out, TensorList tensors) {
+  for (const Tensor& tensor : tensors) {
+    if (!can_cast(tensor.dtype(), out.dtype())) {
+      fail<TypeError>("out has dtype {}; expected one that the {} of tensors[{}] can be cast to",
+                      out.dtype(), tensor.dtype(), &tensor - tensors.begin());
+    }
+  }
+}
+
+/// The memory format that all have, or else the contiguous one.
+MemoryFormat common_format(TensorList tensors) {
+  const MemoryFormat format = tensors[0].suggest_memory_format();
+  const auto has_it = [&](const Tensor& each) { return each.suggest_memory_format() == format; };
+  return format == MemoryFormat::Contiguous || std::ranges::all_of(tensors, has_it)
+             ? format
+             : MemoryFormat::Contiguous;
+}
+
 std::int64_t add_sizes(std::int64_t total, std::int64_t size) {
   if (__builtin_add_overflow(total, size, &total)) {
     fail<ShapeError>("the result's size overflows; expected fewer than 2^63 elements");
@@ -97,8 +116,18 @@ TensorSpec stack_meta(TensorList tensors, std::int64_t dim) {
                        &tensor - tensors.begin(), tensor.sizes(), shape);
     }
   }
-  shape.insert(wrap_dim(dim, std::ssize(shape) + 1), std::ssize(tensors));
-  return joined_spec(tensors, shape);
+  dim = wrap_dim(dim, std::ssize(shape) + 1);
+  shape.insert(dim, std::ssize(tensors));
+  TensorSpec spec = joined_spec(tensors, shape);
+  const MemoryFormat format = common_format(tensors);
+  if (format != MemoryFormat::Contiguous && dim < tensors[0].dim()) {
+    // As in PyTorch, it is laid out like a `cat` along `dim`.
+    shape.erase(dim);
+    shape[dim] *= std::ssize(tensors);
+    spec.strides = strides_in(format, shape);
+    spec.strides.insert(dim, spec.strides[dim] * tensors[0].size(dim));
+  }
+  return spec;
 }
 
 void stack_kernel(const Tensor& out, TensorList tensors, std::int64_t dim) {
@@ -137,6 +166,13 @@ Tensor column_stack_composite(TensorList tensors) {
   }
   return cat(columns, 1);
 }
+
+void cat_check_out(const Tensor& out, TensorList tensors, std::int64_t /*dim*/) { check_casts_to(out, tensors); }
+void stack_check_out(const Tensor& out, TensorList tensors, std::int64_t /*dim*/) { check_casts_to(out, tensors); }
+void hstack_check_out(const Tensor& out, TensorList tensors) { check_casts_to(out, tensors); }
+void vstack_check_out(const Tensor& out, TensorList tensors) { check_casts_to(out, tensors); }
+void dstack_check_out(const Tensor& out, TensorList tensors) { check_casts_to(out, tensors); }
+void column_stack_check_out(const Tensor& out, TensorList tensors) { check_casts_to(out, tensors); }
 
 TensorSpec block_diag_meta(TensorList tensors) {
   if (tensors.empty()) return {{1, 0}, get_default_dtype(), get_default_device()};

@@ -272,3 +272,11 @@ def test_wrong_dtypes(device, left, right):
     a, b = (torch.ones(2, 2, dtype=require(device, name), device=device) for name in (left, right))
     with pytest.raises(RuntimeError, match=f"^mm: .*{right}"):
         torch.mm(a, b)
+
+
+@pytest.mark.parametrize("size", [3, 300])
+def test_a_nan_beta_reaches_every_element(device, size):
+    matrix = torch.ones(size, size, device=device)
+    for each in (matrix, matrix.T):
+        assert torch.addmv(matrix[0], each, matrix[0], beta=np.nan).isnan().all()
+        assert torch.addmm(matrix, each, matrix, beta=np.nan).isnan().all()

@@ -146,6 +146,28 @@ def test_a_join_into_out(device):
         torch.cat([out[2:].clone(), out.T.flatten()[:6].view(2, 3)], out=out)
 
 
+@pytest.mark.parametrize("name", ["cat", "stack", "hstack", "vstack", "dstack", "column_stack"])
+def test_a_join_into_a_lesser_kind_is_a_type_error(name):
+    out = torch.tensor([7])
+    with pytest.raises(TypeError, match=rf"{name}: out has dtype int64.* float32 of tensors\[1\]"):
+        getattr(torch, name)([out.clone(), torch.ones(1)], out=out)
+    assert out.tolist() == [7]
+
+
+@pytest.mark.parametrize(
+    ("dim", "strides"),
+    [(0, (120, 60, 1, 15, 3)), (1, (120, 3, 1, 30, 6)), (2, (120, 1, 60, 15, 3))],
+)
+def test_stack_keeps_channels_last(device, dim, strides):
+    array = numbered((2, 3, 4, 5))
+    plain = to_device(array, device)
+    images = plain.contiguous(memory_format=torch.channels_last)
+    stacked = torch.stack([images, -images], dim)
+    assert_same(stacked, np.stack([array, -array], dim))
+    assert stacked.stride() == strides
+    assert torch.stack([images, plain], dim).is_contiguous()
+
+
 @pytest.mark.parametrize(
     ("dtype", "value"), [("bool", 0.5), ("int8", -3), ("bfloat16", 1.5), ("complex64", 1 - 2j)]
 )

@@ -206,3 +206,18 @@ def test_complex_logcumsumexp(device):
     x = normal((3, 301), "complex64")
     got = to_numpy(to_device(x, device).logcumsumexp(1))
     np.testing.assert_allclose(np.exp(widened(got)), np.exp(widened(x)).cumsum(1), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "name", ["cumsum", "cummax", "cummin", "logcumsumexp", "softmax", "log_softmax", "frexp"]
+)
+def test_out_may_be_the_input(device, name):
+    x = to_device(np.cos(np.arange(6000, dtype="float32")).reshape(2, -1), device)
+    function, arguments = getattr(torch, name), (x,) if name == "frexp" else (x, 1)
+    expected = function(*arguments)
+    if isinstance(expected, tuple):
+        integers = torch.empty_like(expected[1])
+        function(*arguments, out=(x, integers))
+        assert torch.equal(x, expected[0]) and torch.equal(integers, expected[1])
+    else:
+        assert torch.equal(function(*arguments, out=x), expected)

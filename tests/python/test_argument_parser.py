@@ -62,6 +62,8 @@ def test_keywords_have_pytorchs_and_numpys_names(x):
     assert torch.sub(other=1, input=x, alpha=2)[0].tolist() == [-2, -1, 0]
     assert torch.sub(x2=1, x1=x)[0].tolist() == [-1, 0, 1]
     assert x.sum(axis=0, keepdims=True).tolist() == [[3, 5, 7]]
+    assert torch.pow(self=2, exponent=x)[0].tolist() == [1, 2, 4]
+    assert torch.split(tensor=x, split_size_or_sections=1)[1].tolist() == [[3, 4, 5]]
 
 
 @pytest.mark.parametrize(
