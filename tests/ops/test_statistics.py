@@ -51,6 +51,8 @@ def test_integrals_and_differences(device, dim):
         assert ours(y, x, dim=dim).tolist() == theirs(SAMPLES, points, axis=dim).tolist()
         assert ours(y, dx=3, dim=dim).tolist() == theirs(SAMPLES, dx=3, axis=dim).tolist()
     assert y.diff(3, dim, append=y).tolist() == np.diff(SAMPLES, 3, dim, append=SAMPLES).tolist()
+    nothing = torch.empty(2**40, 0, device=device)
+    assert nothing.diff(2**39, 0).shape == (2**39, 0)
 
 
 @pytest.mark.parametrize(
