@@ -1,5 +1,6 @@
 """The tables of src/autograd/derivative.h, and the lines by which a call uses them."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from codegen.cpp_api import Function
@@ -51,15 +52,21 @@ def _formula_row(op: Operator, formula: Formula) -> Iterator[str]:
         yield f"    {{{masks}, nullptr}},"
         return
     yield f"    {{{masks}, [](const Backward& backward) {{"
+    # Reading an overwritten tensor throws, so a formula with alternatives reads only as it goes.
+    has_alternatives = any(use.reader == "tensor_if_intact" for use in formula.uses)
+    expression = formula.expression
     for use in formula.uses:
-        position = "" if use.reader == "gradients" else use.position
-        yield f"       const auto& {use.name} = backward.{use.reader}({position});"
+        value = f"backward.{use.reader}({'' if use.reader == 'gradients' else use.position})"
+        if has_alternatives and use.reader == "tensor":
+            expression = re.sub(rf"(?<![\w.:]){use.name}\b(?!\()", value, expression)
+        else:
+            yield f"       const auto& {use.name} = {value};"
     if op.parameters[formula.gives[0]].is_tensor_list:
-        yield f"       backward.set_gradients_of({formula.gives[0]}, {formula.expression});"
+        yield f"       backward.set_gradients_of({formula.gives[0]}, {expression});"
     else:
         targets = ", ".join(f"backward.gradient_of({position})" for position in formula.gives)
         target = targets if len(formula.gives) == 1 else f"std::tie({targets})"
-        yield f"       {target} = {formula.expression};"
+        yield f"       {target} = {expression};"
     yield "     }},"
 
 

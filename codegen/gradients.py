@@ -9,6 +9,8 @@ that it mentions are saved:
 grad                  The gradient of the first result; ``grad_<result>`` is that of any result.
 grads                 The gradients of a list of results.
 <parameter>, <result> Its value. A sole result is ``out``. A number given for a tensor is 0-d.
+<tensor>_if_intact    Its value as an optional, which is empty if it has been overwritten since. The
+                      formula's other tensors then need be intact only on the branch it takes.
 <tensor>_shape        Its sizes alone; ``<tensor>_layout`` has its strides and dtype too.
 <list>_layouts        Those of a list of tensors, whose gradient is a ``std::vector<Tensor>``.
 wants_<parameter>     Whether that gradient is needed.
@@ -75,6 +77,8 @@ def _vocabulary(signature: Signature) -> dict[str, Use]:
     for position, (name, type_) in enumerate(types):
         if type_.reader is not None:
             uses.append(Use(name, type_.reader, position))
+        if type_.name == "Tensor":
+            uses.append(Use(f"{name}_if_intact", "tensor_if_intact", position))
         parts = _LAYOUT_PARTS.get(type_.name, ())
         uses += [Use(f"{name}_{part}", part, position) for part in parts]
         uses.append(Use(f"wants_{name}", "wants", position))

@@ -114,6 +114,11 @@ std::optional<Tensor> Backward::optional_tensor(int position) const {
   return tensor(position);
 }
 
+std::optional<Tensor> Backward::tensor_if_intact(int position) const {
+  if (!std::get<SavedTensor>(saved_[position].value).is_intact()) return std::nullopt;
+  return tensor(position);
+}
+
 std::vector<Tensor> Backward::tensors(int position) const {
   std::vector<Tensor> list;
   for (const auto& saved :

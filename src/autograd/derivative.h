@@ -38,6 +38,7 @@ class Backward {
   /// A number that was given for a tensor comes as a 0-d tensor on the CPU.
   Tensor tensor(int position) const;
   std::optional<Tensor> optional_tensor(int position) const;
+  std::optional<Tensor> tensor_if_intact(int position) const;
   std::vector<Tensor> tensors(int position) const;
   const MemoryLayout& layout(int position) const;
   std::span<const MemoryLayout> layouts(int position) const;

@@ -136,7 +136,7 @@ SavedTensor::SavedTensor(const Tensor& tensor, std::uint32_t output)
 
 Tensor SavedTensor::unpack(GraphNode& keeper, bool with_history) const {
   if (!values_.defined()) return {};
-  if (values_._version() != version_) {
+  if (!is_intact()) {
     fail(
         "{}: a {} tensor of shape {} that is needed for the gradient has been modified by an "
         "inplace operation; it is at version {}, expected version {}",

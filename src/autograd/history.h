@@ -40,6 +40,8 @@ class SavedTensor {
   /// An output of the node that keeps this.
   SavedTensor(const Tensor& tensor, std::uint32_t output);
 
+  bool is_intact() const { return values_._version() == version_; }
+
   /// Throws if the memory has been written since. The result can be differentiated if
   /// `with_history`.
   Tensor unpack(GraphNode& keeper, bool with_history) const;

@@ -167,8 +167,12 @@ Tensor column_stack_composite(TensorList tensors) {
   return cat(columns, 1);
 }
 
-void cat_check_out(const Tensor& out, TensorList tensors, std::int64_t /*dim*/) { check_casts_to(out, tensors); }
-void stack_check_out(const Tensor& out, TensorList tensors, std::int64_t /*dim*/) { check_casts_to(out, tensors); }
+void cat_check_out(const Tensor& out, TensorList tensors, std::int64_t /*dim*/) {
+  check_casts_to(out, tensors);
+}
+void stack_check_out(const Tensor& out, TensorList tensors, std::int64_t /*dim*/) {
+  check_casts_to(out, tensors);
+}
 void hstack_check_out(const Tensor& out, TensorList tensors) { check_casts_to(out, tensors); }
 void vstack_check_out(const Tensor& out, TensorList tensors) { check_casts_to(out, tensors); }
 void dstack_check_out(const Tensor& out, TensorList tensors) { check_casts_to(out, tensors); }

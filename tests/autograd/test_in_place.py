@@ -156,3 +156,32 @@ def test_a_view_follows_a_base_that_was_detached_and_then_written():
     view.backward()
     assert old.grad is None
     assert new.grad.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+@pytest.mark.parametrize("name", ["tanh", "sigmoid", "expm1", "rsqrt", "tan"])
+def test_a_function_may_be_added_to_its_own_input(name, dtype):
+    def step(x):
+        state = x.clone()
+        state += getattr(state, name)()
+        return state
+
+    values = [0.3 + 0.2j, 1.1 - 0.4j] if dtype.is_complex else [0.3, 1.1]
+    x = torch.tensor(values, dtype=dtype, requires_grad=True)
+    assert torch.autograd.gradcheck(step, x)
+    assert torch.autograd.gradgradcheck(step, x)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(torch.fmax, torch.fmin, torch.fmod, torch.remainder),
+        lambda x, y: (x * y).sinc(),
+        lambda x, y: (x * y).erfinv(),
+        lambda x, y: torch.stack([x, y]).renorm(2, 0, 0.5),
+    ],
+)
+def test_results_that_pytorch_does_not_keep_may_be_overwritten(function):
+    x, y = torch.tensor([[0.3, 0.9], [0.7, 0.4]], dtype=torch.float64)
+    inputs = x.clone().requires_grad_(), y.clone().requires_grad_()
+    assert torch.autograd.gradcheck(lambda *each: function(*each).mul_(2), inputs)
