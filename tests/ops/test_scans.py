@@ -218,6 +218,7 @@ def test_out_may_be_the_input(device, name):
     if isinstance(expected, tuple):
         integers = torch.empty_like(expected[1])
         function(*arguments, out=(x, integers))
-        assert torch.equal(x, expected[0]) and torch.equal(integers, expected[1])
+        assert torch.equal(x, expected[0])
+        assert torch.equal(integers, expected[1])
     else:
         assert torch.equal(function(*arguments, out=x), expected)
