@@ -15,8 +15,18 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 find_program(RUSHLIGHT_CCACHE ccache)
 if(RUSHLIGHT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER "${RUSHLIGHT_CCACHE}")
+  # Without these settings it would cache nothing that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1
+                                  CCACHE_INODECACHE=1 "${RUSHLIGHT_CCACHE}")
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fpch-preprocess>)
+  endif()
 endif()
+
+# Reading these would take a third of the build's time, so each target precompiles them.
+set(RUSHLIGHT_COMMON_HEADERS
+    <algorithm> <array> <atomic> <bitset> <cmath> <complex> <memory> <mutex> <optional> <span>
+    <string> <tuple> <variant> <vector>)
 
 add_library(rushlight_warnings INTERFACE)
 target_compile_options(rushlight_warnings INTERFACE -Wall -Wextra -Wshadow

@@ -4,6 +4,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(rushlight_tests ${sources})
 target_include_directories(rushlight_tests PRIVATE .)
 target_compile_options(rushlight_tests PRIVATE -O0)
+target_precompile_headers(rushlight_tests PRIVATE <gtest/gtest.h> ${RUSHLIGHT_COMMON_HEADERS})
 target_link_libraries(rushlight_tests PRIVATE rushlight_objects GTest::gtest_main)
 add_test(NAME rushlight_tests COMMAND rushlight_tests)
 
@@ -22,4 +23,5 @@ target_link_libraries(rushlight_tests PRIVATE hwy::hwy)
 set_source_files_properties(
   cpu/vector_test.cpp
   PROPERTIES COMPILE_OPTIONS "$<TARGET_PROPERTY:rushlight_cpu_baseline,COMPILE_OPTIONS>"
-             COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC)
+             COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC
+             SKIP_PRECOMPILE_HEADERS ON)

@@ -22,6 +22,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(baseline_flags -msse4.2 -DHWY_DISABLE_PCLMUL_AES)
   set(avx2_flags ${baseline_flags} -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512vl -mavx512dq -mavx512bw)
+  # GCC 12 warns of its own intrinsics (bug 105593), and a precompiled Highway cannot silence it.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    list(APPEND avx512_flags -Wno-uninitialized -Wno-maybe-uninitialized)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(instruction_sets baseline)
   # Highway 1.0 builds NEON only with the cryptography extension, of which nothing is used here.
@@ -36,10 +40,11 @@ foreach(set IN LISTS instruction_sets)
   rushlight_layer(cpu_${set} ${simd_sources})
   target_link_libraries(rushlight_cpu_${set} PRIVATE hwy::hwy)
   target_compile_definitions(rushlight_cpu_${set} PRIVATE RUSHLIGHT_SET=${set} HWY_COMPILE_ONLY_STATIC)
+  target_precompile_headers(rushlight_cpu_${set} PRIVATE <hwy/highway.h>)
   # Without optimisation, every inline function would be left for the linker to share.
   target_compile_options(rushlight_cpu_${set} PRIVATE ${${set}_flags} -O2)
 endforeach()
 
 # Its plain loops are for the compiler to vectorise.
-set_source_files_properties(simd/convert.cpp PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(simd/convert.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
                                                         "-ftree-vectorize;-fno-trapping-math")
