@@ -6,7 +6,12 @@ target_include_directories(rushlight_tests PRIVATE .)
 target_compile_options(rushlight_tests PRIVATE -O0)
 target_precompile_headers(rushlight_tests PRIVATE <gtest/gtest.h> ${RUSHLIGHT_COMMON_HEADERS})
 target_link_libraries(rushlight_tests PRIVATE rushlight_objects GTest::gtest_main)
-add_test(NAME rushlight_tests COMMAND rushlight_tests)
+# In shards, since compiling every CUDA kernel takes minutes on one core.
+foreach(shard RANGE 3)
+  add_test(NAME rushlight_tests_${shard} COMMAND rushlight_tests)
+  set_tests_properties(rushlight_tests_${shard}
+                       PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
+endforeach()
 
 foreach(set baseline avx2 avx512)
   if(TARGET rushlight_cpu_${set})

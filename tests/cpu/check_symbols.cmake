@@ -1,6 +1,7 @@
 # Fails if the objects of the instruction set SET define a function that the linker might also give
 # to callers on a processor without that set. cpu/instruction_set.h says how to avoid it.
 
+list(FILTER OBJECTS EXCLUDE REGEX "cmake_pch")
 execute_process(COMMAND "${NM}" --defined-only --extern-only ${OBJECTS}
                 OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL " [TW] [^\n]+" functions "${symbols}")

@@ -1,5 +1,6 @@
 """Counts and offsets that 32 bits, or one launch, cannot hold."""
 
+import contextlib
 import os
 
 import numpy as np
@@ -18,6 +19,16 @@ def require_memory(device, gibibytes):
         total = getattr(torch, torch.device(device).type).get_device_properties(device).total_memory
     if total < gibibytes * 2**30:
         pytest.skip(f"{device} has under {gibibytes} GiB")
+
+
+@contextlib.contextmanager
+def needing_huge_buffers(device):
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        if "in one buffer" not in str(error):
+            raise
+        pytest.skip(f"{device} has no buffers of over 4 GiB")
 
 
 def test_more_groups_than_a_launch_takes(device):
@@ -72,7 +83,8 @@ def test_flips_joins_and_triangles_beyond_32_bits(device):
     assert row.flip(0)[1 :: BEYOND - 2].tolist() == [2, 1]
     assert torch.cat([row, row[:1]])[-3:].tolist() == [2, 0, 1]
     assert row.view(1, -1).triu(BEYOND - 2).sum().item() == 2
-    assert row.dot(row).item() == 5
+    with needing_huge_buffers(device):
+        assert row.dot(row).item() == 5
 
 
 @pytest.mark.sweep
@@ -81,9 +93,10 @@ def test_scans_and_softmax_beyond_32_bits(device, shape):
     require_memory(device, 24)
     dim = 1 if len(shape) == 3 else 0
     x = torch.ones(shape, dtype=torch.uint8, device=device)
-    assert x.cumsum_(dim).view(-1)[-1].item() == shape[dim] % 256
-    x = torch.zeros(shape, dtype=torch.bfloat16, device=device)
-    last = x.softmax(dim).view(-1)[-1].item()
+    with needing_huge_buffers(device):
+        assert x.cumsum_(dim).view(-1)[-1].item() == shape[dim] % 256
+        x = torch.zeros(shape, dtype=torch.bfloat16, device=device)
+        last = x.softmax(dim).view(-1)[-1].item()
     assert last == pytest.approx(1 / shape[dim], rel=2**-8, abs=0)
 
 
@@ -97,10 +110,8 @@ def test_positions_beyond_32_bits(device):
 @pytest.mark.sweep
 def test_random_numbers_beyond_32_bits(device):
     require_memory(device, 16)
-    try:
+    with needing_huge_buffers(device):
         noise = torch.rand(BEYOND, dtype=torch.float16, device=device)
-    except torch.OutOfMemoryError:
-        pytest.skip(f"{device} has no buffers of over 4 GiB")
     beyond = to_numpy(noise[2**31 :]).astype(np.float64)
     assert abs(beyond.mean() - 0.5) < 0.02
     assert not np.array_equal(beyond, to_numpy(noise[: beyond.size]))
