@@ -67,10 +67,8 @@ def test_more_sums_than_32_bits_count(device):
 @pytest.mark.parametrize("length", [BEYOND, 2 * BEYOND])
 def test_counts_and_indices_beyond_32_bits(device, length):
     require_memory(device, 16)
-    try:
+    with needing_huge_buffers(device):
         row = torch.ones(length, dtype=torch.uint8, device=device)
-    except torch.OutOfMemoryError:
-        pytest.skip(f"{device} has no buffers of over 4 GiB")
     row[-3:] = 0
     assert row.count_nonzero().item() == row.argmin().item() == length - 3
 
