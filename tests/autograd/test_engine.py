@@ -236,3 +236,14 @@ def test_a_hook_after_accumulation_sees_the_total_and_may_step_the_leaf(device):
     assert (seen, x.tolist()) == ([[3, 3], [4, 4]], [-6, -6])
     with pytest.raises(RuntimeError, match="expected a leaf"):
         (2 * x).register_post_accumulate_grad_hook(step)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_mode_is_a_class_that_also_decorates_bare(mode):
+    class Derived(mode):
+        pass
+
+    assert isinstance(Derived(), mode)
+    assert not mode(torch.is_grad_enabled)()
+    assert not Derived(torch.is_grad_enabled)()
+    assert torch.is_grad_enabled()

@@ -77,7 +77,7 @@ def _recorded_jacobian(y: Tensor, x: Tensor) -> Tensor:
     return _matrix(rows)
 
 
-@enable_grad
+@enable_grad()
 def gradcheck(
     func: Callable[..., Any],
     inputs: Any,
@@ -118,7 +118,7 @@ def gradcheck(
     return True
 
 
-@enable_grad
+@enable_grad()
 def gradgradcheck(
     func: Callable[..., Any],
     inputs: Any,

@@ -94,7 +94,7 @@ def _gradient_function(
     return gradient
 
 
-@enable_grad
+@enable_grad()
 def vjp(
     func: _Function,
     inputs: _Tensors,
@@ -108,7 +108,7 @@ def vjp(
     return call.result(), _shaped_like(inputs, products)
 
 
-@enable_grad
+@enable_grad()
 def jvp(
     func: _Function,
     inputs: _Tensors,
@@ -125,7 +125,7 @@ def jvp(
     return call.result(), _shaped_like(call.returned, products)
 
 
-@enable_grad
+@enable_grad()
 def jacobian(
     func: _Function,
     inputs: _Tensors,

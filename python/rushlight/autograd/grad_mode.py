@@ -3,7 +3,7 @@
 import functools
 from _thread import _local
 from collections.abc import Callable, Generator
-from typing import Any, Self, TypeVar, cast, overload
+from typing import Any, TypeVar, cast
 
 from rushlight._C import _set_grad_enabled, is_grad_enabled
 
@@ -71,10 +71,6 @@ def _decorate(function: _Function, enabled: bool, inference: bool | None = None)
 class _BareDecorator(_GradMode):
     """A mode that also decorates without parentheses, as in `@no_grad`."""
 
-    @overload
-    def __new__(cls, function: _Function, /) -> _Function: ...  # type: ignore[misc]
-    @overload
-    def __new__(cls, *arguments: bool, **keywords: bool) -> Self: ...
     def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
         if len(arguments) == 1 and callable(arguments[0]):
             return cls()(arguments[0])
