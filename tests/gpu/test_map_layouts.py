@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from layouts import random_values, shapes, strided
 
 import rushlight as torch
+from layouts import random_values, shapes, strided
 from support import NUMPY_DTYPES, require, to_device, to_numpy
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from layouts import random_values, shapes, strided
 
+from layouts import random_values, shapes, strided
 from support import to_device, to_numpy
 
 
