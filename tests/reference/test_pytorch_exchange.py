@@ -58,5 +58,5 @@ def test_every_public_name_is_pytorchs_or_one_of_a_few_of_our_own():
         return {name for name in dir(ours) if not (name.startswith("_") or hasattr(theirs, name))}
 
     assert extra(torch, pytorch) - {"info"} == {"meta", "supports_dtype", "vulkan"}
-    assert extra(torch.Tensor, pytorch.Tensor) == {"vulkan"}
+    assert extra(torch.Tensor, pytorch.Tensor) == {"to_device", "vulkan"}
     assert extra(torch.linalg, pytorch.linalg) == extra(torch.cuda, pytorch.cuda) == set()
