@@ -99,6 +99,12 @@ DIFFERENCES = [
         lambda case: case.dtype.is_complex and has_operand(case, lambda x: x.abs() > 1e12),
     ),
     Difference(
+        "byte char short int long",
+        "values",
+        "The integer of an infinity or NaN is open, and differs by device in PyTorch too.",
+        lambda case: has_operand(case, lambda x: ~x.isfinite()),
+    ),
+    Difference(
         "igamma igammac",
         "values",
         "PyTorch ignores NaN beside zero or infinity.",

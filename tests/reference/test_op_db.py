@@ -163,8 +163,10 @@ def check_values(entry, device, case):
     with rushlight.device(device):
         result = function_of(entry)(*args, **kwargs)
     assert_result(entry, case, result, expected)
+    # Arithmetic on two numbers stays on the CPU, as in PyTorch.
+    on_numbers = isinstance(entry, BinaryUfuncInfo) and not _tensors(case.args)
     for tensor in (leaf for leaf in leaves(result) if isinstance(leaf, rushlight.Tensor)):
-        assert tensor.device.type == device, f"a result is on {tensor.device}"
+        assert tensor.device.type == ("cpu" if on_numbers else device), tensor.device
     if entry.name != "zero_":
         assert_agrees(_tensors(to_torch((args, kwargs))), _tensors((case.args, case.kwargs)))
 
