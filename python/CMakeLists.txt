@@ -30,9 +30,14 @@ foreach(root "${CMAKE_CURRENT_SOURCE_DIR}/rushlight" "${RUSHLIGHT_GENERATED}/pyt
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${root}" "${root}/*.py" "${root}/*.pyi"
        "${root}/py.typed")
   foreach(file ${files})
+    # Compiled as an installer would, since the source takes longer to read than all else at import.
+    set(compile "")
+    if(file MATCHES "\\.py$")
+      set(compile COMMAND "${Python_EXECUTABLE}" -m py_compile "${package}/${file}")
+    endif()
     add_custom_command(
       OUTPUT "${package}/${file}"
-      COMMAND "${CMAKE_COMMAND}" -E copy "${root}/${file}" "${package}/${file}"
+      COMMAND "${CMAKE_COMMAND}" -E copy "${root}/${file}" "${package}/${file}" ${compile}
       DEPENDS "${root}/${file}"
       COMMENT "Copying rushlight/${file}"
       VERBATIM)
