@@ -15,18 +15,29 @@ namespace rushlight {
 // unless its plan says so.
 enum class Reduction : std::uint8_t;
 struct AssemblyPlan;
+struct CholeskyPlan;
 struct CompactPlan;
+struct EighPlan;
+struct FactoredSystems;
+struct FftPlan;
 struct GatherPlan;
 struct LinearSystems;
+struct LuPlan;
 struct MatrixProduct;
+struct QrPlan;
 struct RandomPlan;
 struct ReducePlan;
+struct ReflectorPlan;
 struct RowPlan;
 struct RunPlan;
+struct SampledProduct;
 struct ScanPlan;
 struct ScatterPlan;
 struct SearchPlan;
 struct SortPlan;
+struct SparseProduct;
+struct SvdPlan;
+struct TriangularSystems;
 
 /// What a device implements to get every operator: memory, and the kernel families. Work goes to
 /// the calling thread's current stream. Every member may be called from many threads at once.
@@ -73,8 +84,22 @@ class Backend {
   virtual void sort(const SortPlan& plan) = 0;
   virtual void search(const SearchPlan& plan) = 0;
   virtual void matrix_product(const MatrixProduct& product) = 0;
-  /// Returns false if no member is singular, and true if one is or if that is not yet known.
+
+  // These three return false if no member of the batch failed, and true if one did or if that is
+  // not yet known.
   virtual bool solve(const LinearSystems& systems) = 0;
+  virtual bool factor_lu(const LuPlan& plan) = 0;
+  virtual bool factor_cholesky(const CholeskyPlan& plan) = 0;
+
+  virtual void solve_factored(const FactoredSystems& systems) = 0;
+  virtual void solve_triangular(const TriangularSystems& systems) = 0;
+  virtual void factor_qr(const QrPlan& plan) = 0;
+  virtual void apply_reflectors(const ReflectorPlan& plan) = 0;
+  virtual void eigh(const EighPlan& plan) = 0;
+  virtual void svd(const SvdPlan& plan) = 0;
+  virtual void fft(const FftPlan& plan) = 0;
+  virtual void sparse_product(const SparseProduct& product) = 0;
+  virtual void sampled_product(const SampledProduct& product) = 0;
 
  private:
   Device device_;

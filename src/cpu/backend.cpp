@@ -103,6 +103,36 @@ class CpuBackend final : public Backend {
   void matrix_product(const MatrixProduct& product) override { cpu::matrix_product(product); }
   bool solve(const LinearSystems& systems) override { return cpu::solve(systems); }
 
+  bool factor_lu(const LuPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+
+  void solve_factored(const FactoredSystems&) override {
+    fail<NotImplementedError>("no kernel yet");
+  }
+
+  bool factor_cholesky(const CholeskyPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+
+  void solve_triangular(const TriangularSystems&) override {
+    fail<NotImplementedError>("no kernel yet");
+  }
+
+  void factor_qr(const QrPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+
+  void apply_reflectors(const ReflectorPlan&) override {
+    fail<NotImplementedError>("no kernel yet");
+  }
+
+  void eigh(const EighPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+
+  void svd(const SvdPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+
+  void fft(const FftPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+
+  void sparse_product(const SparseProduct&) override { fail<NotImplementedError>("no kernel yet"); }
+
+  void sampled_product(const SampledProduct&) override {
+    fail<NotImplementedError>("no kernel yet");
+  }
+
  private:
   DeviceProperties properties_;
   PageSource pages_;

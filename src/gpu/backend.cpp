@@ -114,4 +114,38 @@ void GpuBackend::matrix_product(const MatrixProduct& product) {
 
 bool GpuBackend::solve(const LinearSystems& systems) { return gpu::solve(*this, systems); }
 
+bool GpuBackend::factor_lu(const LuPlan&) { fail<NotImplementedError>("no kernel yet"); }
+
+void GpuBackend::solve_factored(const FactoredSystems&) {
+  fail<NotImplementedError>("no kernel yet");
+}
+
+bool GpuBackend::factor_cholesky(const CholeskyPlan&) {
+  fail<NotImplementedError>("no kernel yet");
+}
+
+void GpuBackend::solve_triangular(const TriangularSystems&) {
+  fail<NotImplementedError>("no kernel yet");
+}
+
+void GpuBackend::factor_qr(const QrPlan&) { fail<NotImplementedError>("no kernel yet"); }
+
+void GpuBackend::apply_reflectors(const ReflectorPlan&) {
+  fail<NotImplementedError>("no kernel yet");
+}
+
+void GpuBackend::eigh(const EighPlan&) { fail<NotImplementedError>("no kernel yet"); }
+
+void GpuBackend::svd(const SvdPlan&) { fail<NotImplementedError>("no kernel yet"); }
+
+void GpuBackend::fft(const FftPlan&) { fail<NotImplementedError>("no kernel yet"); }
+
+void GpuBackend::sparse_product(const SparseProduct&) {
+  fail<NotImplementedError>("no kernel yet");
+}
+
+void GpuBackend::sampled_product(const SampledProduct&) {
+  fail<NotImplementedError>("no kernel yet");
+}
+
 }  // namespace rushlight::gpu

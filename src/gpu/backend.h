@@ -81,6 +81,17 @@ class GpuBackend : public Backend {
   void search(const SearchPlan& plan) override;
   void matrix_product(const MatrixProduct& product) override;
   bool solve(const LinearSystems& systems) override;
+  bool factor_lu(const LuPlan& plan) override;
+  void solve_factored(const FactoredSystems& systems) override;
+  bool factor_cholesky(const CholeskyPlan& plan) override;
+  void solve_triangular(const TriangularSystems& systems) override;
+  void factor_qr(const QrPlan& plan) override;
+  void apply_reflectors(const ReflectorPlan& plan) override;
+  void eigh(const EighPlan& plan) override;
+  void svd(const SvdPlan& plan) override;
+  void fft(const FftPlan& plan) override;
+  void sparse_product(const SparseProduct& product) override;
+  void sampled_product(const SampledProduct& product) override;
 
  private:
   LoadedKernel load(int group_size, std::span<const std::byte> arguments, FunctionRef<void()> body);

@@ -1,10 +1,10 @@
-#include <algorithm>
+#include <utility>
 
 #include "core/backend.h"
 #include "core/fail.h"
 #include "core/plans/linear_algebra.h"
 #include "generated/linear_algebra_parts.h"
-#include "ops/checks.h"
+#include "ops/matrix_checks.h"
 #include "ops/operands.h"
 #include "rushlight/generated/functions.h"
 
@@ -68,24 +68,11 @@ bool solve_broadcast(const Tensor& x, const Tensor& info, const Tensor& a, const
   return maybe_singular;
 }
 
-std::string describe_place(std::int64_t position, IntArrayRef batch) {
-  if (batch.empty()) return "";
-  if (batch.size() == 1) return text(" at batch element {}", position);
-  DimVector index = batch;
-  std::int64_t rest = position;
-  for (std::size_t dim = batch.size(); dim-- > 0; rest /= batch[dim])
-    index[dim] = rest % batch[dim];
-  return text(" at batch element {} (index {})", position, index);
-}
-
 void check_none_singular(const Tensor& info) {
-  const std::vector<int> pivots = info.to_vector<int>();
-  const auto found =
-      std::find_if(pivots.begin(), pivots.end(), [](int pivot) { return pivot != 0; });
-  if (found != pivots.end()) {
+  if (const auto failure = first_failure(info)) {
     fail<linalg::LinAlgError>(
-        "A is singular{}, where pivot {} is zero; expected an invertible matrix",
-        describe_place(found - pivots.begin(), info.sizes()), *found);
+        "A is singular{}, where pivot {} is zero; expected an invertible matrix", failure->place,
+        failure->info);
   }
 }
 
@@ -93,9 +80,7 @@ void check_none_singular(const Tensor& info) {
 
 std::array<TensorSpec, 2> linalg_solve_ex_meta(const Tensor& A, const Tensor& B, bool left,
                                                bool /*check_errors*/) {
-  check_min_rank({"A", A}, 2);
-  if (A.size(-1) != A.size(-2))
-    fail<ShapeError>("A has shape {}; expected square matrices", A.sizes());
+  check_square({"A", A});
   check_min_rank({"B", B}, 1);
   check_same_dtype_and_device({"B", B}, {"A", A});
 

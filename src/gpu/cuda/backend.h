@@ -3,24 +3,35 @@
 #include <cstdint>
 
 #include "gpu/backend.h"
-#include "gpu/cuda/linear_algebra.h"
 #include "gpu/cuda/runtime.h"
+#include "gpu/cuda/vendor_lease.h"
+
+struct cublasContext;
+struct cusolverDnContext;
 
 namespace rushlight::gpu::cuda {
 
-/// The shared kernels, and what only CUDA has: vendor libraries and other libraries' streams.
+/// The shared kernels, and what only CUDA has: vendor libraries, where they are the faster, and
+/// other libraries' streams.
 class CudaBackend final : public GpuBackend {
  public:
   explicit CudaBackend(int index);
 
   CudaRuntime& cuda() const { return static_cast<CudaRuntime&>(runtime()); }
 
+  /// Handles that are set to the calling thread's stream. A thread may lease cuBLAS's while it
+  /// holds cuSOLVER's; any other two at once can deadlock.
+  VendorLease<cublasContext> lease_blas();
+  VendorLease<cusolverDnContext> lease_solver();
+
   void order_before(std::intptr_t foreign_stream) override;
-  void matrix_product(const MatrixProduct& product) override { algebra_.matrix_product(product); }
-  bool solve(const LinearSystems& systems) override { return algebra_.solve(systems); }
+  void matrix_product(const MatrixProduct& product) override;
+  bool solve(const LinearSystems& systems) override;
 
  private:
-  LinearAlgebra algebra_{*this, cuda()};
+  HandlePool<VendorHandle<cublasContext>> blas_handles_{cuda().handle_count(), kHandlesPerPool};
+  HandlePool<VendorHandle<cusolverDnContext>> solver_handles_{cuda().handle_count(),
+                                                              kHandlesPerPool};
 };
 
 }  // namespace rushlight::gpu::cuda
