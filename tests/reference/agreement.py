@@ -1,5 +1,7 @@
 """When a result of ours counts as the same as PyTorch's."""
 
+import enum
+
 import torch
 
 from mirror import leaves, map_leaves
@@ -40,13 +42,27 @@ def _close(actual, expected):
     return close
 
 
-def _as_accurate(actual, expected, exact):
-    """Terms that cancel leave an error that depends on their order, and so differs by library."""
-    errors = (widened(expected) - exact).abs().nan_to_num(0, 0, 0)
-    return (widened(actual) - exact).abs() <= 2 * errors.max()
+class Error(enum.Enum):
+    """How far from the exact result one may be that is not close to PyTorch's."""
+
+    BY_ELEMENT = enum.auto()
+    # Terms that cancel leave an error that depends on their order: twice PyTorch's largest.
+    OF_SUMS = enum.auto()
+    # Factorisations and transforms are accurate in norm, to LAPACK's 30 roundings, times a
+    # condition number of which PyTorch's own error is one random draw: 8 times that.
+    IN_NORM = enum.auto()
 
 
-def assert_agrees(actual, expected, exact=None, *, elementwise=False):
+def _as_accurate(actual, expected, exact, error):
+    largest = (widened(expected) - exact).abs().nan_to_num(0, 0, 0).max()
+    allowed = 2 * largest
+    if error is Error.IN_NORM:
+        rounding = torch.finfo(actual.dtype).eps / 2 * exact.abs().nan_to_num(0, 0, 0).max()
+        allowed = max(8 * largest, 30 * rounding)
+    return (widened(actual) - exact).abs() <= allowed
+
+
+def assert_agrees(actual, expected, exact=None, error=Error.OF_SUMS):
     """`exact()` gives PyTorch's result in double precision, which is as good as its own."""
     ours, theirs = leaves(actual), leaves(expected)
     assert len(ours) == len(theirs), f"{len(ours)} results; expected {len(theirs)}"
@@ -62,8 +78,8 @@ def assert_agrees(actual, expected, exact=None, *, elementwise=False):
         if not agrees.all() and exact is not None:
             precise = leaves(exact())[position].detach()
             agrees |= _close(mine, precise)
-            if not elementwise and mine.dtype in TOLERANCES:
-                agrees |= _as_accurate(mine, reference, precise)
+            if error is not Error.BY_ELEMENT and mine.dtype in TOLERANCES:
+                agrees |= _as_accurate(mine, reference, precise, error)
         assert agrees.all(), (
             f"result {position} differs in {int((~agrees).sum())} of {agrees.numel()}, first at "
             f"{(~agrees).nonzero()[0].tolist()}: {mine[~agrees][:4].tolist()}; "

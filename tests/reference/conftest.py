@@ -5,9 +5,11 @@ from collections import defaultdict
 
 import pytest
 
+from sections import SECTION_OF
+
 
 def pytest_addoption(parser):
-    parser.addoption("--ops", default="", help="only these operators of op_db, as in add,sum")
+    parser.addoption("--ops", default="", help="only these of op_db, as in add,sum or science")
     parser.addoption("--share", type=float, default=1, help="a seeded share of the op_db tests")
 
 
@@ -22,18 +24,19 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_terminal_summary(terminalreporter):
-    """For each device, the operators that passed every test that ran."""
+    """For each device and section, the operators that passed every test that ran."""
     tried, failed = defaultdict(set), defaultdict(set)
     for outcome in ("passed", "failed"):
         for report in terminalreporter.stats.get(outcome, []):
             for key, value in report.user_properties:
                 if key == "operator":
                     device, name = value
-                    tried[device].add(name)
-                    failed[device] |= {name} if outcome == "failed" else set()
-    for device, names in sorted(tried.items()):
-        agreeing = len(names - failed[device])
+                    group = f"{device}, {SECTION_OF[name]}"
+                    tried[group].add(name)
+                    failed[group] |= {name} if outcome == "failed" else set()
+    for group, names in sorted(tried.items()):
+        agreeing = len(names - failed[group])
         terminalreporter.write_line(
-            f"{device}: {agreeing} of {len(names)} operators agree with op_db "
-            f"({agreeing / len(names):.1%}) {' '.join(sorted(failed[device]))}"
+            f"{group}: {agreeing} of {len(names)} operators agree with op_db "
+            f"({agreeing / len(names):.1%}) {' '.join(sorted(failed[group]))}"
         )

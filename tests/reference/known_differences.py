@@ -9,7 +9,7 @@ class Difference:
     operators: str  # Separated by spaces.
     check: str  # "values", "gradients" or "errors"
     reason: str
-    # Takes a Case of test_op_db.py, and picks as few as it can.
+    # Takes a Case of samples.py, and picks as few as it can.
     applies: Callable
 
 

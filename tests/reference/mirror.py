@@ -53,8 +53,6 @@ class Mirror:
     def _tensor(self, tensor):
         if tensor.is_meta:
             return rushlight.empty(tensor.shape, dtype=counterpart(tensor.dtype), device="meta")
-        if tensor.is_meta:
-            return rushlight.empty(tensor.shape, dtype=counterpart(tensor.dtype), device="meta")
         storage = tensor.untyped_storage()
         key = (storage._cdata, tensor.dtype)
         if key not in self._storages:

@@ -41,3 +41,48 @@ def assert_indices_select_values(name, args, kwargs, result):
     if name == "topk" and indices.dim() > 0:
         dim = _dim_of(name, args, kwargs)
         assert (indices.sort(dim).values.diff(dim=dim) != 0).all(), "an index is repeated"
+
+
+def _phases(vectors):
+    """A number for each column that turns with its sign or phase."""
+    return vectors.sum(-2, keepdim=True)
+
+
+def _gram(vectors):
+    return vectors.detach().mH @ vectors.detach()
+
+
+def _settled_svd(u, values, vh):
+    """Vectors beyond those of the singular values need only be orthonormal."""
+    k = values.shape[-1]
+    phases = _phases(u[..., :k])
+    return values, u[..., :k] * phases.conj(), vh[..., :k, :] * phases.mT, _gram(u), _gram(vh.mH)
+
+
+def _in_order(values):
+    """Along a slanted line, on which conjugates differ too."""
+    return (values.real + 0.37 * values.imag).detach().argsort(-1)
+
+
+def _settled_eig(values, vectors):
+    order = _in_order(values)
+    vectors = vectors.gather(-1, order.unsqueeze(-2).expand(vectors.shape))
+    return values.gather(-1, order), vectors * _phases(vectors).conj()
+
+
+_SETTLED = {
+    "linalg.svd": lambda result: _settled_svd(*result),
+    "svd": lambda result: _settled_svd(result[0], result[1], result[2].mH),
+    "linalg.eigh": lambda result: (result[0], result[1] * _phases(result[1]).conj()),
+    "linalg.eig": lambda result: _settled_eig(*result),
+    "linalg.eigvals": lambda values: values.gather(-1, _in_order(values)),
+}
+
+
+def has_open_vectors(name):
+    return name in _SETTLED
+
+
+def settled(name, result):
+    """What does not depend on the sign, phase or order of vectors, in either library's tensors."""
+    return _SETTLED[name](result) if name in _SETTLED else result

@@ -1,13 +1,14 @@
-"""Every core operator against the samples in PyTorch's own database of operators, `op_db`.
+"""Every operator against the samples in PyTorch's own database of operators, `op_db`.
 
-PyTorch computes on the CPU. `--ops add,sum` picks operators, `-k "values and cpu-"` tests and
-devices, `--share 0.1` a seeded tenth, and `-m sweep` the larger samples with extreme values.
+PyTorch computes on the CPU. `--ops add,sum` or `--ops science` picks operators,
+`-k "values and cpu-"` tests and devices, `--share 0.1` a seeded tenth, and `-m sweep` the larger
+samples with extreme values.
 """
 
 import functools
 import operator
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,51 +18,19 @@ from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
 
 import open_results
 import rushlight
-from agreement import assert_agrees, widened
+from agreement import Error, assert_agrees, widened
 from known_differences import DIFFERENCES, is_known
 from mirror import Mirror, counterpart, function_of, leaves, map_leaves, to_torch
+from samples import call_reference, case_of, expected_of, is_valid, samples
+from sections import SECTION_OF, chosen
 from support import require
+from weighted_gradients import derivatives, seeded_weight
 
-NAMES = Path(__file__).with_name("core_operators.txt").read_text().split()
 VALUE_DTYPES = [torch.float32, torch.float64, torch.complex64, torch.int64, torch.bool]
 VALUE_DTYPES += [torch.float16, torch.bfloat16, torch.uint8, torch.int32]
 GRADIENT_DTYPES = [torch.float64, torch.complex128]
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-@dataclass(frozen=True)
-class Case:
-    """The arguments of one call, as PyTorch's objects."""
-
-    args: tuple
-    kwargs: dict
-    dtype: torch.dtype | None = None
-    error_pattern: str = ""
-
-    def mirrored(self, device):
-        return Mirror(device)((self.args, self.kwargs))
-
-    def __str__(self):
-        def brief(value):
-            if not isinstance(value, torch.Tensor):
-                return value
-            if value.numel() <= 6:
-                return f"{value.dtype}{value.tolist()}"
-            return f"{value.dtype}{list(value.shape)}/{list(value.stride())}"
-
-        return str(map_leaves(brief, (self.args, self.kwargs)))[:400]
-
-
-def case_of(sample, dtype=None, error_pattern=""):
-    def on_cpu(value):  # Some samples name a GPU if the machine has one.
-        is_gpu = isinstance(value, str | torch.device) and str(value).startswith("cuda")
-        if isinstance(value, torch.Tensor) and value.is_cuda:
-            return value.cpu()
-        return "cpu" if is_gpu else value
-
-    args, kwargs = map_leaves(on_cpu, ((sample.input, *sample.args), sample.kwargs))
-    return Case(args, kwargs, dtype, error_pattern)
 
 
 def dtypes_of(entry):
@@ -75,9 +44,8 @@ def usual_dtype(entry):
 def pytest_generate_tests(metafunc):
     if "entry" not in metafunc.fixturenames:
         return
-    names = metafunc.config.getoption("--ops").split(",")
-    assert names == [""] or set(names) <= set(NAMES), set(names) - set(NAMES)
-    entries = [entry for entry in op_db if entry.name in (NAMES if names == [""] else names)]
+    names = chosen(metafunc.config.getoption("--ops"))
+    entries = [entry for entry in op_db if entry.name in names]
     selection = {
         test_values: lambda e: [d for d in VALUE_DTYPES if d in dtypes_of(e)],
         test_extreme_values: lambda e: [
@@ -116,41 +84,26 @@ def check_each(entry, dtype, device, record_property):
     return run
 
 
-def samples(entry, dtype, **options):
-    return (case_of(sample, dtype) for sample in entry.sample_inputs("cpu", dtype, **options))
-
-
-def call_reference(entry, args, kwargs):
-    pinned = open_results.pinned_keywords(entry.name, kwargs)
-    args = open_results.pinned_arguments(entry.name, args)
-    if "stable" in pinned:  # It makes the others keywords too.
-        args, kwargs = args[:1], dict(zip(("dim", "descending"), args[1:], strict=False)) | kwargs
-    return entry.op(*args, **kwargs | pinned)
-
-
-def expected_of(entry, case):
-    """In a dtype that PyTorch supports only on CUDA, its wide result is rounded."""
-    try:
-        return call_reference(entry, case.args, case.kwargs)
-    except RuntimeError:
-        if case.dtype in entry.supported_dtypes("cpu"):
-            raise
-
-    def rounded(result):
-        is_wide = isinstance(result, torch.Tensor) and result.dtype == widened(case.dtype)
-        return result.to(case.dtype) if is_wide else result
-
-    return map_leaves(rounded, call_reference(entry, *widened((case.args, case.kwargs))))
-
-
 def assert_result(entry, case, result, expected):
     actual = to_torch(result)
     if open_results.has_open_indices(entry.name, expected):
         open_results.assert_indices_select_values(entry.name, case.args, case.kwargs, actual)
         actual, expected = actual[0], expected[0]
-    exact = functools.cache(lambda: call_reference(entry, *widened((case.args, case.kwargs))))
-    elementwise = isinstance(entry, UnaryUfuncInfo | BinaryUfuncInfo)
-    assert_agrees(actual, expected, exact, elementwise=elementwise)
+    settled = functools.partial(open_results.settled, entry.name)
+    if open_results.has_open_vectors(entry.name):
+        assert _kinds(actual) == _kinds(expected)
+    exact = functools.cache(
+        lambda: settled(call_reference(entry, *widened((case.args, case.kwargs))))
+    )
+    if isinstance(entry, UnaryUfuncInfo | BinaryUfuncInfo):
+        error = Error.BY_ELEMENT
+    else:
+        error = Error.IN_NORM if SECTION_OF[entry.name] == "science" else Error.OF_SUMS
+    assert_agrees(settled(actual), settled(expected), exact, error)
+
+
+def _kinds(value):
+    return [(tensor.dtype, tensor.shape) for tensor in _tensors(value)]
 
 
 def check_values(entry, device, case):
@@ -188,40 +141,6 @@ def test_extreme_values(entry, dtype, device, check_each):
     check_each("values", cases, functools.partial(check_values, entry, device))
 
 
-def derivatives(library, result, arguments, weight_for, orders):
-    """The gradients of a weighted sum of the results, then those of such a sum of these."""
-
-    def live(value):
-        found = (t for t in leaves(value) if isinstance(t, library.Tensor) and t.requires_grad)
-        return list({id(tensor): tensor for tensor in found}.values())
-
-    inputs, outputs, found = live(arguments), leaves(result), []
-    for order in range(1, orders + 1):
-        weighted = [
-            (output, weight_for(output, position))
-            for position, output in enumerate(outputs)
-            if live(output)
-        ]
-        gradients = [None] * len(inputs)
-        if weighted and inputs:
-            outputs, weights = zip(*weighted, strict=True)
-            gradients = library.autograd.grad(
-                outputs, inputs, weights, create_graph=order < orders, allow_unused=True
-            )
-        outputs = [
-            library.zeros_like(x) if g is None else g
-            for x, g in zip(inputs, gradients, strict=True)
-        ]
-        found.append(outputs)
-    return found
-
-
-def seeded_weight(like, position):
-    dtype = getattr(torch, str(like.dtype).removeprefix("torch."))
-    generator = torch.Generator().manual_seed(position)
-    return torch.randn(tuple(like.shape), dtype=dtype, generator=generator)
-
-
 def test_gradients(entry, dtype, device, check_each):
     orders = 2 if entry.supports_gradgrad else 1
 
@@ -234,6 +153,7 @@ def test_gradients(entry, dtype, device, check_each):
         if open_results.has_open_indices(entry.name, theirs):
             # The gradient goes to the element that was chosen.
             theirs = (open_results.selected(entry.name, case.args, case.kwargs, to_torch(ours[1])),)
+        theirs, ours = (open_results.settled(entry.name, each) for each in (theirs, ours))
         expected = derivatives(torch, theirs, (case.args, case.kwargs), seeded_weight, orders)
         actual = derivatives(rushlight, ours, (args, kwargs), our_weight, orders)
         assert_agrees(to_torch(actual), expected)
@@ -350,16 +270,8 @@ def column_major(value):
     return value.mT.contiguous().mT if is_matrix else value
 
 
-def is_valid(entry, case):
-    try:
-        entry.op(*case.args, **case.kwargs)
-    except Exception:
-        return False
-    return True
-
-
 def test_the_manual_names_every_difference():
     manual = (Path(__file__).parents[2] / "docs/pytorch.md").read_text()
     named = {name for each in DIFFERENCES for name in each.operators.split()}
-    assert named <= set(NAMES)
+    assert named <= SECTION_OF.keys()
     assert [name for name in named if f"`{name}" not in manual] == []
