@@ -31,6 +31,9 @@ struct Limits {
   bool float16_conversion = false;
   /// Subgroups have exactly `subgroup_size` consecutive threads, which can exchange values.
   bool subgroup_shuffle = false;
+  /// The kinds of cooperative matrices in gpu/builder/fragment.h. They come with subgroups of 32.
+  bool float16_fragments = false;
+  bool int8_fragments = false;
 
   int subgroup_size = 1;
   /// Threads in a workgroup.

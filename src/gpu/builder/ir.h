@@ -12,10 +12,14 @@
 
 namespace rushlight::gpu::ir {
 
-/// `Word` and `Long` are the integers of 32 and 64 bits. An address is a `Long`.
-enum class Type : std::uint8_t { Void, Bool, Word, Long, Float, Double, Word2, Word4 };
-
 // clang-format off
+/// `Word` and `Long` are the integers of 32 and 64 bits. An address is a `Long`.
+enum class Type : std::uint8_t {
+  Void, Bool, Word, Long, Float, Double, Word2, Word4,
+  // Cooperative matrices, whose only constant is zero.
+  LeftHalves, RightHalves, FloatSums, LeftBytes, RightBytes, IntegerSums,
+};
+
 enum class Op : std::uint8_t {
   // Valid anywhere in the kernel. The immediate is the bits, the byte offset, nothing and the axis.
   Constant, Argument, ThreadIndex, GroupIndex,
@@ -28,15 +32,16 @@ enum class Op : std::uint8_t {
   Convert, ConvertSigned, BitCast,
   // Between words and a `Long`, `Word2` or `Word4`. The immediate of `Extract` is the position.
   Compose, Extract,
+  MultiplyFragments,
 
   // The immediate numbers the table or the shared array.
-  Lookup, LoadShared,
+  Lookup, LoadShared, LoadFragment,
   // The immediate is the size in bytes.
   Load,
   Variable, Read,
 
   // All from here on are kept even if nothing uses them.
-  Write, StoreShared, AddShared, Store, AtomicAnd, AtomicOr, AtomicAdd,
+  Write, StoreShared, AddShared, StoreFragment, Store, AtomicAnd, AtomicOr, AtomicAdd,
   Shuffle, SubgroupBarrier, Barrier,
   If, Else, Loop, Break, End, Return,
 };
@@ -45,6 +50,7 @@ enum class Op : std::uint8_t {
 constexpr bool is_leaf(Op op) { return op <= Op::GroupIndex; }
 constexpr bool has_effect(Op op) { return op >= Op::Write; }
 constexpr bool is_real(Type type) { return type == Type::Float || type == Type::Double; }
+constexpr bool is_fragment(Type type) { return type >= Type::LeftHalves; }
 constexpr bool is_integer(Type type) { return type == Type::Word || type == Type::Long; }
 
 /// A node's position in its program. Position zero holds nothing.

@@ -109,14 +109,6 @@ SplitIndex split_index(U32 index, int depth = 8) {
   return {a.varying * factor, a.constant * factor};
 }
 
-/// GLSL reaches shared words as parts of vectors. With the whole vectors of the constant term kept
-/// apart, the accesses of an unrolled loop still share one address register.
-ir::Operands shared_position(U32 index) {
-  const auto [varying, constant] = split_index(index);
-  const std::uint32_t rest = constant % (kVectorBytes / kWordBytes);
-  return {(varying + rest).id(), U32(constant - rest).id()};
-}
-
 }  // namespace
 
 Words load_words(U64 address, int element_bytes, int count) {
@@ -154,12 +146,20 @@ SharedWords::SharedWords(int size) {
   sizes.push_back(size);
 }
 
+// GLSL reaches shared words as parts of vectors. With the whole vectors of the constant term kept
+// apart, the accesses of an unrolled loop still share one address register.
+ir::Operands SharedWords::position(U32 index) {
+  const auto [varying, constant] = split_index(index);
+  const std::uint32_t rest = constant % (kVectorBytes / kWordBytes);
+  return {(varying + rest).id(), U32(constant - rest).id()};
+}
+
 Words SharedWords::load(U32 index, int count) const {
   const int bytes = access_bytes(static_cast<std::size_t>(count) * kWordBytes);
   Words words;
   for (int done = 0; done < count; done += bytes / kWordBytes) {
-    const ir::Operands position = shared_position(index + done);
-    append_parts(words, ir::emit(Op::LoadShared, type_of_size(bytes), position, number_),
+    const ir::Operands place = position(index + done);
+    append_parts(words, ir::emit(Op::LoadShared, type_of_size(bytes), place, number_),
                  bytes / kWordBytes);
   }
   return words;
@@ -168,14 +168,14 @@ Words SharedWords::load(U32 index, int count) const {
 void SharedWords::store(U32 index, std::span<const U32> words) const {
   const std::size_t step = access_bytes(words.size() * kWordBytes) / kWordBytes;
   for (std::uint32_t done = 0; done < words.size(); done += step) {
-    ir::Operands operands = shared_position(index + done);
+    ir::Operands operands = position(index + done);
     operands[2] = compose(words.subspan(done, step));
     ir::emit(Op::StoreShared, Type::Void, operands, number_);
   }
 }
 
 void SharedWords::add_atomically(U32 index, U32 amount) const {
-  ir::Operands operands = shared_position(index);
+  ir::Operands operands = position(index);
   operands[2] = amount.id();
   ir::emit(Op::AddShared, Type::Void, operands, number_);
 }

@@ -77,6 +77,10 @@ class SharedWords {
   void store(U32 index, std::span<const U32> words) const;
   void add_atomically(U32 index, U32 amount) const;
 
+  /// How the builder's operations name the array and a place in it.
+  std::size_t number() const { return number_; }
+  static ir::Operands position(U32 index);
+
  private:
   std::size_t number_;
 };

@@ -80,6 +80,10 @@ class Printer {
       int& widest = shared_widths_[node.immediate];
       widest = std::max(widest, words_in(moved_type(node)));
     }
+    if (node.op == Op::LoadFragment || node.op == Op::StoreFragment) {
+      shared_widths_[node.immediate] = words_in(Type::Word4);
+    }
+    if (is_fragment(node.type)) fragment_types_.insert(node.type);
   }
 
   Type moved_type(const Node& access) const {
@@ -91,7 +95,9 @@ class Printer {
     if (is_leaf(node.op)) return;
     if (node.op == Op::Else || node.op == Op::End) --depth_;
     body_.append(2 * depth_, ' ');
-    if (node.type == Type::Void) {
+    if (node.op == Op::LoadFragment) {
+      body_ += text("{} {}; {}", name_of(node.type), operand(id), fragment_access(node, id));
+    } else if (node.type == Type::Void) {
       body_ += expression(node);
     } else {
       // Without `precise` a driver may fuse and reorder real arithmetic.
@@ -115,6 +121,7 @@ class Printer {
       case Op::LoadShared:
       case Op::StoreShared:
       case Op::AddShared: return shared_access(node);
+      case Op::StoreFragment: return fragment_access(node, node.operands[3]);
       default: return fill_in(pattern(node, program_[node.operands[0]].type, limits_), node);
     }
   }
@@ -138,6 +145,7 @@ class Printer {
     const auto low = static_cast<std::uint32_t>(bits);
     if (type == Type::Bool) return bits != 0 ? "true" : "false";
     if (type == Type::Word) return text("{}u", low);
+    if (is_fragment(type)) return text("{}(0)", name_of(type));
     if (type == Type::Long) {
       if (limits_.int64) return text("{}{}", bits, cuda_ ? "ull" : "ul");
       return text("uvec2({}u, {}u)", low, bits >> 32U);
@@ -188,6 +196,15 @@ class Printer {
     const std::string first = access(text("{}[{} & 2u]", vector, index), ".x");
     const std::string second = access(text("{}[{} & 2u | 1u]", vector, index), ".y");
     return loads ? text("uvec2({}, {})", first, second) : text("{} {}", first, second);
+  }
+
+  /// It counts in the array's vectors.
+  std::string fragment_access(const Node& node, Id fragment) {
+    const bool by_columns = node.type == Type::RightHalves || node.type == Type::RightBytes;
+    return text("coopMat{}NV({}, shared{}, ({} >> 2) + ({} >> 2), {} >> 2, {});",
+                node.op == Op::LoadFragment ? "Load" : "Store", operand(fragment), node.immediate,
+                operand(node.operands[0]), operand(node.operands[1]), operand(node.operands[2]),
+                by_columns ? "true" : "false");
   }
 
   /// The members of the argument block. Those of 64 bits come first, so none needs padding.
@@ -245,16 +262,22 @@ class Printer {
   }
 
   std::string glsl_extensions() const {
+    const bool fragments = !fragment_types_.empty();
     const std::pair<bool, std::string_view> extensions[] = {
         {true, "EXT_buffer_reference"},
         {!limits_.int64, "EXT_buffer_reference_uvec2"},
         {limits_.int64, "EXT_shader_explicit_arithmetic_types_int64"},
         {access_sizes_.contains(1), "EXT_shader_8bit_storage"},
         {access_sizes_.contains(2), "EXT_shader_16bit_storage"},
-        {ops_.contains(Op::SubgroupBarrier), "KHR_shader_subgroup_basic"},
+        {ops_.contains(Op::SubgroupBarrier) || fragments, "KHR_shader_subgroup_basic"},
         {ops_.contains(Op::Shuffle), "KHR_shader_subgroup_shuffle"},
+        {fragments, "KHR_memory_scope_semantics"},
+        {fragments, "NV_cooperative_matrix"},
+        {fragment_types_.contains(Type::FloatSums), "EXT_shader_explicit_arithmetic_types_float16"},
+        {fragment_types_.contains(Type::IntegerSums), "EXT_shader_explicit_arithmetic_types_int8"},
+        {fragment_types_.contains(Type::IntegerSums), "NV_integer_cooperative_matrix"},
     };
-    std::string lines;
+    std::string lines = fragments ? "#pragma use_vulkan_memory_model\n" : "";
     for (const auto& [needed, name] : extensions) {
       if (needed) lines += text("#extension GL_{} : require\n", name);
     }
@@ -291,6 +314,7 @@ class Printer {
   bool cuda_;
 
   std::set<Op> ops_;
+  std::set<Type> fragment_types_;
   std::set<std::uint64_t> tables_;
   std::set<std::uint64_t> access_sizes_;
   /// The words in the widest access to each shared array.

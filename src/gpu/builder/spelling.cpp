@@ -148,6 +148,7 @@ std::string_view glsl_pattern(const Node& node, Type from, bool int64) {
       return node.type == Type::Word4 ? "$T($0, $1, $2, $3)" : "$T($0, $1)";
     case Op::Extract:
       return from == Type::Long && int64 ? "unpackUint2x32($0)[$I]" : component(node);
+    case Op::MultiplyFragments: return "coopMatMulAddNV($0, $1, $2)";
     case Op::Load: return "$T(Bytes$I($0).bits)";
     case Op::Store:
       if (node.immediate == 1) return "Bytes1($0).bits = uint8_t($1);";
@@ -177,6 +178,12 @@ std::string_view type_name(Type type, const Limits& limits) {
     case Type::Double: return "double";
     case Type::Word2: return "uvec2";
     case Type::Word4: return "uvec4";
+    case Type::LeftHalves:
+    case Type::RightHalves: return "fcoopmatNV<16, gl_ScopeSubgroup, 16, 16>";
+    case Type::FloatSums: return "fcoopmatNV<32, gl_ScopeSubgroup, 16, 16>";
+    case Type::LeftBytes: return "icoopmatNV<8, gl_ScopeSubgroup, 16, 32>";
+    case Type::RightBytes: return "icoopmatNV<8, gl_ScopeSubgroup, 32, 16>";
+    case Type::IntegerSums: return "icoopmatNV<32, gl_ScopeSubgroup, 16, 16>";
     case Type::Void: break;
   }
   return "void";

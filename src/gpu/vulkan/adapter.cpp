@@ -41,6 +41,8 @@ struct Report {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceSubgroupSizeControlFeatures subgroup_features{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES};
+  VkPhysicalDeviceCooperativeMatrixFeaturesNV matrix_features{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_NV};
 };
 
 Report::Report(VkPhysicalDevice device) {
@@ -68,6 +70,7 @@ Report::Report(VkPhysicalDevice device) {
   if (offers(VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) chain(core, buffers);
   if (offers(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(core, nvidia);
   if (offers(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(core, amd);
+  if (offers(VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME)) chain(features, matrix_features);
   vkGetPhysicalDeviceProperties2(device, &core);
   vkGetPhysicalDeviceFeatures2(device, &features);
 }
@@ -135,6 +138,33 @@ void fix_subgroups(const Report& report, Adapter& adapter) {
   }
   adapter.limits.subgroup_shuffle = true;
   adapter.limits.subgroup_size = static_cast<int>(size);
+}
+
+/// Looks for the shapes of gpu/builder/fragment.h.
+void find_fragments(VkPhysicalDevice device, const Report& report, Limits& limits) {
+  if (report.matrix_features.cooperativeMatrix == VK_FALSE ||
+      report.features12.vulkanMemoryModelDeviceScope == VK_FALSE || !limits.subgroup_shuffle ||
+      limits.subgroup_size != kPreferredSubgroupSize) {
+    return;
+  }
+  constexpr const char* kCall = "vkGetPhysicalDeviceCooperativeMatrixPropertiesNV";
+  std::uint32_t count = 0;
+  check(kCall, vkGetPhysicalDeviceCooperativeMatrixPropertiesNV(device, &count, nullptr));
+  std::vector<VkCooperativeMatrixPropertiesNV> shapes(
+      count, {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_NV,
+              .scope = VK_SCOPE_DEVICE_NV});
+  check(kCall, vkGetPhysicalDeviceCooperativeMatrixPropertiesNV(device, &count, shapes.data()));
+  const auto offers = [&](VkComponentTypeNV factor, VkComponentTypeNV sum, std::uint32_t depth) {
+    return std::ranges::any_of(shapes, [&](const VkCooperativeMatrixPropertiesNV& shape) {
+      return shape.MSize == 16 && shape.NSize == 16 && shape.KSize == depth &&
+             shape.AType == factor && shape.BType == factor && shape.CType == sum &&
+             shape.DType == sum && shape.scope == VK_SCOPE_SUBGROUP_NV;
+    });
+  };
+  limits.float16_fragments = report.features12.shaderFloat16 == VK_TRUE &&
+                             offers(VK_COMPONENT_TYPE_FLOAT16_NV, VK_COMPONENT_TYPE_FLOAT32_NV, 16);
+  limits.int8_fragments =
+      limits.narrow_storage && offers(VK_COMPONENT_TYPE_SINT8_NV, VK_COMPONENT_TYPE_SINT32_NV, 32);
 }
 
 FloatModes float_modes_of(const VkPhysicalDeviceVulkan12Properties& offered) {
@@ -223,6 +253,7 @@ Adapter examine(VkPhysicalDevice device, const FeatureMask& mask) {
   adapter.kind = kind_of(report);
   adapter.limits = limits_of(report, mask);
   if (mask.subgroup_shuffle) fix_subgroups(report, adapter);
+  find_fragments(device, report, adapter.limits);
   adapter.float_modes = float_modes_of(report.core12);
   adapter.fork_must_skip_exit = report.core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
   adapter.queue_family = compute_family(device, name);
