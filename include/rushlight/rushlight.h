@@ -13,5 +13,6 @@
 #include "rushlight/indexing.h"
 #include "rushlight/io.h"
 #include "rushlight/operators.h"
+#include "rushlight/precision.h"
 #include "rushlight/random.h"
 #include "rushlight/tensor.h"

@@ -32,6 +32,7 @@ from rushlight._C import from_numpy as from_numpy
 from rushlight._C import frombuffer as frombuffer
 from rushlight._C import get_default_device as get_default_device
 from rushlight._C import get_default_dtype as get_default_dtype
+from rushlight._C import get_float32_matmul_precision as get_float32_matmul_precision
 from rushlight._C import get_num_threads as get_num_threads
 from rushlight._C import is_grad_enabled as is_grad_enabled
 from rushlight._C import layout as layout
@@ -43,6 +44,7 @@ from rushlight._C import result_type as result_type
 from rushlight._C import save as save
 from rushlight._C import set_default_device as set_default_device
 from rushlight._C import set_default_dtype as set_default_dtype
+from rushlight._C import set_float32_matmul_precision as set_float32_matmul_precision
 from rushlight._C import set_num_threads as set_num_threads
 from rushlight._C import strided as strided
 from rushlight._C import supports_dtype as supports_dtype

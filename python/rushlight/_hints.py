@@ -3,12 +3,10 @@
 __all__ = [
     "are_deterministic_algorithms_enabled",
     "get_deterministic_debug_mode",
-    "get_float32_matmul_precision",
     "get_num_interop_threads",
     "is_deterministic_algorithms_warn_only_enabled",
     "is_warn_always_enabled",
     "set_deterministic_debug_mode",
-    "set_float32_matmul_precision",
     "set_flush_denormal",
     "set_num_interop_threads",
     "set_warn_always",
@@ -16,13 +14,11 @@ __all__ = [
 ]
 
 _DEBUG_MODES = ("default", "warn", "error")
-_PRECISIONS = ("highest", "high", "medium")
 
 
 class _Hints:
     deterministic = False
     warn_only = False
-    matmul_precision = "highest"
     interop_threads = 1
     warn_always = False
 
@@ -57,18 +53,6 @@ def set_deterministic_debug_mode(debug_mode: int | str) -> None:
 def get_deterministic_debug_mode() -> int:
     """The level of `set_deterministic_debug_mode`."""
     return 0 if not _Hints.deterministic else 1 if _Hints.warn_only else 2
-
-
-def set_float32_matmul_precision(precision: str) -> None:
-    """Allows less exact products, with "high" or "medium". None is used."""
-    if precision not in _PRECISIONS:
-        raise ValueError(f"set_float32_matmul_precision: got {precision!r}; expected {_PRECISIONS}")
-    _Hints.matmul_precision = precision
-
-
-def get_float32_matmul_precision() -> str:
-    """What `set_float32_matmul_precision` allowed."""
-    return _Hints.matmul_precision
 
 
 def set_num_interop_threads(num: int, /) -> None:

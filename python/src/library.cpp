@@ -3,6 +3,7 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 
 #include <string>
 
@@ -10,6 +11,7 @@
 #include "module.h"
 #include "rushlight/devices.h"
 #include "rushlight/io.h"
+#include "rushlight/precision.h"
 #include "tensor_object.h"
 #include "types.h"
 
@@ -28,6 +30,11 @@ void bind_dtypes(nb::module_& module) {
   module.def(
       "set_default_dtype", [](nb::handle dtype) { set_default_dtype(require_dtype(dtype)); }, "d"_a,
       "Sets the dtype of floating-point tensors made without one, in every thread.");
+  module.def("set_float32_matmul_precision", &set_float32_matmul_precision, "precision"_a,
+             "With 'high' or 'medium', CUDA may round the operands of float32 and complex64 "
+             "matrix products to TF32. It is 'highest' at first.");
+  module.def("get_float32_matmul_precision", &get_float32_matmul_precision,
+             "What `set_float32_matmul_precision` set.");
   module.def(
       "supports_dtype",
       [](nb::handle device, nb::handle dtype) {

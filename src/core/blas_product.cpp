@@ -71,7 +71,7 @@ void multiply_with_blas(const MatrixProduct& product, FunctionRef<void(const Bla
     for (const MatrixProduct& half : halves(product, *dim)) multiply_with_blas(half, gemm, largest);
     return;
   }
-  const auto& [out, a, b, bias, alpha, beta] = product;
+  const auto& [out, a, b, bias, alpha, beta, allow_tf32] = product;
   if (bias.defined() && bias.data_ptr() != out.data_ptr()) copy_elements(out, bias);
   const BlasInput left(b, largest);
   const BlasInput right(a, largest);

@@ -5,6 +5,7 @@
 #include "ops/checks.h"
 #include "ops/operands.h"
 #include "rushlight/generated/functions.h"
+#include "rushlight/precision.h"
 
 namespace rushlight::ops {
 namespace {
@@ -94,6 +95,7 @@ void multiply(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor&
       .bias = has_bias ? as_batch(bias, {batch, m, n}, by_vector) : Tensor(),
       .alpha = alpha,
       .beta = beta,
+      .allow_tf32 = get_float32_matmul_precision() != "highest",
   });
 }
 

@@ -18,6 +18,8 @@ struct MatrixProduct {
   Tensor bias;
   Scalar alpha = 1;
   Scalar beta = 0;
+  /// Whether float32 and complex64 operands may be rounded to TF32.
+  bool allow_tf32 = false;
 };
 
 /// Solves a @ x = b by LU with partial pivoting. Its dtypes are those of a BLAS; sizes, strides and

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/blas_product.h"
-#include "core/matrices.h"
+#include "core/widened_product.h"
 #include "gpu/cuda/backend.h"
 #include "gpu/cuda/cublas.h"
 #include "gpu/cuda/data_type.h"
@@ -47,22 +47,26 @@ cublasStatus_t call_gemm(Routine routine, cublasHandle_t handle, const BlasProdu
                  data(p.c), p.c.leading, p.c.batch_stride, p.batch);
 }
 
-/// Half types, multiplied and summed in float32.
-cublasStatus_t call_mixed_gemm(cublasHandle_t handle, const BlasProduct& p) {
+/// Sums are formed in float32. The factors of a real dtype are the first parts of these.
+cublasStatus_t call_mixed_gemm(cublasHandle_t handle, const BlasProduct& p,
+                               cublasComputeType_t compute) {
   const cudaDataType type = data_type_of(p.dtype);
-  const float alpha = p.alpha.toFloat();
-  const float beta = p.beta.toFloat();
+  const auto alpha = factor_as<std::complex<float>>(p.alpha);
+  const auto beta = factor_as<std::complex<float>>(p.beta);
   return imported<GemmRoutines>().mixed_gemm(
       handle, operation_of(p.a), operation_of(p.b), p.m, p.n, p.k, &alpha, p.a.data, type,
       p.a.leading, p.a.batch_stride, p.b.data, type, p.b.leading, p.b.batch_stride, &beta, p.c.data,
-      type, p.c.leading, p.c.batch_stride, p.batch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+      type, p.c.leading, p.c.batch_stride, p.batch, compute, CUBLAS_GEMM_DEFAULT);
 }
 
-cublasStatus_t gemm(cublasHandle_t handle, const BlasProduct& product) {
+cublasStatus_t gemm(cublasHandle_t handle, const BlasProduct& product, bool allow_tf32) {
+  if (allow_tf32 && to_real(product.dtype) == kFloat) {
+    return call_mixed_gemm(handle, product, CUBLAS_COMPUTE_32F_FAST_TF32);
+  }
   const auto& cublas = imported<GemmRoutines>();
   switch (product.dtype) {
     case kHalf:
-    case kBFloat16: return call_mixed_gemm(handle, product);
+    case kBFloat16: return call_mixed_gemm(handle, product, CUBLAS_COMPUTE_32F);
     case kFloat: return call_gemm<float>(cublas.cublasSgemmStridedBatched, handle, product);
     case kDouble: return call_gemm<double>(cublas.cublasDgemmStridedBatched, handle, product);
     case kComplexFloat:
@@ -94,7 +98,7 @@ void CudaBackend::matrix_product(const MatrixProduct& product) {
   }
   const auto handle = lease_blas();
   multiply_with_blas(product, [&](const BlasProduct& described) {
-    check("cuBLAS's matrix product", gemm(handle.get(), described));
+    check("cuBLAS's matrix product", gemm(handle.get(), described, product.allow_tf32));
   });
 }
 

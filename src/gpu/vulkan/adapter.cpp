@@ -151,8 +151,8 @@ void find_fragments(VkPhysicalDevice device, const Report& report, Limits& limit
   std::uint32_t count = 0;
   check(kCall, vkGetPhysicalDeviceCooperativeMatrixPropertiesNV(device, &count, nullptr));
   std::vector<VkCooperativeMatrixPropertiesNV> shapes(
-      count, {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_NV,
-              .scope = VK_SCOPE_DEVICE_NV});
+      count,
+      {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_NV, .scope = VK_SCOPE_DEVICE_NV});
   check(kCall, vkGetPhysicalDeviceCooperativeMatrixPropertiesNV(device, &count, shapes.data()));
   const auto offers = [&](VkComponentTypeNV factor, VkComponentTypeNV sum, std::uint32_t depth) {
     return std::ranges::any_of(shapes, [&](const VkCooperativeMatrixPropertiesNV& shape) {
