@@ -27,7 +27,8 @@ enum class Op : std::uint8_t {
   Add, Subtract, Multiply, Divide, Remainder, Negate, MultiplyHigh,
   And, Or, Xor, Not, ShiftLeft, ShiftRight, ShiftRightSigned, LeadingZeros, CountOnes,
   Equal, NotEqual, Less, LessEqual, LessSigned, Select,
-  MultiplyAdd, SquareRoot, Magnitude, RoundToEven, Smaller, Larger, FromFloat16, ToFloat16,
+  MultiplyAdd, SquareRoot, ReciprocalSquareRoot, Magnitude, RoundToEven, Smaller, Larger,
+  FromFloat16, ToFloat16,
   // The second takes the integer on either side as signed.
   Convert, ConvertSigned, BitCast,
   // Between words and a `Long`, `Word2` or `Word4`. The immediate of `Extract` is the position.

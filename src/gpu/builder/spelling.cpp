@@ -99,6 +99,7 @@ std::string_view cuda_pattern(const Node& node, Type from) {
     case Op::MultiplyHigh: return "__umulhi($0, $1)";
     case Op::LeadingZeros: return "__clz($0)";
     case Op::CountOnes: return "__popc($0)";
+    case Op::ReciprocalSquareRoot: return from == Type::Float ? "rsqrtf($0)" : "rsqrt($0)";
     case Op::Magnitude: return "fabs($0)";
     case Op::RoundToEven: return "rint($0)";
     case Op::Smaller: return "fmin($0, $1)";
@@ -132,6 +133,7 @@ std::string_view glsl_pattern(const Node& node, Type from, bool int64) {
     case Op::MultiplyHigh: return "multiply_high($0, $1)";
     case Op::LeadingZeros: return "uint(31 - findMSB($0))";
     case Op::CountOnes: return "uint(bitCount($0))";
+    case Op::ReciprocalSquareRoot: return "inversesqrt($0)";
     case Op::Magnitude: return "abs($0)";
     case Op::RoundToEven: return "roundEven($0)";
     case Op::Smaller: return "min($0, $1)";

@@ -116,6 +116,9 @@ class Value {
   friend Condition operator>(Value a, Value b) { return b < a; }
   friend Condition operator>=(Value a, Value b) { return b <= a; }
 
+  /// Within 2.5 ULP for a normal number, and quicker than a root and a division.
+  static Value reciprocal_square_root(Value x) { return apply(Op::ReciprocalSquareRoot, x); }
+
   // The rest is what the functions of math/lanes.h call.
 
   static math::Arithmetic arithmetic() { return device_arithmetic(); }
