@@ -7,6 +7,7 @@ An expression may use the operators, src/autograd/formulas.h, and these names, o
 that it mentions are saved:
 
 grad                  The gradient of the first result; ``grad_<result>`` is that of any result.
+grad_<result>_if_any  The same, but undefined instead of zeros if nothing depends on that result.
 grads                 The gradients of a list of results.
 <parameter>, <result> Its value. A sole result is ``out``. A number given for a tensor is 0-d.
 <tensor>_if_intact    Its value as an optional, which is empty if it has been overwritten since. The
@@ -72,7 +73,9 @@ def _vocabulary(signature: Signature) -> dict[str, Use]:
         uses = [Use("grads", "gradients", 0)]
     else:
         uses = [Use("grad", "gradient", 0)]
-        uses += [Use(f"grad_{name}", "gradient", i) for i, name in enumerate(signature.results)]
+        for i, name in enumerate(signature.results):
+            uses.append(Use(f"grad_{name}", "gradient", i))
+            uses.append(Use(f"grad_{name}_if_any", "gradient_if_any", i))
         types += [(name, TYPES["Tensor"]) for name in signature.results]
     for position, (name, type_) in enumerate(types):
         if type_.reader is not None:

@@ -29,6 +29,8 @@ class Backward {
 
   /// The gradient of a result, counted from the first.
   const Tensor& gradient(int result) const;
+  /// The same, but undefined instead of zeros if nothing depends on the result.
+  const Tensor& gradient_if_any(int result) const { return incoming_[result]; }
   /// Those of all results.
   TensorList gradients() const;
   bool wants(int position) const { return (wanted_ >> position & 1) != 0; }
