@@ -91,10 +91,3 @@ def before_work(function: Function) -> Iterator[str]:
         yield f"autograd::check_out_needs_no_grad({any_needs_grad([*function.outputs, *inputs])});"
     if not is_recorded(function) and op.formulas == () and op.kind != "map":
         yield "const autograd::Unrecorded unrecorded;"
-
-
-def after_work(function: Function, finish: str) -> Iterator[str]:
-    if is_recorded(function):
-        yield f"recording.{finish};"
-    if any(parameter.is_options for parameter in function.parameters):
-        yield f"if (options.requires_grad()) {function.operator.results[0]}.requires_grad_();"

@@ -29,6 +29,8 @@ def parts_header(operators: list[Operator]) -> str:
 def _parts(op: Operator) -> Iterator[str]:
     parameters = declare(op.parameters)
     outputs = declare(map(tensor_parameter, op.results))
+    if _has_sparse_part(op) and not op.original:
+        yield f"{_part_returns(op)} {op.identifier}_sparse({parameters});"
     if op.out_checked and not op.original:
         yield f"void {op.identifier}_check_out({outputs}, {parameters});"
     if op.kind == "structured":
@@ -41,8 +43,15 @@ def _parts(op: Operator) -> Iterator[str]:
     elif op.checked and op.kind == "map":
         yield f"void {op.identifier}_check({parameters});"
     elif op.kind not in ("map", "alias"):
-        returns = "void" if op.mutates else next(functions_of(op)).returns
-        yield f"{returns} {op.identifier}_{op.kind}({parameters});"
+        yield f"{_part_returns(op)} {op.identifier}_{op.kind}({parameters});"
+
+
+def _has_sparse_part(op: Operator) -> bool:
+    return op.sparse in ("kernel", "composite")
+
+
+def _part_returns(op: Operator) -> str:
+    return "void" if op.mutates else next(functions_of(op)).returns
 
 
 def definitions(family: str, operators: list[Operator]) -> str:
@@ -125,20 +134,52 @@ def _definition(function: Function) -> Iterator[str]:
         yield f"  if (!dtype) dtype = {op.results[0]}.dtype();"
     if function.form == "out" and op.out_checked:
         yield f"  ops::{op.identifier}_check_out({', '.join(op.results)}, {names(op.parameters)});"
+    yield from (f"  {line}" for line in _steps(function))
+    yield "}"
+
+
+def _steps(function: Function) -> Iterator[str]:
+    op = function.operator
+    checked = (p.name for p in function.parameters if p.may_hold_tensors or p.is_options)
+    any_sparse = " || ".join(f"has_sparse({name})" for name in checked)
+    is_copied = bool(function.outputs) and not op.mutates
+    is_sparse_recorded = op.sparse == "kernel" and not is_copied
+    sparse_route = [
+        f"if ({any_sparse}) [[unlikely]] {{",
+        *(f"  {line}" for line in _sparse_body(function)),
+        *(f"  {line}" for line in _ending(function, is_recorded=is_sparse_recorded)),
+        "}",
+    ]
+    if any_sparse and op.sparse is None:
+        yield f"if ({any_sparse}) refuse_sparse(call.get());"
+    if _has_sparse_part(op) and not is_sparse_recorded:
+        yield from sparse_route
+    yield from cpp_autograd.before_work(function)
+    if is_sparse_recorded:
+        yield from sparse_route
     bodies = {"map": _map_body, "mapped": _mapped_body, "structured": _structured_body}
-    body = bodies.get(op.kind, _direct_body)
+    yield from bodies.get(op.kind, _direct_body)(function)
+    yield from _ending(function, is_recorded=True)
+
+
+def _ending(function: Function, *, is_recorded: bool) -> Iterator[str]:
+    op = function.operator
     results = function.outputs or op.results
     addresses = {"list": results[0], "bool": "{}"}.get(op.returns, _addresses(results))
-    finish = "finish_list" if op.returns == "list" else "finish"
-    steps = (
-        *cpp_autograd.before_work(function),
-        *body(function),
-        *cpp_autograd.after_work(function, f"{finish}({addresses})"),
-        f"call.{finish}({addresses});",
-    )
-    yield from (f"  {line}" for line in steps)
-    yield f"  return {results[0]};" if len(results) == 1 else f"  return {{{', '.join(results)}}};"
-    yield "}"
+    finish = f"{'finish_list' if op.returns == 'list' else 'finish'}({addresses})"
+    if is_recorded and cpp_autograd.is_recorded(function):
+        yield f"recording.{finish};"
+    if any(parameter.is_options for parameter in function.parameters):
+        yield f"if (options.requires_grad()) {op.results[0]}.requires_grad_();"
+    yield f"call.{finish};"
+    yield f"return {results[0]};" if len(results) == 1 else f"return {{{', '.join(results)}}};"
+
+
+def _sparse_body(function: Function) -> Iterator[str]:
+    op = function.operator
+    if op.mutates or function.form == "functional":
+        return _called_body(function, f"ops::{op.identifier}_sparse")
+    return _called_body(function, f"rushlight::{next(functions_of(op)).scoped_name}")
 
 
 def _map_body(function: Function) -> Iterator[str]:
@@ -211,17 +252,23 @@ def _claim_outputs(function: Function, specs: list[str]) -> Iterator[str]:
 def _direct_body(function: Function) -> Iterator[str]:
     """Views, composites and primitives are one hand-written function."""
     op = function.operator
-    call = f"ops::{op.identifier}_{op.kind}({names(op.parameters)})"
+    if op.kind == "primitive" and function.form == "out":
+        for output in function.outputs:
+            for name in (p.name for p in op.parameters if p.may_hold_tensors):
+                yield f'ops::check_overlap({{"out", {output}}}, {_neighbour(op, name)});'
+    yield from _called_body(function, f"ops::{op.identifier}_{op.kind}")
+
+
+def _called_body(function: Function, callee: str) -> Iterator[str]:
+    """Any form, from a function that returns its results."""
+    op = function.operator
+    call = f"{callee}({names(op.parameters)})"
     if op.mutates:
         yield f"{call};"
         return
     if function.form == "inplace":
-        yield from _copying_inplace_body(function)
+        yield from _copying_inplace_body(function, callee)
         return
-    if op.kind == "primitive":
-        for output in function.outputs:
-            for name in (p.name for p in op.parameters if p.may_hold_tensors):
-                yield f'ops::check_overlap({{"out", {output}}}, {_neighbour(op, name)});'
     values = [f"{result}_value" for result in op.results] if function.outputs else op.results
     binding = f"auto {values[0]}" if len(values) == 1 else f"auto [{', '.join(values)}]"
     yield f"{binding} = {call};"
@@ -231,12 +278,12 @@ def _direct_body(function: Function) -> Iterator[str]:
         yield f"ops::write_result({output}, {output}_value);"
 
 
-def _copying_inplace_body(function: Function) -> Iterator[str]:
+def _copying_inplace_body(function: Function, callee: str) -> Iterator[str]:
     op = function.operator
     needs_grad = cpp_autograd.any_needs_grad(p.name for p in op.parameters if p.may_hold_tensors)
     arguments = ", ".join(["before", *(p.name for p in op.parameters[1:])])
     yield f"const Tensor before = autograd::spared_from_write(self, {needs_grad});"
-    yield f"ops::write_in_place(self, ops::{op.identifier}_{op.kind}({arguments}));"
+    yield f"ops::write_in_place(self, {callee}({arguments}));"
 
 
 def _shown(name: str) -> str:

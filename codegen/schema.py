@@ -28,6 +28,11 @@ checked     true for a map whose arguments ``<name>_check`` sees first.
 out_checked true if ``<name>_check_out`` sees the outputs and arguments of the out form first.
 out_on_self true for a structured operator without an in-place form whose out may be ``self``. Its
             kernel then reads a copy.
+sparse      How it serves a call with a sparse argument, which it refuses without this key. With
+            "kernel", ``<name>_sparse`` does the work and ``grad`` applies. With "composite", that
+            function calls other operators and has their derivative. With "same", the usual code
+            serves. In-place and out forms copy the function's result.
+host        true for an operator that computes on the host, whatever the device of its arguments.
 python      false for an operator that PyTorch offers only in C++.
 python_name Its name in Python, if that is a keyword of C++ or if the package wraps it.
 """
@@ -71,11 +76,13 @@ DTYPE_RULES = {
 _ELEMENTWISE = ("map", "mapped")
 _KINDS = (*_ELEMENTWISE, "structured", "view", "composite", "primitive")
 _FORMS = ("function", "method", "property", "inplace", "out")
+_SPARSE_ROUTES = ("kernel", "composite", "same")
+_HOST_NOTE = "It computes on the host, whatever the device of its arguments."
 _RESULTS = ("same", "real", "complex", "bool")
 _KEYS = (
     *("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload"),
     *("aliases", "checked", "out_checked", "out_on_self", "narrow", "costly"),
-    *("python", "python_name"),
+    *("sparse", "host", "python", "python_name"),
 )
 
 
@@ -99,6 +106,8 @@ class Operator:
     out_on_self: bool
     narrow: bool
     costly: bool
+    sparse: str | None
+    host: bool
     in_python: bool
     python_name: str
     aliases: tuple[str, ...]
@@ -193,6 +202,7 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
     if "result" in entry and kind not in _ELEMENTWISE:
         raise SchemaError("only a map has a result rule")
     forms = _texts(entry, "forms", _default_forms(kind, name))
+    host = _flag(entry, "host", default=False)
     operator = Operator(
         family=family,
         namespace=namespace,
@@ -206,12 +216,14 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         dtypes=_one_of("dtypes", entry["dtypes"], DTYPE_RULES) if "dtypes" in entry else None,
         result=_one_of("result", entry.get("result", "same"), _RESULTS),
         formulas=parse_formulas(entry["grad"], signature) if "grad" in entry else None,
-        doc=_text(entry, "doc"),
+        doc=_text(entry, "doc") + (f" {_HOST_NOTE}" if host else ""),
         checked=_flag(entry, "checked", default=False),
         out_checked=_flag(entry, "out_checked", default=False),
         out_on_self=_flag(entry, "out_on_self", default=False),
         narrow=_flag(entry, "narrow", default=False),
         costly=_flag(entry, "costly", default=False),
+        sparse=_one_of("sparse", entry["sparse"], _SPARSE_ROUTES) if "sparse" in entry else None,
+        host=host,
         in_python=_flag(entry, "python", default=True),
         python_name=_text(entry, "python_name") if "python_name" in entry else name,
         aliases=tuple(_texts(entry, "aliases", [])),
@@ -265,6 +277,11 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
         op.mutates and op.kind not in ("primitive", "composite"),
         "a name that ends in an underscore needs the kind primitive or composite",
     )
+    yield (
+        op.sparse == "same" and op.kind not in ("primitive", "composite"),
+        "only a primitive or composite can serve sparse tensors with its usual code",
+    )
+    yield op.sparse == "kernel" and op.formulas is None, "a sparse kernel needs a derivative"
     yield not op.forms and op.kind != "map", "it has no form"
     yield op.dtypes is not None and not computes, "only maps and structured operators have dtypes"
     yield (

@@ -60,6 +60,7 @@ TYPES = {
         Type("float[]", "ArrayRef<double>", "FloatList", "Sequence[Real]").optional(),
         Type("Device", "Device", "Device", "Device").optional(),
         Type("MemoryFormat", "MemoryFormat", "MemoryFormat", "MemoryFormat").optional(),
+        Type("Layout", "Layout", "Layout", "Layout").optional(),
         Type("Generator", "", "Generator", "Generator").optional("OptionalRef<Generator>"),
         Type("Tensor[]", "TensorList", "Tensors", "Sequence[Tensor]", "tensors"),
         Type("TensorOptions", "const TensorOptions&", "Options", ""),

@@ -59,6 +59,7 @@ RUSHLIGHT_API void retain(TensorFields* fields) noexcept;
 RUSHLIGHT_API void release(TensorFields* fields) noexcept;
 [[noreturn]] RUSHLIGHT_API void throw_undefined_tensor();
 [[noreturn]] RUSHLIGHT_API void throw_bad_dimension(std::int64_t dim, std::int64_t rank);
+[[noreturn]] RUSHLIGHT_API void throw_wrong_layout(Layout given, Layout expected);
 
 }  // namespace detail
 
@@ -79,8 +80,8 @@ class Operand {
   Scalar scalar_;
 };
 
-/// A strided view of numbers on one device. This is a counted handle: copies refer to the same
-/// tensor, and `const` protects the handle, not the elements.
+/// A strided view of numbers on one device, or a sparse array of them. This is a counted handle:
+/// copies refer to the same tensor, and `const` protects the handle, not the elements.
 class RUSHLIGHT_API Tensor {
  public:
   /// An undefined tensor. Anything but `defined()` and assignment throws.
@@ -107,12 +108,12 @@ class RUSHLIGHT_API Tensor {
   std::int64_t dim() const { return fields().rank; }
   std::int64_t numel() const { return fields().numel; }
   IntArrayRef sizes() const { return {fields().sizes, fields().rank}; }
-  /// In elements; never negative.
-  IntArrayRef strides() const { return {fields().strides, fields().rank}; }
+  /// In elements; never negative. A sparse tensor has no strides, offset or address, and throws.
+  IntArrayRef strides() const { return {strided_fields().strides, fields().rank}; }
   /// A negative dimension counts from the end.
   std::int64_t size(std::int64_t dim) const { return fields().sizes[position_of(dim)]; }
-  std::int64_t stride(std::int64_t dim) const { return fields().strides[position_of(dim)]; }
-  std::int64_t storage_offset() const { return fields().storage_offset; }
+  std::int64_t stride(std::int64_t dim) const { return strided_fields().strides[position_of(dim)]; }
+  std::int64_t storage_offset() const { return strided_fields().storage_offset; }
   bool is_contiguous() const { return fields().contiguous; }
   bool is_contiguous(MemoryFormat format) const;
   /// The format that the order of its strides resembles.
@@ -121,7 +122,7 @@ class RUSHLIGHT_API Tensor {
   ScalarType dtype() const { return fields().dtype; }
   ScalarType scalar_type() const { return dtype(); }
   std::int64_t element_size() const { return rushlight::element_size(dtype()); }
-  std::int64_t nbytes() const { return numel() * element_size(); }
+  std::int64_t nbytes() const { return strided_fields().numel * element_size(); }
   bool is_complex() const { return rushlight::is_complex(dtype()); }
   bool is_floating_point() const { return rushlight::is_floating_point(dtype()); }
 
@@ -133,6 +134,17 @@ class RUSHLIGHT_API Tensor {
 
   Layout layout() const { return fields().layout; }
   TensorOptions options() const { return TensorOptions(dtype()).device(device()).layout(layout()); }
+
+  /// Whether the layout is `kSparse`, which is only one of the sparse layouts.
+  bool is_sparse() const { return layout() == kSparse; }
+  bool is_sparse_csr() const { return layout() == kSparseCsr; }
+  /// The number of entries that a sparse tensor stores, in each matrix if it has a batch of them.
+  std::int64_t _nnz() const;
+  /// The dimensions that indices stand for, and the trailing ones that each entry stores in full.
+  std::int64_t sparse_dim() const;
+  std::int64_t dense_dim() const;
+  /// Whether a `kSparse` tensor is known to have sorted indices without repeats.
+  bool is_coalesced() const;
 
   /// Whether the elements are the conjugates, or the negatives, of what is in memory.
   bool is_conj() const { return fields().conj; }
@@ -219,6 +231,9 @@ class RUSHLIGHT_API Tensor {
   // A template, so that `to("cuda")` is not ambiguous.
   template <std::same_as<TensorOptions> Options>
   Tensor to(const Options& options, bool non_blocking = false, bool copy = false) const {
+    if (options.layout_opt().value_or(layout()) != layout()) {
+      detail::throw_wrong_layout(layout(), options.layout());
+    }
     return to(options.device_opt(), options.dtype_opt(), non_blocking, copy);
   }
 
@@ -234,6 +249,11 @@ class RUSHLIGHT_API Tensor {
 
   const detail::TensorFields& fields() const {
     if (fields_ == nullptr) detail::throw_undefined_tensor();
+    return *fields_;
+  }
+
+  const detail::TensorFields& strided_fields() const {
+    if (layout() != kStrided) detail::throw_wrong_layout(layout(), kStrided);
     return *fields_;
   }
 

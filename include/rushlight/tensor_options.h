@@ -3,16 +3,25 @@
 #include <concepts>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "rushlight/device.h"
 #include "rushlight/devices.h"
 #include "rushlight/dtype.h"
+#include "rushlight/export.h"
 
 namespace rushlight {
 
-/// How a tensor's elements are stored.
-enum class Layout : std::uint8_t { Strided };
+/// How a tensor's elements are stored: all of them, or some with their coordinates, by compressed
+/// rows or by compressed columns.
+enum class Layout : std::uint8_t { Strided, Sparse, SparseCsr, SparseCsc };
 inline constexpr Layout kStrided = Layout::Strided;
+inline constexpr Layout kSparse = Layout::Sparse;
+inline constexpr Layout kSparseCsr = Layout::SparseCsr;
+inline constexpr Layout kSparseCsc = Layout::SparseCsc;
+
+/// Its name in Python, such as "sparse_coo".
+RUSHLIGHT_API std::string_view to_string(Layout layout);
 
 /// The order of a dense tensor's dimensions in memory. `Preserve` asks a copy for its source's.
 enum class MemoryFormat : std::uint8_t { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
@@ -40,7 +49,7 @@ class TensorOptions {
   [[nodiscard]] TensorOptions device(DeviceType type, int index) const {
     return device(Device(type, index));
   }
-  [[nodiscard]] constexpr TensorOptions layout(Layout layout) const {
+  [[nodiscard]] constexpr TensorOptions layout(std::optional<Layout> layout) const {
     TensorOptions changed = *this;
     changed.layout_ = layout;
     return changed;
@@ -54,16 +63,17 @@ class TensorOptions {
 
   ScalarType dtype() const { return dtype_ ? *dtype_ : get_default_dtype(); }
   Device device() const { return device_ ? *device_ : get_default_device(); }
-  constexpr Layout layout() const { return layout_; }
+  constexpr Layout layout() const { return layout_.value_or(kStrided); }
   constexpr bool requires_grad() const { return requires_grad_; }
 
   constexpr std::optional<ScalarType> dtype_opt() const { return dtype_; }
   constexpr std::optional<Device> device_opt() const { return device_; }
+  constexpr std::optional<Layout> layout_opt() const { return layout_; }
 
  private:
   std::optional<ScalarType> dtype_;
   std::optional<Device> device_;
-  Layout layout_ = kStrided;
+  std::optional<Layout> layout_;
   bool requires_grad_ = false;
 };
 

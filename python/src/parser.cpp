@@ -100,6 +100,7 @@ const char* description_of(Type type) {
     case Type::OptionsDType: return "a dtype";
     case Type::OptionalDevice:
     case Type::OptionsDevice: return "a device";
+    case Type::OptionalLayout:
     case Type::OptionsLayout: return "a layout";
     case Type::Bool:
     case Type::OptionalBool:
@@ -244,6 +245,7 @@ bool Parser::convert_optional(Argument& argument, Type type, PyObject* object) {
     case Type::OptionalDType: return store_optional(argument, as_dtype(object));
     case Type::OptionalDevice: return store_optional(argument, read_device(object));
     case Type::OptionalMemoryFormat: return store_optional(argument, as_memory_format(object));
+    case Type::OptionalLayout: return store_optional(argument, as_layout(object));
     case Type::OptionalGenerator: return store_optional(argument, as_generator(object));
     case Type::OptionalIntList:
       std::construct_at(&argument, OptionalIntArrayRef());
@@ -266,11 +268,9 @@ bool Parser::convert_options(Type type, PyObject* object) {
     case Type::OptionsDevice:
       options = options.device(read_device(object));
       return options.device_opt().has_value();
-    case Type::OptionsLayout: {
-      const std::optional<Layout> layout = as_layout(object);
-      if (layout) options = options.layout(*layout);
-      return layout.has_value();
-    }
+    case Type::OptionsLayout:
+      options = options.layout(as_layout(object));
+      return options.layout_opt().has_value();
     case Type::RequiresGrad:
       options = options.requires_grad(object == Py_True);
       return PyBool_Check(object);

@@ -48,6 +48,7 @@ union Argument {
   constexpr Argument(std::optional<ScalarType> value) : OptionalDType(value) {}
   constexpr Argument(std::optional<Device> value) : OptionalDevice(value) {}
   constexpr Argument(std::optional<MemoryFormat> value) : OptionalMemoryFormat(value) {}
+  constexpr Argument(std::optional<Layout> value) : OptionalLayout(value) {}
   constexpr Argument(OptionalRef<Generator> value) : OptionalGenerator(value) {}
 
   Unset unset;
@@ -73,6 +74,7 @@ union Argument {
   std::optional<ScalarType> OptionalDType;
   std::optional<Device> OptionalDevice;
   std::optional<MemoryFormat> OptionalMemoryFormat;
+  std::optional<Layout> OptionalLayout;
   OptionalRef<Generator> OptionalGenerator;
 };
 

@@ -34,7 +34,7 @@ constexpr const char* kMemoryFormatNames[] = {"contiguous_format", "preserve_for
 
 std::array<nb::handle, std::size(kMemoryFormatNames)> memory_format_objects;
 std::array<nb::handle, kDTypeCount> dtype_objects;
-nb::handle strided_object;
+std::array<nb::handle, static_cast<std::size_t>(kSparseCsc) + 1> layout_objects;
 nb::handle device_type;
 
 /// The default devices that `with device:` blocks of this thread will restore.
@@ -79,12 +79,16 @@ void bind_dtype(nb::module_& module) {
 }
 
 void bind_layout(nb::module_& module) {
+  const auto name = [](LayoutObject self) { return std::string(to_string(self.value)); };
   nb::class_<LayoutObject>(module, "layout", "How a tensor's elements are stored.", nb::is_final())
-      .def("__repr__", [](LayoutObject) { return "torch.strided"; })
-      .def("__reduce__", [](LayoutObject) { return "strided"; })
+      .def("__repr__", [name](LayoutObject self) { return "torch." + name(self); })
+      .def("__reduce__", name)
       .attr("__module__") = "rushlight";
-  strided_object = nb::cast(LayoutObject{kStrided}).release();
-  module.attr("strided") = strided_object;
+  for (std::size_t index = 0; index < layout_objects.size(); ++index) {
+    const LayoutObject layout{static_cast<Layout>(index)};
+    layout_objects[index] = nb::cast(layout, nb::rv_policy::copy).release();
+    module.attr(name(layout).c_str()) = layout_objects[index];
+  }
 }
 
 void bind_memory_format(nb::module_& module) {
@@ -210,7 +214,10 @@ Device require_device_of(DeviceType type, nb::handle object) {
 }
 
 std::optional<Layout> as_layout(nb::handle object) {
-  return object.is(strided_object) ? std::optional(kStrided) : std::nullopt;
+  for (std::size_t index = 0; index < layout_objects.size(); ++index) {
+    if (object.is(layout_objects[index])) return static_cast<Layout>(index);
+  }
+  return std::nullopt;
 }
 
 std::optional<MemoryFormat> as_memory_format(nb::handle object) {
@@ -236,7 +243,9 @@ nb::object dtype_object(ScalarType dtype) {
 
 nb::object device_object(Device device) { return nb::cast(device, nb::rv_policy::copy); }
 
-nb::object layout_object(Layout /*layout*/) { return nb::borrow(strided_object); }
+nb::object layout_object(Layout layout) {
+  return nb::borrow(layout_objects[static_cast<int>(layout)]);
+}
 
 void bind_types(nb::module_& module) {
   bind_dtype(module);

@@ -7,12 +7,13 @@
 
 namespace rushlight::autograd {
 
-/// Where a tensor's elements lie in its storage, and how they are read.
+/// Where a tensor's elements lie in its storage, and how they are read. Of a sparse tensor it
+/// has the sizes and the dtype.
 struct MemoryLayout {
   explicit MemoryLayout(const Tensor& tensor)
       : sizes(tensor.sizes()),
-        strides(tensor.strides()),
-        offset(tensor.storage_offset()),
+        strides(tensor.layout() == kStrided ? tensor.strides() : IntArrayRef()),
+        offset(tensor.layout() == kStrided ? tensor.storage_offset() : 0),
         dtype(tensor.dtype()),
         conj(tensor.is_conj()),
         neg(tensor.is_neg()) {}

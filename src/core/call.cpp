@@ -1,6 +1,15 @@
 #include "core/call.h"
 
+#include <algorithm>
+#include <string_view>
+
+#include "core/fail.h"
+
 namespace rushlight {
+
+bool has_sparse(TensorList tensors) {
+  return std::ranges::any_of(tensors, [](const Tensor& tensor) { return has_sparse(tensor); });
+}
 
 TensorList Call::tensors(std::size_t position) const {
   using Type = ParameterType;
@@ -12,6 +21,20 @@ TensorList Call::tensors(std::size_t position) const {
     case Type::OptionalOperand: return tensors_in(argument<std::optional<Operand>>(position));
     default: return {};
   }
+}
+
+void refuse_sparse(const Call& call) {
+  Layout asked_for = kStrided;
+  for (std::size_t position = 0; position < call.info.parameters.size(); ++position) {
+    const auto [name, type] = call.info.parameters[position];
+    if (type == ParameterType::Options) asked_for = call.argument<TensorOptions>(position).layout();
+    for (const Tensor& tensor : call.tensors(position)) {
+      if (!has_sparse(tensor)) continue;
+      fail<NotImplementedError>("{} has layout {}; expected strided, as to_dense() gives",
+                                name == std::string_view("self") ? "input" : name, tensor.layout());
+    }
+  }
+  fail<NotImplementedError>("layout is {}; expected strided, and then to_sparse()", asked_for);
 }
 
 std::vector<const Tensor*> addresses_of(const std::vector<Tensor>& tensors) {

@@ -40,6 +40,20 @@ inline TensorList tensors_in(const std::optional<Operand>& operand) {
   return operand ? tensors_in(*operand) : TensorList();
 }
 
+/// Whether an argument holds, or asks for, a tensor of any sparse layout.
+inline bool has_sparse(const Tensor& tensor) {
+  return tensor.defined() && tensor.layout() != kStrided;
+}
+inline bool has_sparse(const Operand& operand) {
+  return operand.is_tensor() && has_sparse(operand.tensor());
+}
+inline bool has_sparse(const std::optional<Operand>& operand) {
+  return operand && has_sparse(*operand);
+}
+inline bool has_sparse(OptionalRef<Tensor> tensor) { return tensor && has_sparse(*tensor); }
+inline bool has_sparse(const TensorOptions& options) { return options.layout() != kStrided; }
+bool has_sparse(TensorList tensors);
+
 struct Call {
   template <class T>
   const T& argument(std::size_t position) const {
@@ -52,6 +66,9 @@ struct Call {
   /// The address of each argument, whose type `info.parameters` tells.
   const void* const* arguments;
 };
+
+/// Throws an error that names the sparse argument of an operator that takes none.
+[[noreturn, gnu::cold]] void refuse_sparse(const Call& call);
 
 std::vector<const Tensor*> addresses_of(const std::vector<Tensor>& tensors);
 

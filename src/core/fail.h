@@ -18,6 +18,7 @@
 #include "rushlight/dtype.h"
 #include "rushlight/error.h"
 #include "rushlight/scalar.h"
+#include "rushlight/tensor_options.h"
 
 namespace rushlight {
 
@@ -59,6 +60,8 @@ struct fmt::formatter<rushlight::DeviceType> : rushlight::ToStringFormatter<rush
 };
 template <>
 struct fmt::formatter<rushlight::Device> : rushlight::ToStringFormatter<rushlight::Device> {};
+template <>
+struct fmt::formatter<rushlight::Layout> : rushlight::ToStringFormatter<rushlight::Layout> {};
 template <>
 struct fmt::formatter<rushlight::Scalar> : rushlight::ToStringFormatter<rushlight::Scalar> {};
 template <>

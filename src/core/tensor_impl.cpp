@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "core/modes.h"
+#include "core/sparse_parts.h"
 #include "rushlight/binding.h"
 
 namespace rushlight {
@@ -20,6 +21,18 @@ Tensor TensorImpl::make(StorageRef storage, Device device, ScalarType dtype, Int
   impl->dtype = dtype;
   impl->storage_offset = offset;
   impl->set_geometry(sizes, strides);
+  return tensor;
+}
+
+Tensor TensorImpl::make_sparse(Layout layout, IntArrayRef sizes,
+                               std::shared_ptr<const SparseParts> parts) {
+  const TensorImpl& values = of(parts->values);
+  Tensor tensor =
+      make(values.storage_, values.device, values.dtype, sizes, DimVector(sizes.size(), 0), 0);
+  TensorImpl& impl = of(tensor);
+  impl.layout = layout;
+  impl.contiguous = false;
+  impl.sparse_parts_ = std::move(parts);
   return tensor;
 }
 
@@ -50,7 +63,10 @@ void TensorImpl::set_base(const Tensor& source) {
 
 void TensorImpl::take_elements_of(const Tensor& source) {
   const TensorImpl& from = of(source);
-  set_geometry(source.sizes(), source.strides());
+  set_geometry(source.sizes(), {from.strides, from.rank});
+  contiguous = from.contiguous;
+  layout = from.layout;
+  sparse_parts_ = from.sparse_parts_;
   storage_offset = from.storage_offset;
   device = from.device;
   dtype = from.dtype;
@@ -99,7 +115,11 @@ void TensorImpl::detach_wrapper() {
 
 const Tensor& Tensor::_base() const { return TensorImpl::of(*this).base(); }
 
-std::int64_t Tensor::_version() const { return TensorImpl::of(*this).storage()->version(); }
+std::int64_t Tensor::_version() const {
+  const TensorImpl& impl = TensorImpl::of(*this);
+  const std::int64_t of_indices = impl.sparse_parts() ? impl.sparse_parts()->index_version() : 0;
+  return impl.storage()->version() + of_indices;
+}
 
 void* Tensor::data_ptr() const { return TensorImpl::of(*this).data(); }
 
@@ -123,6 +143,11 @@ void throw_undefined_tensor() { fail("got an undefined tensor; expected one that
 void throw_bad_dimension(std::int64_t dim, std::int64_t rank) {
   if (rank == 0) fail<IndexError>("dimension {} is out of range; the tensor has none", dim);
   fail<IndexError>("dimension {} is out of range; expected {} to {}", dim, -rank, rank - 1);
+}
+
+void throw_wrong_layout(Layout given, Layout expected) {
+  fail<NotImplementedError>("the tensor has layout {}; expected {}, as {} gives", given, expected,
+                            expected == kStrided ? "to_dense()" : "to_sparse(layout=...)");
 }
 
 void set_wrapper_hooks(WrapperHooks hooks) { wrapper_hooks = hooks; }

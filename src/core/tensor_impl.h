@@ -13,6 +13,7 @@ namespace rushlight {
 namespace autograd {
 struct TensorState;
 }
+struct SparseParts;
 
 /// What a `Tensor` handle points to.
 class TensorImpl : public detail::TensorFields {
@@ -20,6 +21,9 @@ class TensorImpl : public detail::TensorFields {
   /// The caller vouches that the sizes are checked and that the tensor lies inside its storage.
   static Tensor make(StorageRef storage, Device device, ScalarType dtype, IntArrayRef sizes,
                      IntArrayRef strides, std::int64_t offset);
+  /// Its dtype, device and storage are those of the values; core/sparse_parts.h has the rest.
+  static Tensor make_sparse(Layout layout, IntArrayRef sizes,
+                            std::shared_ptr<const SparseParts> parts);
 
   /// Throws if the tensor is undefined.
   static TensorImpl& of(const Tensor& tensor) {
@@ -31,11 +35,15 @@ class TensorImpl : public detail::TensorFields {
   TensorImpl& operator=(const TensorImpl&) = delete;
 
   const StorageRef& storage() const { return storage_; }
-  /// The first element; null if there is none.
+  /// The first element; null if there is none. Throws for a sparse tensor.
   std::byte* data() const {
+    if (layout != kStrided) detail::throw_wrong_layout(layout, kStrided);
     std::byte* start = storage_->data();
     return start == nullptr || numel == 0 ? nullptr : start + storage_offset * element_size(dtype);
   }
+
+  /// Null for a strided tensor.
+  const std::shared_ptr<const SparseParts>& sparse_parts() const { return sparse_parts_; }
 
   /// The arguments must not be this tensor's own.
   void set_geometry(IntArrayRef new_sizes, IntArrayRef new_strides);
@@ -82,6 +90,7 @@ class TensorImpl : public detail::TensorFields {
   void* wrapper_ = nullptr;
   StorageRef storage_;
   Tensor base_;
+  std::shared_ptr<const SparseParts> sparse_parts_;
   /// The sizes, then the strides.
   SmallVector<std::int64_t, 2 * kInlineRank> geometry_;
 };

@@ -49,6 +49,9 @@ Tensor restride(const Tensor& source, IntArrayRef sizes, IntArrayRef strides, st
 }
 
 Tensor alias(const Tensor& source) {
+  if (const auto& parts = TensorImpl::of(source).sparse_parts()) {
+    return TensorImpl::make_sparse(source.layout(), source.sizes(), parts);
+  }
   return restride(source, source.sizes(), source.strides(), source.storage_offset());
 }
 

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "rushlight/tensor.h"
+
+namespace rushlight {
+
+/// The strided tensors that a sparse one consists of. They share memory with the user's tensors but
+/// never a handle, so their shapes hold for good, whereas their elements may be overwritten.
+struct SparseParts {
+  /// Counts the writes to the indices.
+  std::int64_t index_version() const {
+    return indices._version() + (starts.defined() ? starts._version() : 0);
+  }
+
+  /// In a compressed layout, where each row or column begins: (*batch, count + 1).
+  Tensor starts;
+  /// (sparse dimensions, entries), or in a compressed layout (*batch, entries).
+  Tensor indices;
+  /// (*batch, entries, *dense dimensions).
+  Tensor values;
+  bool is_coalesced = false;
+};
+
+/// Throws for a strided tensor.
+const SparseParts& parts_of(const Tensor& sparse);
+
+}  // namespace rushlight
