@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from bench.rows import Array
-from bench.speed import DEVICES, Side, sides_on
+from bench.row import Array
+from bench.sides import DEVICES, Side, sides_on
 from bench.sweep_cases import CASES, FACTORIES, HEAVY
 from bench.sweep_inputs import INPUTS
 from bench.timing import Contender, Pace, median_seconds, show_seconds

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bench.rows import Array
+from bench.row import Array
 
 
 def _normal(seed: int, *shape: int) -> Array:

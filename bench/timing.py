@@ -21,9 +21,15 @@ class Contender:
     wait: Callable[[], None]  # For the device.
 
 
-def _seconds_per_call(contender: Contender, calls: int) -> float:
+# A call that takes longer needs no warming up, and few rounds.
+_LONG_SECONDS = 0.05
+_ROUNDS_OF_LONG_CALLS = 3
+
+
+def seconds_per_call(contender: Contender, calls: int = 1, *, warm_up: bool = True) -> float:
     work = contender.work
-    work()
+    if warm_up:
+        work()
     contender.wait()
     start = time.perf_counter()
     for _ in range(calls):
@@ -32,21 +38,25 @@ def _seconds_per_call(contender: Contender, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def _calls_per_round(contender: Contender, pace: Pace) -> int:
+def _estimate(contender: Contender, pace: Pace) -> float:
     calls = 1
-    while (seconds := _seconds_per_call(contender, calls)) * calls < pace.round_seconds / 4:
+    while (seconds := seconds_per_call(contender, calls)) * calls < pace.round_seconds / 4:
         calls *= 4
-    return max(1, round(pace.round_seconds / seconds))
+    return seconds
 
 
 def median_seconds(contenders: list[Contender], pace: Pace) -> list[float]:
     """Each one's time per call: the median over rounds of calls that end with one wait."""
-    calls = [_calls_per_round(contender, pace) for contender in contenders]
+    estimates = [_estimate(contender, pace) for contender in contenders]
     times: list[list[float]] = [[] for _ in contenders]
     for _ in range(pace.rounds):
-        for contender, count, measured in zip(contenders, calls, times, strict=True):
+        for contender, estimate, measured in zip(contenders, estimates, times, strict=True):
+            is_long = estimate > _LONG_SECONDS
+            if is_long and len(measured) == _ROUNDS_OF_LONG_CALLS:
+                continue
             time.sleep(pace.settle_seconds)
-            measured.append(_seconds_per_call(contender, count))
+            calls = max(1, round(pace.round_seconds / estimate))
+            measured.append(seconds_per_call(contender, calls, warm_up=not is_long))
     return [statistics.median(measured) for measured in times]
 
 
