@@ -18,7 +18,6 @@ struct AssemblyPlan;
 struct CholeskyPlan;
 struct CompactPlan;
 struct EighPlan;
-struct FactoredSystems;
 struct FftPlan;
 struct GatherPlan;
 struct LinearSystems;
@@ -28,6 +27,7 @@ struct QrPlan;
 struct RandomPlan;
 struct ReducePlan;
 struct ReflectorPlan;
+struct RowOrder;
 struct RowPlan;
 struct RunPlan;
 struct SampledProduct;
@@ -91,7 +91,7 @@ class Backend {
   virtual bool factor_lu(const LuPlan& plan) = 0;
   virtual bool factor_cholesky(const CholeskyPlan& plan) = 0;
 
-  virtual void solve_factored(const FactoredSystems& systems) = 0;
+  virtual void order_rows(const RowOrder& order) = 0;
   virtual void solve_triangular(const TriangularSystems& systems) = 0;
   virtual void factor_qr(const QrPlan& plan) = 0;
   virtual void apply_reflectors(const ReflectorPlan& plan) = 0;

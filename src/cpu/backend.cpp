@@ -105,9 +105,7 @@ class CpuBackend final : public Backend {
 
   bool factor_lu(const LuPlan&) override { fail<NotImplementedError>("no kernel yet"); }
 
-  void solve_factored(const FactoredSystems&) override {
-    fail<NotImplementedError>("no kernel yet");
-  }
+  void order_rows(const RowOrder&) override { fail<NotImplementedError>("no kernel yet"); }
 
   bool factor_cholesky(const CholeskyPlan&) override { fail<NotImplementedError>("no kernel yet"); }
 

@@ -116,9 +116,7 @@ bool GpuBackend::solve(const LinearSystems& systems) { return gpu::solve(*this, 
 
 bool GpuBackend::factor_lu(const LuPlan&) { fail<NotImplementedError>("no kernel yet"); }
 
-void GpuBackend::solve_factored(const FactoredSystems&) {
-  fail<NotImplementedError>("no kernel yet");
-}
+void GpuBackend::order_rows(const RowOrder&) { fail<NotImplementedError>("no kernel yet"); }
 
 bool GpuBackend::factor_cholesky(const CholeskyPlan&) {
   fail<NotImplementedError>("no kernel yet");

@@ -82,7 +82,7 @@ class GpuBackend : public Backend {
   void matrix_product(const MatrixProduct& product) override;
   bool solve(const LinearSystems& systems) override;
   bool factor_lu(const LuPlan& plan) override;
-  void solve_factored(const FactoredSystems& systems) override;
+  void order_rows(const RowOrder& order) override;
   bool factor_cholesky(const CholeskyPlan& plan) override;
   void solve_triangular(const TriangularSystems& systems) override;
   void factor_qr(const QrPlan& plan) override;
