@@ -10,6 +10,7 @@
 
 #include "core/backend.h"
 #include "core/function_ref.h"
+#include "core/plan_cache.h"
 #include "gpu/fault_log.h"
 #include "gpu/kernel_cache.h"
 #include "gpu/runtime.h"
@@ -40,6 +41,7 @@ class GpuBackend : public Backend {
   Runtime& runtime() const { return *runtime_; }
   const Limits& limits() const { return limits_; }
   const FaultLog& faults() const { return faults_; }
+  PlanCache& plans() { return plans_; }
   /// The calling thread's.
   StreamId stream() const { return current_stream(device()); }
 
@@ -102,6 +104,7 @@ class GpuBackend : public Backend {
   CachingAllocator allocator_;
   KernelCache kernels_;
   FaultLog faults_;
+  PlanCache plans_;
 };
 
 }  // namespace rushlight::gpu

@@ -1,0 +1,37 @@
+#include "core/plan_cache.h"
+
+#include <iterator>
+
+namespace rushlight {
+
+std::shared_ptr<PlanCache::Entry> PlanCache::use(const void* type, const Key& key) {
+  for (auto slot = slots_.begin(); slot != slots_.end(); ++slot) {
+    if (slot->type != type || slot->key != key) continue;
+    slots_.splice(slots_.begin(), slots_, slot);
+    return slot->entry;
+  }
+  return nullptr;
+}
+
+std::shared_ptr<PlanCache::Entry> PlanCache::find_or_make(
+    const void* type, const Key& key, FunctionRef<std::shared_ptr<Entry>()> make) {
+  std::unique_lock search(mutex_);
+  if (std::shared_ptr<Entry> found = use(type, key)) return found;
+  search.unlock();
+
+  std::shared_ptr<Entry> made = make();
+  if (made->bytes() > kMaxBytes) return made;
+  // Destroying an entry may wait for its device, so that happens once the lock is given up.
+  std::list<Slot> dropped;
+  const std::lock_guard lock(mutex_);
+  if (std::shared_ptr<Entry> found = use(type, key)) return found;
+  slots_.push_front({type, key, made});
+  bytes_ += made->bytes();
+  while (slots_.size() > kMaxEntries || bytes_ > kMaxBytes) {
+    bytes_ -= slots_.back().entry->bytes();
+    dropped.splice(dropped.end(), slots_, std::prev(slots_.end()));
+  }
+  return made;
+}
+
+}  // namespace rushlight
