@@ -1,6 +1,6 @@
 #pragma once
 
-// Runs the kernels of cpu/small_matrices.h over a batch of tensors.
+// Runs a `LaneKernel` over a batch of tensors.
 
 #include <cstdint>
 
@@ -10,6 +10,7 @@
 
 namespace rushlight::cpu {
 
+/// The tensor is undefined, or has a shape that `geometry_of` reads.
 Matrices matrices_of(const Tensor& tensor);
 
 /// What one member of a batch takes.
@@ -19,7 +20,18 @@ struct MemberCost {
 };
 
 /// Calls `body` from the pool's threads, on ranges that fill the lanes, each with its own scratch.
-void for_lane_ranges(std::int64_t batch, int lanes, ScalarType dtype, MemberCost cost,
-                     FunctionRef<void(std::int64_t begin, std::int64_t end, void* scratch)> body);
+/// Returns whether any call did.
+bool for_lane_ranges(std::int64_t batch, int lanes, ScalarType dtype, MemberCost cost,
+                     FunctionRef<bool(std::int64_t begin, std::int64_t end, void* scratch)> body);
+
+/// Returns whether a member failed.
+template <class Work>
+bool run_in_lanes(const LaneKernel<Work>& kernel, const Work& work, std::int64_t batch,
+                  ScalarType dtype, MemberCost cost) {
+  return for_lane_ranges(batch, kernel.lanes, dtype, cost,
+                         [&](std::int64_t begin, std::int64_t end, void* scratch) {
+                           return kernel.run(work, begin, end, scratch);
+                         });
+}
 
 }  // namespace rushlight::cpu

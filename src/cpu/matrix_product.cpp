@@ -4,10 +4,12 @@
 
 #include "core/blas_product.h"
 #include "core/dtypes.h"
+#include "core/matrices.h"
 #include "core/widened_product.h"
 #include "cpu/blas.h"
 #include "cpu/dot_products.h"
 #include "cpu/lane_batch.h"
+#include "cpu/small_products.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -70,7 +72,7 @@ void gemm(const BlasProduct& product) {
   });
 }
 
-void multiply_in_lanes(const MatrixProduct& product, const SmallMatrixKernels& kernels) {
+void multiply_in_lanes(const MatrixProduct& product, const LaneKernel<SmallProducts>& kernel) {
   const ScalarType dtype = product.out.dtype();
   std::complex<double> alpha;
   std::complex<double> beta;
@@ -79,17 +81,14 @@ void multiply_in_lanes(const MatrixProduct& product, const SmallMatrixKernels& k
   const SmallProducts small{.out = matrices_of(product.out),
                             .a = matrices_of(product.a),
                             .b = matrices_of(product.b),
-                            .bias = product.bias.defined() ? matrices_of(product.bias) : Matrices(),
+                            .bias = matrices_of(product.bias),
                             .alpha = &alpha,
                             .beta = &beta};
   const int m = small.a.rows;
   const int k = small.a.columns;
   const int n = small.b.columns;
-  for_lane_ranges(product.out.size(kBatchDim), kernels.lanes, dtype,
-                  {.scratch_entries = m * k + k * n + m * n, .multiplications = m * n * k},
-                  [&](std::int64_t begin, std::int64_t end, void* scratch) {
-                    kernels.multiply(small, begin, end, scratch);
-                  });
+  run_in_lanes(kernel, small, product.out.size(kBatchDim), dtype,
+               {.scratch_entries = m * k + k * n + m * n, .multiplications = m * n * k});
 }
 
 /// Lanes win while moving the matrices into them costs less than a call to the BLAS for each.
@@ -119,9 +118,9 @@ void matrix_product(const MatrixProduct& product) {
     return;
   }
   const bool is_integral = kind_of(out.dtype()) == NumberKind::Integer;
-  const SmallMatrixKernels kernels = RUSHLIGHT_CHOSEN(small_matrix_kernels)(out.dtype());
-  if (!is_integral && suits_lanes(product, kernels.lanes)) {
-    multiply_in_lanes(product, kernels);
+  const auto kernel = RUSHLIGHT_CHOSEN(small_product_kernel)(out.dtype());
+  if (!is_integral && suits_lanes(product, kernel.lanes)) {
+    multiply_in_lanes(product, kernel);
   } else if (is_integral || suits_dots(product)) {
     multiply_by_dots(product);
   } else {

@@ -1,6 +1,7 @@
 #pragma once
 
-// Linear algebra with a whole matrix in each SIMD lane.
+// Linear algebra with a whole matrix in each SIMD lane. A family describes its work in a struct of
+// `Matrices`, has its `LaneKernel` in cpu/simd, and runs that through cpu/lane_batch.h.
 
 #include <cstddef>
 #include <cstdint>
@@ -12,6 +13,7 @@ namespace rushlight::cpu {
 
 /// A tensor of shape [batch, rows, columns], as code for one instruction set may see it.
 struct Matrices {
+  /// Null for an optional tensor that is absent.
   std::byte* data = nullptr;
   /// In elements.
   std::int64_t batch_stride = 0;
@@ -22,33 +24,15 @@ struct Matrices {
   bool conj = false;
 };
 
-struct SmallSystems {
-  Matrices x;
-  Matrices a;
-  Matrices b;
-  std::int32_t* info = nullptr;
-};
-
-struct SmallProducts {
-  Matrices out;
-  Matrices a;
-  Matrices b;
-  /// Its data is null if there is none.
-  Matrices bias;
-  /// One element each.
-  const void* alpha = nullptr;
-  const void* beta = nullptr;
-};
-
-/// Each function works on the members from `begin` up to `end`. Its `scratch` is aligned for
-/// vectors, and has room for the inputs of as many members as there are lanes.
-struct SmallMatrixKernels {
+template <class Work>
+struct LaneKernel {
   int lanes;
-  /// Returns whether a member is singular.
-  bool (*solve)(const SmallSystems&, std::int64_t begin, std::int64_t end, void* scratch);
-  void (*multiply)(const SmallProducts&, std::int64_t begin, std::int64_t end, void* scratch);
+  /// Works on the members from `begin` up to `end`, and returns whether one of them failed. The
+  /// `scratch` is aligned for vectors.
+  bool (*run)(const Work& work, std::int64_t begin, std::int64_t end, void* scratch);
 };
 
-RUSHLIGHT_FOR_EACH_SET(SmallMatrixKernels small_matrix_kernels(ScalarType dtype));
+template <class Work>
+LaneKernel(int, bool (*)(const Work&, std::int64_t, std::int64_t, void*)) -> LaneKernel<Work>;
 
 }  // namespace rushlight::cpu

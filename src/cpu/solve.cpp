@@ -1,13 +1,13 @@
 #include "cpu/solve.h"
 
 #include <algorithm>
-#include <atomic>
 #include <limits>
 #include <vector>
 
 #include "core/matrices.h"
 #include "cpu/blas.h"
 #include "cpu/lane_batch.h"
+#include "cpu/small_lu.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -16,21 +16,16 @@ std::int64_t multiplications_in_solve(std::int64_t n, std::int64_t right_sides) 
   return n * n * (n / 3 + right_sides);
 }
 
-bool solve_in_lanes(const LinearSystems& systems, const SmallMatrixKernels& kernels) {
+bool solve_in_lanes(const LinearSystems& systems, const LaneKernel<SmallSystems>& kernel) {
   const SmallSystems small{.x = matrices_of(systems.x),
                            .a = matrices_of(systems.a),
                            .b = matrices_of(systems.b),
                            .info = systems.info.data_ptr<std::int32_t>()};
   const int n = small.b.rows;
   const int k = small.b.columns;
-  std::atomic<bool> singular = false;
-  for_lane_ranges(
-      systems.x.size(kBatchDim), kernels.lanes, systems.x.dtype(),
-      {.scratch_entries = n * (n + k), .multiplications = multiplications_in_solve(n, k)},
-      [&](std::int64_t begin, std::int64_t end, void* scratch) {
-        if (kernels.solve(small, begin, end, scratch)) singular = true;
-      });
-  return singular;
+  return run_in_lanes(
+      kernel, small, systems.x.size(kBatchDim), systems.x.dtype(),
+      {.scratch_entries = n * (n + k), .multiplications = multiplications_in_solve(n, k)});
 }
 
 /// Overwrites the column-major `a` by its factors and `b` by the solution. Returns LAPACK's info.
@@ -95,9 +90,9 @@ bool suits_lanes(const LinearSystems& systems, int lanes) {
 }  // namespace
 
 bool solve(const LinearSystems& systems) {
-  const SmallMatrixKernels kernels = RUSHLIGHT_CHOSEN(small_matrix_kernels)(systems.x.dtype());
-  return suits_lanes(systems, kernels.lanes) ? solve_in_lanes(systems, kernels)
-                                             : solve_with_lapack(systems);
+  const auto kernel = RUSHLIGHT_CHOSEN(small_solve_kernel)(systems.x.dtype());
+  return suits_lanes(systems, kernel.lanes) ? solve_in_lanes(systems, kernel)
+                                            : solve_with_lapack(systems);
 }
 
 }  // namespace rushlight::cpu

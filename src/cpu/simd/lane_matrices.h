@@ -3,6 +3,7 @@
 // Moves matrices between memory, where each lies by itself, and vectors that hold one entry of
 // many.
 
+#include <complex>
 #include <cstdint>
 #include <type_traits>
 
@@ -174,5 +175,43 @@ class LaneMatrices {
   const Matrices& matrices_;
   Real* members_[kLanes<T>];
 };
+
+/// One element in every lane.
+template <class T>
+RUSHLIGHT_INLINE LanesOf<T> broadcast(const void* element) {
+  using Real = decltype(std::real(T()));
+  const auto* parts = static_cast<const Real*>(element);
+  if constexpr (std::is_same_v<T, Real>) {
+    return parts[0];
+  } else {
+    return {parts[0], parts[1]};
+  }
+}
+
+/// Stores an integer for each member from `first` on, and returns whether any is not zero.
+template <class Integer>
+RUSHLIGHT_INLINE bool store_info(std::int32_t* info, std::int64_t first, std::int64_t end,
+                                 Vector<Integer> positions) {
+  Integer lanes[kLanes<Integer>];
+  store(lanes, positions);
+  for (int lane = 0; lane < kLanes<Integer> && first + lane < end; ++lane) {
+    info[first + lane] = static_cast<std::int32_t>(lanes[lane]);
+  }
+  return (positions != Integer{0}).any();
+}
+
+/// `function_for(std::type_identity<T>())` gives the kernel's function for the element type `T`.
+template <class FunctionFor>
+RUSHLIGHT_INLINE auto choose_lane_kernel(ScalarType dtype, FunctionFor function_for) {
+  const auto kernel = [&]<class T>(std::type_identity<T> type) {
+    return LaneKernel{kLanes<T>, function_for(type)};
+  };
+  switch (dtype) {
+    case kFloat: return kernel(std::type_identity<float>());
+    case kDouble: return kernel(std::type_identity<double>());
+    case kComplexFloat: return kernel(std::type_identity<std::complex<float>>());
+    default: return kernel(std::type_identity<std::complex<double>>());
+  }
+}
 
 }  // namespace rushlight::cpu::RUSHLIGHT_SET

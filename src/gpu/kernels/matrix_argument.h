@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "core/matrices.h"
+#include "core/matrix_geometry.h"
 #include "gpu/builder.h"
 #include "math/pivot.h"
 
@@ -16,17 +18,21 @@ namespace rushlight::gpu {
 template <class T>
 inline constexpr int kVectorLength = kVectorBytes / sizeof(T);
 
-/// A tensor of shape [batch, rows, columns]. `T` is const for an input.
+/// A tensor with a shape that `geometry_of` reads, or an undefined one that the kernel leaves
+/// alone. `T` is const for an input.
 template <class T>
 class MatricesArgument {
  public:
   MatricesArgument() = default;
-  MatricesArgument(const Tensor& matrices)
-      : data_(matrices.data_ptr()),
-        batch_stride_(matrices.stride(kBatchDim)),
-        row_stride_(matrices.stride(kRowDim)),
-        column_stride_(matrices.stride(kColumnDim)),
-        conj_(matrices.is_conj()) {}
+  MatricesArgument(const Tensor& matrices) {
+    if (!matrices.defined()) return;
+    const MatrixGeometry geometry = geometry_of(matrices);
+    data_ = matrices.data_ptr();
+    batch_stride_ = geometry.batch_stride;
+    row_stride_ = geometry.row_stride;
+    column_stride_ = geometry.column_stride;
+    conj_ = matrices.is_conj();
+  }
 
   Pointer<T> at(U32 member, U32 row, U32 column) const {
     return data_() + (cast<std::uint64_t>(member) * batch_stride_() +
@@ -74,6 +80,15 @@ std::vector<V> load_runs(const Shared<V>& memory, U32 first, int count, int run)
     for (const V& value : memory.load_run(first + i, run)) values.push_back(value);
   }
   return values;
+}
+
+/// Writes numbers, a multiple of `run`, in accesses of that many.
+template <class V>
+void store_runs(const Shared<V>& memory, U32 first, std::type_identity_t<std::span<const V>> values,
+                int run) {
+  for (std::size_t i = 0; i < values.size(); i += run) {
+    memory.store_run(first + i, values.subspan(i, run));
+  }
 }
 
 /// The present values of variables.

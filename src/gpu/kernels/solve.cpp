@@ -1,9 +1,7 @@
 #include "gpu/kernels/solve.h"
 
-#include <memory>
-
 #include "core/matrices.h"
-#include "gpu/builder.h"
+#include "gpu/kernels/failures.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -37,16 +35,8 @@ void queue_solve(GpuBackend& backend, const LinearSystems& systems, std::byte* s
 }  // namespace
 
 bool solve(GpuBackend& backend, const LinearSystems& systems) {
-  if (!systems.checked) {
-    queue_solve(backend, systems, nullptr);
-    return true;
-  }
-  const std::unique_ptr<Signal> singular = backend.runtime().make_signal();
-  queue_solve(backend, systems, singular->device_address());
-  backend.runtime().wait(backend.stream());
-  const bool found = singular->value() != 0;
-  backend.raise_deferred_error();
-  return found;
+  return watch_for_failures(backend, systems.checked,
+                            [&](std::byte* signal) { queue_solve(backend, systems, signal); });
 }
 
 }  // namespace rushlight::gpu

@@ -191,7 +191,7 @@ class TeamSystem {
     const Condition elected = election_.wins(best_merit, running);
     // A store costs the same however few threads make it, so all of a thread's rows share one.
     when(elected, [&] {
-      store_runs(start_of(step), pick(&Row::left, best), layout_.vector_length);
+      store_runs(memory_, start_of(step), pick(&Row::left, best), layout_.vector_length);
       store_right(step, pick(&Row::right, best));
     });
     for (int i = 0; i < layout_.rows_per_thread(); ++i) {
@@ -250,13 +250,8 @@ class TeamSystem {
     return origin_ + layout_.left_elements() + row * layout_.right_sides;
   }
 
-  void store_runs(U32 first, std::span<const Entry> entries, int run) const {
-    for (std::size_t i = 0; i < entries.size(); i += run) {
-      memory_.store_run(first + i, entries.subspan(i, run));
-    }
-  }
   void store_right(U32 row, const std::vector<Entry>& entries) const {
-    store_runs(start_of_right(row), entries, layout_.right_side_run());
+    store_runs(memory_, start_of_right(row), entries, layout_.right_side_run());
   }
   std::vector<Entry> load_right(U32 row) const {
     return load_runs(memory_, start_of_right(row), layout_.right_sides, layout_.right_side_run());

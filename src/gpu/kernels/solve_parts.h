@@ -2,28 +2,16 @@
 
 // What the kernels that solve linear systems have in common.
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "core/plans/linear_algebra.h"
 #include "gpu/backend.h"
+#include "gpu/kernels/failures.h"
 #include "gpu/kernels/matrix_argument.h"
+#include "gpu/kernels/pivot_election.h"
 
 namespace rushlight::gpu {
-
-/// Where a kernel says which members are singular.
-struct InfoArgument {
-  Argument<std::int32_t*> positions;
-  /// May be null.
-  Argument<std::uint32_t*> signal;
-
-  void report(U32 member, I32 position) const {
-    positions().store(member, position);
-    when((position != 0) & (signal().address() != 0), [&] { signal().store(0, 1); });
-  }
-};
 
 /// The arguments of a kernel that factors and solves at once. A job is one member with a few of its
 /// right-hand sides. Each job factors the matrix anew, which costs less than storing the factors.
@@ -83,59 +71,5 @@ template <class Entry>
 void note_pivot(Variable<I32>& info, const math::Pivot<Entry>& pivot, U32 step) {
   info = select(pivot.is_zero() & (info.get() == 0), cast<std::int32_t>(step + 1), info);
 }
-
-/// Finds the thread of a team that has the best pivot. Its position takes the place of the merit's
-/// last bits, so that one word decides; the winner is within a thousandth of the largest.
-class PivotElection {
- public:
-  /// The shared memory that it may take for each thread.
-  static constexpr int kBytesPerThread = 4;
-
-  PivotElection(int team_size, int group_size)
-      : team_size_(team_size),
-        cluster_(device_limits().subgroup_shuffle
-                     ? std::min(team_size, device_limits().subgroup_size)
-                     : 1) {
-    if (cluster_ < team_size) leaders_.emplace(group_size / cluster_);
-  }
-
-  /// The top 31 bits of `math::pivot_merit`, which are zero only for zero.
-  template <class Entry>
-  static U32 merit_of(const Entry& candidate) {
-    Words words;
-    append_words(words, math::pivot_merit(candidate));
-    return words.size() == 1 ? words[0] : words[1] | smaller(words[0], 1);
-  }
-
-  /// At least one thread must be `running`, and a barrier must come between two elections.
-  Condition wins(U32 merit, Condition running) const {
-    const U32 spare = team_size_ - 1;
-    const U32 rounded_up = (smaller(merit, 0x7FFF0000) + spare) & ~spare;
-    const U32 ballot = select(running, rounded_up | (~thread_index() & spare) | 0x80000000, 0);
-    U32 best = ballot;
-    for (int mask = 1; mask < cluster_; mask *= 2) {
-      best = larger(best, shuffle_xor(best, mask, cluster_));
-    }
-    if (leaders_) best = best_of_clusters(best);
-    return ballot == best;
-  }
-
- private:
-  U32 best_of_clusters(U32 best) const {
-    const int clusters = team_size_ / cluster_;
-    when(thread_index() % cluster_ == 0, [&] { leaders_->store(thread_index() / cluster_, best); });
-    team_barrier(team_size_);
-    const U32 first = thread_index() / team_size_ * clusters;
-    for (const U32 other : load_runs(*leaders_, first, clusters, std::min(clusters, 4))) {
-      best = larger(best, other);
-    }
-    return best;
-  }
-
-  int team_size_;
-  /// The threads that can shuffle among themselves.
-  int cluster_;
-  std::optional<Shared<U32>> leaders_;
-};
 
 }  // namespace rushlight::gpu

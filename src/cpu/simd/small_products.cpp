@@ -1,45 +1,11 @@
-#include "cpu/small_matrices.h"
-
-#include <complex>
+#include "cpu/small_products.h"
 
 #include "cpu/simd/lane_matrices.h"
-#include "math/small_solve.h"
+#include "math/bundles.h"
+#include "math/complex.h"
 
 namespace rushlight::cpu::RUSHLIGHT_SET {
 namespace {
-
-template <class T>
-[[gnu::flatten]] bool solve(const SmallSystems& systems, std::int64_t begin, std::int64_t end,
-                            void* scratch) {
-  using System = math::SmallSystem<LanesOf<T>>;
-  const int n = systems.b.rows;
-  const int width = n + systems.b.columns;
-  auto* entries = static_cast<LanesOf<T>*>(scratch);
-  bool singular = false;
-  for (std::int64_t first = begin; first < end; first += kLanes<T>) {
-    LaneMatrices<T>(systems.a, first, end).read(entries, width);
-    LaneMatrices<T>(systems.b, first, end).read(entries + n, width);
-    math::Element<typename System::Index> info[kLanes<T>];
-    store(info, System(entries, n, systems.b.columns).solve());
-    LaneMatrices<T>(systems.x, first, end).write(entries + n, width);
-    for (int lane = 0; lane < kLanes<T> && first + lane < end; ++lane) {
-      systems.info[first + lane] = static_cast<std::int32_t>(info[lane]);
-      singular |= info[lane] != 0;
-    }
-  }
-  return singular;
-}
-
-template <class T>
-RUSHLIGHT_INLINE LanesOf<T> broadcast(const void* element) {
-  using Real = decltype(std::real(T()));
-  const auto* parts = static_cast<const Real*>(element);
-  if constexpr (std::is_same_v<T, Real>) {
-    return parts[0];
-  } else {
-    return {parts[0], parts[1]};
-  }
-}
 
 /// `kCount` neighbouring entries of a row of the product, whose sums do not wait for each other.
 template <int kCount, class Entry, class Finish>
@@ -59,7 +25,7 @@ RUSHLIGHT_INLINE void multiply_strip(const Entry* a_row, const Entry* b, int k, 
 }
 
 template <class T>
-[[gnu::flatten]] void multiply(const SmallProducts& products, std::int64_t begin, std::int64_t end,
+[[gnu::flatten]] bool multiply(const SmallProducts& products, std::int64_t begin, std::int64_t end,
                                void* scratch) {
   using Entry = LanesOf<T>;
   const int m = products.a.rows;
@@ -85,20 +51,13 @@ template <class T>
     }
     LaneMatrices<T>(products.out, first, end).write(out, n);
   }
+  return false;
 }
-
-template <class T>
-constexpr SmallMatrixKernels kKernels = {kLanes<T>, solve<T>, multiply<T>};
 
 }  // namespace
 
-SmallMatrixKernels small_matrix_kernels(ScalarType dtype) {
-  switch (dtype) {
-    case kFloat: return kKernels<float>;
-    case kDouble: return kKernels<double>;
-    case kComplexFloat: return kKernels<std::complex<float>>;
-    default: return kKernels<std::complex<double>>;
-  }
+LaneKernel<SmallProducts> small_product_kernel(ScalarType dtype) {
+  return choose_lane_kernel(dtype, []<class T>(std::type_identity<T>) { return &multiply<T>; });
 }
 
 }  // namespace rushlight::cpu::RUSHLIGHT_SET
