@@ -1,6 +1,6 @@
 #pragma once
 
-// The error function, its complement and its inverse.
+// The error function, its complement, that one's scaled form and its inverse.
 
 #include "math/logarithm.h"
 #include "math/special_coefficients.h"
@@ -38,13 +38,44 @@ RUSHLIGHT_INLINE V times_scaled_erfc(const DoubleWord<V>& factor, const V& x) {
       exact_sum(V(1), x + x));
 }
 
+/// erfc(x) for x from 0 to `kVanishingErfc`. Only its `square` need be exact.
+template <RealLanes V>
+RUSHLIGHT_INLINE V erfc_given_square(const V& x, const DoubleWord<V>& square) {
+  const ExpArgument<V> argument(-square);
+  return exp_of_parts(-square.high, argument, times_scaled_erfc(argument.fraction_in_words(), x));
+}
+
+/// The smaller of |x| and a limit, or NaN.
+template <RealLanes V>
+RUSHLIGHT_INLINE V magnitude_up_to(const V& x, Element<V> limit) {
+  return select(magnitude(x) > limit, V(limit), magnitude(x));
+}
+
 template <RealLanes V>
 RUSHLIGHT_INLINE V erfc(const V& x) {
-  const V size = select(magnitude(x) > kVanishingErfc<V>, V(kVanishingErfc<V>), magnitude(x));
-  const ExpArgument<V> argument(-exact_product(size, size));
-  const V fraction = times_scaled_erfc(argument.fraction_in_words(), size);
-  const V tail = exp_of_parts(size * -size, argument, fraction);
+  const V size = magnitude_up_to(x, kVanishingErfc<V>);
+  const V tail = erfc_given_square(size, exact_product(size, size));
   return select(x < V(0), V(2) - tail, tail);
+}
+
+/// e^(x^2) erfc(x) for an x that is not negative.
+template <RealLanes V>
+RUSHLIGHT_SHARED V scaled_erfc(V x) {
+  const auto far = [&] {
+    const V u = V(1) / x;
+    return divide(polynomial(u * u, Special<V>::kErfcxFar), x);
+  };
+  return where_needed(x > kVanishingErfc<V>, far, times_scaled_erfc<V>({1, 0}, x));
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE V special_erfcx(const V& x) {
+  const V tail = scaled_erfc(magnitude(x));
+  const auto reflect = [&] {
+    const V size = magnitude_up_to(x, kVanishingErfc<V>);
+    return multiply_add(exp(exact_product(size, size)), 2, -tail);
+  };
+  return where_needed(x < V(0), reflect, tail);
 }
 
 /// gradient * erf'(x).
@@ -53,19 +84,25 @@ RUSHLIGHT_INLINE V erf_backward(const V& gradient, const V& x) {
   return gradient * (exp(-exact_product(x, x)) * (2 * std::numbers::inv_sqrtpi_v<Element<V>>));
 }
 
-/// The variable w is from Giles, "Approximating the erfinv function" (2012).
+/// erfinv(size), given w = -log(1 - size^2), for any size below 1 that the type can hold. The
+/// variable is from Giles, "Approximating the erfinv function" (2012).
 template <RealLanes V>
-RUSHLIGHT_INLINE V erfinv(const V& x) {
+RUSHLIGHT_INLINE V erfinv_given_log(const V& size, const V& w) {
   using S = Special<V>;
-  const V size = magnitude(x);
-  const V w = -log(V::arithmetic().fused ? multiply_add(-x, x, 1) : (V(1) - size) * (size + 1));
   const V ratio =
       multiply_add(w, polynomial(w - 2, S::kErfinv), S::kHalfRootPi[1]) + S::kHalfRootPi[0];
   const auto far = [&] {
     const V root = sqrt_moderate(w);
     return select(is_finite(w), root + polynomial(V(1) / root - 0.3125, S::kErfinvFar), w);
   };
-  return flip_sign(where_needed(w > V(5), far, size * ratio), x);
+  return where_needed(w > V(5), far, size * ratio);
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE V erfinv(const V& x) {
+  const V size = magnitude(x);
+  const V w = -log(V::arithmetic().fused ? multiply_add(-x, x, 1) : (V(1) - size) * (size + 1));
+  return flip_sign(erfinv_given_log(size, w), x);
 }
 
 }  // namespace rushlight::math

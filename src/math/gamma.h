@@ -1,7 +1,7 @@
 #pragma once
 
-// The logarithm of the gamma function, and its derivatives. Negative arguments are reflected, so
-// near the roots there only the absolute error is small.
+// The logarithm of the gamma function, and its first two derivatives. Negative arguments are
+// reflected, so near the roots there only the absolute error is small.
 
 #include "math/error_function.h"
 #include "math/power.h"
@@ -104,83 +104,6 @@ RUSHLIGHT_INLINE V trigamma(const V& x) {
     return multiply_add(root, root, -sum);
   };
   return where_needed(reflected, reflect, sum);
-}
-
-namespace detail {
-
-/// The sum of y^n / (y + k)^(n + 1) over all k, by Euler and Maclaurin's formula, given u = 1 / y.
-template <RealLanes V>
-RUSHLIGHT_INLINE V zeta_tail(const V& u, const V& n) {
-  constexpr auto& kBernoulli = Special<V>::kBernoulli;
-  constexpr int kCount = std::size(kBernoulli);
-  V series = kBernoulli[kCount - 1];
-  for (int i = kCount - 1; i > 0; --i) {
-    const V factor = n + static_cast<Element<V>>(2 * i);
-    series = multiply_add((factor * u) * ((factor + 1) * u), series, kBernoulli[i - 1]);
-  }
-  return multiply_add(multiply_add((n + 1) * u, series, 0.5), u, divide_moderate(V(1), n));
-}
-
-/// factor * n! / x^n. Either part of the quotient may overflow alone.
-template <RealLanes V>
-RUSHLIGHT_INLINE V times_factorial_over_power(const V& factor, const V& x, const V& n,
-                                              const DoubleWord<V>& log_factorial) {
-  return times_exp(factor, log_factorial - precise_log_of_quotient(x, V(1)) * n);
-}
-
-/// n! times the sum of (x + k)^-(n + 1) over all k, for a positive finite x.
-template <RealLanes V>
-RUSHLIGHT_SHARED V factorial_times_zeta(V x, V n, DoubleWord<V> log_factorial) {
-  // The position k, the sum of the terms before it, and (x / (x + k))^n.
-  using State = std::array<V, 3>;
-  const V smooth_from = n + static_cast<Element<V>>(std::size(Special<V>::kBernoulli));
-  const auto unfinished = [&](const State& state) {
-    return (x + state[0] < smooth_from) & (state[2] > Format<V>::kEpsilon / 16);
-  };
-  const auto step = [&](const State& state) {
-    const auto& [k, sum, decay] = state;
-    return State{k + 1, sum + divide(decay, x + k),
-                 whole_power(divide_moderate(x, x + (k + 1)), n)};
-  };
-  const auto [k, head, decay] = iterate<V, 3>({V(0), V(0), V(1)}, unfinished, step);
-  const V tail = select(x + k < smooth_from, V(0), decay * zeta_tail(V(1) / (x + k), n));
-  return times_factorial_over_power(head + tail, x, n, log_factorial);
-}
-
-}  // namespace detail
-
-/// The nth derivative of digamma, for n above zero. The last two arguments add up to log(n!).
-template <RealLanes V>
-RUSHLIGHT_INLINE V higher_polygamma(const V& x, const V& n, const V& log_factorial,
-                                    const V& log_factorial_low) {
-  using F = Format<V>;
-  const DoubleWord<V> logarithm{log_factorial, log_factorial_low};
-  const auto sum_from = [&](const V& start) {
-    const Mask<V> valid = (start > V(0)) & is_finite(start);
-    const V sum = detail::factorial_times_zeta(select(valid, start, 1), n, logarithm);
-    return select(valid, sum, select(start > V(0), V(0), F::kInfinity));
-  };
-  const Mask<V> odd = Halved<V>(n).is_odd;
-  const Mask<V> negative = x < V(0);
-  const V direct = sum_from(select(negative, V(1) - x, x));
-
-  // The sum over all poles runs both ways from x, and those beyond zero are too many. For an even
-  // n the two ways cancel, so the terms of the two nearest poles are joined first.
-  const auto reflect = [&] {
-    const V nearest = round_to_even(x);
-    const V gap = magnitude(x - nearest);
-    const V way = select(odd, V(1), -1);
-    const V pole = select(gap == V(0), V(F::kInfinity),
-                          detail::times_factorial_over_power(reciprocal(gap), gap, n, logarithm));
-    const V ratio_less_one = expm1(log1p(divide(multiply_add(gap, -2, 1), gap)) * -(n + 1));
-    const V others = multiply_add(way, sum_from(V(2) - gap), sum_from(gap + 1));
-    const V poles = multiply_add(pole, multiply_add(way, ratio_less_one, way + 1), others);
-    const V side = select(x < nearest, way, 1);
-    const V total = select(is_finite(pole), poles * side - direct * way, pole * side);
-    return select((gap == V(0.5)) & !odd, direct, total);
-  };
-  const V sum = where_needed(negative, reflect, direct);
-  return select(x > -F::kInfinity, select(odd, sum, -sum), F::kNan);
 }
 
 }  // namespace rushlight::math

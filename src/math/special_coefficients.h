@@ -22,6 +22,9 @@ struct SpecialCoefficients<float> {
   static constexpr float kErfc[] = {
       0x1.03148cp-1F,  -0x1.8df4d2p+0F, 0x1.5d4088p+1F, -0x1.b0fcd4p+1F, 0x1.79752cp+1F,
       -0x1.86dea4p+0F, 0x1.60238cp-8F,  0x1.49441p-1F,  -0x1.fff888p-3F, -0x1.0cd02cp-2F};
+  /// e^(x^2) erfc(x) = u P(u^2), with u = 1 / x on [-0.091, 0.091], to a relative 2^-24.2.
+  static constexpr float kErfcxFar[] = {0x1.20dd76p-1F, -0x1.20e4c8p-2F, 0x1.b8057cp-2F,
+                                        -0x1.791774p+0F};
   /// erfinv(x) / x = sqrt(pi) / 2 + w P(w - 2), with w = -log(1 - x^2) on [0, 5], to a relative
   /// 2^-27.1.
   static constexpr float kErfinv[] = {0x1.f6c5a2p-3F,  0x1.18190ap-9F,  -0x1.0d07f6p-9F,
@@ -32,6 +35,11 @@ struct SpecialCoefficients<float> {
   static constexpr float kErfinvFar[] = {-0x1.54d2cp-3F,  -0x1.a53628p-5F, 0x1.627166p-1F,
                                          -0x1.166514p+0F, 0x1.be80c4p-1F,  -0x1.0b15b8p+2F,
                                          0x1.552766p+3F};
+  /// erfinv(x) = 1 / u + P(u - 1 / 8), with 1 / u^2 = -log(1 - x^2) on [0.098, 0.25], to a relative
+  /// 2^-25.3.
+  static constexpr float kErfinvTail[] = {-0x1.f757e4p-4F, -0x1.f287dp-2F, 0x1.f8a7e8p+0F,
+                                          -0x1.583edep+2F, 0x1.3c1fc8p+4F, -0x1.0d25d6p+6F,
+                                          0x1.e1da3cp+6F};
   /// lgamma(2 + x) = (1 - Euler's constant) x + x^2 P(x) on [-0.5, 0.5], to a relative 2^-27.3.
   static constexpr float kLgamma[] = {0x1.4a34cap-2F,  -0x1.13ep-4F,    0x1.51377ap-6F,
                                       -0x1.e40b86p-8F, 0x1.78efa4p-9F,  -0x1.373776p-10F,
@@ -47,21 +55,6 @@ struct SpecialCoefficients<float> {
   static constexpr float kDigammaFar[] = {-0x1.555522p-4F, 0x1.108332p-7F, -0x1.cc704ap-9F};
   /// trigamma(1 / u) = u + u^2 / 2 + u^3 P(u^2) on [-0.25, 0.25], to a relative 2^-28.2.
   static constexpr float kTrigamma[] = {0x1.5554bcp-3F, -0x1.1020ap-5F, 0x1.4efac8p-6F};
-  /// I0(x) = 1 + x^2 P(x^2) on [-9, 9], to a relative 2^-27.9.
-  static constexpr float kI0[] = {
-      0x1.fffffep-3F,  0x1.00001p-6F,  0x1.c71b28p-12F, 0x1.c728c4p-18F, 0x1.230564p-24F,
-      0x1.04702ep-31F, 0x1.46b36p-39F, 0x1.86e094p-47F, 0x1.f0ce36p-57F, 0x1.74b25ap-63F};
-  /// I0(1 / u) = e^(1 / u) sqrt(u) P(u - 1 / 16) on [0, 0.1112], to a relative 2^-25.2.
-  static constexpr float kI0Far[] = {0x1.9bd428p-2F, 0x1.b879a6p-5F, 0x1.1dd97ap-5F, 0x1.742a46p-5F,
-                                     0x1.591fcep-4F, 0x1.9ff97ep-2F, 0x1.f1a4cp+1F};
-  /// I1(x) = x / 2 + x^3 P(x^2) on [-9, 9], to a relative 2^-30.3.
-  static constexpr float kI1[] = {
-      0x1p-4F,         0x1.555558p-9F,  0x1.c71c22p-15F, 0x1.6c1a34p-21F, 0x1.843626p-28F,
-      0x1.28d872p-35F, 0x1.4ae856p-43F, 0x1.4e4bd6p-51F, 0x1.e702a2p-61F, 0x1.fe25ep-68F};
-  /// I1(1 / u) = e^(1 / u) sqrt(u) P(u - 1 / 16) on [0, 0.1112], to a relative 2^-26.8.
-  static constexpr float kI1Far[] = {0x1.8ebe78p-2F,  -0x1.3f796p-3F,  -0x1.cbb2fcp-5F,
-                                     -0x1.f884c8p-5F, -0x1.01f408p-3F, -0x1.99598p-2F,
-                                     -0x1.800f72p-1F};
   /// Their sum is sqrt(pi) / 2.
   static constexpr float kHalfRootPi[] = {0x1.c5bf8ap-1F, -0x1.c96212p-26F};
   /// Their sum is 1 - Euler's constant.
@@ -103,6 +96,10 @@ struct SpecialCoefficients<double> {
       -0x1.17b87daf8ad9fp-3, -0x1.cbeeeab10a11fp-5, 0x1.69a256dffbd09p-4,  0x1.a01a38b338795p-5,
       -0x1.bfe0769208f8fp-5, -0x1.a1ad719554e18p-5, 0x1.c33bf845279dcp-6,  0x1.79f8d19dc92e5p-5,
       -0x1.9d903692099dep-8, -0x1.e786cb1777024p-6, -0x1.80918dd1a127bp-9, 0x1.0ebde8762ed15p-7};
+  /// e^(x^2) erfc(x) = u P(u^2), with u = 1 / x on [-0.036, 0.036], to a relative 2^-56.0.
+  static constexpr double kErfcxFar[] = {0x1.20dd750429b6dp-1, -0x1.20dd750429284p-2,
+                                         0x1.b14c2f7beb8a7p-2, -0x1.0ecf8942c919p+0,
+                                         0x1.d9c479814230ep+1, -0x1.01edcce1b4c5fp+4};
   /// erfinv(x) / x = sqrt(pi) / 2 + w P(w - 2), with w = -log(1 - x^2) on [0, 5], to a relative
   /// 2^-55.7.
   static constexpr double kErfinv[] = {
@@ -126,6 +123,18 @@ struct SpecialCoefficients<double> {
       0x1.d3a06ce9271efp+36,  -0x1.573757696e309p+39, -0x1.d7bbfd298b4c7p+39,
       0x1.4e47a0381646p+43,   -0x1.724438a1c24cep+36, -0x1.0eebfafa27919p+46,
       0x1.296307c6443e3p+45};
+  /// erfinv(x) = 1 / u + P(u - 1 / 8), with 1 / u^2 = -log(1 - x^2) on [0.0366, 0.167], to a
+  /// relative 2^-54.4.
+  static constexpr double kErfinvTail[] = {
+      -0x1.f757b92a750a4p-4,  -0x1.f285d809c9a4dp-2,  0x1.f8567f396fc1fp+0,
+      -0x1.57b698060d2b7p+2,  0x1.4fb4d5a90c982p+4,   -0x1.9915138a3c804p+6,
+      0x1.11d576a3e31cep+9,   -0x1.8700b723bcdbbp+11, 0x1.2509a3d0a2425p+14,
+      -0x1.c84ea31f41127p+16, 0x1.7017de0c71p+19,     -0x1.1b3259bc9d539p+22,
+      0x1.92b8484c8533ap+24,  -0x1.e62993766624cp+28, 0x1.a5618308ada89p+31,
+      0x1.66b9947212a0bp+37,  0x1.d710ba71ad371p+39,  -0x1.1db77a736f305p+46,
+      -0x1.fae4e98081436p+49, 0x1.3aa244d3ec94fp+53,  0x1.4cd961114361dp+58,
+      0x1.9453e29092508p+60,  -0x1.e5517241b86c9p+64, -0x1.e88b2c58e491cp+68,
+      -0x1.602f6d5a4e14bp+71, -0x1.8062f93f8697bp+72};
   /// lgamma(2 + x) = (1 - Euler's constant) x + x^2 P(x) on [-0.5, 0.5], to a relative 2^-58.1.
   static constexpr double kLgamma[] = {
       0x1.4a34cc4a60fa7p-2,  -0x1.13e001a55760ap-4,  0x1.51322ac7d7c43p-6,  -0x1.e404fc218d81bp-8,
@@ -155,58 +164,6 @@ struct SpecialCoefficients<double> {
       0x1.55555555552aap-3, -0x1.1111110efb841p-5, 0x1.86185cf814b0bp-6, -0x1.110fd208898d6p-5,
       0x1.361a9d4f724bap-4, -0x1.009b7f9c5c3acp-2, 0x1.145bddb720a25p+0, -0x1.408200fd1eb83p+2,
       0x1.2eeedf31d8decp+4, -0x1.3350141a89c7bp+5};
-  /// I0(x) = 1 + x^2 P(x^2) on [-9, 9], to a relative 2^-60.1.
-  static constexpr double kI0[] = {0x1p-2,
-                                   0x1.0000000000001p-6,
-                                   0x1.c71c71c71c6d7p-12,
-                                   0x1.c71c71c71ce75p-18,
-                                   0x1.23456789a5293p-24,
-                                   0x1.02e85c090e6c5p-31,
-                                   0x1.522a43eb9106ap-39,
-                                   0x1.522a44a4d001ap-47,
-                                   0x1.0b312aa82a966p-55,
-                                   0x1.56020cabba5d3p-64,
-                                   0x1.69c444d79ed4bp-73,
-                                   0x1.41d076a2b11d9p-82,
-                                   0x1.e449c71b18dd2p-92,
-                                   0x1.4af61d6507c7ep-101,
-                                   0x1.1e883aeba1edp-111,
-                                   0x1.34248952f6954p-120};
-  /// I0(1 / u) = e^(1 / u) sqrt(u) P(u - 1 / 16) on [0, 0.1112], to a relative 2^-53.8.
-  static constexpr double kI0Far[] = {
-      0x1.9bd428ad249a5p-2,   0x1.b87969bb93b2dp-5,   0x1.1daa72b5cba0ap-5,
-      0x1.75e5ee740facap-5,   0x1.8e513bdef42cp-4,    0x1.3f499d6ebf80ap-2,
-      0x1.7d0dc0d0d873fp+0,   0x1.51d372edee206p+3,   0x1.72608cb4dab92p+6,
-      0x1.02e9b1682d44dp+9,   -0x1.d3a20ba2ee3fbp+12, -0x1.c9504f4158463p+17,
-      -0x1.649f28c6a6c27p+20, 0x1.f0d9469f1f2cp+24,   0x1.d7b4fb54aacc1p+28,
-      -0x1.85f72dae2230fp+31, -0x1.51d2c85cba286p+36, 0x1.67fb3c0900682p+37,
-      0x1.445675ce75f05p+43,  0x1.581415354082bp+42,  -0x1.5e15803f44753p+49,
-      -0x1.68134591876ccp+50, 0x1.cfd66e0343fcp+53};
-  /// I1(x) = x / 2 + x^3 P(x^2) on [-9, 9], to a relative 2^-62.1.
-  static constexpr double kI1[] = {0x1p-4,
-                                   0x1.5555555555556p-9,
-                                   0x1.c71c71c71c6f5p-15,
-                                   0x1.6c16c16c16fbap-21,
-                                   0x1.845c8a0cdf39fp-28,
-                                   0x1.27e4fb77e7735p-35,
-                                   0x1.522a43ee834bfp-43,
-                                   0x1.2c975950198fdp-51,
-                                   0x1.ab81e096cde1fp-60,
-                                   0x1.f177339b05efdp-69,
-                                   0x1.e25c6a0644eddp-78,
-                                   0x1.8c0a98d6537b5p-87,
-                                   0x1.14eb6af811374p-96,
-                                   0x1.5fd800c4f967p-106,
-                                   0x1.230f834deddd6p-116,
-                                   0x1.1e1c3ca4d7fb6p-125};
-  /// I1(1 / u) = e^(1 / u) sqrt(u) P(u - 1 / 16) on [0, 0.1112], to a relative 2^-55.6.
-  static constexpr double kI1Far[] = {
-      0x1.8ebe783a8403p-2,   -0x1.3f796198ee60ep-3,  -0x1.cbc54df1f01a6p-5,  -0x1.f89c2309b2d2p-5,
-      -0x1.ec8e0fef7cfa4p-4, -0x1.76136f6ce17c9p-2,  -0x1.ad8dcd56e28acp+0,  -0x1.728234bfe2216p+3,
-      -0x1.9181dad8fa5f9p+6, -0x1.2071766e2f447p+9,  0x1.ce2ba125f5221p+12,  0x1.dc275cc91d89bp+17,
-      0x1.996eff926633p+20,  -0x1.e480ad79097fcp+24, -0x1.07dc4c27354abp+29, 0x1.29ec8c975702ep+31,
-      0x1.7d001f9e026c5p+36, 0x1.d30e4edeae4b2p+35,  -0x1.642c1c58b0259p+43, -0x1.81aafa23ef419p+45,
-      0x1.383c46da56704p+49, 0x1.2f76e55ec4fb8p+52,  0x1.2f59ecf6d95c8p+52};
   /// Their sum is sqrt(pi) / 2.
   static constexpr double kHalfRootPi[] = {0x1.c5bf891b4ef6bp-1, -0x1.618f13eb7ca89p-55};
   /// Their sum is 1 - Euler's constant.

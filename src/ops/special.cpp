@@ -7,6 +7,7 @@
 #include "generated/map_function.h"
 #include "generated/special_parts.h"
 #include "ops/map.h"
+#include "ops/operands.h"
 #include "ops/two_words.h"
 #include "rushlight/operators.h"
 
@@ -47,5 +48,9 @@ Tensor mvlgamma_composite(const Tensor& self, std::int64_t p) {
   const Tensor sum = (self.unsqueeze(0) - shifts.view(shape)).lgamma_().sum(0);
   return sum.add_(count * (count - 1) / 4 * std::log(std::numbers::pi)).to(dtype);
 }
+
+void special_xlog1py_check(const Operand& self, const Operand& other) { check_either_is_tensor(self, other); }
+
+void special_zeta_check(const Operand& self, const Operand& other) { check_either_is_tensor(self, other); }
 
 }  // namespace rushlight::ops

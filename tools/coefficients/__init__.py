@@ -1,0 +1,1 @@
+"""The polynomials and constants of src/math, a module for each header."""
