@@ -11,6 +11,7 @@ from rushlight import autograd as autograd
 from rushlight import linalg as linalg
 from rushlight import random as random
 from rushlight import return_types as return_types
+from rushlight import signal as signal
 from rushlight import special as special
 from rushlight import storage as storage
 from rushlight import utils as utils

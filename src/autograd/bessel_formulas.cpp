@@ -10,8 +10,8 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kRootOfTwoPi = std::numbers::sqrt2 / std::numbers::inv_sqrtpi;
 
-/// I1(x) / x for the sign 1 and J1(x) / x for -1, up to |x| = 2. The quotient itself has no value at
-/// zero, and its derivatives cancel near there.
+/// I1(x) / x for the sign 1 and J1(x) / x for -1, up to |x| = 2. The quotient itself has no value
+/// at zero, and its derivatives cancel near there.
 Tensor order_one_over_argument(const Tensor& x, int sign) {
   return _hypergeometric_0f1(x.square() * (0.25 * sign), 2) * 0.5;
 }

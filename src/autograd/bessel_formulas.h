@@ -1,7 +1,7 @@
 #pragma once
 
-// What the derivatives in ops/bessel.toml use. A slope is computed from the input alone, in at least
-// float32.
+// What the derivatives in ops/bessel.toml use. A slope is computed from the input alone, in at
+// least float32.
 
 #include "rushlight/operators.h"
 

@@ -24,8 +24,9 @@ RUSHLIGHT_SHARED V hankel_decay(V z, decltype(Bessel<V>::kK0Decay)& terms) {
   return polynomial(V(1) / (z + 1) - 0.25, terms);
 }
 
-/// A wave of the amplitude modulus(z) / divisor and the angle z - pi / 4 + phase(z), for z from 1.88
-/// on. `angle` is z, reduced; the sum is never rounded, so only the phase's own error counts.
+/// A wave of the amplitude modulus(z) / divisor and the angle z - pi / 4 + phase(z), for z
+/// from 1.88 on. `angle` is z, reduced; the sum is never rounded, so only the phase's own error
+/// counts.
 template <RealLanes V>
 RUSHLIGHT_SHARED SinCos<V> hankel_wave(V z, Angle<V> angle, V divisor,
                                        decltype(Bessel<V>::kH0Modulus)& modulus,

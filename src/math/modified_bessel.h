@@ -46,8 +46,8 @@ template <RealLanes V>
 RUSHLIGHT_SHARED V scaled_bessel_i(V x, int order) {
   const V size = magnitude(x);
   const ExpArgument<V> argument(-size);
-  const V near = rounded(argument.fraction_in_words() * near_i(size, order)) *
-                 power_of_two(argument.exponent);
+  const V near =
+      rounded(argument.fraction_in_words() * near_i(size, order)) * power_of_two(argument.exponent);
   return where_needed(size > kBesselGrowthFrom<V>, [&] { return far_scaled_i(size, order); }, near);
 }
 

@@ -34,7 +34,8 @@ RUSHLIGHT_INLINE V at_any_degree(const V& x, const V& n, const Recurrence<V>& re
   return at_degree(x, n, kHighestDegree<V>, [&](const V& degree) {
     const Mask<V> high = degree > kLongestRecurrence<V>;
     return where_needed(
-        high, [&] { return asymptotic(degree); }, recur(recurrence, select(high, V(1), degree), V(0)));
+        high, [&] { return asymptotic(degree); },
+        recur(recurrence, select(high, V(1), degree), V(0)));
   });
 }
 

@@ -1,5 +1,7 @@
 // Tensors whose elements follow from their positions.
 
+#include "ops/ranges.h"
+
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>
@@ -28,14 +30,6 @@ bool all_whole(std::initializer_list<Scalar> numbers) {
 ScalarType widest_float(const Tensor& out) {
   const ScalarType real = widest_real(out.device());
   return out.is_complex() ? to_complex(real) : real;
-}
-
-void map_positions(const Tensor& out, MapFunction function, ScalarType compute,
-                   std::initializer_list<Scalar> parameters) {
-  MapPlanner planner(out, compute, 1 + parameters.size());
-  planner.add_position();
-  for (const Scalar& parameter : parameters) planner.add(parameter);
-  backend_of(out).map(function, planner.finish());
 }
 
 std::int64_t count_steps(const Scalar& start, const Scalar& end, const Scalar& step) {
@@ -153,6 +147,14 @@ class Triangle {
 };
 
 }  // namespace
+
+void map_positions(const Tensor& out, MapFunction function, ScalarType compute,
+                   std::initializer_list<Scalar> parameters) {
+  MapPlanner planner(out, compute, 1 + parameters.size());
+  planner.add_position();
+  for (const Scalar& parameter : parameters) planner.add(parameter);
+  backend_of(out).map(function, planner.finish());
+}
 
 TensorSpec arange_meta(const Scalar& start, const Scalar& end, const Scalar& step,
                        const TensorOptions& options) {

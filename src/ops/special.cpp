@@ -49,8 +49,12 @@ Tensor mvlgamma_composite(const Tensor& self, std::int64_t p) {
   return sum.add_(count * (count - 1) / 4 * std::log(std::numbers::pi)).to(dtype);
 }
 
-void special_xlog1py_check(const Operand& self, const Operand& other) { check_either_is_tensor(self, other); }
+void special_xlog1py_check(const Operand& self, const Operand& other) {
+  check_either_is_tensor(self, other);
+}
 
-void special_zeta_check(const Operand& self, const Operand& other) { check_either_is_tensor(self, other); }
+void special_zeta_check(const Operand& self, const Operand& other) {
+  check_either_is_tensor(self, other);
+}
 
 }  // namespace rushlight::ops

@@ -271,7 +271,9 @@ def chebyshev(kind, x, n):
     """From the angle, which is complex beyond 1."""
     with mp.extraprec(120):
         angle = mp.acos(x)
-        wave, shift = {"t": (mp.cos, 0), "u": (mp.sin, 1), "v": (mp.cos, 0.5), "w": (mp.sin, 0.5)}[kind]
+        wave, shift = {"t": (mp.cos, 0), "u": (mp.sin, 1), "v": (mp.cos, 0.5), "w": (mp.sin, 0.5)}[
+            kind
+        ]
         if abs(x) == 1:
             angle += mp.ldexp(1, -100)
         return (wave((n + shift) * angle) / wave(shift * angle)).real

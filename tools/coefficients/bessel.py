@@ -3,7 +3,16 @@
 import mpmath as mp
 
 from coefficients import hankel
-from coefficients.fitting import DOUBLE, FLOAT, Fit, Format, Function, polynomial_members, relative, square
+from coefficients.fitting import (
+    DOUBLE,
+    FLOAT,
+    Fit,
+    Format,
+    Function,
+    polynomial_members,
+    relative,
+    square,
+)
 
 
 def first_kind(name: str, exact: Function, order: int, high: int, terms: tuple[int, int]) -> Fit:

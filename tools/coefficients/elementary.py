@@ -2,7 +2,17 @@
 
 import mpmath as mp
 
-from coefficients.fitting import (Fit, Format, Function, array, constant, pieces, polynomial_members, relative, square)
+from coefficients.fitting import (
+    Fit,
+    Format,
+    Function,
+    array,
+    constant,
+    pieces,
+    polynomial_members,
+    relative,
+    square,
+)
 
 
 def odd(name: str, exact: Function, high: float, single: int, double: int) -> Fit:

@@ -4,7 +4,17 @@ from functools import cache
 
 import mpmath as mp
 
-from coefficients.fitting import (DOUBLE, FLOAT, Fit, Format, array, constant, polynomial_members, relative, square)
+from coefficients.fitting import (
+    DOUBLE,
+    FLOAT,
+    Fit,
+    Format,
+    array,
+    constant,
+    polynomial_members,
+    relative,
+    square,
+)
 
 
 def scaled_erfc(u: mp.mpf) -> mp.mpf:
