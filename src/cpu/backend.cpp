@@ -20,6 +20,7 @@
 #include "cpu/scan.h"
 #include "cpu/solve.h"
 #include "cpu/sort.h"
+#include "cpu/spectral.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -119,9 +120,9 @@ class CpuBackend final : public Backend {
     fail<NotImplementedError>("no kernel yet");
   }
 
-  void eigh(const EighPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+  void eigh(const EighPlan& plan) override { cpu::eigh(plan); }
 
-  void svd(const SvdPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+  void svd(const SvdPlan& plan) override { cpu::svd(plan); }
 
   void fft(const FftPlan&) override { fail<NotImplementedError>("no kernel yet"); }
 

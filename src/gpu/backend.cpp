@@ -19,6 +19,7 @@
 #include "gpu/kernels/scan.h"
 #include "gpu/kernels/solve.h"
 #include "gpu/kernels/sort.h"
+#include "gpu/kernels/spectral.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -132,9 +133,9 @@ void GpuBackend::apply_reflectors(const ReflectorPlan&) {
   fail<NotImplementedError>("no kernel yet");
 }
 
-void GpuBackend::eigh(const EighPlan&) { fail<NotImplementedError>("no kernel yet"); }
+void GpuBackend::eigh(const EighPlan& plan) { gpu::eigh(*this, plan); }
 
-void GpuBackend::svd(const SvdPlan&) { fail<NotImplementedError>("no kernel yet"); }
+void GpuBackend::svd(const SvdPlan& plan) { gpu::svd(*this, plan); }
 
 void GpuBackend::fft(const FftPlan&) { fail<NotImplementedError>("no kernel yet"); }
 

@@ -27,6 +27,7 @@ class CudaBackend final : public GpuBackend {
   void order_before(std::intptr_t foreign_stream) override;
   void matrix_product(const MatrixProduct& product) override;
   bool solve(const LinearSystems& systems) override;
+  void eigh(const EighPlan& plan) override;
 
  private:
   HandlePool<VendorHandle<cublasContext>> blas_handles_{cuda().handle_count(), kHandlesPerPool};

@@ -1,0 +1,166 @@
+#include "core/plans/spectral.h"
+
+#include <algorithm>
+
+#include "core/backend.h"
+#include "core/fail.h"
+#include "core/matrices.h"
+#include "generated/spectral_parts.h"
+#include "ops/matrix_checks.h"
+#include "ops/operands.h"
+#include "rushlight/autograd.h"
+#include "rushlight/generated/functions.h"
+
+namespace rushlight::ops {
+namespace {
+
+bool is_upper(std::string_view triangle) {
+  if (triangle == "L" || triangle == "l") return false;
+  if (triangle == "U" || triangle == "u") return true;
+  fail("UPLO is '{}'; expected 'L' or 'U'", triangle);
+}
+
+void check_driver(const Tensor& A, std::optional<std::string_view> driver) {
+  if (!driver) return;
+  if (A.is_cpu()) fail("driver is '{}'; expected None for a tensor on the CPU", *driver);
+  if (driver != "gesvd" && driver != "gesvdj" && driver != "gesvda") {
+    fail("driver is '{}'; expected None, 'gesvd', 'gesvdj' or 'gesvda'", *driver);
+  }
+}
+
+DimVector batch_of(const Tensor& a, IntArrayRef sizes) {
+  DimVector shape = leading_sizes(a, 2);
+  shape.append(sizes);
+  return shape;
+}
+
+TensorSpec values_spec(const Tensor& a) {
+  TensorSpec spec(batch_of(a, {std::min(a.size(-2), a.size(-1))}), to_real(a.dtype()), a.device());
+  spec.converts = true;
+  return spec;
+}
+
+enum class Order : std::uint8_t { ByRows, ByColumns };
+
+TensorSpec vectors_spec(const Tensor& a, std::int64_t rows, std::int64_t columns, Order order) {
+  TensorSpec spec(batch_of(a, {rows, columns}), a.dtype(), a.device());
+  if (order == Order::ByColumns) {
+    spec.strides[a.dim() - 2] = 1;
+    spec.strides[a.dim() - 1] = std::max<std::int64_t>(rows, 1);
+  }
+  spec.converts = true;
+  return spec;
+}
+
+/// An input with one dimension for its batch.
+Tensor flat_input(const Tensor& a) {
+  const Tensor plain = a.is_neg() ? a.detach().resolve_neg() : a;
+  return a.dim() == 3 ? plain : alias(plain).reshape({-1, a.size(-2), a.size(-1)});
+}
+
+Tensor flat_values(const Tensor& values) {
+  const std::int64_t n = values.size(-1);
+  return restride(values, {values.numel() / n, n}, {n, 1}, values.storage_offset());
+}
+
+/// The vectors of a dense result that follow each other in memory, as columns.
+Tensor flat_vectors(const Tensor& result, std::int64_t length, std::int64_t count) {
+  if (!result.defined()) return result;
+  return restride(result, {result.numel() / (length * count), length, count},
+                  {length * count, 1, length}, result.storage_offset());
+}
+
+void run_eigh(const Tensor& values, const Tensor& vectors, const Tensor& self,
+              std::string_view triangle) {
+  const Tensor a = flat_input(self);
+  const std::int64_t n = a.size(kRowDim);
+  backend_of(a).eigh({.values = flat_values(values),
+                      .vectors = flat_vectors(vectors, n, n),
+                      .a = is_upper(triangle) ? transposed(a).conj() : a});
+}
+
+void run_svd(const Tensor& U, const Tensor& S, const Tensor& Vh, const Tensor& A) {
+  SvdPlan plan{.values = flat_values(S), .left = {}, .right = {}, .a = flat_input(A)};
+  if (U.defined()) {
+    plan.left = flat_vectors(U, U.size(-2), U.size(-1));
+    plan.right = flat_vectors(Vh, Vh.size(-1), Vh.size(-2));
+  }
+  if (A.size(-2) < A.size(-1)) {
+    plan.a = transposed(plan.a);
+    std::swap(plan.left, plan.right);
+  }
+  backend_of(A).svd(plan);
+}
+
+bool needs_gradient(const Tensor& a) { return GradMode::is_enabled() && a.requires_grad(); }
+
+}  // namespace
+
+TensorSpec eigvalsh_meta(const Tensor& self, std::string_view UPLO) {
+  check_square({"input", self});
+  is_upper(UPLO);
+  return values_spec(self);
+}
+
+void eigvalsh_kernel(const Tensor& out, const Tensor& self, std::string_view UPLO) {
+  run_eigh(out, {}, self, UPLO);
+}
+
+std::array<TensorSpec, 2> linalg_eigh_meta(const Tensor& self, std::string_view UPLO) {
+  return {eigvalsh_meta(self, UPLO),
+          vectors_spec(self, self.size(-1), self.size(-1), Order::ByColumns)};
+}
+
+void linalg_eigh_kernel(const Tensor& eigenvalues, const Tensor& eigenvectors, const Tensor& self,
+                        std::string_view UPLO) {
+  run_eigh(eigenvalues, eigenvectors, self, UPLO);
+}
+
+Tensor linalg_eigvalsh_composite(const Tensor& self, std::string_view UPLO) {
+  return needs_gradient(self) ? std::get<0>(linalg::eigh(self, UPLO)) : _eigvalsh(self, UPLO);
+}
+
+TensorSpec svdvals_meta(const Tensor& A, std::optional<std::string_view> driver) {
+  check_matrices({"A", A});
+  check_driver(A, driver);
+  return values_spec(A);
+}
+
+void svdvals_kernel(const Tensor& out, const Tensor& A, std::optional<std::string_view>) {
+  run_svd({}, out, {}, A);
+}
+
+std::array<TensorSpec, 3> linalg_svd_meta(const Tensor& A, bool full_matrices,
+                                          std::optional<std::string_view> driver) {
+  const TensorSpec values = svdvals_meta(A, driver);
+  const std::int64_t m = A.size(-2);
+  const std::int64_t n = A.size(-1);
+  const std::int64_t k = std::min(m, n);
+  return {vectors_spec(A, m, full_matrices ? m : k, Order::ByColumns), values,
+          vectors_spec(A, full_matrices ? n : k, n, Order::ByRows)};
+}
+
+void linalg_svd_kernel(const Tensor& U, const Tensor& S, const Tensor& Vh, const Tensor& A,
+                       bool /*full_matrices*/, std::optional<std::string_view> /*driver*/) {
+  if (A.numel() > 0) return run_svd(U, S, Vh, A);
+  const Tensor basis = alias(U.numel() > 0 ? U : Vh);
+  fill_elements(basis, 0);
+  fill_elements(basis.diagonal(0, -2, -1), 1);
+}
+
+Tensor linalg_svdvals_composite(const Tensor& A, std::optional<std::string_view> driver) {
+  return needs_gradient(A) ? std::get<1>(linalg::svd(A, /*full_matrices=*/false, driver))
+                           : _svdvals(A, driver);
+}
+
+std::tuple<Tensor, Tensor, Tensor> svd_composite(const Tensor& self, bool some, bool compute_uv) {
+  check_matrices({"input", self});
+  if (compute_uv) {
+    const auto [U, S, Vh] = linalg::svd(self, /*full_matrices=*/!some);
+    return {U, S, Vh.mH()};
+  }
+  const auto square = [&](std::int64_t n) { return zeros(batch_of(self, {n, n}), self.options()); };
+  return {square(self.size(-2)), linalg::svdvals(self), square(self.size(-1))};
+}
+
+}  // namespace rushlight::ops
