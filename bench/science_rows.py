@@ -32,12 +32,14 @@ def batched(
     counts: tuple[int, int],
     targets: Targets,
 ) -> list[Row]:
-    """A row for each order, whose size is the number of matrices on the CPU and on a GPU."""
+    """A row for each order, whose size is the number of matrices; 2,000 of them differ."""
 
     def row(n: int) -> Row:
+        def repeated(count: int) -> list[Array]:
+            return [np.resize(each, (count, *each.shape[1:])) for each in inputs(2000, n)]
+
         cpu_count, gpu_count = (count if n == orders[0] else count - 123 for count in counts)
-        title = f"{name}, n = {n}"
-        return Row(title, lambda count: inputs(count, n), work, (cpu_count,), (gpu_count,), targets)
+        return Row(f"{name}, n = {n}", repeated, work, (cpu_count,), (gpu_count,), targets)
 
     return [row(n) for n in orders]
 
