@@ -14,6 +14,7 @@
 #include "cpu/machine.h"
 #include "cpu/map.h"
 #include "cpu/matrix_product.h"
+#include "cpu/qr.h"
 #include "cpu/random.h"
 #include "cpu/reduce.h"
 #include "cpu/rows.h"
@@ -114,11 +115,9 @@ class CpuBackend final : public Backend {
     fail<NotImplementedError>("no kernel yet");
   }
 
-  void factor_qr(const QrPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+  void factor_qr(const QrPlan& plan) override { cpu::factor_qr(plan); }
 
-  void apply_reflectors(const ReflectorPlan&) override {
-    fail<NotImplementedError>("no kernel yet");
-  }
+  void apply_reflectors(const ReflectorPlan& plan) override { cpu::apply_reflectors(plan); }
 
   void eigh(const EighPlan& plan) override { cpu::eigh(plan); }
 

@@ -13,6 +13,7 @@
 #include "gpu/kernels/indexed.h"
 #include "gpu/kernels/map.h"
 #include "gpu/kernels/matrix_product.h"
+#include "gpu/kernels/qr.h"
 #include "gpu/kernels/random.h"
 #include "gpu/kernels/reduce.h"
 #include "gpu/kernels/rows.h"
@@ -127,11 +128,9 @@ void GpuBackend::solve_triangular(const TriangularSystems&) {
   fail<NotImplementedError>("no kernel yet");
 }
 
-void GpuBackend::factor_qr(const QrPlan&) { fail<NotImplementedError>("no kernel yet"); }
+void GpuBackend::factor_qr(const QrPlan& plan) { gpu::factor_qr(*this, plan); }
 
-void GpuBackend::apply_reflectors(const ReflectorPlan&) {
-  fail<NotImplementedError>("no kernel yet");
-}
+void GpuBackend::apply_reflectors(const ReflectorPlan& plan) { gpu::apply_reflectors(*this, plan); }
 
 void GpuBackend::eigh(const EighPlan& plan) { gpu::eigh(*this, plan); }
 

@@ -19,6 +19,16 @@ RUSHLIGHT_INLINE Complex<V> add_inner_term(const Complex<V>& sum, const Complex<
   return multiply_add(conj(x), y, sum);
 }
 
+/// The tau of a reflector, or of its adjoint.
+template <class Entry>
+RUSHLIGHT_INLINE Entry tau_of(const Entry& tau, bool adjoint) {
+  if constexpr (Lanes<Entry>) {
+    return tau;
+  } else {
+    return {tau.re, adjoint ? -tau.im : tau.im};
+  }
+}
+
 /// H = I - tau v v^H, for which H^H takes a column (head, tail) to (beta, 0, ..., 0). The first
 /// entry of v is one. H is the identity if the head is real and the tail zero.
 ///

@@ -9,7 +9,8 @@
 #include "generated/contractions_parts.h"
 #include "generated/map_function.h"
 #include "ops/checks.h"
-#include "rushlight/generated/functions.h"
+#include "ops/operands.h"
+#include "rushlight/operators.h"
 
 namespace rushlight::ops {
 namespace {
@@ -85,6 +86,15 @@ class MatrixChain {
   TensorList matrices_;
   std::vector<Choice> best_;
 };
+
+/// The powers of each element from 0 on, along a new last dimension.
+Tensor powers_below(const Tensor& x, std::int64_t count) {
+  DimVector shape = x.sizes();
+  shape.push_back(count);
+  const Tensor factors = x.unsqueeze(-1).expand(shape);
+  // The last column makes way for one of ones.
+  return (count > 0 ? constant_pad_nd(factors, {1, -1}, 1) : factors).cumprod(-1);
+}
 
 }  // namespace
 
@@ -211,10 +221,28 @@ Tensor vander_composite(const Tensor& x, std::optional<std::int64_t> N, bool inc
   check_rank({"x", x}, 1);
   const std::int64_t columns = N.value_or(x.numel());
   if (columns < 0) fail("N is {}; expected at least 0", columns);
-  const Tensor factors = x.unsqueeze(1).expand({x.numel(), columns});
-  // The last column makes way for one of ones.
-  const Tensor powers = (columns > 0 ? constant_pad_nd(factors, {1, -1}, 1) : factors).cumprod(1);
+  const Tensor powers = powers_below(x, columns);
   return increasing ? powers : powers.flip(1);
+}
+
+Tensor linalg_vander_composite(const Tensor& x, std::optional<std::int64_t> N) {
+  if (x.dtype() == kBool) fail<DTypeError>("x has dtype bool; expected numbers");
+  const Tensor vectors = x.dim() == 0 ? x.unsqueeze(0) : x;
+  const std::int64_t columns = N.value_or(vectors.size(-1));
+  if (columns < 2) fail("N is {}; expected at least 2", columns);
+  return powers_below(vectors, columns);
+}
+
+Tensor linalg_vecdot_composite(const Tensor& x, const Tensor& y, std::int64_t dim) {
+  check_dtype("x", x.dtype(), {kHalf, kBFloat16, kFloat, kDouble, kComplexFloat, kComplexDouble});
+  check_same_dtype({"y", y}, {"x", x});
+  const DimVector shape = common_shape({"x", x}, {"y", y});
+  const std::int64_t along = wrap_dim(dim, std::ssize(shape));
+  if (x.dim() == 1 && y.dim() == 1) return vdot(x, y);
+  if (shape.empty() || x.element_size() > 2) return (x.conj() * y).sum(along);
+  // A matrix product does not round its terms to a half type, in which they might overflow.
+  const auto vectors = [&](const Tensor& side) { return side.expand(shape).movedim(along, -1); };
+  return vectors(x).unsqueeze(-2).matmul(vectors(y).unsqueeze(-1)).squeeze(-1).squeeze(-1);
 }
 
 Tensor chain_matmul_composite(TensorList matrices) {

@@ -28,6 +28,7 @@ class CudaBackend final : public GpuBackend {
   void matrix_product(const MatrixProduct& product) override;
   bool solve(const LinearSystems& systems) override;
   void eigh(const EighPlan& plan) override;
+  void factor_qr(const QrPlan& plan) override;
 
  private:
   HandlePool<VendorHandle<cublasContext>> blas_handles_{cuda().handle_count(), kHandlesPerPool};

@@ -1,0 +1,30 @@
+#pragma once
+
+// What the back ends' routes for large QR have in common.
+
+#include <cstdint>
+
+#include "core/plans/qr.h"
+
+namespace rushlight {
+
+/// The lesser of the numbers of rows and columns.
+std::int64_t reflectors_in(const Tensor& matrices);
+
+/// A new batch in which each matrix is stored column after column.
+Tensor allocate_by_columns(const Tensor& like, std::int64_t batch, std::int64_t rows,
+                           std::int64_t columns);
+
+/// Whether a BLAS can take the matrices as they are.
+bool is_by_columns(const Tensor& matrices);
+
+/// The view with the opposite conjugate flag, if the dtype is complex.
+Tensor with_opposite_conj(const Tensor& tensor);
+
+/// Where to factor `plan.a` in place: in an output that is large enough, or else in a workspace.
+Tensor room_for_factors(const QrPlan& plan, bool q_may_serve);
+
+/// The two are apart, or else the very same elements.
+void copy_unless_same(const Tensor& destination, const Tensor& source);
+
+}  // namespace rushlight
