@@ -27,12 +27,13 @@ RUSHLIGHT_INLINE V at_degree(const V& x, const V& n, Element<V> highest, Compute
                 select(n <= V(-1), V(0), select(n < V(1), V(1), Format<V>::kNan)));
 }
 
-/// By the recurrence where that is short enough, and otherwise by `asymptotic`.
+/// By the recurrence up to a degree, and beyond by `asymptotic`. In float32 that holds early, and
+/// the errors of a long recurrence would show.
 template <RealLanes V, class Asymptotic>
 RUSHLIGHT_INLINE V at_any_degree(const V& x, const V& n, const Recurrence<V>& recurrence,
                                  Asymptotic asymptotic) {
   return at_degree(x, n, kHighestDegree<V>, [&](const V& degree) {
-    const Mask<V> high = degree > kLongestRecurrence<V>;
+    const Mask<V> high = degree > (Format<V>::kSingle ? 4096 : kLongestRecurrence<V>);
     return where_needed(
         high, [&] { return asymptotic(degree); },
         recur(recurrence, select(high, V(1), degree), V(0)));

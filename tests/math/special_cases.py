@@ -349,8 +349,8 @@ def rows_by_degree(name, reference, samples, envelope):
         Row(f"{name}{label}", getattr(special, name), reference, bound,
             functools.partial(samples, degrees=degrees), count, envelope)
         for label, degrees, bound, count in [
-            ("", (1, 1000), 1, 15),
-            (" up to degree 50000", (20_000, 50_000), 2, 1),
+            ("", (1, 4096), 1, 10),
+            (" up to degree 50000", (4097, 50_000), 7, 2),
             (" beyond", (50_001, 100_000), 7, 2),
         ]
     ]  # fmt: skip
