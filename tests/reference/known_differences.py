@@ -17,6 +17,17 @@ def _tensors(case):
     return [value for value in case.args if hasattr(value, "is_complex")]
 
 
+def _is_double(case):
+    return str(case.dtype) == "torch.float64"
+
+
+_WAVES = "special.bessel_j0 special.bessel_j1 special.bessel_y0 special.bessel_y1"
+_POLYNOMIALS = " ".join(
+    [f"special.{shift}chebyshev_polynomial_{kind}" for shift in ("", "shifted_") for kind in "tuvw"]
+    + ["special.hermite_polynomial_h", "special.hermite_polynomial_he"]
+    + ["special.laguerre_polynomial_l", "special.legendre_polynomial_p"]
+)
+
 DIFFERENCES = [
     Difference(
         "add sub rsub mul __radd__ __rsub__ __rmul__",
@@ -109,6 +120,44 @@ DIFFERENCES = [
         "values",
         "PyTorch ignores NaN beside zero or infinity.",
         lambda case: has_operand(case, lambda x: x.isnan()),
+    ),
+    Difference(
+        f"{_WAVES} special.airy_ai special.i1 special.modified_bessel_i0 special.modified_bessel_i1",
+        "values",
+        "PyTorch misses the limit at infinity.",
+        lambda case: has_operand(case, lambda x: x.isinf()),
+    ),
+    Difference(
+        _WAVES,
+        "values",
+        "PyTorch is off by up to 9e-7 just beyond 5.",
+        lambda case: _is_double(case) and has_operand(case, lambda x: (x.abs() - 5.6).abs() < 0.6),
+    ),
+    Difference(
+        "special.airy_ai",
+        "values",
+        "PyTorch is off by up to 3e-6 just below -2.09, and loses the angle far below.",
+        lambda case: (
+            _is_double(case) and has_operand(case, lambda x: ((x + 2.4).abs() < 0.31) | (x < -1e6))
+        ),
+    ),
+    Difference(
+        "special.zeta",
+        "values",
+        "PyTorch ignores NaN beside a pole, and gives NaN where its terms leave the range.",
+        lambda case: has_operand(case, lambda x: ~(x.double().abs() < 500)),
+    ),
+    Difference(
+        _POLYNOMIALS,
+        "values",
+        "PyTorch gives NaN for an overflow, reads a degree of NaN as -1, and may loop for hours.",
+        lambda case: has_operand(case, lambda x: ~(x.double().abs() < 50)),
+    ),
+    Difference(
+        "signal.windows.kaiser",
+        "values",
+        "PyTorch gives NaN where I0(beta) overflows.",
+        lambda case: case.kwargs.get("beta", 0) > 88,
     ),
 ]
 
