@@ -8,6 +8,7 @@ from math import pi as pi
 
 from rushlight import _protocols as _protocols
 from rushlight import autograd as autograd
+from rushlight import fft as fft
 from rushlight import linalg as linalg
 from rushlight import random as random
 from rushlight import return_types as return_types

@@ -9,6 +9,7 @@
 #include "core/fork.h"
 #include "cpu/assemble.h"
 #include "cpu/compact.h"
+#include "cpu/fft.h"
 #include "cpu/indexed.h"
 #include "cpu/instruction_set.h"
 #include "cpu/machine.h"
@@ -123,7 +124,7 @@ class CpuBackend final : public Backend {
 
   void svd(const SvdPlan& plan) override { cpu::svd(plan); }
 
-  void fft(const FftPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+  void fft(const FftPlan& plan) override { cpu::fft(*this, plan); }
 
   void sparse_product(const SparseProduct&) override { fail<NotImplementedError>("no kernel yet"); }
 

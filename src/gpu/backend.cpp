@@ -10,6 +10,7 @@
 #include "gpu/builder/trace.h"
 #include "gpu/kernels/assemble.h"
 #include "gpu/kernels/compact.h"
+#include "gpu/kernels/fft.h"
 #include "gpu/kernels/indexed.h"
 #include "gpu/kernels/map.h"
 #include "gpu/kernels/matrix_product.h"
@@ -136,7 +137,7 @@ void GpuBackend::eigh(const EighPlan& plan) { gpu::eigh(*this, plan); }
 
 void GpuBackend::svd(const SvdPlan& plan) { gpu::svd(*this, plan); }
 
-void GpuBackend::fft(const FftPlan&) { fail<NotImplementedError>("no kernel yet"); }
+void GpuBackend::fft(const FftPlan& plan) { gpu::fft(*this, plan); }
 
 void GpuBackend::sparse_product(const SparseProduct&) {
   fail<NotImplementedError>("no kernel yet");

@@ -5,7 +5,7 @@ if(RUSHLIGHT_CUDA)
     RUSHLIGHT_CUDA_INCLUDE cuda.h
     HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
     PATH_SUFFIXES include)
-  foreach(header cublas_v2.h cusolverDn.h cusparse.h nvrtc.h crt/host_defines.h cuda.h)
+  foreach(header cublas_v2.h cufftXt.h cusolverDn.h cusparse.h nvrtc.h crt/host_defines.h cuda.h)
     if(NOT EXISTS "${RUSHLIGHT_CUDA_INCLUDE}/${header}")
       set(problem "${header} was not found")
     endif()

@@ -29,6 +29,7 @@ class CudaBackend final : public GpuBackend {
   bool solve(const LinearSystems& systems) override;
   void eigh(const EighPlan& plan) override;
   void factor_qr(const QrPlan& plan) override;
+  void fft(const FftPlan& plan) override;
 
  private:
   HandlePool<VendorHandle<cublasContext>> blas_handles_{cuda().handle_count(), kHandlesPerPool};

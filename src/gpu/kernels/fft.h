@@ -1,0 +1,9 @@
+#pragma once
+
+#include "gpu/backend.h"
+
+namespace rushlight::gpu {
+
+void fft(GpuBackend& backend, const FftPlan& plan);
+
+}  // namespace rushlight::gpu
