@@ -23,6 +23,7 @@
 #include "cpu/solve.h"
 #include "cpu/sort.h"
 #include "cpu/spectral.h"
+#include "cpu/triangular.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -110,10 +111,10 @@ class CpuBackend final : public Backend {
 
   void order_rows(const RowOrder&) override { fail<NotImplementedError>("no kernel yet"); }
 
-  bool factor_cholesky(const CholeskyPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+  bool factor_cholesky(const CholeskyPlan& plan) override { return cpu::factor_cholesky(plan); }
 
-  void solve_triangular(const TriangularSystems&) override {
-    fail<NotImplementedError>("no kernel yet");
+  void solve_triangular(const TriangularSystems& systems) override {
+    cpu::solve_triangular(systems);
   }
 
   void factor_qr(const QrPlan& plan) override { cpu::factor_qr(plan); }

@@ -9,6 +9,7 @@
 #include "core/small_vector.h"
 #include "gpu/builder/trace.h"
 #include "gpu/kernels/assemble.h"
+#include "gpu/kernels/cholesky.h"
 #include "gpu/kernels/compact.h"
 #include "gpu/kernels/fft.h"
 #include "gpu/kernels/indexed.h"
@@ -22,6 +23,7 @@
 #include "gpu/kernels/solve.h"
 #include "gpu/kernels/sort.h"
 #include "gpu/kernels/spectral.h"
+#include "gpu/kernels/triangular.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -121,12 +123,12 @@ bool GpuBackend::factor_lu(const LuPlan&) { fail<NotImplementedError>("no kernel
 
 void GpuBackend::order_rows(const RowOrder&) { fail<NotImplementedError>("no kernel yet"); }
 
-bool GpuBackend::factor_cholesky(const CholeskyPlan&) {
-  fail<NotImplementedError>("no kernel yet");
+bool GpuBackend::factor_cholesky(const CholeskyPlan& plan) {
+  return gpu::factor_cholesky(*this, plan);
 }
 
-void GpuBackend::solve_triangular(const TriangularSystems&) {
-  fail<NotImplementedError>("no kernel yet");
+void GpuBackend::solve_triangular(const TriangularSystems& systems) {
+  gpu::solve_triangular(*this, systems);
 }
 
 void GpuBackend::factor_qr(const QrPlan& plan) { gpu::factor_qr(*this, plan); }

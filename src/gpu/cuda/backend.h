@@ -25,6 +25,7 @@ class CudaBackend final : public GpuBackend {
   VendorLease<cusolverDnContext> lease_solver();
 
   void order_before(std::intptr_t foreign_stream) override;
+  bool factor_cholesky(const CholeskyPlan& plan) override;
   void matrix_product(const MatrixProduct& product) override;
   bool solve(const LinearSystems& systems) override;
   void eigh(const EighPlan& plan) override;

@@ -1,0 +1,50 @@
+#include "ops/systems.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "ops/matrix_checks.h"
+#include "ops/operands.h"
+
+namespace rushlight::ops {
+
+TensorSpec matrices_spec(IntArrayRef shape, const Tensor& like, bool by_columns) {
+  TensorSpec spec(shape, like.dtype(), like.device());
+  if (by_columns) {
+    spec.strides[shape.size() - 2] = 1;
+    spec.strides.back() = std::max<std::int64_t>(shape[shape.size() - 2], 1);
+  }
+  return spec;
+}
+
+TensorSpec solution_spec(Named a, Named b, bool left) {
+  check_square(a);
+  check_min_rank(b, 2);
+  check_same_dtype_and_device(b, a);
+  const std::int64_t n = a.tensor.size(-1);
+  if (b.tensor.size(left ? -2 : -1) != n) {
+    fail<ShapeError>("{} has shape {}; expected {} {} to match {}, which has shape {}", b.name,
+                     b.tensor.sizes(), n, left ? "rows" : "columns", a.name, a.tensor.sizes());
+  }
+  DimVector shape = common_shape(a, b, 2);
+  shape.append(b.tensor.sizes().slice(b.tensor.dim() - 2));
+  return matrices_spec(shape, a.tensor, /*by_columns=*/!left);
+}
+
+Tensor as_one_batch(const Tensor& matrices, IntArrayRef batch) {
+  const std::int64_t rows = matrices.size(-2);
+  const std::int64_t columns = matrices.size(-1);
+  const Tensor plain = matrices.is_neg() ? alias(matrices).resolve_neg() : matrices;
+  const std::int64_t count = checked_numel(batch);
+  if (batch.size() <= 1 || plain.numel() == rows * columns) {
+    const bool repeats = plain.numel() == rows * columns;
+    return restride(plain, {count, rows, columns},
+                    {repeats ? 0 : plain.stride(0), plain.stride(-2), plain.stride(-1)},
+                    plain.storage_offset());
+  }
+  DimVector shape = batch;
+  shape.append({rows, columns});
+  return alias(plain).expand(shape).reshape({count, rows, columns});
+}
+
+}  // namespace rushlight::ops
