@@ -1,0 +1,13 @@
+#pragma once
+
+#include "autograd/formulas.h"
+
+namespace rushlight::autograd {
+
+[[noreturn]] Tensor refuse_ldl_backward();
+
+/// One of the gradients may be undefined.
+Tensor eig_backward(const Tensor& of_values, const Tensor& of_vectors, const Tensor& values,
+                    const Tensor& vectors);
+
+}  // namespace rushlight::autograd
