@@ -12,7 +12,8 @@
 namespace rushlight::cpu {
 
 template <class T>
-using Potrf = void(const char* triangle, const int* n, T* a, const int* lda, int* info, std::size_t);
+using Potrf = void(const char* triangle, const int* n, T* a, const int* lda, int* info,
+                   std::size_t);
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -46,7 +47,8 @@ int factor_in_place(T* a, int n) {
 }
 
 void factor_members(const CholeskyPlan& plan, std::int64_t begin, std::int64_t end) {
-  copy_elements(section(plan.factor, kBatchDim, begin, end), section(plan.a, kBatchDim, begin, end));
+  copy_elements(section(plan.factor, kBatchDim, begin, end),
+                section(plan.a, kBatchDim, begin, end));
   const auto n = static_cast<int>(plan.a.size(kRowDim));
   visit_matrix_dtype(plan.a.dtype(), [&]<class T>(std::type_identity<T>) {
     for (std::int64_t i = begin; i < end; ++i)

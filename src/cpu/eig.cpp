@@ -76,9 +76,9 @@ class Geev {
           "N", job_, &n, a, &n, reals_.data(), reals_.data() + n, nullptr, &n, real_vectors_.data(),
           &n, work_.data(), &work_size, &info, 1, 1);
     } else {
-      std::get<ComplexGeev<Real>*>(std::tuple(&cgeev_, &zgeev_))("N", job_, &n, a, &n, values, nullptr,
-                                                               &n, vectors, &n, work_.data(),
-                                                               &work_size, reals_.data(), &info, 1, 1);
+      std::get<ComplexGeev<Real>*>(std::tuple(&cgeev_, &zgeev_))(
+          "N", job_, &n, a, &n, values, nullptr, &n, vectors, &n, work_.data(), &work_size,
+          reals_.data(), &info, 1, 1);
     }
     return info;
   }

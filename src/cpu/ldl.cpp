@@ -34,14 +34,14 @@ namespace {
 
 template <class T>
 Sytrf<T>* sytrf(bool hermitian) {
-  return std::get<Sytrf<T>*>(
-      std::tuple(&ssytrf_, &dsytrf_, hermitian ? &chetrf_ : &csytrf_, hermitian ? &zhetrf_ : &zsytrf_));
+  return std::get<Sytrf<T>*>(std::tuple(&ssytrf_, &dsytrf_, hermitian ? &chetrf_ : &csytrf_,
+                                        hermitian ? &zhetrf_ : &zsytrf_));
 }
 
 template <class T>
 Sytrs<T>* sytrs(bool hermitian) {
-  return std::get<Sytrs<T>*>(
-      std::tuple(&ssytrs_, &dsytrs_, hermitian ? &chetrs_ : &csytrs_, hermitian ? &zhetrs_ : &zsytrs_));
+  return std::get<Sytrs<T>*>(std::tuple(&ssytrs_, &dsytrs_, hermitian ? &chetrs_ : &csytrs_,
+                                        hermitian ? &zhetrs_ : &zsytrs_));
 }
 
 /// Returns LAPACK's info.
@@ -85,8 +85,9 @@ void factor_ldl(const LdlFactors& ldl, const Tensor& info) {
     visit_matrix_dtype(ldl.factors.dtype(), [&]<class T>(std::type_identity<T>) {
       std::vector<T> work(std::int64_t{n} * kPanelWidth);
       for (std::int64_t i = begin; i < end; ++i) {
-        info.data_ptr<int>()[i] = factor_member(ldl.factors.data_ptr<T>() + i * n * n, n,
-                                                ldl.pivots.data_ptr<int>() + i * n, ldl.hermitian, work);
+        info.data_ptr<int>()[i] =
+            factor_member(ldl.factors.data_ptr<T>() + i * n * n, n,
+                          ldl.pivots.data_ptr<int>() + i * n, ldl.hermitian, work);
       }
     });
   });

@@ -39,7 +39,8 @@ RUSHLIGHT_INLINE void substitute(const Entry* a, Triangle triangle, Entry* x, st
       for (std::ptrdiff_t l = first_solved; l < first_solved + step; ++l) {
         Entry opposite = -a[i * n + l];
 #pragma GCC unroll 4
-        for (int j = 0; j < kCount; ++j) sums[j] = multiply_add(opposite, strip[l * k + j], sums[j]);
+        for (int j = 0; j < kCount; ++j)
+          sums[j] = multiply_add(opposite, strip[l * k + j], sums[j]);
       }
 #pragma GCC unroll 4
       for (int j = 0; j < kCount; ++j) strip[i * k + j] = sums[j];

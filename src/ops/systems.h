@@ -14,8 +14,8 @@ TensorSpec matrices_spec(IntArrayRef shape, const Tensor& like, bool by_columns)
 /// is stored by columns, so that it is contiguous in the transposed equation.
 TensorSpec solution_spec(Named a, Named b, bool left = true);
 
-/// The matrices broadcast to `batch`, as [count, rows, columns] and without the negation flag. It is
-/// a view if it can be.
+/// The matrices broadcast to `batch`, as [count, rows, columns] and without the negation flag. It
+/// is a view if it can be.
 Tensor as_one_batch(const Tensor& matrices, IntArrayRef batch);
 
 }  // namespace rushlight::ops

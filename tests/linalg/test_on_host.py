@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import scipy.linalg
-from matrix_cases import laid_out, normal
 
 import rushlight as torch
+from matrix_cases import laid_out, normal
 from support import BLAS_DTYPES, to_device, to_numpy
 
 
@@ -26,7 +26,9 @@ def indefinite(rng, shape, dtype, hermitian):
 def test_ldl_solves_indefinite_systems(hermitian, dtype, n, device, rng):
     a, b = indefinite(rng, (2, 1, n, n), dtype, hermitian), normal(rng, (3, n, 2), dtype)
     lower = np.where(np.tri(n), a, np.nan).astype(dtype)
-    factors, pivots = torch.linalg.ldl_factor(laid_out(lower, "adjoint", device), hermitian=hermitian)
+    factors, pivots = torch.linalg.ldl_factor(
+        laid_out(lower, "adjoint", device), hermitian=hermitian
+    )
     assert (pivots < 0).any()
     assert not factors.triu(1).any()
     x = torch.linalg.ldl_solve(factors, pivots.long(), to_device(b, device), hermitian=hermitian)
@@ -36,7 +38,9 @@ def test_ldl_solves_indefinite_systems(hermitian, dtype, n, device, rng):
 
 
 def test_ldl_of_singular_and_non_finite_members(device):
-    a = to_device(np.array([[[4, 0], [2, 3]], [[1, 0], [1, 1]], [[1, 0], [np.inf, 1]]], "f"), device)
+    a = to_device(
+        np.array([[[4, 0], [2, 3]], [[1, 0], [1, 1]], [[1, 0], [np.inf, 1]]], "f"), device
+    )
     factors, _, info = torch.linalg.ldl_factor_ex(a)
     assert info.tolist() == [0, 2, 0]
     assert factors[0].tolist() == [[4, 0], [0.5, 2]]

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from matrix_cases import LAYOUTS, combinations, laid_out, normal
 
 import rushlight as torch
+from matrix_cases import LAYOUTS, combinations, laid_out, normal
 from support import BLAS_DTYPES, require, to_device, to_numpy
 
 FLAGS = [False, True]
@@ -73,7 +73,9 @@ QUICK_SYSTEMS = [
 ]
 
 
-@pytest.mark.parametrize(("dtype", "sizes"), combinations(BLAS_DTYPES, SYSTEMS, quick=QUICK_SYSTEMS))
+@pytest.mark.parametrize(
+    ("dtype", "sizes"), combinations(BLAS_DTYPES, SYSTEMS, quick=QUICK_SYSTEMS)
+)
 def test_substitution_reads_only_its_triangle(dtype, sizes, device, rng):
     batch, n, k = sizes
     lower, b = lower_factor(rng, (batch, n, n), dtype), normal(rng, (batch, n, k), dtype)
@@ -159,7 +161,9 @@ def test_cholesky_reads_only_its_triangle(dtype, sizes, device, rng):
     if np.iscomplexobj(a):
         a.imag[:, range(n), range(n)] = 7
     for upper, layout in [(False, "plain"), (True, "plain"), (False, "adjoint"), (True, "strided")]:
-        factor = torch.linalg.cholesky(laid_out(only_triangle(a, upper), layout, device), upper=upper)
+        factor = torch.linalg.cholesky(
+            laid_out(only_triangle(a, upper), layout, device), upper=upper
+        )
         assert_close(factor, adjoint(lower) if upper else lower)
         assert not (factor.tril(-1) if upper else factor.triu(1)).any()
 

@@ -7,8 +7,8 @@ namespace rushlight {
 /// Finds the lower triangular factor with factor @ factor.mH = a, for batches in a dtype of the
 /// BLAS. No size is zero. A member that fails affects no other.
 struct CholeskyPlan {
-  /// [batch, n, n], dense and stored by columns. It gets zeros above the diagonal. From the row of a
-  /// failure on, the diagonal is NaN and the entries before it are either right or NaN.
+  /// [batch, n, n], dense and stored by columns. It gets zeros above the diagonal. From the row of
+  /// a failure on, the diagonal is NaN and the entries before it are either right or NaN.
   Tensor factor;
   /// [batch], int32, contiguous: zero, or the position from 1 of the first pivot that is not
   /// positive.

@@ -20,10 +20,9 @@ void factor_in_place(cusolverDnHandle_t handle, const Tensor& matrix, int* info)
   const std::int64_t n = matrix.size(kRowDim);
   const cudaDataType type = data_type_of(matrix.dtype());
   WorkspaceBytes bytes;
-  check("cusolverDnXpotrf_bufferSize",
-        cusolver.cusolverDnXpotrf_bufferSize(handle, nullptr, CUBLAS_FILL_MODE_LOWER, n, type,
-                                             matrix.data_ptr(), n, type, &bytes.device,
-                                             &bytes.host));
+  check("cusolverDnXpotrf_bufferSize", cusolver.cusolverDnXpotrf_bufferSize(
+                                           handle, nullptr, CUBLAS_FILL_MODE_LOWER, n, type,
+                                           matrix.data_ptr(), n, type, &bytes.device, &bytes.host));
   SolverWorkspace workspace(bytes, matrix.device());
   check("cusolverDnXpotrf",
         cusolver.cusolverDnXpotrf(handle, nullptr, CUBLAS_FILL_MODE_LOWER, n, type,
