@@ -29,7 +29,7 @@ def parts_header(operators: list[Operator]) -> str:
 def _parts(op: Operator) -> Iterator[str]:
     parameters = declare(op.parameters)
     outputs = declare(map(tensor_parameter, op.results))
-    if _has_sparse_part(op) and not op.original:
+    if op.sparse in ("kernel", "composite") and not op.original:
         yield f"{_part_returns(op)} {op.identifier}_sparse({parameters});"
     if op.out_checked and not op.original:
         yield f"void {op.identifier}_check_out({outputs}, {parameters});"
@@ -46,16 +46,13 @@ def _parts(op: Operator) -> Iterator[str]:
         yield f"{_part_returns(op)} {op.identifier}_{op.kind}({parameters});"
 
 
-def _has_sparse_part(op: Operator) -> bool:
-    return op.sparse in ("kernel", "composite")
-
-
 def _part_returns(op: Operator) -> str:
     return "void" if op.mutates else next(functions_of(op)).returns
 
 
 def definitions(family: str, operators: list[Operator]) -> str:
     has_maps = any(op.kind == "map" for op in operators)
+    maps_values = any(op.sparse == "values" for op in operators)
     lines = [
         '#include "autograd/derivative.h"',
         '#include "autograd/formulas.h"',
@@ -69,6 +66,7 @@ def definitions(family: str, operators: list[Operator]) -> str:
         '#include "ops/checks.h"',
         '#include "ops/map.h"',
         '#include "ops/output.h"',
+        *(['#include "ops/sparse/values.h"'] if maps_values else []),
         '#include "rushlight/generated/functions.h"',
         "",
         "namespace rushlight {",
@@ -152,7 +150,7 @@ def _steps(function: Function) -> Iterator[str]:
     ]
     if any_sparse and op.sparse is None:
         yield f"if ({any_sparse}) refuse_sparse(call.get());"
-    if _has_sparse_part(op) and not is_sparse_recorded:
+    if op.sparse not in (None, "same") and not is_sparse_recorded:
         yield from sparse_route
     yield from cpp_autograd.before_work(function)
     if is_sparse_recorded:
@@ -177,9 +175,14 @@ def _ending(function: Function, *, is_recorded: bool) -> Iterator[str]:
 
 def _sparse_body(function: Function) -> Iterator[str]:
     op = function.operator
-    if op.mutates or function.form == "functional":
-        return _called_body(function, f"ops::{op.identifier}_sparse")
-    return _called_body(function, f"rushlight::{next(functions_of(op)).scoped_name}")
+    functional = f"rushlight::{next(functions_of(op)).scoped_name}"
+    if function.outputs and not op.mutates:
+        yield from _called_body(function, functional)
+    elif op.sparse == "values":
+        call = f"{functional}({names(op.parameters).replace('self', 'stored', 1)})"
+        yield f"Tensor out = ops::map_values(self, [&](const Tensor& stored) {{ return {call}; }});"
+    else:
+        yield from _called_body(function, f"ops::{op.identifier}_sparse")
 
 
 def _map_body(function: Function) -> Iterator[str]:

@@ -30,8 +30,9 @@ out_on_self true for a structured operator without an in-place form whose out ma
             kernel then reads a copy.
 sparse      How it serves a call with a sparse argument, which it refuses without this key. With
             "kernel", ``<name>_sparse`` does the work and ``grad`` applies. With "composite", that
-            function calls other operators and has their derivative. With "same", the usual code
-            serves. In-place and out forms copy the function's result.
+            function calls other operators and has their derivative. With "values", it takes
+            zero to zero and is applied to the stored values. With "same", the usual code serves.
+            In-place and out forms copy the function's result.
 host        true for an operator that computes on the host, whatever the device of its arguments.
 python      false for an operator that PyTorch offers only in C++.
 python_name Its name in Python, if that is a keyword of C++ or if the package wraps it.
@@ -76,7 +77,7 @@ DTYPE_RULES = {
 _ELEMENTWISE = ("map", "mapped")
 _KINDS = (*_ELEMENTWISE, "structured", "view", "composite", "primitive")
 _FORMS = ("function", "method", "property", "inplace", "out")
-_SPARSE_ROUTES = ("kernel", "composite", "same")
+_SPARSE_ROUTES = ("kernel", "composite", "values", "same")
 _HOST_NOTE = "It computes on the host, whatever the device of its arguments."
 _RESULTS = ("same", "real", "complex", "bool")
 _KEYS = (
@@ -281,6 +282,7 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
         op.sparse == "same" and op.kind not in ("primitive", "composite"),
         "only a primitive or composite can serve sparse tensors with its usual code",
     )
+    yield op.sparse == "values" and not (has_self and single), "it has no values to map"
     yield op.sparse == "kernel" and op.formulas is None, "a sparse kernel needs a derivative"
     yield not op.forms and op.kind != "map", "it has no form"
     yield op.dtypes is not None and not computes, "only maps and structured operators have dtypes"

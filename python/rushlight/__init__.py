@@ -13,6 +13,7 @@ from rushlight import linalg as linalg
 from rushlight import random as random
 from rushlight import return_types as return_types
 from rushlight import signal as signal
+from rushlight import sparse as sparse
 from rushlight import special as special
 from rushlight import storage as storage
 from rushlight import utils as utils
@@ -48,6 +49,9 @@ from rushlight._C import set_default_device as set_default_device
 from rushlight._C import set_default_dtype as set_default_dtype
 from rushlight._C import set_float32_matmul_precision as set_float32_matmul_precision
 from rushlight._C import set_num_threads as set_num_threads
+from rushlight._C import sparse_coo as sparse_coo
+from rushlight._C import sparse_csc as sparse_csc
+from rushlight._C import sparse_csr as sparse_csr
 from rushlight._C import strided as strided
 from rushlight._C import supports_dtype as supports_dtype
 from rushlight._C import tensor as tensor
@@ -72,6 +76,7 @@ from rushlight._positions import nonzero as nonzero
 from rushlight._predicates import *
 from rushlight._predicates import _assert as _assert
 from rushlight._settings import set_printoptions as set_printoptions
+from rushlight._sparse_creation import *
 from rushlight._summaries import *
 from rushlight.autograd import enable_grad as enable_grad
 from rushlight.autograd import inference_mode as inference_mode

@@ -28,8 +28,8 @@ def _never(_: Tensor) -> bool:
 
 
 # What PyTorch's tensors can be and ours cannot. Code asks before it takes the usual path.
-for _kind in ("sparse", "sparse_csr", "quantized", "nested", "mkldnn"):
-    add_property(f"is_{_kind}", _never, doc="False: tensors are dense and strided.")
+for _kind in ("quantized", "nested", "mkldnn"):
+    add_property(f"is_{_kind}", _never, doc="False: there are no such tensors.")
 for _kind in ("mps", "xpu", "xla", "ipu", "mtia", "maia"):
     add_property(f"is_{_kind}", _never, doc="False: there is no such device.")
 

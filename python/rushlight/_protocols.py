@@ -3,7 +3,8 @@
 from types import ModuleType
 from typing import Any
 
-from rushlight._C import Tensor, device, dtype, uint8
+from rushlight import _sparse_creation
+from rushlight._C import Tensor, device, dtype, layout, sparse_coo, strided, uint8
 from rushlight._C.functions import _whole_storage, empty
 from rushlight._members import add_property, method
 
@@ -32,7 +33,7 @@ def _shallow_copy(self: Tensor) -> Tensor:
 
 def _in_copied_storage(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
     """The same view of a copy of the storage, which all tensors of one `deepcopy` share."""
-    if tensor.data_ptr() == 0 or tensor.is_conj() or tensor.is_neg():
+    if tensor.layout != strided or tensor.data_ptr() == 0 or tensor.is_conj() or tensor.is_neg():
         return tensor.detach().clone()
     original = _whole_storage(tensor, uint8)
     key = (original.device, original.data_ptr(), original.nbytes)
@@ -89,8 +90,28 @@ def _unpickle(
     return _as_leaf(_from_bytes(data, shape, element_type).to(place), cls, requires_grad)
 
 
+def _unpickle_sparse(
+    cls: type[Tensor],
+    parts: tuple[Any, ...],
+    form: tuple[layout, tuple[int, ...], bool],
+    requires_grad: bool,
+) -> Tensor:
+    """Pickles refer to this function by name too. Indices are checked when they are used."""
+    kind, shape, is_coalesced = form
+    options: dict[str, Any] = {"size": shape, "check_invariants": False}
+    if kind == sparse_coo:
+        tensor = _sparse_creation.sparse_coo_tensor(*parts, is_coalesced=is_coalesced, **options)
+    else:
+        tensor = _sparse_creation.sparse_compressed_tensor(*parts, layout=kind, **options)
+    return _as_leaf(tensor, cls, requires_grad)
+
+
 @method("__reduce__")
 def _reduce(self: Tensor) -> tuple[Any, ...]:
+    if self.layout != strided:
+        parts = _sparse_creation.parts_of(self)
+        form = (self.layout, tuple(self.shape), self.is_sparse and self.is_coalesced())
+        return _unpickle_sparse, (type(self), parts, form, self.requires_grad), self.__getstate__()
     data = b"" if self.is_meta else _to_bytes(self)
     layout = (tuple(self.shape), self.dtype, self.device)
     return _unpickle, (type(self), data, layout, self.requires_grad), self.__getstate__()

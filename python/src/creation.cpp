@@ -184,7 +184,9 @@ Tensor as_tensor(nb::handle data, nb::handle dtype, nb::handle device) {
 }
 
 /// A new tensor on the same elements, through which gradients flow.
-Tensor whole_view(const Tensor& tensor) { return tensor.expand(tensor.sizes()); }
+Tensor whole_view(const Tensor& tensor) {
+  return tensor.layout() == kStrided ? tensor.expand(tensor.sizes()) : tensor.transpose(0, 0);
+}
 
 /// PyTorch's oldest constructor: `Tensor(other)` is an alias, `Tensor(2, 3)` is uninitialised, and
 /// `Tensor([2, 3])` holds that data.

@@ -103,6 +103,10 @@ Tensor from_numpy(nb::handle array) {
 }
 
 void check_shareable(const Tensor& tensor) {
+  if (tensor.layout() != kStrided) {
+    throw TypeError("numpy: the tensor has layout " + std::string(to_string(tensor.layout())) +
+                    "; call to_dense() first");
+  }
   if (!tensor.is_cpu()) {
     throw TypeError("numpy: the tensor is on " + tensor.device().str() +
                     "; copy it with cpu() first, or pass force=True");

@@ -116,6 +116,18 @@ void bind_storage() {
   def_property("_version", &Tensor::_version, "The number of in-place writes to the storage.");
 }
 
+void bind_sparsity() {
+  def_property("is_sparse", &Tensor::is_sparse, "Whether the layout is `sparse_coo`.");
+  def_property("is_sparse_csr", &Tensor::is_sparse_csr, "Whether the layout is `sparse_csr`.");
+  def_method("_nnz", &Tensor::_nnz,
+             "The number of entries that a sparse tensor stores, in each matrix of a batch.");
+  def_method("sparse_dim", &Tensor::sparse_dim, "The number of dimensions that indices stand for.");
+  def_method("dense_dim", &Tensor::dense_dim,
+             "The number of trailing dimensions that are stored in full.");
+  def_method("is_coalesced", &Tensor::is_coalesced,
+             "Whether a COO tensor is known to have sorted indices without repeats.");
+}
+
 }  // namespace
 
 void bind_tensor_attributes() {
@@ -123,6 +135,7 @@ void bind_tensor_attributes() {
   bind_dtype();
   bind_device();
   bind_storage();
+  bind_sparsity();
 }
 
 }  // namespace rushlight::python

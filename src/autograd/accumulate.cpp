@@ -11,11 +11,16 @@ namespace {
 
 /// Whether writing the tensor could be noticed by no one, and it wastes no memory.
 bool is_exclusive(const Tensor& tensor) {
+  if (tensor.layout() != kStrided) return false;
   const TensorImpl& impl = TensorImpl::of(tensor);
   const bool has_own_base = tensor.is_view() && TensorImpl::of(tensor._base()).use_count() == 1;
   return !GradMode::is_enabled() && impl.use_count() == 1 && !impl.storage()->is_pinned() &&
          impl.storage()->use_count() == (has_own_base ? 2 : 1) &&
          impl.storage()->bytes() == tensor.nbytes() && is_dense(tensor) && !has_lazy_flag(tensor);
+}
+
+Tensor densified(const Tensor& gradient) {
+  return gradient.layout() == kStrided ? gradient : gradient.to_dense(std::nullopt, false);
 }
 
 Tensor sum_to_shape(const Tensor& gradient, IntArrayRef shape) {
@@ -24,11 +29,12 @@ Tensor sum_to_shape(const Tensor& gradient, IntArrayRef shape) {
   for (std::int64_t dim = 0; dim < gradient.dim(); ++dim) {
     if (gradient.size(dim) != (dim < added ? 1 : shape[dim - added])) dims.push_back(dim);
   }
-  return (dims.empty() ? gradient : gradient.sum(dims, true)).reshape(shape);
+  return densified(dims.empty() ? gradient : gradient.sum(dims, true)).reshape(shape);
 }
 
 /// The gradient in memory that nothing else uses, with the `preferred` strides if they suit it.
 Tensor own_copy(const Tensor& gradient, const DimVector& preferred) {
+  if (gradient.layout() != kStrided) return gradient.clone();
   const DimVector strides =
       std::ssize(preferred) == gradient.dim() ? preferred : strides_like(gradient);
   if (is_exclusive(gradient) && equivalent_strides(gradient.sizes(), gradient.strides(), strides)) {
@@ -51,6 +57,9 @@ Tensor conform(Tensor gradient, const GraphNode::Output& output, const Node& pro
     gradient =
         sum_to_shape(gradient.to(promote_types(gradient.dtype(), output.dtype)), output.sizes);
   }
+  if (gradient.layout() != kStrided && gradient.layout() != output.layout) {
+    gradient = output.layout == kStrided ? densified(gradient) : gradient.to_sparse(output.layout);
+  }
   if (gradient.dtype() == output.dtype && gradient.device() == output.device) return gradient;
   return gradient.to(output.device, output.dtype);
 }
@@ -70,7 +79,7 @@ void collect(TensorState& state, Tensor&& gradient) {
   const std::shared_ptr<Tensor> total = state.grad.get();
   if (total == nullptr) {
     state.grad.set(std::make_shared<Tensor>(own_copy(gradient, state.grad_strides)));
-  } else if (GradMode::is_enabled()) {
+  } else if (GradMode::is_enabled() || total->layout() != kStrided) {
     state.grad.set(std::make_shared<Tensor>(*total + gradient));
   } else {
     total->add_(gradient);

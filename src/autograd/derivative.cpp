@@ -60,7 +60,9 @@ class OperatorNode : public GraphNode {
         formula.compute(backward);
       } else {
         const int edge = edge_index(std::countr_zero(formula.gives));
-        results[edge] = output_of(next_edges()[edge]).zeros();
+        const Output& input = output_of(next_edges()[edge]);
+        // All the zeros of a sparse tensor might not fit in memory.
+        if (input.layout == kStrided) results[edge] = input.zeros();
       }
     }
     return results;
@@ -309,6 +311,12 @@ struct Recording::Pending {
     return false;
   }
 
+  /// Whether the result is the values of a sparse input, whose history no write to it would reach.
+  bool exposes_values(const Tensor& result) const {
+    const TensorList first = call.tensors(0);
+    return has_sparse(first) && !has_sparse(result) && shares_storage(first[0], result);
+  }
+
   const Call& call;
   const Derivative& derivative;
   std::uint32_t inputs = 0;
@@ -339,6 +347,7 @@ void Recording::enter(ArrayRef<const Tensor*> results) {
     Edge edge = node->add_output(*result);
     if (!is_differentiable(result->dtype())) continue;
     (pending.is_inplace() ? rewrite_history : set_history)(*result, std::move(edge));
+    if (pending.exposes_values(*result)) state_of(*result)->frozen_version = result->_version();
   }
 }
 

@@ -204,7 +204,7 @@ Tensor root_gradient(const Tensor& root, const Tensor& given) {
         "the gradient is {} of shape {}; expected it to match its output, {} of shape {}",
         given.dtype(), given.sizes(), root.dtype(), root.sizes());
   }
-  return given.to(root);
+  return (root.layout() == kStrided ? given.to_dense(std::nullopt, false) : given).to(root);
 }
 
 tensor_list run_pass(const char* caller, const tensor_list& roots, const tensor_list& given,

@@ -21,8 +21,8 @@ GraphNode::GraphNode(std::vector<Edge> next_edges)
     : Node(std::move(next_edges)),
       sequence_number_(node_count.fetch_add(1, std::memory_order_relaxed)) {}
 
-Edge GraphNode::add_output(IntArrayRef sizes, ScalarType dtype, Device device) {
-  outputs_.push_back({sizes, dtype, device, {}, {}});
+Edge GraphNode::add_output(IntArrayRef sizes, ScalarType dtype, Device device, Layout layout) {
+  outputs_.push_back({sizes, dtype, device, layout, {}, {}});
   return {shared_from_this(), static_cast<std::uint32_t>(outputs_.size() - 1)};
 }
 

@@ -31,6 +31,8 @@ class GraphNode : public Node {
     DimVector sizes;
     ScalarType dtype;
     Device device;
+    /// The gradient of a sparse output may be strided, or sparse.
+    Layout layout;
     std::vector<NumberedHook> hooks;
     /// The tensor whose `grad()` collects this gradient: a leaf, or one that retains it.
     std::weak_ptr<TensorState> collector;
@@ -47,9 +49,9 @@ class GraphNode : public Node {
   /// Frees the tensors that `apply` needs, after which it throws.
   virtual void release_saved() {}
 
-  Edge add_output(IntArrayRef sizes, ScalarType dtype, Device device);
+  Edge add_output(IntArrayRef sizes, ScalarType dtype, Device device, Layout layout = kStrided);
   Edge add_output(const Tensor& like) {
-    return add_output(like.sizes(), like.dtype(), like.device());
+    return add_output(like.sizes(), like.dtype(), like.device(), like.layout());
   }
   std::vector<Output>& outputs() { return outputs_; }
 

@@ -85,7 +85,7 @@ void make_leaf(const Tensor& tensor) {
   state->edge = std::move(edge);
   state->is_leaf = true;
   state->collects = true;
-  state->grad_strides = strides_like(tensor);
+  if (tensor.layout() == kStrided) state->grad_strides = strides_like(tensor);
   ++state->epoch;
   TensorImpl::of(tensor).requires_grad = true;
 }

@@ -39,6 +39,9 @@ Tensor with_kept_dims(const Tensor& reduced, IntArrayRef shape, OptionalIntArray
 }
 
 Tensor unreduce(const Tensor& gradient, IntArrayRef shape, OptionalIntArrayRef dims) {
+  if (gradient.layout() != kStrided) {
+    return unreduce(gradient.to_dense(std::nullopt, /*masked_grad=*/false), shape, dims);
+  }
   return with_kept_dims(gradient, shape, dims).expand(shape);
 }
 

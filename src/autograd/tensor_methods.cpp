@@ -143,6 +143,7 @@ Tensor Tensor::data() const {
 
 void Tensor::set_data(const Tensor& data) const {
   const detail::ErrorContext context("data");
+  if (data.layout() != layout()) detail::throw_wrong_layout(data.layout(), layout());
   const bool changes_form =
       data.sizes() != sizes() || data.dtype() != dtype() || data.device() != device();
   if (requires_grad()) check_differentiable(data.dtype());
@@ -157,7 +158,7 @@ void Tensor::set_data(const Tensor& data) const {
   TensorImpl::of(*this).take_elements_of(alias(data));
   if (!requires_grad() || !is_leaf()) return;
   if (changes_form) autograd::make_leaf(*this);
-  state_of(*this)->grad_strides = strides_like(*this);
+  if (layout() == kStrided) state_of(*this)->grad_strides = strides_like(*this);
 }
 
 void detail::visit_owned_callbacks(const Tensor& tensor, CallbackVisitor& visitor) {

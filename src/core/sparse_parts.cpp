@@ -1,6 +1,7 @@
 #include "core/sparse_parts.h"
 
 #include "core/fail.h"
+#include "core/plans/sparse.h"
 #include "core/tensor_impl.h"
 #include "rushlight/binding.h"
 
@@ -16,6 +17,12 @@ const SparseParts& parts_of(const Tensor& sparse) {
     fail<NotImplementedError>("the tensor is strided; expected a sparse one, as to_sparse() gives");
   }
   return *TensorImpl::of(sparse).sparse_parts();
+}
+
+void complain_of_sparse_index(Fault /*fault*/) {
+  fail(
+      "an index of the sparse tensor is out of range; expected indices that its constructor's "
+      "check_invariants accepts");
 }
 
 std::int64_t Tensor::_nnz() const {

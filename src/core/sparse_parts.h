@@ -15,12 +15,17 @@ struct SparseParts {
   }
 
   /// In a compressed layout, where each row or column begins: (*batch, count + 1).
-  Tensor starts;
+  Tensor starts{};
   /// (sparse dimensions, entries), or in a compressed layout (*batch, entries).
   Tensor indices;
   /// (*batch, entries, *dense dimensions).
   Tensor values;
+  /// Whether the entries are known to be in the layout's order, and distinct.
   bool is_coalesced = false;
+  /// Whether the operators that made the tensor read its gradient only where it has entries.
+  bool masks_gradient = false;
+  /// The `index_version` at which the indices were known to be in range.
+  std::int64_t checked_version = -1;
 };
 
 /// Throws for a strided tensor.

@@ -16,6 +16,16 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 rushlight_layer(cpu ${sources})
 target_link_libraries(rushlight_cpu PRIVATE Threads::Threads LAPACK::LAPACK)
 
+# SuperLU is opened at first use, in the major version of its headers.
+find_path(RUSHLIGHT_SUPERLU_INCLUDE slu_ddefs.h PATH_SUFFIXES superlu)
+if(RUSHLIGHT_SUPERLU_INCLUDE)
+  set_source_files_properties(
+    sparse_solve.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
+                                "-DRUSHLIGHT_HAS_SUPERLU;-isystem${RUSHLIGHT_SUPERLU_INCLUDE}")
+else()
+  message(STATUS "Building without sparse.spsolve: SuperLU was not found")
+endif()
+
 # instruction_set.cpp looks for the same features at run time.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(instruction_sets baseline avx2 avx512)

@@ -22,6 +22,7 @@
 #include "cpu/scan.h"
 #include "cpu/solve.h"
 #include "cpu/sort.h"
+#include "cpu/sparse_product.h"
 #include "cpu/spectral.h"
 #include "cpu/triangular.h"
 
@@ -127,11 +128,9 @@ class CpuBackend final : public Backend {
 
   void fft(const FftPlan& plan) override { cpu::fft(*this, plan); }
 
-  void sparse_product(const SparseProduct&) override { fail<NotImplementedError>("no kernel yet"); }
+  void sparse_product(const SparseProduct& product) override { cpu::sparse_product(product); }
 
-  void sampled_product(const SampledProduct&) override {
-    fail<NotImplementedError>("no kernel yet");
-  }
+  void sampled_product(const SampledProduct& product) override { cpu::sampled_product(product); }
 
  private:
   DeviceProperties properties_;

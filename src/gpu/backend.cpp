@@ -22,6 +22,7 @@
 #include "gpu/kernels/scan.h"
 #include "gpu/kernels/solve.h"
 #include "gpu/kernels/sort.h"
+#include "gpu/kernels/sparse_product.h"
 #include "gpu/kernels/spectral.h"
 #include "gpu/kernels/triangular.h"
 
@@ -141,12 +142,12 @@ void GpuBackend::svd(const SvdPlan& plan) { gpu::svd(*this, plan); }
 
 void GpuBackend::fft(const FftPlan& plan) { gpu::fft(*this, plan); }
 
-void GpuBackend::sparse_product(const SparseProduct&) {
-  fail<NotImplementedError>("no kernel yet");
+void GpuBackend::sparse_product(const SparseProduct& product) {
+  gpu::sparse_product(*this, product);
 }
 
-void GpuBackend::sampled_product(const SampledProduct&) {
-  fail<NotImplementedError>("no kernel yet");
+void GpuBackend::sampled_product(const SampledProduct& product) {
+  gpu::sampled_product(*this, product);
 }
 
 }  // namespace rushlight::gpu

@@ -38,6 +38,9 @@ ScalarType find_dtype(dlpack::DataType type) {
 }
 
 void check_exportable(const Tensor& tensor) {
+  if (tensor.layout() != kStrided) {
+    fail<BufferError>("the tensor has layout {}; call to_dense() first", tensor.layout());
+  }
   if (tensor.requires_grad()) fail<BufferError>("the tensor requires grad; call detach() first");
   if (!tensor.is_cpu() && !tensor.is_cuda()) {
     fail<BufferError>("memory on {} cannot be shared; copy the tensor to the CPU", tensor.device());

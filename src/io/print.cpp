@@ -8,6 +8,7 @@
 
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "core/sparse_parts.h"
 #include "core/tensors.h"
 #include "io/number_format.h"
 #include "rushlight/autograd.h"
@@ -31,7 +32,8 @@ std::string line_break(std::int64_t count, std::size_t indent) {
 /// The elements that are printed: all, or those at the ends of each long dimension.
 class Excerpt {
  public:
-  Excerpt(const Tensor& tensor, const PrintOptions& options) : edge_(options.edgeitems) {
+  Excerpt(const Tensor& tensor, const PrintOptions& options, std::size_t indent)
+      : edge_(options.edgeitems), indent_(indent) {
     // A cut dimension becomes two: which end, and where in it. So only what is shown is copied.
     DimVector sizes;
     DimVector strides;
@@ -80,7 +82,7 @@ class Excerpt {
     if (dim.is_cut)
       items.insert(items.begin() + edge_, inner_rank == 0 && edge_ > 0 ? " ..." : "...");
 
-    const auto indent = static_cast<std::int64_t>(kPrefix.size() + depth);
+    const auto indent = static_cast<std::int64_t>(indent_ + depth);
     const std::int64_t per_line =
         inner_rank > 0 ? 1
                        : std::max<std::int64_t>((line_width - indent) / (format.width() + 2), 1);
@@ -95,22 +97,48 @@ class Excerpt {
   }
 
   std::int64_t edge_;
+  std::size_t indent_;
   std::vector<Dim> dims_;
   std::vector<Scalar> values_;
 };
+
+std::string print_elements(const Tensor& tensor, const PrintOptions& options, std::size_t indent) {
+  if (tensor.is_meta()) return "...";
+  return tensor.numel() == 0 ? "[]"
+                             : Excerpt(tensor, options, indent).print(options, tensor.dtype());
+}
+
+std::string print_parts(const Tensor& sparse, const PrintOptions& options) {
+  const auto print = [&](const std::string& name, const Tensor& part) {
+    const std::string opening = name + '=' + std::string(kPrefix);
+    const bool shows_shape = !part.is_meta() && part.numel() > 0;
+    return opening + print_elements(part, options, kPrefix.size() + opening.size()) +
+           (shows_shape ? "" : ", size=" + io::python_tuple(part.sizes())) + ')';
+  };
+  const SparseParts& parts = parts_of(sparse);
+  const std::string next = line_break(1, kPrefix.size());
+  const std::string values = next + print("values", parts.values);
+  if (sparse.is_sparse()) return print("indices", parts.indices) + values;
+  const bool by_rows = sparse.is_sparse_csr();
+  return print(by_rows ? "crow_indices" : "ccol_indices", parts.starts) + next +
+         print(by_rows ? "col_indices" : "row_indices", parts.indices) + values;
+}
 
 /// What the printed values leave unsaid.
 std::vector<std::string> remarks_on(const Tensor& tensor) {
   std::vector<std::string> remarks;
   if (tensor.device() != get_default_device())
     remarks.push_back(text("device='{}'", tensor.device()));
-  if (tensor.is_meta() || (tensor.numel() == 0 && tensor.dim() != 1)) {
+  const bool is_strided = tensor.layout() == kStrided;
+  if (!is_strided || tensor.is_meta() || (tensor.numel() == 0 && tensor.dim() != 1)) {
     remarks.push_back("size=" + io::python_tuple(tensor.sizes()));
   }
-  const bool shows_values = !tensor.is_meta() && tensor.numel() > 0;
+  if (!is_strided && !tensor.is_meta()) remarks.push_back(text("nnz={}", tensor._nnz()));
+  const bool shows_values = !is_strided || (!tensor.is_meta() && tensor.numel() > 0);
   const NumberKind implied = shows_values ? kind_of(tensor.dtype()) : NumberKind::Floating;
   if (tensor.dtype() != default_dtype_for(implied))
     remarks.push_back(text("dtype=torch.{}", tensor.dtype()));
+  if (!is_strided) remarks.push_back(text("layout=torch.{}", tensor.layout()));
   if (const autograd::Node* origin = tensor.grad_fn()) {
     remarks.push_back(text("grad_fn=<{}>", origin->name()));
   } else if (tensor.requires_grad()) {
@@ -144,17 +172,15 @@ std::string to_string(const Tensor& tensor) {
   const detail::ErrorContext context("print");
   const PrintOptions options = get_printoptions();
   std::string result(kPrefix);
-  if (tensor.is_meta()) {
-    result += "...";
-  } else {
-    result += tensor.numel() == 0 ? "[]" : Excerpt(tensor, options).print(options, tensor.dtype());
-  }
+  result += tensor.layout() == kStrided ? print_elements(tensor, options, kPrefix.size())
+                                        : print_parts(tensor, options);
 
   // PyTorch counts the last line of values as two characters longer than it is.
   auto line_length = static_cast<std::int64_t>(result.size() - (result.rfind('\n') + 1) + 2);
+  bool needs_new_line = tensor.is_sparse();
   for (const std::string& remark : remarks_on(tensor)) {
     line_length += std::ssize(remark) + 2;
-    const bool wraps = line_length > options.linewidth;
+    const bool wraps = std::exchange(needs_new_line, false) || line_length > options.linewidth;
     if (wraps) line_length = std::ssize(kPrefix) + std::ssize(remark);
     result += (wraps ? line_break(1, kPrefix.size()) : ", ") + remark;
   }

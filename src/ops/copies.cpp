@@ -130,6 +130,7 @@ Scalar Tensor::item() const {
   if (numel() != 1)
     fail<ShapeError>("the tensor has shape {}; expected exactly one element", sizes());
   ops::check_has_data({"the tensor", *this});
+  if (layout() != kStrided) return to_dense().item();
   if (is_cpu() && !has_lazy_flag(*this)) return Scalar::load(data_ptr(), dtype());
   return plain_host_copy(dtype()).item();
 }

@@ -37,6 +37,12 @@ void check_element(const Scalar& value, ScalarType dtype) {
   if (kind_of(dtype) == NumberKind::Integer) ops::check_fill_value(value, dtype);
 }
 
+void check_strided(const TensorOptions& options) {
+  if (options.layout() == kStrided) return;
+  fail<NotImplementedError>("layout is {}; expected strided, and then to_sparse()",
+                            options.layout());
+}
+
 void check_address(const void* data, ScalarType dtype, Device device) {
   if (data == nullptr) fail<ValueError>("the data is null; expected the address of the elements");
   // A GPU loads a complex number whole.
@@ -74,6 +80,7 @@ TensorData::TensorData(IntArrayRef sizes, std::vector<Scalar> values)
 
 Tensor tensor(const TensorData& data, const TensorOptions& options) {
   const detail::ErrorContext context("tensor");
+  check_strided(options);
   const ScalarType dtype = options.dtype_opt() ? options.dtype() : infer_dtype(data.values());
   const Tensor host = allocate_tensor(data.sizes(), dtype, kCPU);
   auto* element = static_cast<std::byte*>(host.data_ptr());
@@ -88,6 +95,7 @@ Tensor tensor(const TensorData& data, const TensorOptions& options) {
 Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides, Deleter deleter,
                  const TensorOptions& options) {
   const detail::ErrorContext context("from_blob");
+  check_strided(options);
   const Device device = resolve(options.device_opt().value_or(kCPU));
   if (!device.is_cpu() && !device.is_cuda()) {
     fail<DeviceError>("the device is {}; expected cpu or cuda, whose memory has plain addresses",

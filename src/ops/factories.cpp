@@ -130,7 +130,8 @@ Tensor new_full_composite(const Tensor& self, IntArrayRef size, const Scalar& fi
 }
 
 Tensor new_zeros_composite(const Tensor& self, IntArrayRef size, const TensorOptions& options) {
-  return zeros(size, options_like(self, options));
+  const Layout layout = options.layout_opt().value_or(self.layout());
+  return zeros(size, options_like(self, options).layout(layout));
 }
 
 Tensor new_ones_composite(const Tensor& self, IntArrayRef size, const TensorOptions& options) {

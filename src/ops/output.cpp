@@ -53,9 +53,21 @@ void prepare(Named out, CallForm form, const TensorSpec& spec, ArrayRef<Neighbou
 }
 
 TensorSpec convertible_spec(const Tensor& result) {
-  TensorSpec spec(result.sizes(), strides_like(result), result.dtype(), result.device());
+  const DimVector strides =
+      has_sparse(result) ? contiguous_strides(result.sizes()) : strides_like(result);
+  TensorSpec spec(result.sizes(), strides, result.dtype(), result.device());
   spec.converts = true;
   return spec;
+}
+
+/// A sparse `out` takes the result's shape and entries, and keeps its layout and dtype.
+void write_sparse(const Tensor& out, const Tensor& result) {
+  check_type({"out", out}, convertible_spec(result));
+  if (!has_sparse(result)) {
+    fail<NotImplementedError>("out has layout {}; expected strided, as the result has",
+                              out.layout());
+  }
+  TensorImpl::of(out).take_elements_of(result.to_sparse(out.layout()).to(out.dtype()));
 }
 
 }  // namespace
@@ -119,6 +131,8 @@ void count_write(const Tensor& tensor) {
 }
 
 void write_result(const Tensor& out, const Tensor& result) {
+  if (has_sparse(out)) return write_sparse(out, result);
+  if (has_sparse(result)) return write_result(out, result.to_dense());
   // A composite may give a view of its input, and that may be `out` too.
   const Tensor values = shares_storage(result, out) ? result.clone() : result;
   prepare({"out", out}, CallForm::Out, convertible_spec(values), {});
@@ -127,7 +141,11 @@ void write_result(const Tensor& out, const Tensor& result) {
 }
 
 void write_in_place(const Tensor& self, const Tensor& result) {
-  prepare({"input", self}, CallForm::Inplace, convertible_spec(result), {});
+  if (has_sparse(self)) {
+    check_type({"input", self}, convertible_spec(result));
+  } else {
+    prepare({"input", self}, CallForm::Inplace, convertible_spec(result), {});
+  }
   self.copy_(result);
 }
 

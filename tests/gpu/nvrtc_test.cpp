@@ -12,6 +12,7 @@
 #include "core/plans/rows.h"
 #include "core/plans/scan.h"
 #include "core/plans/sort.h"
+#include "core/plans/sparse.h"
 #include "core/tensors.h"
 #include "generated/map_function.h"
 #include "gpu/backend.h"
@@ -259,6 +260,15 @@ TEST_P(NvrtcMatrixTest, SolvesInAThreadInATeamAndInBlocks) {
                     .b = matrices(n, 2)});
     EXPECT_GT(compiled(), before);
   }
+}
+
+TEST_P(NvrtcMatrixTest, SparseProducts) {
+  const Tensor dense = allocate_tensor({4, 8}, dtype(), kCPU);
+  const Tensor values = allocate_tensor({10000}, dtype(), kCPU);
+  const Tensor indices = allocate_tensor({10000}, kLong, kCPU);
+  backend_.sparse_product({dense, {allocate_tensor({5}, kLong, kCPU), indices, values}, dense});
+  backend_.sampled_product({values, dense, dense, indices, indices});
+  EXPECT_EQ(compiled(), 3);
 }
 
 std::string dtype_name(const testing::TestParamInfo<int>& instance) {

@@ -71,12 +71,17 @@ def assert_agrees(actual, expected, exact=None, error=Error.OF_SUMS):
             assert type(mine) is type(reference), f"{mine!r}; expected {reference!r}"
             assert mine == reference or (mine != mine and reference != reference), (mine, reference)
             continue
-        reference = reference.detach()
-        found, wanted = (mine.dtype, mine.shape), (reference.dtype, reference.shape)
+        found, wanted = ((t.dtype, t.shape, t.layout) for t in (mine, reference))
         assert found == wanted, f"result {position} is {found}; expected {wanted}"
+        if mine.layout != torch.strided:
+            places = [t.detach().to_sparse().coalesce().indices() for t in (mine, reference)]
+            assert torch.equal(*places), (
+                f"result {position} has entries {places[0]}; not {places[1]}"
+            )
+        mine, reference = mine.to_dense(), reference.detach().to_dense()
         agrees = _close(mine, reference)
         if not agrees.all() and exact is not None:
-            precise = leaves(exact())[position].detach()
+            precise = leaves(exact())[position].detach().to_dense()
             agrees |= _close(mine, precise)
             if error is not Error.BY_ELEMENT and mine.dtype in TOLERANCES:
                 agrees |= _as_accurate(mine, reference, precise, error)

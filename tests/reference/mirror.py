@@ -28,6 +28,22 @@ def leaves(value):
     return found
 
 
+def _sparse_like(library, tensor, carry):
+    """The sparse tensor of one library in the other, to which `carry` takes its parts."""
+    layout = getattr(library, str(tensor.layout).removeprefix("torch."))
+    tensor, shape = tensor.detach(), tuple(tensor.shape)
+    if tensor.is_sparse:
+        parts = map(carry, (tensor._indices(), tensor._values()))
+        return library.sparse_coo_tensor(
+            *parts, shape, is_coalesced=tensor.is_coalesced(), check_invariants=True
+        )
+    if tensor.is_sparse_csr:
+        parts = map(carry, (tensor.crow_indices(), tensor.col_indices(), tensor.values()))
+    else:
+        parts = map(carry, (tensor.ccol_indices(), tensor.row_indices(), tensor.values()))
+    return library.sparse_compressed_tensor(*parts, shape, layout=layout, check_invariants=True)
+
+
 class Mirror:
     """Copies whole storages, so that strides, offsets and overlaps stay as they are."""
 
@@ -51,6 +67,9 @@ class Mirror:
         return value
 
     def _tensor(self, tensor):
+        if tensor.layout != torch.strided:
+            ours = _sparse_like(rushlight, tensor, self._tensor)
+            return ours.requires_grad_(tensor.requires_grad)
         if tensor.is_meta:
             return rushlight.empty(tensor.shape, dtype=counterpart(tensor.dtype), device="meta")
         storage = tensor.untyped_storage()
@@ -71,6 +90,8 @@ def to_torch(value):
     def leaf(item):
         if not isinstance(item, rushlight.Tensor):
             return item
+        if item.layout != rushlight.strided:
+            return _sparse_like(torch, item, leaf)
         return torch.from_dlpack(item.detach().cpu().resolve_conj().resolve_neg().clone())
 
     return map_leaves(leaf, value)

@@ -25,6 +25,8 @@ class Case:
         def brief(value):
             if not isinstance(value, torch.Tensor):
                 return value
+            if value.layout != torch.strided:
+                return f"{value.dtype}{list(value.shape)}/{value.layout}"
             if value.numel() <= 6:
                 return f"{value.dtype}{value.tolist()}"
             return f"{value.dtype}{list(value.shape)}/{list(value.stride())}"

@@ -130,7 +130,7 @@ def _tensors(value):
 
 def test_values(entry, dtype, device, check_each):
     cases = list(samples(entry, dtype))
-    if dtype == usual_dtype(entry):
+    if dtype == usual_dtype(entry) and not entry.name.startswith("sparse."):
         cases += [case_of(s.noncontiguous(), dtype) for s in entry.sample_inputs("cpu", dtype)]
     check_each("values", cases, functools.partial(check_values, entry, device))
 
@@ -197,7 +197,10 @@ def test_forms(entry, dtype, device, check_each):
         is_list = type(expected) in (tuple, list)  # Those are not resized.
         out = map_leaves(
             lambda like: rushlight.empty(
-                tuple(like.shape) if is_list else 0, dtype=counterpart(like.dtype), device=device
+                tuple(like.shape) if is_list or like.layout != torch.strided else 0,
+                dtype=counterpart(like.dtype),
+                layout=counterpart(like.layout),
+                device=device,
             ),
             expected,
         )
@@ -267,7 +270,7 @@ def test_meta_gives_the_layout_of_the_cpu(entry, dtype, device, check_each):
 
 def column_major(value):
     is_matrix = isinstance(value, torch.Tensor) and value.dim() >= 2
-    return value.mT.contiguous().mT if is_matrix else value
+    return value.mT.contiguous().mT if is_matrix and value.layout == torch.strided else value
 
 
 def test_the_manual_names_every_difference():

@@ -12,11 +12,16 @@ def derivatives(library, result, arguments, weight_for, orders):
         found = (t for t in leaves(value) if isinstance(t, library.Tensor) and t.requires_grad)
         return list({id(tensor): tensor for tensor in found}.values())
 
+    def stored(value):
+        if not live(value) or value.layout == library.strided:
+            return value
+        return (value.coalesce() if value.is_sparse else value).values()
+
     inputs, outputs, found = live(arguments), leaves(result), []
     for order in range(1, orders + 1):
         weighted = [
             (output, weight_for(output, position))
-            for position, output in enumerate(outputs)
+            for position, output in enumerate(map(stored, outputs))
             if live(output)
         ]
         gradients = [None] * len(inputs)

@@ -132,6 +132,13 @@ class _Comparison:
             return None
         if actual.device != expected.device:
             actual, expected = actual.cpu(), expected.cpu()
+        if actual.layout != expected.layout:
+            actual, expected = actual.to_dense(), expected.to_dense()
+        if actual.layout != torch.strided:
+            actual, expected = actual.to_sparse().coalesce(), expected.to_sparse().coalesce()
+            if not actual.indices().equal(expected.indices()):
+                return "The indices of the sparse tensors do not match."
+            actual, expected = actual.values(), expected.values()
         return self._compare_values(actual, expected)
 
     def _compare_values(self, actual: Tensor, expected: Tensor) -> str | None:

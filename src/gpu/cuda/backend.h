@@ -8,6 +8,7 @@
 
 struct cublasContext;
 struct cusolverDnContext;
+struct cusparseContext;
 
 namespace rushlight::gpu::cuda {
 
@@ -31,11 +32,13 @@ class CudaBackend final : public GpuBackend {
   void eigh(const EighPlan& plan) override;
   void factor_qr(const QrPlan& plan) override;
   void fft(const FftPlan& plan) override;
+  void sparse_product(const SparseProduct& product) override;
 
  private:
   HandlePool<VendorHandle<cublasContext>> blas_handles_{cuda().handle_count(), kHandlesPerPool};
   HandlePool<VendorHandle<cusolverDnContext>> solver_handles_{cuda().handle_count(),
                                                               kHandlesPerPool};
+  HandlePool<VendorHandle<cusparseContext>> sparse_handles_{cuda().handle_count(), kHandlesPerPool};
 };
 
 }  // namespace rushlight::gpu::cuda
