@@ -1,6 +1,7 @@
 #include "gpu/kernels/spectral.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/fail.h"
 #include "core/matrices.h"
@@ -9,10 +10,17 @@
 namespace rushlight::gpu {
 namespace {
 
-/// A sweep of a larger matrix would take more iterations than a thread may run.
+/// Positions within a matrix are counted in 32 bits.
 constexpr std::int64_t kMaxOrder = 32768;
+/// The QR iteration takes fewer launches than divide and conquer, but is serial.
+constexpr std::int64_t kMaxSweptOrder = 48;
 /// A batch is worked on in pieces of this many entries, which bounds the workspaces.
 constexpr std::int64_t kEntriesPerPiece = 1 << 25;
+
+std::int64_t tune(const char* name, std::int64_t usual) {
+  const char* given = std::getenv(name);
+  return given != nullptr ? std::atoi(given) : usual;
+}
 
 Tensor allocate_columns(const Tensor& like, std::int64_t rows, std::int64_t columns) {
   return allocate_tensor({like.size(kBatchDim), rows, columns}, {rows * columns, 1, rows},
@@ -39,7 +47,9 @@ void decompose_square(GpuBackend& backend, const SpectralProblem& problem) {
   const std::int64_t n = problem.a.size(kRowDim);
   const Condensed condensed = condense(backend, problem);
   if (problem.side_count() == 0) return bisect_bands(backend, problem, condensed);
-  diagonalize_bands(backend, problem, condensed);
+  const auto diagonalize =
+      n <= tune("RUSHLIGHT_TUNE_SWEEP", kMaxSweptOrder) ? sweep_bands : merge_bands;
+  arrange_spectra(backend, problem, diagonalize(backend, problem, condensed), condensed.roots);
   for (int side = 0; side < problem.side_count(); ++side) {
     const std::int64_t first = problem.hermitian ? 1 : side;
     const Tensor vectors = section(problem.sides[side], kRowDim, first, n);

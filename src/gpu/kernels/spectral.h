@@ -52,8 +52,23 @@ void undo_rescaling(GpuBackend& backend, const EighPlan& plan, const Tensor& roo
 
 /// Gives the values.
 void bisect_bands(GpuBackend& backend, const SpectralProblem& problem, const Condensed& condensed);
-/// Gives the values, and the vectors of the bands in the place of the matrix's. Spoils the bands.
-void diagonalize_bands(GpuBackend& backend, const SpectralProblem& problem,
-                       const Condensed& condensed);
+
+/// The values and the real vectors of bands, in any order and with any strides. Singular values may
+/// have signs. What lies beyond the first n rows and columns does not count.
+struct BandSpectra {
+  Tensor values;
+  Tensor sides[2];
+};
+
+/// The QR iteration, for n up to a few hundred. It spoils the bands.
+BandSpectra sweep_bands(GpuBackend& backend, const SpectralProblem& problem,
+                        const Condensed& condensed);
+/// Divide and conquer.
+BandSpectra merge_bands(GpuBackend& backend, const SpectralProblem& problem,
+                        const Condensed& condensed);
+
+/// Gives the values, and the vectors of the bands in the place of the matrix's.
+void arrange_spectra(GpuBackend& backend, const SpectralProblem& problem,
+                     const BandSpectra& spectra, const Tensor& roots);
 
 }  // namespace rushlight::gpu

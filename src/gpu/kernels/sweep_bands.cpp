@@ -1,12 +1,11 @@
-// The QR iteration on banded matrices of any size. Its sweeps are serial, so one thread runs those
-// of a matrix and logs their rotations. Then a thread for each row of the vectors replays the log.
+// The QR iteration on banded matrices of middling size. Its sweeps are serial, so one thread runs
+// those of a matrix and logs their rotations. Then a thread for each row of the vectors replays the
+// log.
 //
 // Since a thread's iterations are bounded, this is repeated in rounds. The host cannot know how
 // many are needed, and queues enough for the worst case; the spare ones end at once.
 
 #include <algorithm>
-#include <array>
-#include <optional>
 
 #include "gpu/kernels/powers_of_two.h"
 #include "gpu/kernels/spectral_parts.h"
@@ -19,8 +18,7 @@ constexpr int kThreads = 32;
 constexpr int kSearchBurst = 4;
 constexpr Bursts kBursts{8};
 
-/// How many threads of a group work, and the numbers that their arrays take in shared memory. If
-/// those are zero, the arrays stay where they are.
+/// How many threads of a group work, and the numbers that their arrays take in shared memory.
 struct Staging {
   int capacity;
   std::int64_t per_group;
@@ -30,39 +28,30 @@ Staging choose_staging(const Limits& limits, std::int64_t threads, std::int64_t 
                        std::int64_t element_size) {
   constexpr std::int64_t kLeastBytes = 4 << 10;
   const std::int64_t room = limits.max_shared_bytes / element_size;
-  const std::int64_t spread = ceil_div(threads, limits.compute_units);
-  const std::int64_t wanted = std::min<std::int64_t>(kThreads, spread);
-  // Groups that wait for a place would cost more than slower memory does.
-  if (room / length < std::min<std::int64_t>(spread, 8)) return {0, wanted};
-  const std::int64_t per_group = std::min(wanted, room / length);
+  const std::int64_t per_group =
+      std::min({std::int64_t{kThreads}, ceil_div(threads, limits.compute_units), room / length});
   const std::int64_t capacity = std::max(kLeastBytes / element_size, per_group * length);
   return {static_cast<int>(std::min(room, power_of_two_above(capacity))), per_group};
 }
 
-/// An array that one thread has to itself, and works on in shared memory if that has room.
+/// An array that one thread has to itself, and works on in shared memory.
 template <class R>
 class ThreadArray {
   using V = Value<R>;
 
  public:
   ThreadArray(int capacity, U32 per_group, Pointer<R> home, U32 length, U32 stride)
-      : per_group_(per_group), home_(home), length_(length), stride_(stride) {
-    if (capacity > 0) stage_.emplace(capacity);
-  }
+      : stage_(capacity), per_group_(per_group), home_(home), length_(length), stride_(stride) {}
 
-  V load(U32 i) const { return stage_ ? stage_->load(place(i)) : home_.load(i * stride_); }
-  void store(U32 i, const V& x) const {
-    stage_ ? stage_->store(place(i), x) : home_.store(i * stride_, x);
-  }
+  V load(U32 i) const { return stage_.load(place(i)); }
+  void store(U32 i, const V& x) const { stage_.store(place(i), x); }
 
   void fetch() const {
-    if (!stage_) return;
     kBursts(
         0, length_, [&](U32 i) { return home_.load(i * stride_); },
         [&](U32 i, const V& x) { store(i, x); });
   }
   void put_back() const {
-    if (!stage_) return;
     kBursts(
         0, length_, [&](U32 i) { return load(i); },
         [&](U32 i, const V& x) { home_.store(i * stride_, x); });
@@ -71,11 +60,11 @@ class ThreadArray {
  private:
   U32 place(U32 i) const { return i * per_group_ + thread_index(); }
 
+  Shared<V> stage_;
   U32 per_group_;
   Pointer<R> home_;
   U32 length_;
   U32 stride_;
-  std::optional<Shared<V>> stage_;
 };
 
 /// [batch, sides, sweeps, n] pairs. A sweep's first pair has its first and last rows, or zeros if
@@ -112,6 +101,9 @@ struct SweepArguments {
   Argument<R*> bands;
   /// For each member, the last row that has not converged, or zero.
   Argument<std::uint32_t*> unfinished;
+  /// After the last round, those of the unfinished members become NaN.
+  Argument<R*> roots;
+  Argument<std::uint32_t> is_last;
 };
 
 template <class R, template <class, class> class SweepOf>
@@ -147,6 +139,8 @@ struct RunSweeps {
       });
       bands.put_back();
       arguments.unfinished().store(member, last);
+      when((arguments.is_last() != 0) & (last.get() != 0),
+           [&] { arguments.roots().store(member, math::Format<V>::kNan); });
     });
     return_if(done.get() == round.log.sweeps());
     for (const auto& pairs : log_of(round.log, member, done)) pairs.store(0, {0, 0});
@@ -177,18 +171,19 @@ struct RunSweeps {
   static Block find_block(const ThreadArray<R>& bands, U32 bottom) {
     math::BlockSearch<V, U32, ThreadControl> search;
     Variable<U32> seen(bottom);
-    loop_while([&] { return (seen.get() != 0) & (!search.found() | (search.first() == seen)); },
-               [&] {
-                 V next = bands.load(2 * seen.get());
-                 for (int back = 1; back <= kSearchBurst; ++back) {
-                   const U32 i = larger(seen.get(), back) - back;
-                   const Row row = row_of(bands, i);
-                   const Condition coupled = (seen.get() >= back) & Sweep::couples(row, next);
-                   search.visit(i, coupled, row.diagonal, next);
-                   next = row.diagonal;
-                 }
-                 seen = larger(seen.get(), kSearchBurst) - kSearchBurst;
-               });
+    loop_while(
+        [&] { return (seen.get() != 0) & ((search.last() == 0) | (search.first() == seen)); },
+        [&] {
+          V next = bands.load(2 * seen.get());
+          for (int back = 1; back <= kSearchBurst; ++back) {
+            const U32 i = larger(seen.get(), back) - back;
+            const Row row = row_of(bands, i);
+            const Condition coupled = (seen.get() >= back) & Sweep::couples(row, next);
+            search.visit(i, coupled, row.diagonal, next);
+            next = row.diagonal;
+          }
+          seen = larger(seen.get(), kSearchBurst) - kSearchBurst;
+        });
     return {search.first(), search.last(), search.smallest()};
   }
 
@@ -283,74 +278,6 @@ struct Replay {
   }
 };
 
-/// Moves each value and its vectors to their place in the order. A few threads share a vector.
-template <class T>
-struct Arrange {
-  using R = RealOf<T>;
-  using V = Value<R>;
-  static constexpr int kSlices = 8;
-
-  bool hermitian;
-
-  struct Arguments {
-    Argument<R*> values;
-    Argument<T*> sides[2];
-    Argument<const R*> bands;
-    Argument<const R*> vectors;
-    Argument<const R*> roots;
-    Argument<const std::uint32_t*> unfinished;
-    Divisor n;
-    Argument<std::uint32_t> count;
-  };
-
-  static int group_size() { return 128; }
-
-  void trace(const Arguments& arguments) const {
-    const U32 job = global_index() / kSlices;
-    const U32 slice = thread_index() % kSlices;
-    return_if(job >= arguments.count());
-    const Divisor::Result place = arguments.n.divide(job);
-    const U32 member = place.quotient;
-    const U32 own = place.remainder;
-    const U32 n = arguments.n();
-    const math::Rescaling<V> rescaling(select(arguments.unfinished().load(member) == 0,
-                                              arguments.roots().load(member),
-                                              math::Format<V>::kNan));
-    const Pointer<const R> bands = arguments.bands() + 2 * member * n;
-    const V value = bands.load(2 * own);
-    const U32 target = member * n + select(rescaling.failed(), own, rank_of(own, bands, n));
-    when(slice == 0, [&] {
-      arguments.values().store(target, rescaling.undo(hermitian ? value : magnitude(value)));
-    });
-
-    const int sides = hermitian ? 1 : 2;
-    for (int side = 0; side < sides; ++side) {
-      const V sign = side == 0 ? 1 : select(value < V(0), V(-1), 1);
-      const V factor = select(rescaling.failed(), rescaling.root(), sign);
-      const Pointer<const R> source = arguments.vectors() + ((member * sides + side) * n + own) * n;
-      Bursts{4, kSlices}(
-          slice, n, [&](U32 i) { return source.load(i); },
-          [&](U32 i, const V& x) {
-            arguments.sides[side]().store(target * n + i, math::from_real<Traced<T>>(x * factor));
-          });
-    }
-  }
-
- private:
-  U32 rank_of(U32 own, Pointer<const R> bands, U32 n) const {
-    const auto key_of = [&](U32 i) {
-      const V value = bands.load(2 * i);
-      return hermitian ? value : -magnitude(value);
-    };
-    const V key = key_of(own);
-    Variable<U32> rank;
-    kBursts(0, n, key_of, [&](U32 i, const V& other) {
-      rank += select((other < key) | ((other == key) & (i < own)), U32(1), 0);
-    });
-    return rank;
-  }
-};
-
 std::int64_t sweeps_per_round(std::int64_t n, std::int64_t bytes_per_sweep) {
   // A longer log than this saves only launches, which a batch of that size does not feel.
   constexpr std::int64_t kLogBytes = 32 << 20;
@@ -360,27 +287,31 @@ std::int64_t sweeps_per_round(std::int64_t n, std::int64_t bytes_per_sweep) {
       {math::max_sweeps(n), within_iterations, std::max(n, kLogBytes / bytes_per_sweep)});
 }
 
-/// Gives the vectors in the order of the bands' rows.
 template <class R>
-void iterate(GpuBackend& backend, const Tensor& bands, const Tensor& vectors,
-             const Tensor& unfinished) {
+void iterate(GpuBackend& backend, const Condensed& condensed, const Tensor& vectors) {
+  const Tensor& bands = condensed.bands;
   const std::int64_t batch = vectors.size(0);
   const std::int64_t sides = vectors.size(1);
   const std::int64_t n = vectors.size(2);
   const std::int64_t rows = batch * sides * n;
   const std::int64_t sweeps = sweeps_per_round(n, rows * 2 * sizeof(R));
+  const Tensor unfinished = allocate_tensor(batch, kUInt32, bands.device());
   const Tensor pairs = allocate_tensor({sweeps, rows, 2}, bands.dtype(), bands.device());
   const Log<R> log{pairs.data_ptr(), sweeps, n};
   const Staging of_bands = choose_staging(backend.limits(), batch, 2 * n, sizeof(R));
   const Staging of_rows = choose_staging(backend.limits(), rows, n, sizeof(R));
   for (std::int64_t done = 0; done < math::max_sweeps(n); done += sweeps) {
-    const auto run_sweeps = [&](const auto& kernel) {
-      backend.launch(
-          kernel, {ceil_div(batch, of_bands.per_group)},
-          {{log, done == 0, batch, of_bands.per_group}, bands.data_ptr(), unfinished.data_ptr()});
-    };
-    sides == 1 ? run_sweeps(RunSweeps<R, math::TridiagonalSweep>{of_bands.capacity})
-               : run_sweeps(RunSweeps<R, math::BidiagonalSweep>{of_bands.capacity});
+    const SweepArguments<R> arguments{.round = {log, done == 0, batch, of_bands.per_group},
+                                      .bands = bands.data_ptr(),
+                                      .unfinished = unfinished.data_ptr(),
+                                      .roots = condensed.roots.data_ptr(),
+                                      .is_last = done + sweeps >= math::max_sweeps(n)};
+    const Groups groups{ceil_div(batch, of_bands.per_group)};
+    if (sides == 1) {
+      backend.launch(RunSweeps<R, math::TridiagonalSweep>{of_bands.capacity}, groups, arguments);
+    } else {
+      backend.launch(RunSweeps<R, math::BidiagonalSweep>{of_bands.capacity}, groups, arguments);
+    }
     backend.launch(Replay<R>{of_rows.capacity}, {ceil_div(rows, of_rows.per_group)},
                    {{log, done == 0, rows, of_rows.per_group}, vectors.data_ptr()});
   }
@@ -388,30 +319,20 @@ void iterate(GpuBackend& backend, const Tensor& bands, const Tensor& vectors,
 
 }  // namespace
 
-void diagonalize_bands(GpuBackend& backend, const SpectralProblem& problem,
-                       const Condensed& condensed) {
+BandSpectra sweep_bands(GpuBackend& backend, const SpectralProblem& problem,
+                        const Condensed& condensed) {
   const Tensor& bands = condensed.bands;
   const std::int64_t batch = bands.size(0);
   const std::int64_t n = bands.size(1);
-  const Tensor vectors =
-      allocate_tensor({batch, problem.side_count(), n, n}, bands.dtype(), bands.device());
-  const Tensor unfinished = allocate_tensor(batch, kUInt32, bands.device());
-  visit_real_dtype(problem, [&]<class R>(std::type_identity<R>) {
-    iterate<R>(backend, bands, vectors, unfinished);
-  });
-  void* const right = problem.hermitian ? nullptr : problem.sides[1].data_ptr();
-  visit_matrix_dtype(problem.a.dtype(), [&]<class T>(std::type_identity<T>) {
-    backend.launch(Arrange<T>{problem.hermitian},
-                   {ceil_div(batch * n * Arrange<T>::kSlices, Arrange<T>::group_size())},
-                   {problem.values.data_ptr(),
-                    {problem.sides[0].data_ptr(), right},
-                    bands.data_ptr(),
-                    vectors.data_ptr(),
-                    condensed.roots.data_ptr(),
-                    unfinished.data_ptr(),
-                    n,
-                    batch * n});
-  });
+  const int sides = problem.side_count();
+  const Tensor vectors = allocate_tensor({batch, sides, n, n}, bands.dtype(), bands.device());
+  visit_real_dtype(
+      problem, [&]<class R>(std::type_identity<R>) { iterate<R>(backend, condensed, vectors); });
+  BandSpectra spectra{.values = restride(bands, {batch, n}, {2 * n, 2}, 0), .sides = {}};
+  for (int side = 0; side < sides; ++side) {
+    spectra.sides[side] = restride(vectors, {batch, n, n}, {sides * n * n, 1, n}, side * n * n);
+  }
+  return spectra;
 }
 
 }  // namespace rushlight::gpu
