@@ -52,7 +52,7 @@ RUSHLIGHT_INLINE Recurrence<V> laguerre_recurrence(const V& x, const V& alpha) {
           .lead_step = {2, 0},
           .lag = alpha,
           .lag_step = 1,
-          .divisor_step = 1};
+          .divides = true};
 }
 
 }  // namespace detail
@@ -70,7 +70,7 @@ RUSHLIGHT_INLINE V chebyshev(const V& x, const V& n, const V& shifted, const V& 
 template <RealLanes V>
 RUSHLIGHT_INLINE V hermite(const V& x, const V& n, const V& rate) {
   const Recurrence<V> recurrence{
-      .lead = {x * rate, 0}, .lead_step = {0, 0}, .lag = 0, .lag_step = rate, .divisor_step = 0};
+      .lead = {x * rate, 0}, .lead_step = {0, 0}, .lag = 0, .lag_step = rate, .divides = false};
   return detail::at_degree(x, n, kLongestRecurrence<V>,
                            [&](const V& degree) { return recur(recurrence, degree, V(0)); });
 }
@@ -78,7 +78,7 @@ RUSHLIGHT_INLINE V hermite(const V& x, const V& n, const V& rate) {
 template <RealLanes V>
 RUSHLIGHT_INLINE V special_legendre_polynomial_p(const V& x, const V& n) {
   const Recurrence<V> recurrence{
-      .lead = {x, 0}, .lead_step = {x + x, 0}, .lag = 0, .lag_step = 1, .divisor_step = 1};
+      .lead = {x, 0}, .lead_step = {x + x, 0}, .lag = 0, .lag_step = 1, .divides = true};
   return detail::at_any_degree(x, n, recurrence,
                                [&](const V& degree) { return high_legendre(x, degree); });
 }
@@ -98,7 +98,7 @@ RUSHLIGHT_INLINE V gegenbauer(const V& x, const V& n, const V& order, const V& s
                                  .lead_step = y + y,
                                  .lag = order + order - 1,
                                  .lag_step = 1,
-                                 .divisor_step = 1};
+                                 .divides = true};
   return detail::at_degree(x, n, kLongestRecurrence<V>,
                            [&](const V& degree) { return recur(recurrence, degree, weight); });
 }

@@ -11,14 +11,15 @@ template <RealLanes V>
 inline constexpr Element<V> kLongestRecurrence = 50000;
 
 /// From p(0) = 1 and p(1) = lead on,
-///   (1 + k divisor_step) p(k + 1) = (lead + k lead_step) p(k) - (lag + k lag_step) p(k - 1).
+///   p(k + 1) = (lead + k lead_step) p(k) - (lag + k lag_step) p(k - 1),
+/// over k + 1 if it `divides`.
 template <RealLanes V>
 struct Recurrence {
   DoubleWord<V> lead;
   DoubleWord<V> lead_step;
   V lag;
   V lag_step;
-  V divisor_step;
+  bool divides;
 };
 
 /// For a divisor of moderate size. The result is normalized.
@@ -54,20 +55,20 @@ RUSHLIGHT_SHARED V recur(const Recurrence<V>& rule, V n, V weight) {
     const V factor = select(large, V(1 / F::kModerate), 1);
     const DoubleWord<V> last = rescaled<V>({state[2], state[3]}, factor);
     const DoubleWord<V> earlier = rescaled<V>({state[4], state[5]}, factor);
-    const DoubleWord<V> next = ((rule.lead + rule.lead_step * k) * last -
-                                earlier * multiply_add(k, rule.lag_step, rule.lag)) /
-                               multiply_add(k, rule.divisor_step, 1);
+    const DoubleWord<V> sum = (rule.lead + rule.lead_step * k) * last -
+                              earlier * multiply_add(k, rule.lag_step, rule.lag);
+    const DoubleWord<V> next = rule.divides ? sum / (k + 1) : normalized(sum);
     const V exponent = select(large, state[1] + F::kModerateExponent, state[1]);
     return State{k + 1, exponent, next.high, next.low, last.high, last.low};
   };
   const State end = iterate<V, 6>(
       {V(1), V(0), rule.lead.high, rule.lead.low, V(1), V(0)},
       [&](const State& state) { return state[0] < n; }, step);
-  const V sum = rounded(DoubleWord<V>{end[2], end[3]} + DoubleWord<V>{end[4], end[5]} * weight);
+  const V total = rounded(DoubleWord<V>{end[2], end[3]} + DoubleWord<V>{end[4], end[5]} * weight);
 
   // Only a huge argument overflows within a step, and there the leading term has the sign.
   const V limit = rule.lead.high * select(rule.lead.high < V(0), -alternating_sign(n), 1);
-  return select(is_finite(sum), scale(sum, end[1]), limit * F::kInfinity);
+  return select(is_finite(total), scale(total, end[1]), limit * F::kInfinity);
 }
 
 }  // namespace rushlight::math

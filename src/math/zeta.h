@@ -32,7 +32,7 @@ RUSHLIGHT_INLINE V over_power(const V& factor, const V& x, const V& n,
 /// (x / (x + k))^n. Multiplying is quicker, but it multiplies the quotient's error by n.
 template <RealLanes V>
 RUSHLIGHT_INLINE V zeta_decay(const V& x, const V& k, const V& n) {
-  const Mask<V> multiplies = is_whole(n) & (n < V(8));
+  const Mask<V> multiplies = is_whole(n) & (n < V(6));
   const auto by_logarithm = [&] {
     // Beside the first term of a smaller x, no other counts.
     return exp(log1p_ordinary(divide_moderate(k, larger(x, 1 / Format<V>::kModerate))) * -n);

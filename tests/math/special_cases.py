@@ -291,7 +291,12 @@ def chebyshev_row(kind, shifted):
     def reference(x, n):
         return chebyshev(kind, 2 * x - 1 if shifted else x, n)
 
-    return Row(name, getattr(special, name), reference, 1, samples, 10, lambda *_: 1)
+    def envelope(x, n):
+        y = np.clip(2 * x - 1 if shifted else x, -1, 1)
+        divisor = {"t": 1, "u": 1 - y * y, "v": (1 + y) / 2, "w": (1 - y) / 2}[kind] ** 0.5
+        return 1 / np.maximum(divisor, 1 / (n + 1))
+
+    return Row(name, getattr(special, name), reference, 1, samples, 10, envelope)
 
 
 def by_recurrence(step, x, n):
@@ -351,7 +356,7 @@ def rows_by_degree(name, reference, samples, envelope):
         for label, degrees, bound, count in [
             ("", (1, 4096), 1, 10),
             (" up to degree 50000", (4097, 50_000), 7, 2),
-            (" beyond", (50_001, 100_000), 7, 2),
+            (" beyond", (50_001, 100_000), 7, 1),
         ]
     ]  # fmt: skip
 

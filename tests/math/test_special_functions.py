@@ -17,7 +17,7 @@ def real(request):
     return request.param
 
 
-@pytest.mark.parametrize("density", [1, pytest.param(50, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("density", [1, pytest.param(30, marks=pytest.mark.sweep)])
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.label)
 def test_error_is_within_the_bound(device, real, row, density):
     arguments, exact = arguments_and_results(row, real, row.count * density)

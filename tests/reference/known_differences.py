@@ -122,7 +122,8 @@ DIFFERENCES = [
         lambda case: has_operand(case, lambda x: x.isnan()),
     ),
     Difference(
-        f"{_WAVES} special.airy_ai special.i1 special.modified_bessel_i0 special.modified_bessel_i1",
+        f"{_WAVES} special.airy_ai special.i1 "
+        "special.modified_bessel_i0 special.modified_bessel_i1",
         "values",
         "PyTorch misses the limit at infinity.",
         lambda case: has_operand(case, lambda x: x.isinf()),
