@@ -24,11 +24,9 @@ bool run_if_small(const LaneKernel<SmallSpectra>& kernel, const SvdPlan& plan) {
   const std::int64_t entries = m * (vectors ? plan.left.size(kColumnDim) : n) +
                                (plan.right.defined() ? n * n : 0) + kSpectralScratchPerRow * m;
   if (n > 160 || entries > kMaxScratchBytes / kernel.lanes / plan.a.element_size()) return false;
-  // The lanes take as long for one member as for all, and their lead shrinks with the size.
+  // With every lane in use, lanes are about 256 / m times as fast as LAPACK for each member.
   const std::int64_t filled_lanes = std::min<std::int64_t>(batch, kernel.lanes);
-  if (m > 8 && 160 * filled_lanes < (16 + std::min<std::int64_t>(m, 144)) * kernel.lanes) {
-    return false;
-  }
+  if (256 * filled_lanes < std::min<std::int64_t>(m, 256) * kernel.lanes) return false;
   const SmallSpectra spectra{.values = matrices_of(plan.values),
                              .left = by_columns(plan.left),
                              .right = by_columns(plan.right),

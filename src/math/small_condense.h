@@ -7,19 +7,10 @@
 
 #include <cstddef>
 
-#include "math/reflector.h"
 #include "math/rescaling.h"
+#include "math/small_qr.h"
 
 namespace rushlight::math {
-
-template <class Entry>
-RUSHLIGHT_INLINE Entry conjugated(const Entry& x) {
-  if constexpr (Lanes<Entry>) {
-    return x;
-  } else {
-    return conj(x);
-  }
-}
 
 /// A dense matrix, column after column.
 template <class Entry>
@@ -63,7 +54,7 @@ class SmallCondensation {
       for (int j = n - 1; j > 0; --j) {
         for (int i = j; i < n; ++i) a[j][i] = a[j - 1][i];
       }
-      multiply_out(a, taus, 1, n);
+      form_bordered_q(a, taus);
     }
     return rescaling;
   }
@@ -76,10 +67,11 @@ class SmallCondensation {
     const Rescaling<V> rescaling = rescale(a, n, /*lower=*/false);
     Entry* const left_taus = work + m;
     Entry* const right_taus = left_taus + n;
+    const SmallQr<Entry> left(a.entries, left_taus, m, n, m);
     for (int k = 0; k < n; ++k) {
       diagonal[k] = make_reflector(a[k] + k, m - k, left_taus[k]);
       if (k + 1 == n) break;
-      reflect_columns(a, k, n, conjugated(left_taus[k]));
+      left.reflect(k, true, a.entries, k + 1, n);
       Entry* const v = vectors ? right[k + 1] : right_taus + n;
       for (int j = k + 1; j < n; ++j) v[j] = a[j][k];
       beside[k] = make_reflector(v + k + 1, n - k - 1, right_taus[k + 1]);
@@ -87,8 +79,8 @@ class SmallCondensation {
     }
     beside[n - 1] = 0;
     if (vectors) {
-      multiply_out(a, left_taus, 0, n);
-      multiply_out(right, right_taus, 1, n);
+      left.form_q(a.columns);
+      form_bordered_q(right, right_taus);
     }
     return rescaling;
   }
@@ -124,20 +116,7 @@ class SmallCondensation {
     return beta;
   }
 
-  /// Multiplies the columns after k and before `end` by I - tau v v^H, where v is in column k.
-  RUSHLIGHT_SHARED static void reflect_columns(Columns a, int k, int end, const Entry& tau) {
-    const Entry* const v = a[k];
-    for (int j = k + 1; j < end; ++j) {
-      Entry* const column = a[j];
-      Entry sum = column[k];
-      for (int i = k + 1; i < a.rows; ++i) sum = add_inner_term(sum, v[i], column[i]);
-      Entry factor = -(tau * sum);
-      column[k] = column[k] + factor;
-      for (int i = k + 1; i < a.rows; ++i) column[i] = multiply_add(factor, v[i], column[i]);
-    }
-  }
-
-  /// The same for the rows of the corner that starts at (k, k), with the v given.
+  /// Multiplies each row of the corner that starts at (k, k), as a vector, by I - tau v v^H.
   RUSHLIGHT_INLINE void reflect_rows(Columns a, int k, int end, const Entry* v, Entry tau) const {
     Entry* const sums = work;
     for (int i = k; i < a.rows; ++i) sums[i] = a[k][i];
@@ -178,20 +157,13 @@ class SmallCondensation {
     }
   }
 
-  /// Replaces `q` by the product of the reflectors in its columns from `begin` up to `end`.
-  RUSHLIGHT_SHARED static void multiply_out(Columns q, const Entry* taus, int begin, int end) {
-    for (int k = q.columns - 1; k >= 0; --k) {
-      Entry* const column = q[k];
-      if (k < begin || k >= end || !reflects(q.rows - k)) {
-        for (int i = 0; i < q.rows; ++i) column[i] = real(i == k ? 1 : 0);
-        continue;
-      }
-      reflect_columns(q, k, q.columns, taus[k]);
-      Entry factor = real(0) - taus[k];
-      for (int i = 0; i < k; ++i) column[i] = real(0);
-      column[k] = real(1) + factor;
-      for (int i = k + 1; i < q.rows; ++i) column[i] = multiply_add(factor, column[i], real(0));
-    }
+  /// Replaces the square `q` by the product of the reflectors in all its columns but the first.
+  RUSHLIGHT_SHARED static void form_bordered_q(Columns q, Entry* taus) {
+    const int n = q.rows;
+    const int count = reflects(1) ? n - 1 : n - 2;
+    if (n > 1) SmallQr<Entry>(q[1] + 1, taus + 1, n - 1, count, n).form_q(n - 1);
+    for (int i = 1; i < n; ++i) q[0][i] = q[i][0] = real(0);
+    q[0][0] = real(1);
   }
 };
 

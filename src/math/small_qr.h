@@ -64,6 +64,15 @@ class SmallQr {
     }
   }
 
+  /// Multiplies the columns from `begin` up to `end` by one reflector, or by its adjoint.
+  RUSHLIGHT_SHARED void reflect(int step, bool adjoint, Entry* matrix, int begin, int end) const {
+    Entry opposite = -tau_of(tau_[step], adjoint);
+    in_bundles(begin, end, [&](std::ptrdiff_t first, auto count) {
+      reflect_bundle<count>(column(step) + step, opposite, matrix + first * pitch_ + step,
+                            rows_ - step, pitch_);
+    });
+  }
+
  private:
   static constexpr int kBlock = 4;
 
@@ -77,14 +86,6 @@ class SmallQr {
     for (int i = 0; i < step; ++i) v[i] = from_real<Entry>(0);
     v[step] = from_real<Entry>(1) + opposite;
     for (int i = step + 1; i < rows_; ++i) v[i] = v[i] * opposite;
-  }
-
-  RUSHLIGHT_SHARED void reflect(int step, bool adjoint, Entry* matrix, int begin, int end) const {
-    Entry opposite = -tau_of(tau_[step], adjoint);
-    in_bundles(begin, end, [&](std::ptrdiff_t first, auto count) {
-      reflect_bundle<count>(column(step) + step, opposite, matrix + first * pitch_ + step,
-                            rows_ - step, pitch_);
-    });
   }
 
   template <int kCount>

@@ -5,7 +5,6 @@
 #include <array>
 
 #include "gpu/kernels/spectral_parts.h"
-#include "math/small_condense.h"
 
 namespace rushlight::gpu {
 namespace {

@@ -1,7 +1,6 @@
 // `math::Rescaling` for square matrices of any size.
 
 #include "gpu/kernels/spectral_parts.h"
-#include "math/small_condense.h"
 
 namespace rushlight::gpu {
 namespace {
