@@ -7,6 +7,7 @@
 #include "core/matrices.h"
 #include "core/widened_product.h"
 #include "cpu/blas.h"
+#include "cpu/blocked_product.h"
 #include "cpu/dot_products.h"
 #include "cpu/lane_batch.h"
 #include "cpu/small_products.h"
@@ -73,21 +74,11 @@ void gemm(const BlasProduct& product) {
 }
 
 void multiply_in_lanes(const MatrixProduct& product, const LaneKernel<SmallProducts>& kernel) {
-  const ScalarType dtype = product.out.dtype();
-  std::complex<double> alpha;
-  std::complex<double> beta;
-  product.alpha.store(&alpha, dtype);
-  product.beta.store(&beta, dtype);
-  const SmallProducts small{.out = matrices_of(product.out),
-                            .a = matrices_of(product.a),
-                            .b = matrices_of(product.b),
-                            .bias = matrices_of(product.bias),
-                            .alpha = &alpha,
-                            .beta = &beta};
+  const SmallProducts small = small_products_of(product);
   const int m = small.a.rows;
   const int k = small.a.columns;
   const int n = small.b.columns;
-  run_in_lanes(kernel, small, product.out.size(kBatchDim), dtype,
+  run_in_lanes(kernel, small, product.out.size(kBatchDim), product.out.dtype(),
                {.scratch_entries = m * k + k * n + m * n, .multiplications = m * n * k});
 }
 
@@ -109,7 +100,28 @@ bool suits_dots(const MatrixProduct& product) {
   return stride == 1 && product.a.size(kColumnDim) >= kLongLine;
 }
 
+/// A BLAS has its own kernels for vectors, and for large matrices on processors that ours are not
+/// tuned for.
+bool suits_blocks(const MatrixProduct& product) {
+  constexpr std::int64_t kSmall = 128;
+  const std::int64_t rows = product.out.size(kRowDim);
+  const std::int64_t columns = product.out.size(kColumnDim);
+  const bool is_small = std::max({rows, columns, product.a.size(kColumnDim)}) <= kSmall;
+  return std::min(rows, columns) > 1 && fits_blocks(product) &&
+         (is_small || instruction_set() != InstructionSet::Baseline);
+}
+
 }  // namespace
+
+SmallProducts small_products_of(const MatrixProduct& product) {
+  SmallProducts small{.out = matrices_of(product.out),
+                      .a = matrices_of(product.a),
+                      .b = matrices_of(product.b),
+                      .bias = matrices_of(product.bias)};
+  product.alpha.store(small.alpha, product.out.dtype());
+  product.beta.store(small.beta, product.out.dtype());
+  return small;
+}
 
 void matrix_product(const MatrixProduct& product) {
   const Tensor& out = product.out;
@@ -123,6 +135,8 @@ void matrix_product(const MatrixProduct& product) {
     multiply_in_lanes(product, kernel);
   } else if (is_integral || suits_dots(product)) {
     multiply_by_dots(product);
+  } else if (suits_blocks(product)) {
+    multiply_in_blocks(product);
   } else {
     multiply_with_blas(product, [](const BlasProduct& described) { gemm(described); });
   }

@@ -1,6 +1,7 @@
 // An OpenBLAS that is older than the processor takes it for a Pentium 4, and is then five times
-// slower than it could be; Debian 12's does so on most processors made since 2023. It is told
-// better while the library loads, before any thread of ours can be inside it.
+// slower than it could be; Debian 12's does so on most processors made since 2023, and takes some
+// others with AVX-512 for a Haswell. It is told better while the library loads, before any thread
+// of ours can be inside it.
 
 #include <cstdlib>
 #include <string_view>
@@ -28,13 +29,17 @@ const char* fitting_core() {
   return wide ? "SkylakeX" : "Haswell";
 }
 
+bool is_older(std::string_view chosen, std::string_view fitting) {
+  return chosen == "Prescott" || (fitting == "SkylakeX" && (chosen == "Haswell" || chosen == "Zen"));
+}
+
 [[gnu::constructor]] void correct_choice_of_kernels() {
   constexpr const char* kSetting = "OPENBLAS_CORETYPE";
   const bool can_choose = openblas_get_corename != nullptr && gotoblas_dynamic_quit != nullptr &&
                           gotoblas_dynamic_init != nullptr;
   if (!can_choose || std::getenv(kSetting) != nullptr) return;
   const char* core = fitting_core();
-  if (core == nullptr || std::string_view(openblas_get_corename()) != "Prescott") return;
+  if (core == nullptr || !is_older(openblas_get_corename(), core)) return;
   // The environment is the only way in which it takes advice.
   setenv(kSetting, core, 0);
   gotoblas_dynamic_quit();

@@ -2,6 +2,10 @@
 
 #include "cpu/small_matrices.h"
 
+namespace rushlight {
+struct MatrixProduct;
+}
+
 namespace rushlight::cpu {
 
 /// See `MatrixProduct`. The scratch holds a, b and out.
@@ -11,9 +15,12 @@ struct SmallProducts {
   Matrices b;
   Matrices bias;
   /// One element each.
-  const void* alpha = nullptr;
-  const void* beta = nullptr;
+  alignas(double) std::byte alpha[2 * sizeof(double)] = {};
+  alignas(double) std::byte beta[2 * sizeof(double)] = {};
 };
+
+/// Its sizes fit an `int`.
+SmallProducts small_products_of(const MatrixProduct& product);
 
 RUSHLIGHT_FOR_EACH_SET(LaneKernel<SmallProducts> small_product_kernel(ScalarType dtype));
 

@@ -1,0 +1,345 @@
+// A tile's rows come from `a` one number at a time, and its columns from a panel of `b` in vectors.
+// A complex product runs through the same loop as a real one: the parts of a's rows are rows of
+// their own, b's stay interleaved, and the four sums meet when the tile is stored.
+
+#include "cpu/blocked_product.h"
+
+#include "cpu/simd/vector.h"
+#include "cpu/strided_copy.h"
+
+namespace rushlight::cpu::RUSHLIGHT_SET {
+namespace {
+
+/// The sums fill three quarters of the registers.
+constexpr int kSumRows = 6;
+constexpr int kMostVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4 : 2;
+constexpr int kLineBytes = 64;
+/// An operand that spans more is copied, so that its lines do not fight for cache sets and pages.
+constexpr std::int64_t kFirstLevelSpan = 32 << 10;
+constexpr std::int64_t kSecondLevelSpan = 128 << 10;
+
+RUSHLIGHT_INLINE std::int64_t least(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
+
+/// Memory that is prefetched while a tile is summed, a step for each term.
+struct Upcoming {
+  const std::byte* start;
+  std::int64_t step;
+};
+
+/// Hands out the next member's inputs for prefetching, if those are dense.
+class Lookahead {
+ public:
+  void add(const Matrices& m, std::int64_t member, std::int64_t element_bytes) {
+    const std::int64_t size = std::int64_t{m.rows} * m.columns;
+    const std::int64_t last = (m.rows - 1) * m.row_stride + (m.columns - 1) * m.column_stride;
+    if (last >= 2 * size || size * element_bytes > 2 * kSecondLevelSpan) return;
+    regions_[count_++] = {m.data + member * m.batch_stride * element_bytes,
+                          (last + 1) * element_bytes};
+  }
+
+  Upcoming take(int steps, Upcoming otherwise) {
+    if (count_ == 0) return otherwise;
+    Region& region = regions_[count_ - 1];
+    const std::byte* start = region.start;
+    const std::int64_t bytes = least(region.bytes, std::int64_t{steps} * kLineBytes);
+    region = {start + bytes, region.bytes - bytes};
+    if (region.bytes == 0) --count_;
+    return {start, kLineBytes};
+  }
+
+ private:
+  struct Region {
+    const std::byte* start;
+    std::int64_t bytes;
+  };
+  Region regions_[2];
+  int count_ = 0;
+};
+
+// From here on, widths and strides count real numbers.
+
+template <class Real>
+struct Lines {
+  const Real* starts[kSumRows];
+  std::int64_t step;
+};
+
+template <class Real>
+struct Panel {
+  /// The last vector ends with the panel, and so may overlap the one before it.
+  RUSHLIGHT_INLINE int place(int vector, int vectors) const {
+    return vector + 1 < vectors ? vector * kLanes<Real> : width - kLanes<Real>;
+  }
+
+  const Real* data;
+  std::int64_t step;
+  int width;
+  int depth;
+};
+
+/// It is a function of its own so that nothing else competes for the registers.
+template <class Real, int kVectors>
+[[gnu::noinline]] void sum_tile(Vector<Real> (&out)[kSumRows][kVectors], const Lines<Real>& a,
+                                const Panel<Real>& b, Upcoming upcoming) {
+  Vector<Real> sums[kSumRows * kVectors];
+#pragma GCC unroll 24
+  for (int i = 0; i < kSumRows * kVectors; ++i) sums[i] = 0;
+  const Real* row = b.data;
+  std::int64_t offset = 0;
+  int terms = b.depth;
+  do {
+    __builtin_prefetch(upcoming.start, 0, 2);
+    Vector<Real> vectors[kVectors];
+#pragma GCC unroll 4
+    for (int j = 0; j < kVectors; ++j) vectors[j] = load(row + b.place(j, kVectors));
+#pragma GCC unroll 24
+    for (int i = 0; i < kSumRows * kVectors; ++i) {
+      const Vector<Real> x = a.starts[i / kVectors][offset];
+      sums[i] = math::multiply_add(x, vectors[i % kVectors], sums[i]);
+    }
+    upcoming.start += upcoming.step;
+    row += b.step;
+    offset += a.step;
+  } while (--terms > 0);
+#pragma GCC unroll 24
+  for (int i = 0; i < kSumRows * kVectors; ++i) out[i / kVectors][i % kVectors] = sums[i];
+}
+
+template <class Real, int kParts>
+class Multiplier {
+  using V = Vector<Real>;
+  static constexpr int kWidth = V::kLanes;
+  static constexpr std::int64_t kElementBytes = kParts * sizeof(Real);
+
+ public:
+  static constexpr int kRows = kSumRows / kParts;
+
+  Multiplier(const SmallProducts& products, void* scratch)
+      : products_(products),
+        copy_(find_strided_copy(kElementBytes)),
+        copied_rows_(static_cast<Real*>(scratch)),
+        panels_(copied_rows_ + least(products.a.columns, kBlockDepth) * kCopiedRows * kParts),
+        alpha_(products.alpha),
+        beta_(products.beta),
+        of_real_(alternating(1, products.b.conj ? -1 : 1)),
+        of_imaginary_(alternating(products.a.conj == products.b.conj ? -1 : 1,
+                                  products.a.conj ? -1 : 1)) {}
+
+  void multiply(std::int64_t member, bool has_next) {
+    lookahead_ = {};
+    if (has_next) {
+      lookahead_.add(products_.a, member + 1, kElementBytes);
+      lookahead_.add(products_.b, member + 1, kElementBytes);
+    }
+    const int inner = products_.a.columns;
+    const int blocks = (inner - 1) / kBlockDepth + 1;
+    for (int done = 0, block = 0; done < inner; done += depth_, ++block) {
+      depth_ = (inner - done - 1) / (blocks - block) + 1;
+      multiply_block(member, done);
+    }
+  }
+
+ private:
+  struct Rows {
+    Real* data;
+    std::int64_t pitch;
+  };
+
+  /// Up to `kRows` rows of the product.
+  struct Strip {
+    /// The last row stands in for those beyond it.
+    Lines<Real> lines;
+    std::int64_t a_pitch;
+    Rows out;
+    /// The bias, the output itself after the first block, or null.
+    Rows addend;
+    bool adds_bias;
+    int rows;
+  };
+
+  class Factor {
+   public:
+    explicit Factor(const void* element) : re_(*static_cast<const Real*>(element)), im_(0) {
+      if constexpr (kParts == 2) {
+        const Real im = static_cast<const Real*>(element)[1];
+        im_ = alternating(-im, im);
+        is_real_ = im == 0;
+      }
+    }
+    RUSHLIGHT_INLINE V times(V x) const {
+      return kParts == 1 || is_real_ ? re_ * x : math::multiply_add(im_, swapped(x), re_ * x);
+    }
+
+   private:
+    V re_;
+    V im_;
+    bool is_real_ = true;
+  };
+
+  static V alternating(Real even, Real odd) { return V(hn::OddEven(V(odd).raw, V(even).raw)); }
+  RUSHLIGHT_INLINE static V swapped(V x) { return V(hn::Reverse2(typename V::Tag(), x.raw)); }
+
+  static Real* at(const Matrices& m, std::int64_t member, std::int64_t row, std::int64_t column) {
+    return reinterpret_cast<Real*>(m.data) +
+           (member * m.batch_stride + row * m.row_stride + column * m.column_stride) * kParts;
+  }
+
+  /// No panel is narrower than a vector.
+  static int panel_width(int remaining) {
+    if (remaining <= kMostVectors * kWidth) return remaining;
+    return (remaining <= (kMostVectors + 1) * kWidth ? kMostVectors - 1 : kMostVectors) * kWidth;
+  }
+  static int padded(int width) { return (width + kWidth - 1) / kWidth * kWidth; }
+  int width() const { return products_.b.columns * kParts; }
+
+  void multiply_block(std::int64_t member, int first_term) {
+    const auto& [out, a, b, bias, alpha, beta] = products_;
+    const Real* b_block = at(b, member, first_term, 0);
+    const bool is_near = depth_ * b.row_stride * kElementBytes <= kSecondLevelSpan;
+    const bool copies_b = b.column_stride != 1 || (!is_near && a.rows > 2 * kRows);
+    if (copies_b) copy_panels(b_block);
+    const bool copies_a = depth_ * a.column_stride * kElementBytes > kFirstLevelSpan;
+
+    Strip strip;
+    strip.lines.step = copies_a ? kParts : a.column_stride * kParts;
+    strip.a_pitch = (copies_a ? depth_ : a.row_stride) * kParts;
+    strip.adds_bias = first_term == 0;
+    const Matrices& addend = strip.adds_bias ? bias : out;
+    for (int row = 0; row < a.rows; row += kRows) {
+      strip.rows = static_cast<int>(least(kRows, a.rows - row));
+      const Real* first = at(a, member, row, first_term);
+      if (copies_a) first = copied_row(first, row);
+#pragma GCC unroll 6
+      for (int i = 0; i < kSumRows; ++i) {
+        strip.lines.starts[i] = first + least(i / kParts, strip.rows - 1) * strip.a_pitch + i % kParts;
+      }
+      strip.out = {at(out, member, row, 0), out.row_stride * kParts};
+      strip.addend = {addend.data != nullptr ? at(addend, member, row, 0) : nullptr,
+                      addend.row_stride * kParts};
+      multiply_strip(strip, copies_b ? nullptr : b_block);
+    }
+  }
+
+  const Real* copied_row(const Real* original, int row) const {
+    const Matrices& a = products_.a;
+    if (row % kCopiedRows == 0) {
+      copy_(reinterpret_cast<std::byte*>(copied_rows_), reinterpret_cast<const std::byte*>(original),
+            {depth_, 1, a.column_stride}, {least(kCopiedRows, a.rows - row), depth_, a.row_stride});
+    }
+    return copied_rows_ + row % kCopiedRows * depth_ * kParts;
+  }
+
+  void copy_panels(const Real* block) const {
+    const Matrices& b = products_.b;
+    for (int column = 0, count = 0; column < width(); column += count) {
+      count = panel_width(width() - column);
+      Real* to = panels_ + std::int64_t{column} * depth_;
+      const Real* from = block + column * b.column_stride;
+      if (b.column_stride != 1) {
+        copy_(reinterpret_cast<std::byte*>(to), reinterpret_cast<const std::byte*>(from),
+              {count / kParts, 1, b.column_stride}, {depth_, padded(count) / kParts, b.row_stride});
+        continue;
+      }
+      for (int term = 0; term < depth_; ++term, to += padded(count)) {
+        const Real* line = from + term * b.row_stride * kParts;
+        for (int i = 0; i + kWidth < count; i += kWidth) store(to + i, load(line + i));
+        store(to + count - kWidth, load(line + count - kWidth));
+      }
+    }
+  }
+
+  /// `b_block` is null if the panels are copies.
+  void multiply_strip(const Strip& strip, const Real* b_block) {
+    for (int column = 0, number = 0; column < width(); ++number) {
+      const int count = panel_width(width() - column);
+      const Panel<Real> panel =
+          b_block != nullptr
+              ? Panel<Real>{b_block + column, products_.b.row_stride * kParts, count, depth_}
+              : Panel<Real>{panels_ + std::int64_t{column} * depth_, padded(count), count, depth_};
+      const Real* below = strip.lines.starts[0] + (kRows + least(number, kRows - 1)) * strip.a_pitch;
+      const Upcoming row_below{reinterpret_cast<const std::byte*>(below),
+                               strip.lines.step * std::int64_t{sizeof(Real)}};
+      multiply_tile<kMostVectors>(strip, panel, column, lookahead_.take(depth_, row_below));
+      column += count;
+    }
+  }
+
+  template <int kVectors>
+  void multiply_tile(const Strip& strip, const Panel<Real>& panel, int column,
+                     Upcoming upcoming) const {
+    if constexpr (kVectors > 1) {
+      if (panel.width <= (kVectors - 1) * kWidth) {
+        return multiply_tile<kVectors - 1>(strip, panel, column, upcoming);
+      }
+    }
+    Real* out = strip.out.data + column;
+    for (int i = 0; i < strip.rows; ++i) {
+      for (int j = 0; j < panel.width; j += kLineBytes / sizeof(Real)) {
+        __builtin_prefetch(out + i * strip.out.pitch + j);
+      }
+    }
+    V sums[kSumRows][kVectors];
+    sum_tile(sums, strip.lines, panel, upcoming);
+
+    for (int i = 0; i < strip.rows; ++i, out += strip.out.pitch) {
+      // A row is read whole before it is stored, since its vectors may overlap.
+      V results[kVectors];
+#pragma GCC unroll 4
+      for (int j = 0; j < kVectors; ++j) {
+        results[j] = finish(sums[i * kParts][j], sums[i * kParts + kParts - 1][j], strip,
+                            i * strip.addend.pitch + column + panel.place(j, kVectors));
+      }
+#pragma GCC unroll 4
+      for (int j = 0; j < kVectors; ++j) store(out + panel.place(j, kVectors), results[j]);
+    }
+  }
+
+  RUSHLIGHT_INLINE V finish(V of_real, V of_imaginary, const Strip& strip,
+                            std::int64_t offset) const {
+    V sum = of_real;
+    if constexpr (kParts == 2) {
+      sum = math::multiply_add(of_imaginary_, swapped(of_imaginary), of_real_ * of_real);
+    }
+    sum = alpha_.times(sum);
+    if (strip.addend.data == nullptr) return sum;
+    const V addend = load(strip.addend.data + offset);
+    return sum + (strip.adds_bias ? beta_.times(addend) : addend);
+  }
+
+  const SmallProducts& products_;
+  StridedCopy copy_;
+  Real* copied_rows_;
+  Real* panels_;
+  Factor alpha_;
+  Factor beta_;
+  /// The signs with which the sums over a's real and imaginary parts enter the result's parts.
+  V of_real_;
+  V of_imaginary_;
+  Lookahead lookahead_;
+  int depth_ = 0;
+};
+
+template <class Real, int kParts>
+void multiply(const SmallProducts& products, std::int64_t begin, std::int64_t end, void* scratch) {
+  Multiplier<Real, kParts> multiplier(products, scratch);
+  for (std::int64_t i = begin; i < end; ++i) multiplier.multiply(i, i + 1 < end);
+}
+
+template <class Real, int kParts>
+constexpr BlockKernel kKernel = {.vector_columns = kLanes<Real> / kParts,
+                                 .tile_columns = kMostVectors * kLanes<Real> / kParts,
+                                 .tile_rows = Multiplier<Real, kParts>::kRows,
+                                 .run = multiply<Real, kParts>};
+
+}  // namespace
+
+BlockKernel block_kernel(ScalarType dtype) {
+  switch (dtype) {
+    case kFloat: return kKernel<float, 1>;
+    case kDouble: return kKernel<double, 1>;
+    case kComplexFloat: return kKernel<float, 2>;
+    default: return kKernel<double, 2>;
+  }
+}
+
+}  // namespace rushlight::cpu::RUSHLIGHT_SET
