@@ -1,12 +1,12 @@
 #include "gpu/kernels/matrix_product.h"
 
 #include <algorithm>
-#include <bit>
 #include <optional>
 
 #include "core/dtypes.h"
 #include "core/plans/reduce.h"
 #include "core/widened_product.h"
+#include "gpu/kernels/fragment_product.h"
 #include "gpu/kernels/row_products.h"
 #include "gpu/kernels/tiled_product.h"
 
@@ -18,124 +18,44 @@ struct ProductSizes {
       : batch(product.out.size(kBatchDim)),
         rows(product.out.size(kRowDim)),
         columns(product.out.size(kColumnDim)),
-        inner(product.a.size(kColumnDim)),
-        element_bytes(static_cast<int>(product.out.element_size())) {}
-
-  int vector_length() const { return kVectorBytes / element_bytes; }
-  std::int64_t tiles(const Tiling& tiling) const {
-    return batch * ceil_div(rows, tiling.rows.lines) * ceil_div(columns, tiling.columns.lines);
-  }
+        inner(product.a.size(kColumnDim)) {}
 
   std::int64_t batch;
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t inner;
-  int element_bytes;
 };
 
-/// A power of two up to `most` that covers `count` lines without much waste.
-int lines_for(std::int64_t count, int most) {
-  if (count == 1) return 1;
-  const auto lines =
-      static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(count, 4, most)));
-  const auto covered = [&](int each) { return ceil_div(count, each) * each; };
-  return lines >= 32 && 4 * covered(lines / 2) <= 3 * covered(lines) ? lines / 2 : lines;
-}
-
-/// Blocks are as square as the tile allows, and large enough to keep a team within 256 threads.
-Tiling tile_of(int rows, int columns) {
-  const int narrow = std::min(rows, columns);
-  const auto side = [&](int lines) {
-    int per_thread = narrow == 1 ? 1 : narrow <= 8 ? 2 : 4;
-    if (lines == 128 && narrow >= 64) per_thread = 8;
-    return SideTiling{static_cast<std::uint8_t>(lines), static_cast<std::uint8_t>(per_thread),
-                      false, 1};
-  };
-  return {.rows = side(rows), .columns = side(columns), .depth = 4, .output_run = 1};
-}
-
-/// The largest tile that the device can hold and that leaves none of it idle.
-Tiling choose_tile(const ProductSizes& sizes, const Limits& limits) {
-  constexpr int kBlockBytes = 256;
-  int rows = lines_for(sizes.rows, 128);
-  int columns = lines_for(sizes.columns, 128);
-  for (;; (columns > rows ? columns : rows) /= 2) {
-    const Tiling tiling = tile_of(rows, columns);
-    const int block = tiling.rows.lines_per_thread * tiling.columns.lines_per_thread;
-    const bool fits = block * sizes.element_bytes <= kBlockBytes &&
-                      tiling.group_size() <= limits.max_group_size &&
-                      tiling.shared_elements(sizes.vector_length()) * sizes.element_bytes <=
-                          limits.max_shared_bytes;
-    const bool fills = sizes.tiles(tiling) >= limits.compute_units || std::max(rows, columns) <= 32;
-    if ((fits && fills) || std::max(rows, columns) <= 4) return tiling;
-  }
-}
-
-/// Deep slices need fewer barriers and read longer runs, but take shared memory and registers.
-void choose_depth(Tiling& tiling, const ProductSizes& sizes, const Limits& limits) {
-  constexpr int kFetchedBytesPerThread = 128;
-  constexpr int kMaxProductsPerSlice = 2048;
-  while (tiling.depth < std::min<std::int64_t>(sizes.inner, 32)) {
-    Tiling deeper = tiling;
-    deeper.depth *= 2;
-    const int slice_bytes = deeper.depth * sizes.element_bytes;
-    const int block = tiling.rows.lines_per_thread * tiling.columns.lines_per_thread;
-    if (deeper.shared_elements(sizes.vector_length()) * sizes.element_bytes >
-            limits.max_shared_bytes ||
-        (tiling.rows.lines + tiling.columns.lines) * slice_bytes >
-            kFetchedBytesPerThread * tiling.team_size() ||
-        block * slice_bytes > kMaxProductsPerSlice) {
-      return;
-    }
-    tiling = deeper;
-  }
-}
-
-/// Whether the tensor consists of aligned runs of `run` elements along `dim`.
-bool has_runs(const Tensor& matrices, int dim, int run) {
-  if (run == 1) return true;
-  for (int other = 0; other < 3; ++other) {
-    if (other != dim && matrices.size(other) > 1 && matrices.stride(other) % run != 0) return false;
-  }
-  return matrices.stride(dim) == 1 && matrices.size(dim) % run == 0 && is_aligned(matrices, run);
-}
-
-/// Vectors are used for all three tensors or for none, which keeps the kernels few.
-void choose_accesses(Tiling& tiling, const Tensor& out, const Tensor& a,
-                     const Tensor& b_transposed) {
-  const auto vector_length = static_cast<std::uint8_t>(kVectorBytes / out.element_size());
-  const auto choose = [&](SideTiling& side, const Tensor& input) {
-    side.along_lines = side.lines == 1 || input.stride(kColumnDim) <= input.stride(kRowDim);
-    side.run = std::min(vector_length, side.along_lines ? tiling.depth : side.lines);
-    return has_runs(input, side.along_lines ? kColumnDim : kRowDim, side.run);
-  };
-  const bool a_has_runs = choose(tiling.rows, a);
-  const bool b_has_runs = choose(tiling.columns, b_transposed);
-  tiling.output_run = std::min(vector_length, tiling.columns.lines_per_thread);
-  if (!a_has_runs || !b_has_runs || !has_runs(out, kColumnDim, tiling.output_run)) {
-    tiling.rows.run = tiling.columns.run = tiling.output_run = 1;
-  }
-}
-
 /// Into how many parts to cut the inner dimension so that a small output keeps the device busy.
-std::int64_t count_parts(const ProductSizes& sizes, const Tiling& tiling, const Limits& limits) {
+std::int64_t count_parts(const MatrixProduct& product, const Tiling& tiling, const Limits& limits) {
   constexpr std::int64_t kThreadsPerUnit = 512;
   constexpr std::int64_t kShortestPart = 256;
-  const std::int64_t threads = sizes.tiles(tiling) * tiling.team_size();
-  return std::max<std::int64_t>(
-      std::min(kThreadsPerUnit * limits.compute_units / threads, sizes.inner / kShortestPart), 1);
+  if (!product.out.is_contiguous()) return 1;
+  const std::int64_t threads = tiling.tiles(product.out) * tiling.team_size();
+  return std::max<std::int64_t>(std::min(kThreadsPerUnit * limits.compute_units / threads,
+                                         product.a.size(kColumnDim) / kShortestPart),
+                                1);
 }
 
 /// A dimension that keeps the product from being one launch.
-std::optional<ProductDim> oversized_dim(const ProductSizes& sizes, const Tiling& tiling,
-                                        std::int64_t slices_per_part) {
-  const bool too_many_tiles = sizes.tiles(tiling) >= kIndexLimit;
+std::optional<ProductDim> oversized_dim(const MatrixProduct& product, const Tiling& tiling,
+                                        std::int64_t parts) {
+  const ProductSizes sizes(product);
+  const bool too_many_tiles = tiling.tiles(product.out) >= kIndexLimit;
   if (too_many_tiles && sizes.batch > 1) return ProductDim::Batch;
   if (too_many_tiles || std::max(sizes.rows, sizes.columns) >= kIndexLimit) {
     return sizes.rows > sizes.columns ? ProductDim::Rows : ProductDim::Columns;
   }
-  if (sizes.inner >= kIndexLimit || slices_per_part > kMaxIterationsPerThread)
+  const auto spans_too_much = [](const Tensor& input, int dim, std::int64_t most) {
+    return (std::min(input.size(dim), most) - 1) * input.stride(dim) >= kIndexLimit;
+  };
+  if (spans_too_much(product.a, kRowDim, tiling.rows.lines())) return ProductDim::Rows;
+  if (spans_too_much(product.b, kColumnDim, tiling.columns.lines())) return ProductDim::Columns;
+  if (spans_too_much(product.a, kColumnDim, tiling.depth) ||
+      spans_too_much(product.b, kRowDim, tiling.depth) || sizes.inner >= kIndexLimit ||
+      sizes.inner / parts / tiling.depth >= kMaxIterationsPerThread) {
     return ProductDim::Inner;
+  }
   return std::nullopt;
 }
 
@@ -207,44 +127,53 @@ void multiply_rows(GpuBackend& backend, const MatrixProduct& product) {
   if (parts > 1) add_parts(backend, product.out, out);
 }
 
-void multiply_in_tiles(GpuBackend& backend, const MatrixProduct& product) {
+void launch_tiles(GpuBackend& backend, const MatrixProduct& product, Tiling tiling,
+                  std::int64_t parts) {
   const ProductSizes sizes(product);
-  Tiling tiling = choose_tile(sizes, backend.limits());
-  choose_depth(tiling, sizes, backend.limits());
-  const std::int64_t slices = ceil_div(sizes.inner, tiling.depth);
-  const std::int64_t slices_per_part = ceil_div(
-      slices, product.out.is_contiguous() ? count_parts(sizes, tiling, backend.limits()) : 1);
-  if (const std::optional<ProductDim> dim = oversized_dim(sizes, tiling, slices_per_part)) {
-    for (const MatrixProduct& half : halves(product, *dim)) matrix_product(backend, half);
-    return;
-  }
-
-  const std::int64_t parts = ceil_div(slices, slices_per_part);
+  const ScalarType compute = compute_dtype(tiling.dtype);
   const Tensor out = parts == 1 ? product.out
                                 : allocate_tensor({sizes.batch * parts, sizes.rows, sizes.columns},
-                                                  product.out.dtype(), product.out.device());
+                                                  compute, product.out.device());
   const Tensor b_transposed = transposed(product.b);
   choose_accesses(tiling, out, product.a, b_transposed);
-  const std::int64_t tiles = sizes.tiles(tiling) * parts;
-  const bool biased = product.bias.defined();
-  visit_product_dtype(out.dtype(), [&]<class T>(std::type_identity<T>) {
-    backend.launch(TiledProduct<T>{tiling, biased}, {ceil_div(tiles, tiling.teams())},
+  const auto run_along = [](const SideTiling& side) { return side.along_lines ? side.run : 1; };
+  const std::int64_t run = std::max(run_along(tiling.rows), run_along(tiling.columns));
+  const std::int64_t runs_per_part = ceil_div(sizes.inner / run, parts);
+  const std::int64_t tiles = tiling.tiles(out);
+  visit_product_dtype(compute, [&]<class T>(std::type_identity<T>) {
+    backend.launch(TiledProduct<T>{tiling, out.dtype(), product.bias.defined()},
+                   {ceil_div(tiles, tiling.teams)},
                    {.out = out,
                     .a = product.a,
                     .b_transposed = b_transposed,
-                    .bias = biased ? product.bias : MatricesArgument<const T>(),
+                    .bias = product.bias,
                     .alpha = factor_as<T>(product.alpha),
                     .beta = factor_as<T>(product.beta),
                     .rows = sizes.rows,
                     .columns = sizes.columns,
-                    .inner = sizes.inner,
-                    .slices_per_part = slices_per_part,
+                    .part_length = runs_per_part * run,
+                    .long_parts = sizes.inner / run - (runs_per_part - 1) * parts,
+                    .shortfall = run,
                     .tiles = tiles,
-                    .tiles_across = ceil_div(sizes.columns, tiling.columns.lines),
-                    .tiles_down = ceil_div(sizes.rows, tiling.rows.lines),
+                    .tiles_across = ceil_div(sizes.columns, tiling.columns.lines()),
+                    .tiles_down = ceil_div(sizes.rows, tiling.rows.lines()),
                     .parts = parts});
   });
   if (parts > 1) add_parts(backend, product.out, out);
+}
+
+void multiply_in_tiles(GpuBackend& backend, const MatrixProduct& product) {
+  const Tiling tiling = choose_tiling(product, backend.limits());
+  const std::int64_t parts = count_parts(product, tiling, backend.limits());
+  const std::optional<ProductDim> dim = oversized_dim(product, tiling, parts);
+  if (!dim) {
+    launch_tiles(backend, product, tiling, parts);
+  } else if (dim == ProductDim::Inner && compute_dtype(tiling.dtype) != tiling.dtype) {
+    // The sum of the first half must not be rounded.
+    multiply_widened(product, [&](const MatrixProduct& wide) { multiply_in_tiles(backend, wide); });
+  } else {
+    for (const MatrixProduct& half : halves(product, *dim)) matrix_product(backend, half);
+  }
 }
 
 }  // namespace
@@ -264,10 +193,10 @@ bool suits_row_products(const MatrixProduct& product) {
 void matrix_product(GpuBackend& backend, const MatrixProduct& product) {
   if (suits_row_products(product)) {
     multiply_rows(backend, product);
-  } else if (compute_dtype(product.out.dtype()) == product.out.dtype()) {
-    multiply_in_tiles(backend, product);
+  } else if (suits_fragments(product, backend.limits())) {
+    multiply_in_fragments(backend, product);
   } else {
-    multiply_widened(product, [&](const MatrixProduct& wide) { multiply_in_tiles(backend, wide); });
+    multiply_in_tiles(backend, product);
   }
 }
 

@@ -7,35 +7,13 @@
 #include <vector>
 
 #include "gpu/kernels/elements.h"
+#include "gpu/kernels/encoded_matrices.h"
 #include "gpu/kernels/indexing.h"
 #include "gpu/kernels/matrix_argument.h"
 
 namespace rushlight::gpu {
 
 inline constexpr int kRowTeam = 32;
-
-/// A tensor of shape [batch, rows, columns] in any dtype.
-class RowsArgument {
- public:
-  RowsArgument() = default;
-  RowsArgument(const Tensor& matrices)
-      : data_(matrices.data_ptr()),
-        batch_stride_(matrices.stride(kBatchDim)),
-        row_stride_(matrices.stride(kRowDim)),
-        column_stride_(matrices.stride(kColumnDim)) {}
-
-  ElementPointer row(Encoding encoding, U32 member, U32 number) const {
-    return ElementPointer(data_(), encoding) + (cast<std::uint64_t>(member) * batch_stride_() +
-                                                cast<std::uint64_t>(number) * row_stride_());
-  }
-  U64 column_stride() const { return column_stride_(); }
-
- private:
-  Argument<const std::byte*> data_;
-  Argument<std::uint64_t> batch_stride_;
-  Argument<std::uint64_t> row_stride_;
-  Argument<std::uint64_t> column_stride_;
-};
 
 /// `T` is the type that it computes in.
 template <class T>
@@ -54,9 +32,9 @@ struct RowProducts {
   /// Parts are as in `TiledProduct`. The vector is one row, and the bias one column.
   struct Arguments {
     Argument<std::byte*> out;
-    RowsArgument matrix;
-    RowsArgument vector;
-    RowsArgument bias;
+    EncodedMatrices matrix;
+    EncodedMatrices vector;
+    EncodedMatrices bias;
     Argument<T> alpha;
     Argument<T> beta;
     Argument<std::uint32_t> runs;
@@ -78,7 +56,7 @@ struct RowProducts {
 
     sum = arguments.alpha() * sum;
     if (biased) {
-      const Entry addend = entry(arguments.bias.row(bias, member, row).load());
+      const Entry addend = entry(ElementPointer(arguments.bias.address(bias.dtype, member, row), bias).load());
       sum = select(part == 0, add_product(sum, arguments.beta(), addend), sum);
     }
     (ElementPointer(arguments.out(), {output}) + team).store(encode(output, sum));
@@ -90,9 +68,9 @@ struct RowProducts {
   }
 
   Entry own_sum(const Arguments& arguments, U32 member, U32 row, U32 part) const {
-    const ElementPointer x = arguments.matrix.row(matrix, member, row);
-    const ElementPointer y = arguments.vector.row(vector, member, 0);
-    const auto load = [&](const ElementPointer& line, const RowsArgument& input, U32 number) {
+    const ElementPointer x(arguments.matrix.address(matrix.dtype, member, row), matrix);
+    const ElementPointer y(arguments.vector.address(vector.dtype, member, 0), vector);
+    const auto load = [&](const ElementPointer& line, const EncodedMatrices& input, U32 number) {
       const U64 step = run > 1 ? U64(run) : input.column_stride();
       const U32 valid = smaller(number, arguments.runs() - 1);
       return (line + cast<std::uint64_t>(valid) * step).load_run(run);
