@@ -52,7 +52,8 @@ struct Grid {
 Grid choose_grid(const MatrixProduct& product, const BlockKernel& kernel, std::int64_t depth,
                  std::int64_t threads) {
   const Tensor& out = product.out;
-  Grid grid{{out.size(kRowDim), kernel.tile_rows, 1}, {out.size(kColumnDim), kernel.tile_columns, 1}};
+  Grid grid{{out.size(kRowDim), kernel.tile_rows, 1},
+            {out.size(kColumnDim), kernel.tile_columns, 1}};
   const std::int64_t bytes = depth * grid.columns.length * out.element_size();
   grid.columns.parts = std::min((bytes - 1) / block_bytes() + 1, grid.columns.units());
   const auto is_even = [&] {

@@ -30,7 +30,8 @@ const char* fitting_core() {
 }
 
 bool is_older(std::string_view chosen, std::string_view fitting) {
-  return chosen == "Prescott" || (fitting == "SkylakeX" && (chosen == "Haswell" || chosen == "Zen"));
+  return chosen == "Prescott" ||
+         (fitting == "SkylakeX" && (chosen == "Haswell" || chosen == "Zen"));
 }
 
 [[gnu::constructor]] void correct_choice_of_kernels() {

@@ -122,8 +122,8 @@ class Multiplier {
         alpha_(products.alpha),
         beta_(products.beta),
         of_real_(alternating(1, products.b.conj ? -1 : 1)),
-        of_imaginary_(alternating(products.a.conj == products.b.conj ? -1 : 1,
-                                  products.a.conj ? -1 : 1)) {}
+        of_imaginary_(
+            alternating(products.a.conj == products.b.conj ? -1 : 1, products.a.conj ? -1 : 1)) {}
 
   void multiply(std::int64_t member, bool has_next) {
     lookahead_ = {};
@@ -211,7 +211,8 @@ class Multiplier {
       if (copies_a) first = copied_row(first, row);
 #pragma GCC unroll 6
       for (int i = 0; i < kSumRows; ++i) {
-        strip.lines.starts[i] = first + least(i / kParts, strip.rows - 1) * strip.a_pitch + i % kParts;
+        strip.lines.starts[i] =
+            first + least(i / kParts, strip.rows - 1) * strip.a_pitch + i % kParts;
       }
       strip.out = {at(out, member, row, 0), out.row_stride * kParts};
       strip.addend = {addend.data != nullptr ? at(addend, member, row, 0) : nullptr,
@@ -223,8 +224,9 @@ class Multiplier {
   const Real* copied_row(const Real* original, int row) const {
     const Matrices& a = products_.a;
     if (row % kCopiedRows == 0) {
-      copy_(reinterpret_cast<std::byte*>(copied_rows_), reinterpret_cast<const std::byte*>(original),
-            {depth_, 1, a.column_stride}, {least(kCopiedRows, a.rows - row), depth_, a.row_stride});
+      copy_(reinterpret_cast<std::byte*>(copied_rows_),
+            reinterpret_cast<const std::byte*>(original), {depth_, 1, a.column_stride},
+            {least(kCopiedRows, a.rows - row), depth_, a.row_stride});
     }
     return copied_rows_ + row % kCopiedRows * depth_ * kParts;
   }
@@ -256,7 +258,8 @@ class Multiplier {
           b_block != nullptr
               ? Panel<Real>{b_block + column, products_.b.row_stride * kParts, count, depth_}
               : Panel<Real>{panels_ + std::int64_t{column} * depth_, padded(count), count, depth_};
-      const Real* below = strip.lines.starts[0] + (kRows + least(number, kRows - 1)) * strip.a_pitch;
+      const Real* below =
+          strip.lines.starts[0] + (kRows + least(number, kRows - 1)) * strip.a_pitch;
       const Upcoming row_below{reinterpret_cast<const std::byte*>(below),
                                strip.lines.step * std::int64_t{sizeof(Real)}};
       multiply_tile<kMostVectors>(strip, panel, column, lookahead_.take(depth_, row_below));

@@ -12,7 +12,8 @@ std::string compiler_problem() {
          "CUDA_HOME";
 }
 
-std::string compile(const std::string& /*source*/, int /*compute_capability*/) {
+std::string compile(const std::string& /*source*/, int /*compute_capability*/,
+                    Instructions /*instructions*/) {
   fail<DeviceError>("{}", compiler_problem());
 }
 

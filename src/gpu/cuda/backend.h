@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "gpu/backend.h"
+#include "gpu/cuda/hopper_engine.h"
 #include "gpu/cuda/runtime.h"
 #include "gpu/cuda/vendor_lease.h"
 
@@ -35,6 +36,7 @@ class CudaBackend final : public GpuBackend {
   void sparse_product(const SparseProduct& product) override;
 
  private:
+  HopperEngine hopper_{*this, cuda()};
   HandlePool<VendorHandle<cublasContext>> blas_handles_{cuda().handle_count(), kHandlesPerPool};
   HandlePool<VendorHandle<cusolverDnContext>> solver_handles_{cuda().handle_count(),
                                                               kHandlesPerPool};

@@ -108,13 +108,13 @@ std::string compiler_problem() {
   return {};
 }
 
-std::string compile(const std::string& source, int compute_capability) {
+std::string compile(const std::string& source, int compute_capability, Instructions instructions) {
   const CompilerScope compiling;
   const Nvrtc& nvrtc = imported<Nvrtc>();
   const int architecture = architecture_for(nvrtc, compute_capability);
   const bool native = architecture == compute_capability;
-  const std::string target =
-      text("--gpu-architecture={}_{}", native ? "sm" : "compute", architecture);
+  const std::string target = text("--gpu-architecture={}_{}{}", native ? "sm" : "compute",
+                                  architecture, instructions == Instructions::Portable ? "" : "a");
   const std::array options = {target.c_str(), "--std=c++17",     "--fmad=false",
                               "--ftz=false",  "--prec-div=true", "--prec-sqrt=true"};
   std::string command_line;

@@ -9,9 +9,13 @@ namespace rushlight::gpu::cuda {
 /// Why nothing can be compiled and what to install, or an empty string.
 std::string compiler_problem();
 
+/// A few instructions, such as Hopper's for its tensor cores, run on no later GPU.
+enum class Instructions : bool { Portable, OfThisGpuOnly };
+
 /// A cubin for a compute capability such as 90, or PTX if that is newer than the compiler. Nothing
 /// is fused, flushed or approximated unless the source says so. Goes through the cache on disk.
 /// Throws a `DeviceError` with the compiler's log.
-std::string compile(const std::string& source, int compute_capability);
+std::string compile(const std::string& source, int compute_capability,
+                    Instructions instructions = Instructions::Portable);
 
 }  // namespace rushlight::gpu::cuda

@@ -29,6 +29,7 @@ struct Driver {
   RUSHLIGHT_IMPORT(cuEventCreate);
   RUSHLIGHT_IMPORT(cuEventDestroy);
   RUSHLIGHT_IMPORT(cuEventRecord);
+  RUSHLIGHT_IMPORT(cuFuncSetAttribute);
   RUSHLIGHT_IMPORT(cuGetErrorName);
   RUSHLIGHT_IMPORT(cuGetErrorString);
   RUSHLIGHT_IMPORT(cuInit);

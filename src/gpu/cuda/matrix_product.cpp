@@ -59,8 +59,8 @@ cublasStatus_t call_mixed_gemm(cublasHandle_t handle, const BlasProduct& p,
       type, p.c.leading, p.c.batch_stride, p.batch, compute, CUBLAS_GEMM_DEFAULT);
 }
 
-cublasStatus_t gemm(cublasHandle_t handle, const BlasProduct& product, bool allow_tf32) {
-  if (allow_tf32 && to_real(product.dtype) == kFloat) {
+cublasStatus_t gemm(cublasHandle_t handle, const BlasProduct& product, bool takes_tf32) {
+  if (takes_tf32) {
     return call_mixed_gemm(handle, product, CUBLAS_COMPUTE_32F_FAST_TF32);
   }
   const auto& cublas = imported<GemmRoutines>();
@@ -96,9 +96,12 @@ void CudaBackend::matrix_product(const MatrixProduct& product) {
     gpu::matrix_product(*this, product);
     return;
   }
+  const bool takes_tf32 = product.allow_tf32 && to_real(product.out.dtype()) == kFloat;
+  if (!takes_tf32 && hopper_.suits(product) && multiply_by_residues(*this, hopper_, product))
+    return;
   const auto handle = lease_blas();
   multiply_with_blas(product, [&](const BlasProduct& described) {
-    check("cuBLAS's matrix product", gemm(handle.get(), described, product.allow_tf32));
+    check("cuBLAS's matrix product", gemm(handle.get(), described, takes_tf32));
   });
 }
 

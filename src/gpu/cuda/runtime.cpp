@@ -66,23 +66,28 @@ Limits limits_of(CUdevice device) {
 
 class Module final : public Kernel {
  public:
-  Module(CUcontext context, const std::string& image, int group_size) : group_size_(group_size) {
+  Module(CUcontext context, const std::string& image, int group_size, int shared_bytes)
+      : group_size_(group_size), shared_bytes_(shared_bytes) {
     CUmodule raw = nullptr;
     check("cuModuleLoadData", driver().cuModuleLoadData(&raw, image.c_str()));
     module_ = Owned<CUmodule>(raw, {context});
     check("cuModuleGetFunction", driver().cuModuleGetFunction(&function_, raw, "kernel_main"));
+    check("cuFuncSetAttribute",
+          driver().cuFuncSetAttribute(function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                      shared_bytes));
   }
 
   CUresult launch(Grid grid, const void* arguments, CUstream stream) const {
     std::array parameters = {const_cast<void*>(arguments)};
-    return driver().cuLaunchKernel(function_, grid[0], grid[1], grid[2], group_size_, 1, 1, 0,
-                                   stream, parameters.data(), nullptr);
+    return driver().cuLaunchKernel(function_, grid[0], grid[1], grid[2], group_size_, 1, 1,
+                                   shared_bytes_, stream, parameters.data(), nullptr);
   }
 
  private:
   Owned<CUmodule> module_;
   CUfunction function_ = nullptr;
   int group_size_;
+  int shared_bytes_;
 };
 
 void launch_with_arguments_in_memory(const Module& module, Grid grid,
@@ -166,9 +171,14 @@ void CudaRuntime::release(std::byte* segment, std::size_t /*bytes*/) noexcept {
 }
 
 std::unique_ptr<Kernel> CudaRuntime::load(const KernelSource& source) {
+  driver().fork_guard.check();
+  return load_image(compile(source.text, compute_capability_), source.group_size, 0);
+}
+
+std::unique_ptr<Kernel> CudaRuntime::load_image(const std::string& image, int group_size,
+                                                int shared_bytes) {
   const ContextScope scope = enter();
-  return std::make_unique<Module>(context_.get(), compile(source.text, compute_capability_),
-                                  source.group_size);
+  return std::make_unique<Module>(context_.get(), image, group_size, shared_bytes);
 }
 
 void CudaRuntime::launch(const Kernel& kernel, Grid grid, std::span<const std::byte> arguments,

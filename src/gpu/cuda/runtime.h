@@ -25,6 +25,10 @@ class CudaRuntime final : public Runtime {
   /// Call this inside `enter`.
   CUstream stream(StreamId id) { return id == 0 ? CU_STREAM_LEGACY : other_stream(id); }
   HandleCount& handle_count() { return handle_count_; }
+  int compute_capability() const { return compute_capability_; }
+
+  /// Loads what `compile` gave. Each launch adds that much shared memory to what it declares.
+  std::unique_ptr<Kernel> load_image(const std::string& image, int group_size, int shared_bytes);
 
   /// Makes `later` wait for the work that is now in `earlier`.
   void order(StreamId earlier, CUstream later);

@@ -8,8 +8,8 @@
 
 namespace rushlight::gpu {
 
-/// A tensor of shape [batch, rows, columns] whose dtype is known only while tracing, or an undefined
-/// one that the kernel leaves alone.
+/// A tensor of shape [batch, rows, columns] whose dtype is known only while tracing, or an
+/// undefined one that the kernel leaves alone.
 class EncodedMatrices {
  public:
   EncodedMatrices() = default;

@@ -185,11 +185,12 @@ struct FragmentProduct {
     for (int word = 0; word < shape.slice_vectors * kVectorWords; word += kFragmentDepth) {
       std::vector<ir::Id> left(shape.fragments_down);
       for (int i = 0; i < shape.fragments_down; ++i) {
-        left[i] = load_left_fragment(FragmentKind::Float16, memory, rows + (i * step + word), pitch());
+        left[i] =
+            load_left_fragment(FragmentKind::Float16, memory, rows + (i * step + word), pitch());
       }
       for (int j = 0; j < shape.fragments_across; ++j) {
-        const ir::Id right =
-            load_right_fragment(FragmentKind::Float16, memory, columns + (j * step + word), pitch());
+        const ir::Id right = load_right_fragment(FragmentKind::Float16, memory,
+                                                 columns + (j * step + word), pitch());
         for (int i = 0; i < shape.fragments_down; ++i) {
           sums[i * shape.fragments_across + j].add_product(left[i], right);
         }
@@ -220,7 +221,8 @@ struct FragmentProduct {
           }
           results.push_back({to_float16(result)});
         }
-        ElementPointer(arguments.out.address(kHalf, member, row, column), {kHalf}).store_run(results);
+        ElementPointer(arguments.out.address(kHalf, member, row, column), {kHalf})
+            .store_run(results);
       });
     }
     team_barrier(kSubgroup);
@@ -258,7 +260,8 @@ bool suits_fragments(const MatrixProduct& product, const Limits& limits) {
   const std::int64_t inner = product.a.size(kColumnDim);
   const std::int64_t tiles = out.numel() / (128 * 128);
   return std::min({out.size(kRowDim), out.size(kColumnDim), inner}) >= kShortestSide &&
-         8 * tiles >= limits.compute_units && static_cast<double>(out.numel()) * inner >= kLeastWork &&
+         8 * tiles >= limits.compute_units &&
+         static_cast<double>(out.numel()) * inner >= kLeastWork &&
          inner <= kMaxIterationsPerThread * 32 &&
          std::max(product.a.numel(), product.b.numel()) < kIndexLimit;
 }
@@ -270,7 +273,8 @@ void multiply_in_fragments(GpuBackend& backend, const MatrixProduct& product) {
   const Tensor b = pack(backend, transposed(product.b), shape.columns(), shape.slice_vectors);
   const std::int64_t tiles_down = ceil_div(out.size(kRowDim), shape.rows());
   const std::int64_t tiles_across = ceil_div(out.size(kColumnDim), shape.columns());
-  const auto run = static_cast<std::uint8_t>(has_runs(out, kColumnDim, kVectorTerms) ? kVectorTerms : 1);
+  const auto run =
+      static_cast<std::uint8_t>(has_runs(out, kColumnDim, kVectorTerms) ? kVectorTerms : 1);
   backend.launch(FragmentProduct{shape, product.bias.defined(), run},
                  {out.size(kBatchDim) * tiles_down * tiles_across},
                  {.out = out,

@@ -56,7 +56,8 @@ struct RowProducts {
 
     sum = arguments.alpha() * sum;
     if (biased) {
-      const Entry addend = entry(ElementPointer(arguments.bias.address(bias.dtype, member, row), bias).load());
+      const Entry addend =
+          entry(ElementPointer(arguments.bias.address(bias.dtype, member, row), bias).load());
       sum = select(part == 0, add_product(sum, arguments.beta(), addend), sum);
     }
     (ElementPointer(arguments.out(), {output}) + team).store(encode(output, sum));

@@ -113,7 +113,7 @@ struct TiledProduct {
   }
 
   static void add_outer_product(std::vector<Entry>& block, const std::vector<Entry>& column,
-                         const std::vector<Entry>& row) {
+                                const std::vector<Entry>& row) {
     for (std::size_t i = 0; i < block.size(); ++i) {
       block[i] = add_product(block[i], column[i / row.size()], row[i % row.size()]);
     }
@@ -132,7 +132,8 @@ struct TiledProduct {
         const Words bits = (start + cast<std::uint64_t>(column) * bias.column_stride()).load();
         const Number addend = convert(decode(dtype, bias.resolved(dtype, bits)), dtype_of<T>);
         Entry& entry = block[i * block_columns() + j];
-        entry = select(wanted, add_product(entry, arguments.beta(), std::get<Entry>(addend)), entry);
+        entry =
+            select(wanted, add_product(entry, arguments.beta(), std::get<Entry>(addend)), entry);
       }
     }
   }

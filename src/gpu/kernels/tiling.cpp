@@ -36,7 +36,8 @@ Tiling tile_of(ScalarType dtype, int rows, int columns) {
   const auto side = [&](int lines) {
     int per_thread = shorter == 1 ? 1 : shorter <= 8 ? 2 : 4;
     if (lines == 128 && shorter >= 64) per_thread = 8;
-    return SideTiling{.threads = narrow(lines / per_thread), .lines_per_thread = narrow(per_thread)};
+    return SideTiling{.threads = narrow(lines / per_thread),
+                      .lines_per_thread = narrow(per_thread)};
   };
   Tiling tiling{.dtype = dtype, .rows = side(rows), .columns = side(columns)};
   const int team = tiling.team_size();
@@ -114,7 +115,8 @@ void choose_accesses(Tiling& tiling, const Tensor& out, const Tensor& a,
                      const Tensor& b_transposed) {
   const auto choose = [&](SideTiling& side, const Tensor& input) {
     side.along_lines = side.lines() == 1 || input.stride(kColumnDim) <= input.stride(kRowDim);
-    side.run = narrow(std::gcd(tiling.vector_length(), side.along_lines ? tiling.depth : side.lines()));
+    side.run =
+        narrow(std::gcd(tiling.vector_length(), side.along_lines ? tiling.depth : side.lines()));
     return has_runs(input, side.along_lines ? kColumnDim : kRowDim, side.run);
   };
   const bool a_has_runs = choose(tiling.rows, a);
