@@ -20,9 +20,9 @@ bool suits_lanes(const Tensor& matrices, std::int64_t reflectors, std::int64_t s
                  int lanes) {
   constexpr std::int64_t kMaxScratchBytes = 3 << 20;
   if (scratch_entries > kMaxScratchBytes / lanes / matrices.element_size()) return false;
-  if (scratch_entries <= 1024) return true;
+  if (scratch_entries <= 2500) return true;
   const std::int64_t filled_lanes = std::min<std::int64_t>(matrices.size(kBatchDim), lanes);
-  return 160 * filled_lanes >= std::max<std::int64_t>(reflectors, 48) * lanes;
+  return 220 * filled_lanes >= std::max<std::int64_t>(reflectors, 48) * lanes;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 // column are neighbours, which add up its inner products by shuffles.
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -130,32 +131,33 @@ class ColumnTile {
   /// bits.
   template <class V, class Combine>
   std::vector<V> over_rows(std::vector<V> values, Combine combine) const {
-    for (int mask = 1; mask < cluster_; mask *= 2) {
-      for (V& value : values) value = combine(value, shuffle_xor(value, mask, cluster_));
-    }
+    const auto exchange = [&](int threads) {
+      for (int mask = 1; mask < threads; mask *= 2) {
+        for (V& value : values) value = combine(value, shuffle_xor(value, mask, cluster_));
+      }
+    };
+    exchange(cluster_);
     const int clusters = tiling_.row_threads / cluster_;
     if (clusters == 1) return values;
     // Unlike `Team::sum`, this spends its barriers once for all values.
-    const auto place = [&](int j, U32 cluster) {
-      return (cluster + j * (team_.group_size / cluster_)) * kWordsIn<V>;
+    const auto place = [&](std::size_t j, U32 cluster) {
+      return (cluster + static_cast<int>(j) * (team_.group_size / cluster_)) * kWordsIn<V>;
     };
-    const auto count = static_cast<int>(values.size());
     when(thread_index() % cluster_ == 0, [&] {
-      for (int j = 0; j < count; ++j) {
+      for (std::size_t j = 0; j < values.size(); ++j) {
         subtotals_.store(place(j, thread_index() / cluster_), to_words<V>({&values[j], 1}));
       }
     });
     barrier();
-    const U32 first = thread_index() / tiling_.row_threads * clusters;
-    for (int j = 0; j < count; ++j) {
-      std::vector<V> parts =
-          all_from_words<V>(subtotals_.load(place(j, first), clusters * kWordsIn<V>));
-      for (int half = clusters / 2; half > 0; half /= 2) {
-        for (int i = 0; i < half; ++i) parts[i] = combine(parts[i], parts[i + half]);
-      }
-      values[j] = parts[0];
+    const int readers = std::clamp(clusters / 4, 1, cluster_);
+    const int share = clusters / readers;
+    const U32 first = thread_index() / tiling_.row_threads * clusters + thread_index() % readers * share;
+    for (std::size_t j = 0; j < values.size(); ++j) {
+      const auto parts = all_from_words<V>(subtotals_.load(place(j, first), share * kWordsIn<V>));
+      values[j] = std::accumulate(parts.begin() + 1, parts.end(), parts[0], combine);
     }
     barrier();
+    exchange(readers);
     return values;
   }
 
