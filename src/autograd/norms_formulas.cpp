@@ -17,8 +17,9 @@ Tensor slope_of(const Tensor& norm, const Tensor& x, double p) {
   if (p == 0) return zeros_like(x);
   if (p == 1) return x.sgn();
   const Tensor is_flat = norm == 0;
+  // Where the norm is zero, so are the slope and its own derivative.
+  if (p == 2) return x / norm.masked_fill(is_flat, INFINITY);
   const Tensor divisor = norm.masked_fill(is_flat, 1);
-  if (p == 2) return x / divisor;
   const Tensor unmoved = is_flat | (x == 0);
   const Tensor ratio = (x.abs() / divisor).masked_fill(unmoved, 1);
   return (x.sgn() * ratio.pow(p - 1)).masked_fill(unmoved, 0);

@@ -5,12 +5,6 @@
 namespace rushlight::autograd {
 namespace {
 
-Tensor solve_triangle(const Tensor& A, const Tensor& B, bool upper, bool left, bool unit = false) {
-  Tensor triangle = upper ? A.triu(unit ? 1 : 0) : A.tril(unit ? -1 : 0);
-  if (unit) triangle = triangle + eye(A.size(-1), A.options());
-  return std::get<0>(linalg::solve_ex(triangle, B, left));
-}
-
 Tensor plus(const Tensor& sum, const Tensor& term) { return sum.defined() ? sum + term : term; }
 
 /// Seeger and others, "Auto-differentiating linear algebra" (2017), where R is square.
@@ -21,8 +15,8 @@ Tensor square_qr_backward(const Tensor& grad_Q, const Tensor& grad_R, const Tens
   if (grad_Q.defined()) inner = plus(inner, -Q.mH().matmul(grad_Q));
   const Tensor above = inner.triu(1);
   const Tensor hermitian = above + above.mH() + diag_embed(real(inner.diagonal(0, -2, -1)));
-  return solve_triangle(R.mH(), plus(grad_Q, Q.matmul(hermitian)), /*upper=*/false,
-                        /*left=*/false);
+  return linalg::solve_triangular(R.mH(), plus(grad_Q, Q.matmul(hermitian)), /*upper=*/false,
+                                  /*left=*/false);
 }
 
 }  // namespace
@@ -67,12 +61,12 @@ std::tuple<Tensor, Tensor> ormqr_backward(const Tensor& gradient, const Tensor& 
       reflectors.narrow(-1, 0, k).tril(-1) + eye(reflectors.size(-2), k, tau.options());
   const Tensor d = (adjoint ? tau.conj() : tau).unsqueeze(-1);
   const Tensor s = strict(v.mH().matmul(v));
-  const Tensor z = solve_triangle(s * d.mT(), v.mH().matmul(other), /*upper=*/!adjoint,
-                                  /*left=*/true, /*unitriangular=*/true);
+  const Tensor z = linalg::solve_triangular(s * d.mT(), v.mH().matmul(other), /*upper=*/!adjoint,
+                                            /*left=*/true, /*unitriangular=*/true);
   const Tensor y = d * z;
 
-  const Tensor of_y = solve_triangle((d * s).mH(), -v.mH().matmul(gradient),
-                                     /*upper=*/adjoint, true, true);
+  const Tensor of_y = linalg::solve_triangular((d * s).mH(), -v.mH().matmul(gradient),
+                                               /*upper=*/adjoint, true, true);
   const Tensor of_z = d.conj() * of_y;
   const Tensor of_s = -strict(of_z.matmul(y.mH()));
   const Tensor of_v =

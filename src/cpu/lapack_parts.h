@@ -8,7 +8,16 @@
 #include <cstdint>
 #include <limits>
 
+#include "core/fail.h"
+
 namespace rushlight::cpu {
+
+inline int lapack_int(std::int64_t count) {
+  if (count > std::numeric_limits<int>::max()) {
+    fail("a size, stride or workspace is {}; expected one below 2^31, which LAPACK needs", count);
+  }
+  return static_cast<int>(count);
+}
 
 /// LAPACK may loop for ever on other numbers, index out of bounds, or end the process.
 template <class T>

@@ -5,12 +5,11 @@
 
 #include <algorithm>
 #include <complex>
-#include <limits>
 #include <tuple>
 
-#include "core/fail.h"
 #include "core/matrices.h"
 #include "core/qr_parts.h"
+#include "cpu/lapack_parts.h"
 #include "cpu/qr.h"
 
 namespace rushlight::cpu {
@@ -66,13 +65,6 @@ constexpr auto kRoutines = std::get<QrRoutines<T>>(
                QrRoutines<double>{dgeqrt_, dlarft_, dlarfb_, dtrmm_},
                QrRoutines<std::complex<float>>{cgeqrt_, clarft_, clarfb_, ctrmm_},
                QrRoutines<std::complex<double>>{zgeqrt_, zlarft_, zlarfb_, ztrmm_}});
-
-int lapack_int(std::int64_t count) {
-  if (count > std::numeric_limits<int>::max()) {
-    fail("a matrix has a size or stride of {}; expected one below 2^31, which LAPACK needs", count);
-  }
-  return static_cast<int>(count);
-}
 
 /// A batch of one, stored by columns.
 struct Matrix {

@@ -1,6 +1,7 @@
 #include "ops/matrix_checks.h"
 
 #include <algorithm>
+#include <limits>
 #include <vector>
 
 #include "core/fail.h"
@@ -32,6 +33,11 @@ void check_square(Named argument) {
   const auto& [name, tensor] = argument;
   if (tensor.size(-1) != tensor.size(-2))
     fail<ShapeError>("{} has shape {}; expected square matrices", name, tensor.sizes());
+}
+
+double epsilon_of(ScalarType dtype) {
+  return to_real(dtype) == kFloat ? std::numeric_limits<float>::epsilon()
+                                  : std::numeric_limits<double>::epsilon();
 }
 
 std::optional<Failure> first_failure(const Tensor& info) {

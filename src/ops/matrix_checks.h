@@ -14,6 +14,9 @@ void check_matrices(Named argument);
 /// The same for square ones.
 void check_square(Named argument);
 
+/// The distance from 1 to the next number, in a dtype of the BLAS.
+double epsilon_of(ScalarType dtype);
+
 /// A member of a batch whose `info` is not zero.
 struct Failure {
   int info;

@@ -123,8 +123,8 @@ Tensor norm_composite(const Tensor& self, const std::optional<Scalar>& p, Option
 
 Tensor norm_named_composite(const Tensor& self, std::string_view p, OptionalIntArrayRef dim,
                             bool keepdim, std::optional<ScalarType> dtype) {
-  if (p == "nuc") fail<NotImplementedError>("p is 'nuc'; expected 'fro' or a number");
-  if (p != "fro") fail("p is '{}'; expected 'fro' or a number", p);
+  if (p == "nuc") return linalg::norm(self, p, dim, keepdim, dtype);
+  if (p != "fro") fail("p is '{}'; expected 'fro', 'nuc' or a number", p);
   if (dim && dim->size() > 2) fail("dim is {}; expected at most 2 dimensions for 'fro'", *dim);
   return linalg::vector_norm(self, 2, dim, keepdim, dtype);
 }

@@ -7,6 +7,7 @@
 #include "core/matrices.h"
 #include "generated/qr_parts.h"
 #include "ops/operands.h"
+#include "ops/systems.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -15,12 +16,8 @@ namespace {
 /// Matrices with the batch of `like`, stored column after column.
 TensorSpec by_columns(const Tensor& like, std::int64_t rows, std::int64_t columns) {
   DimVector sizes = leading_sizes(like, 2);
-  sizes.append({columns, rows});
-  TensorSpec spec(sizes, like.dtype(), like.device());
-  const std::size_t last = sizes.size() - 1;
-  std::swap(spec.sizes[last - 1], spec.sizes[last]);
-  std::swap(spec.strides[last - 1], spec.strides[last]);
-  return spec;
+  sizes.append({rows, columns});
+  return matrices_spec(sizes, like, /*by_columns=*/true);
 }
 
 TensorSpec converting(TensorSpec spec) {

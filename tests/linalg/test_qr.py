@@ -88,9 +88,9 @@ def test_products_with_reflectors(dtype, shape, device):
     assert_close(torch.linalg.householder_product(v[..., :k], t[:, :fewer]), expected)
 
 
-@pytest.mark.parametrize("shape", [(70, 5, 3), (1, 150, 135), (1, 4500, 3)], ids=str)
-def test_a_triangle_is_left_alone(shape, device):
-    a = np.triu(sample(shape, "float32"))
+@pytest.mark.parametrize(("dtype", "shape"), QUICK, ids=str)
+def test_a_triangle_is_left_alone(dtype, shape, device):
+    a = np.triu(sample(shape, dtype).real).astype(dtype)
     factors, tau = torch.geqrf(to_device(a, device))
     np.testing.assert_array_equal(to_numpy(factors), a)
     assert not tau.any()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Difference:
     operators: str  # Separated by spaces.
-    check: str  # "values", "gradients" or "errors"
+    check: str  # "values", "gradients", "second derivatives" or "errors"
     reason: str
     # Takes a Case of samples.py, and picks as few as it can.
     applies: Callable
@@ -70,6 +70,12 @@ DIFFERENCES = [
         "values",
         "PyTorch wraps the step between falling uint8 points.",
         lambda case: len(case.args) > 1 and str(case.dtype) == "torch.uint8",
+    ),
+    Difference(
+        "linalg.norm",
+        "second derivatives",
+        "PyTorch gives NaN at a vector of zeros, where the gradient is taken to be zero.",
+        lambda case: not case.args[0].any(),
     ),
     Difference(
         "cov",

@@ -142,12 +142,12 @@ def test_extreme_values(entry, dtype, device, check_each):
 
 
 def test_gradients(entry, dtype, device, check_each):
-    orders = 2 if entry.supports_gradgrad else 1
-
     def our_weight(like, position):
         return Mirror(device)(seeded_weight(like, position))
 
     def check(case):
+        twice = entry.supports_gradgrad and not is_known(entry.name, "second derivatives", case)
+        orders = 2 if twice else 1
         args, kwargs = case.mirrored(device)
         theirs, ours = expected_of(entry, case), function_of(entry)(*args, **kwargs)
         if open_results.has_open_indices(entry.name, theirs):

@@ -151,7 +151,8 @@ class ColumnTile {
     barrier();
     const int readers = std::clamp(clusters / 4, 1, cluster_);
     const int share = clusters / readers;
-    const U32 first = thread_index() / tiling_.row_threads * clusters + thread_index() % readers * share;
+    const U32 first =
+        thread_index() / tiling_.row_threads * clusters + thread_index() % readers * share;
     for (std::size_t j = 0; j < values.size(); ++j) {
       const auto parts = all_from_words<V>(subtotals_.load(place(j, first), share * kWordsIn<V>));
       values[j] = std::accumulate(parts.begin() + 1, parts.end(), parts[0], combine);
