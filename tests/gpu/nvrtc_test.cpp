@@ -13,6 +13,7 @@
 #include "core/plans/scan.h"
 #include "core/plans/sort.h"
 #include "core/plans/sparse.h"
+#include "core/plans/spectral.h"
 #include "core/tensors.h"
 #include "generated/map_function.h"
 #include "gpu/backend.h"
@@ -269,6 +270,17 @@ TEST_P(NvrtcMatrixTest, SparseProducts) {
   backend_.sparse_product({dense, {allocate_tensor({5}, kLong, kCPU), indices, values}, dense});
   backend_.sampled_product({values, dense, dense, indices, indices});
   EXPECT_EQ(compiled(), 3);
+}
+
+TEST_P(NvrtcMatrixTest, EigenvaluesAndSingularValuesOnEachRoute) {
+  for (const std::int64_t n : {3, 12, 200}) {
+    const int before = compiled();
+    const Tensor values = allocate_tensor({3, n}, to_real(dtype()), kCPU);
+    const Tensor square = allocate_tensor({3, n, n}, {n * n, 1, n}, dtype(), kCPU);
+    backend_.eigh({values, n == 12 ? Tensor() : square, square});
+    backend_.svd({values, square, square, square});
+    EXPECT_GT(compiled(), before);
+  }
 }
 
 std::string dtype_name(const testing::TestParamInfo<int>& instance) {
