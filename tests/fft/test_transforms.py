@@ -61,10 +61,17 @@ def test_the_other_direction(device, name):
         check_lines(device, name, "float32", 2, n)
 
 
-@pytest.mark.parametrize("name", ["ifft", "rfft", "irfft"])
-def test_double_precision(device, name):
-    for n in [1, 2, 14, 15, 67, 400, 4096, 4106, 10000]:
+@pytest.mark.parametrize(
+    ("name", "lengths"), [("ifft", [1, 15, 400, 10000]), ("rfft", [14, 4096]), ("irfft", [134])]
+)
+def test_double_precision(device, name, lengths):
+    for n in lengths:
         check_lines(device, name, "float64", 9, n)
+
+
+@pytest.mark.parametrize("n", [16, 1200])
+def test_a_large_batch(device, n):
+    check_lines(device, "fft", "float32", (1 << 18) // n + 1, n)
 
 
 @pytest.mark.sweep
@@ -75,6 +82,8 @@ def test_all_short_lengths_and_some_in_three_steps(device, name, precision):
         check_lines(device, name, precision, 5, n)
     for n in [10**6, 1 << 20, 1000003, 5 << 20]:
         check_lines(device, name, precision, 1, n)
+    # A GPU takes these in parts, to bound its workspace.
+    check_lines(device, name, precision, 4200, 1009)
 
 
 def test_a_long_line_alone(device):

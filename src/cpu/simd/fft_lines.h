@@ -19,6 +19,7 @@ class LaneLines {
 
   static constexpr int kWidth = V::kLanes;
   static constexpr int kCacheLine = 64;
+  static constexpr int kPageBytes = 4096;
   /// Rows that are far apart defeat the processor's own prefetching.
   static constexpr int kRowsAhead = 12;
 
@@ -33,7 +34,7 @@ class LaneLines {
         parts_(is_real ? 1 : 2) {}
 
   /// Imaginary parts are multiplied by `sign`. Lanes without a line get any value.
-  [[gnu::noinline]] void read(Entry* to, T sign) const {
+  [[gnu::noinline, gnu::flatten]] void read(Entry* to, T sign) const {
     if (lie_side_by_side()) {
       for (std::int64_t i = 0; i < entries_; ++i) {
         prefetch_row<0>(i + kRowsAhead);
@@ -62,7 +63,7 @@ class LaneLines {
   }
 
   /// Entry i is `from[places[i]]`, with its parts multiplied by those of `factor`.
-  [[gnu::noinline]] void write(const Entry* from, const std::int32_t* places, Entry factor) const {
+  [[gnu::noinline, gnu::flatten]] void write(const Entry* from, const std::int32_t* places, Entry factor) const {
     // Adding zero leaves no negative zeros of conjugates.
     const auto result = [&](std::int64_t i) {
       const Entry z = from[places[i]];
@@ -127,7 +128,17 @@ class LaneLines {
     T* lines[kWidth];
     for (int i = 0; i < kWidth; ++i) lines[i] = at(i < lines_ ? i : lines_ - 1, 0);
     const std::int64_t last = entries_ * parts_ - kWidth;
+    // Short lines share pages, and going through them by turns also defeats prefetching.
+    const bool are_short = stride_ <= kPageBytes;
+    std::uintptr_t upcoming = reinterpret_cast<std::uintptr_t>(first_) + kWidth * stride_;
     for (std::int64_t start = 0; start < last + kWidth; start += kWidth) {
+      if (are_short) {
+#pragma GCC unroll 16
+        for (std::size_t done = 0; done < kWidth * sizeof(V); done += kCacheLine) {
+          __builtin_prefetch(reinterpret_cast<const void*>(upcoming + done), 0, 2);
+        }
+        upcoming += kWidth * sizeof(V);
+      }
       move(start < last ? start : last, lines);
     }
   }

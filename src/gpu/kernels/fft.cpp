@@ -22,6 +22,8 @@ constexpr int kLargestPrime = 13;
 constexpr int kRadixBits = 4;
 /// More would leave room for too few groups on a multiprocessor.
 constexpr int kMostTileBytes = 32768;
+/// In entries. Less takes hardly longer than its launch.
+constexpr std::int64_t kMuchWork = 1 << 18;
 /// The least that memory moves.
 constexpr int kSectorBytes = 32;
 
@@ -29,14 +31,11 @@ constexpr int kSectorBytes = 32;
 using RadixSet = std::uint32_t;
 
 /// A kernel takes the longer to compile the more radices it has, but each set is another kernel.
-RadixSet radix_set_for(const Radices& radices) {
-  const auto among = [&](std::initializer_list<int> family) {
-    RadixSet set = 0;
-    for (const int radix : family) set |= 1U << radix;
-    const auto is_member = [&](int radix) { return (set >> radix & 1U) != 0; };
-    return std::ranges::any_of(radices, is_member) ? set : 0;
-  };
-  return among({2, 3, 4, 5, 7, 8}) | among({16}) | among({11, 13});
+RadixSet radix_set_for(const Radices& radices, int widest) {
+  RadixSet set = 0;
+  for (const int radix : {2, 3, 4, 5, 7, 8, widest}) set |= 1U << radix;
+  const bool has_rare_prime = !radices.empty() && (set >> radices.back() & 1U) == 0;
+  return has_rare_prime ? set | 1U << 11 | 1U << 13 : set;
 }
 
 int tile_bytes(const Limits& limits) {
@@ -45,11 +44,11 @@ int tile_bytes(const Limits& limits) {
 }
 
 /// For each stage, the twiddles of result 1 for each j below its span, then those of 2, and so on.
-FftTables::Numbers stage_twiddles(std::int64_t length) {
+FftTables::Numbers stage_twiddles(std::int64_t length, int widest) {
   const UnitRoots root(length);
   FftTables::Numbers numbers;
   std::int64_t blocks = 1;
-  for (const int radix : radices_of(length, kWidestRadix)) {
+  for (const int radix : radices_of(length, widest)) {
     for (int k = 1; k < radix; ++k) {
       for (std::int64_t j = 0; j < length / blocks / radix; ++j) {
         numbers.push_back(root(blocks * j * k));
@@ -320,6 +319,15 @@ class GpuPlanner final : public FftPlanner {
             .part_bytes = std::int64_t{64} << 20};
   }
 
+  /// The widest radix needs many registers and a kernel of its own, so it must save a stage of
+  /// much work.
+  static int widest_radix(std::int64_t length, std::int64_t lines) {
+    const int bits = std::countr_zero(static_cast<std::uint64_t>(length));
+    const bool saves_a_stage = ceil_div(bits, 4) < ceil_div(bits, 3);
+    const bool pays = sizeof(T) == sizeof(float) && saves_a_stage && length * lines >= kMuchWork;
+    return pays ? kWidestRadix : kWidestRadix / 2;
+  }
+
   /// As many lines as fit, but each keeps threads for a whole sector, and no unit is left idle.
   int line_bits_for(std::int64_t length, std::int64_t lines, int threads) const {
     const Limits& limits = backend_.limits();
@@ -332,16 +340,17 @@ class GpuPlanner final : public FftPlanner {
 
   void transform(const FftPass& whole, const FftAxes& all) const override {
     const std::int64_t length = whole.length;
-    const auto twiddles =
-        tables().get(FftTables::Kind::Stages, length, 0, [&] { return stage_twiddles(length); });
-    const auto places = tables().places(length, kWidestRadix);
-    const Radices radices = radices_of(length, kWidestRadix);
+    const int widest = widest_radix(length, count_lines(all));
+    const auto twiddles = tables().get(FftTables::Kind::Stages, length, widest,
+                                       [&] { return stage_twiddles(length, widest); });
+    const auto places = tables().places(length, widest);
+    const Radices radices = radices_of(length, widest);
     std::uint32_t stages = 0;
     for (std::size_t i = radices.size(); i-- > 0;) stages = stages << kRadixBits | (radices[i] - 1);
     const Transform<T> kernel{
         .source = SideKey(whole.source),
         .destination = SideKey(whole.destination),
-        .radices = radix_set_for(radices),
+        .radices = radix_set_for(radices, widest),
         .threads = static_cast<std::uint16_t>(wide_group_size(backend_.limits())),
         .twiddled = whole.twiddles.data != nullptr};
 
