@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import torch
+from torch.testing._internal.opinfo.core import SpectralFuncInfo
 
 import open_results
 from agreement import widened
@@ -41,7 +42,13 @@ def case_of(sample, dtype=None, error_pattern=""):
             return value.cpu()
         return "cpu" if is_gpu else value
 
-    args, kwargs = map_leaves(on_cpu, ((sample.input, *sample.args), sample.kwargs))
+    def attached(value):  # A view that was taken without grad mode claims a gradient but gets none.
+        is_view = isinstance(value, torch.Tensor) and value._base is not None
+        is_cut_off = is_view and value.requires_grad and value.grad_fn is None
+        return value.detach().requires_grad_() if is_cut_off else value
+
+    given = ((sample.input, *sample.args), sample.kwargs)
+    args, kwargs = map_leaves(lambda value: attached(on_cpu(value)), given)
     return Case(args, kwargs, dtype, error_pattern)
 
 
@@ -65,9 +72,15 @@ def expected_of(entry, case):
         if case.dtype in entry.supported_dtypes("cpu"):
             raise
 
+    # PyTorch's transforms widen bfloat16, and there is no complex32 here for their spectra.
+    narrow = {widened(case.dtype): case.dtype}
+    if isinstance(entry, SpectralFuncInfo):
+        real = torch.float32 if case.dtype == torch.bfloat16 else case.dtype
+        narrow = {torch.float64: real, torch.complex128: torch.complex64}
+
     def rounded(result):
-        is_wide = isinstance(result, torch.Tensor) and result.dtype == widened(case.dtype)
-        return result.to(case.dtype) if is_wide else result
+        is_wide = isinstance(result, torch.Tensor) and result.dtype in narrow
+        return result.to(narrow[result.dtype]) if is_wide else result
 
     return map_leaves(rounded, call_reference(entry, *widened((case.args, case.kwargs))))
 

@@ -63,7 +63,8 @@ class LaneLines {
   }
 
   /// Entry i is `from[places[i]]`, with its parts multiplied by those of `factor`.
-  [[gnu::noinline, gnu::flatten]] void write(const Entry* from, const std::int32_t* places, Entry factor) const {
+  [[gnu::noinline, gnu::flatten]] void write(const Entry* from, const std::int32_t* places,
+                                             Entry factor) const {
     // Adding zero leaves no negative zeros of conjugates.
     const auto result = [&](std::int64_t i) {
       const Entry z = from[places[i]];
