@@ -34,16 +34,4 @@ Tensor sgn_backward(const Tensor& gradient, const Tensor& x, const Tensor& sign)
   return sign * (turn / (x.abs() + (x == 0))) * std::complex(0.0, 1.0);
 }
 
-std::tuple<Tensor, Tensor> solve_backward(const Tensor& gradient, const Tensor& A, const Tensor& X,
-                                          bool left, bool wants_A) {
-  const bool vectors = X.dim() < A.dim();
-  const auto as_matrices = [vectors](const Tensor& side) {
-    return vectors ? side.unsqueeze(-1) : side;
-  };
-  const Tensor of_B = std::get<0>(linalg::solve_ex(A.mH(), as_matrices(gradient), left));
-  Tensor of_A;
-  if (wants_A) of_A = -(left ? of_B.matmul(as_matrices(X).mH()) : X.mH().matmul(of_B));
-  return {of_A, vectors ? of_B.squeeze(-1) : of_B};
-}
-
 }  // namespace rushlight::autograd

@@ -29,8 +29,4 @@ Tensor unpermute(const Tensor& gradient, IntArrayRef dims);
 
 Tensor sgn_backward(const Tensor& gradient, const Tensor& x, const Tensor& sign);
 
-/// The gradients of A and B.
-std::tuple<Tensor, Tensor> solve_backward(const Tensor& gradient, const Tensor& A, const Tensor& X,
-                                          bool left, bool wants_A);
-
 }  // namespace rushlight::autograd

@@ -13,6 +13,8 @@ Tensor product_of_earlier(const Tensor& x, std::int64_t dim) {
   return cat({ones_like(x.narrow(dim, 0, 1)), x.slice(dim, 0, -1)}, dim).cumprod(dim);
 }
 
+}  // namespace
+
 /// The whole product over each factor where that product is a normal number, and elsewhere the
 /// product of the earlier and the later factors. Each way gets ones where it is not taken.
 Tensor product_of_others(const Tensor& x, std::int64_t dim) {
@@ -26,8 +28,6 @@ Tensor product_of_others(const Tensor& x, std::int64_t dim) {
       divides, divisors.prod(dim, true) / divisors,
       product_of_earlier(factors, dim) * product_of_earlier(factors.flip(dim), dim).flip(dim));
 }
-
-}  // namespace
 
 Tensor with_kept_dims(const Tensor& reduced, IntArrayRef shape, OptionalIntArrayRef dims) {
   const DimSet removed = reduced_dims(dims, std::ssize(shape));

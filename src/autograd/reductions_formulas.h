@@ -19,6 +19,8 @@ Tensor widened(const Tensor& tensor);
 Tensor share_among(const Tensor& gradient, const Tensor& chosen, OptionalIntArrayRef dims);
 
 Tensor mean_backward(const Tensor& gradient, IntArrayRef shape, OptionalIntArrayRef dims);
+/// For each factor along `dim`, the product of the rest.
+Tensor product_of_others(const Tensor& x, std::int64_t dim);
 Tensor prod_backward(const Tensor& gradient, const Tensor& x, std::optional<std::int64_t> dim);
 Tensor logsumexp_backward(const Tensor& gradient, const Tensor& x, const Tensor& result,
                           IntArrayRef dims);

@@ -12,6 +12,7 @@
 #include "cpu/fft.h"
 #include "cpu/indexed.h"
 #include "cpu/instruction_set.h"
+#include "cpu/lu.h"
 #include "cpu/machine.h"
 #include "cpu/map.h"
 #include "cpu/matrix_product.h"
@@ -20,7 +21,6 @@
 #include "cpu/reduce.h"
 #include "cpu/rows.h"
 #include "cpu/scan.h"
-#include "cpu/solve.h"
 #include "cpu/sort.h"
 #include "cpu/sparse_product.h"
 #include "cpu/spectral.h"
@@ -106,11 +106,11 @@ class CpuBackend final : public Backend {
   void search(const SearchPlan& plan) override { cpu::search(plan); }
 
   void matrix_product(const MatrixProduct& product) override { cpu::matrix_product(product); }
-  bool solve(const LinearSystems& systems) override { return cpu::solve(systems); }
+  bool solve(const LinearSystems&) override { fail<NotImplementedError>("no kernel"); }
 
-  bool factor_lu(const LuPlan&) override { fail<NotImplementedError>("no kernel yet"); }
+  bool factor_lu(const LuPlan& plan) override { return cpu::factor_lu(plan); }
 
-  void order_rows(const RowOrder&) override { fail<NotImplementedError>("no kernel yet"); }
+  void order_rows(const RowOrder& order) override { cpu::order_rows(order); }
 
   bool factor_cholesky(const CholeskyPlan& plan) override { return cpu::factor_cholesky(plan); }
 

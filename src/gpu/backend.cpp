@@ -13,6 +13,7 @@
 #include "gpu/kernels/compact.h"
 #include "gpu/kernels/fft.h"
 #include "gpu/kernels/indexed.h"
+#include "gpu/kernels/lu.h"
 #include "gpu/kernels/map.h"
 #include "gpu/kernels/matrix_product.h"
 #include "gpu/kernels/qr.h"
@@ -20,7 +21,6 @@
 #include "gpu/kernels/reduce.h"
 #include "gpu/kernels/rows.h"
 #include "gpu/kernels/scan.h"
-#include "gpu/kernels/solve.h"
 #include "gpu/kernels/sort.h"
 #include "gpu/kernels/sparse_product.h"
 #include "gpu/kernels/spectral.h"
@@ -118,11 +118,11 @@ void GpuBackend::matrix_product(const MatrixProduct& product) {
   gpu::matrix_product(*this, product);
 }
 
-bool GpuBackend::solve(const LinearSystems& systems) { return gpu::solve(*this, systems); }
+bool GpuBackend::solve(const LinearSystems&) { fail<NotImplementedError>("no kernel"); }
 
-bool GpuBackend::factor_lu(const LuPlan&) { fail<NotImplementedError>("no kernel yet"); }
+bool GpuBackend::factor_lu(const LuPlan& plan) { return gpu::factor_lu(*this, plan); }
 
-void GpuBackend::order_rows(const RowOrder&) { fail<NotImplementedError>("no kernel yet"); }
+void GpuBackend::order_rows(const RowOrder& order) { gpu::order_rows(*this, order); }
 
 bool GpuBackend::factor_cholesky(const CholeskyPlan& plan) {
   return gpu::factor_cholesky(*this, plan);

@@ -6,6 +6,7 @@
 
 #include "math/complex.h"
 #include "math/lanes.h"
+#include "math/parts.h"
 
 namespace rushlight::math {
 
@@ -17,6 +18,11 @@ RUSHLIGHT_INLINE Signed<V> pivot_merit(const V& x) {
 template <RealLanes V>
 RUSHLIGHT_INLINE Signed<V> pivot_merit(const Complex<V>& z) {
   return pivot_merit(magnitude(z.re) + magnitude(z.im));
+}
+
+template <class Entry>
+RUSHLIGHT_INLINE auto is_zero_entry(const Entry& x) {
+  return x == from_real<Entry>(0);
 }
 
 namespace detail {
@@ -91,5 +97,11 @@ class Pivot<Complex<V>> {
   V norm_;
   V reciprocal_;
 };
+
+/// The entry of L for `x`. As in LAPACK, a column of zeros stays as it is.
+template <class Entry>
+RUSHLIGHT_INLINE Entry multiplier(const Entry& x, const Pivot<Entry>& pivot) {
+  return select(pivot.is_zero() & is_zero_entry(x), x, pivot.divide(x));
+}
 
 }  // namespace rushlight::math

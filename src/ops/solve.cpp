@@ -1,11 +1,11 @@
 #include <utility>
 
-#include "core/backend.h"
 #include "core/fail.h"
-#include "core/plans/linear_algebra.h"
-#include "generated/linear_algebra_parts.h"
+#include "generated/lu_parts.h"
+#include "ops/lu.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
+#include "ops/systems.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -37,18 +37,20 @@ DimVector order_by_matrix(const Tensor& a, const Tensor& x) {
   return order;
 }
 
-/// Returns false if no matrix is singular. `x` is contiguous, and `b` broadcasts to it.
-bool solve_broadcast(const Tensor& x, const Tensor& info, const Tensor& a, const Tensor& b,
+/// `x` is contiguous, and `b` broadcasts to it.
+void solve_broadcast(const Tensor& x, const Tensor& info, const Tensor& a, const Tensor& b,
                      bool checked) {
   const std::int64_t count = info.numel();
   const std::int64_t n = a.size(-1);
   const std::int64_t k = x.numel() / (count * n);
   const auto run = [&](const Tensor& solutions, const Tensor& sides) {
-    return backend_of(a).solve({.x = solutions,
-                                .info = alias(info).view({count}),
-                                .a = a.resolve_neg().reshape({count, n, n}),
-                                .b = sides.resolve_neg(),
-                                .checked = checked});
+    eliminate({.goal = LuGoal::Solution,
+               .a = as_one_batch(a, leading_sizes(a, 2)),
+               .info = with_flat_batch(info, 0),
+               .x = solutions,
+               .b = sides.resolve_neg(),
+               .checked = checked},
+              info);
   };
 
   if (k == 0) {
@@ -62,18 +64,8 @@ bool solve_broadcast(const Tensor& x, const Tensor& info, const Tensor& a, const
   const DimVector order = order_by_matrix(a, x);
   const Tensor destination = x.permute(order);
   const Tensor solutions = empty({count, n, k}, a.options());
-  const bool maybe_singular =
-      run(solutions, b.expand(x.sizes()).permute(order).reshape({count, n, k}));
+  run(solutions, b.expand(x.sizes()).permute(order).reshape({count, n, k}));
   copy_elements(destination, solutions.view(destination.sizes()));
-  return maybe_singular;
-}
-
-void check_none_singular(const Tensor& info) {
-  if (const auto failure = first_failure(info)) {
-    fail<linalg::LinAlgError>(
-        "A is singular{}, where pivot {} is zero; expected an invertible matrix", failure->place,
-        failure->info);
-  }
 }
 
 }  // namespace
@@ -121,10 +113,8 @@ void linalg_solve_ex_kernel(const Tensor& result, const Tensor& info, const Tens
     return;
   }
   const bool vectors = holds_vectors(A, B);
-  const bool maybe_singular =
-      solve_broadcast(as_columns(result, vectors, left), info, as_columns(A, false, left),
-                      as_columns(B, vectors, left), check_errors);
-  if (check_errors && maybe_singular) check_none_singular(info);
+  solve_broadcast(as_columns(result, vectors, left), info, as_columns(A, false, left),
+                  as_columns(B, vectors, left), check_errors);
 }
 
 Tensor linalg_solve_composite(const Tensor& A, const Tensor& B, bool left) {

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 import scipy.linalg
-from matrix_cases import LAYOUTS, combinations, laid_out, normal, widen
 from sklearn.datasets import load_digits
 
 import rushlight as torch
+from matrix_cases import LAYOUTS, combinations, laid_out, normal, widen
 from support import BLAS_DTYPES, require, to_device, to_numpy
 
 # Sizes for each way of solving, on every device.
-SIZES = [3, 8, 12, 19, 107]
+SIZES = [3, 8, 12, 19, 131]
 QUICK = [
     *((dtype, 3) for dtype in BLAS_DTYPES),
     ("float32", 8),
@@ -18,7 +18,7 @@ QUICK = [
     ("float32", 12),
     ("float64", 12),
     ("complex64", 19),
-    ("float32", 107),
+    ("float32", 131),
 ]
 
 
@@ -67,7 +67,7 @@ def batch_for(n):
     return 141 if n <= 8 else 19 if n <= 40 else 3
 
 
-@each_way([1, 2, 3, 6, 7, 8, 9, 12, 16, 19, 32, 33, 64, 65, 104, 107])
+@each_way([1, 2, 3, 6, 7, 8, 10, 11, 12, 16, 19, 32, 33, 64, 65, 128, 131])
 def test_backward_error(rng, device, dtype, n):
     a, b = systems(rng, dtype, batch_for(n), n)
     assert_solves(solve(a, b, device), a, b)
@@ -75,7 +75,7 @@ def test_backward_error(rng, device, dtype, n):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("dtype", BLAS_DTYPES)
-@pytest.mark.parametrize("sizes", [range(n, n + 16) for n in range(1, 113, 16)], ids=str)
+@pytest.mark.parametrize("sizes", [range(n, n + 16) for n in range(1, 145, 16)], ids=str)
 def test_backward_error_at_every_size(rng, device, dtype, sizes):
     for n in sizes:
         for batch, k in [(1, 1), (17, 5)]:
@@ -98,7 +98,7 @@ def test_large_systems_are_as_accurate_as_with_scipy(rng, device, dtype, n):
 @pytest.mark.parametrize(
     ("dtype", "n"),
     combinations(
-        BLAS_DTYPES, [*SIZES, 40], quick=[("complex64", 3), ("float32", 12), ("float32", 107)]
+        BLAS_DTYPES, [*SIZES, 40], quick=[("complex64", 3), ("float32", 12), ("float32", 131)]
     ),
 )
 def test_many_right_hand_sides(rng, device, dtype, n):
@@ -110,7 +110,7 @@ def test_many_right_hand_sides(rng, device, dtype, n):
 @pytest.mark.parametrize("layout", LAYOUTS[1:])
 @pytest.mark.parametrize(
     ("dtype", "n"),
-    combinations(BLAS_DTYPES, SIZES, quick=[("complex64", 3), ("complex64", 19), ("float32", 107)]),
+    combinations(BLAS_DTYPES, SIZES, quick=[("complex64", 3), ("complex64", 19), ("float32", 131)]),
 )
 def test_layouts(rng, device, dtype, n, layout):
     a, b = systems(rng, dtype, batch_for(n), n)

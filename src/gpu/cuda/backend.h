@@ -29,11 +29,11 @@ class CudaBackend final : public GpuBackend {
   void order_before(std::intptr_t foreign_stream) override;
   bool factor_cholesky(const CholeskyPlan& plan) override;
   void matrix_product(const MatrixProduct& product) override;
-  bool solve(const LinearSystems& systems) override;
   void eigh(const EighPlan& plan) override;
   void factor_qr(const QrPlan& plan) override;
   void fft(const FftPlan& plan) override;
   void sparse_product(const SparseProduct& product) override;
+  bool factor_lu(const LuPlan& plan) override;
 
  private:
   HopperEngine hopper_{*this, cuda()};

@@ -1,65 +1,53 @@
 #pragma once
 
-#include <algorithm>
-#include <optional>
+#include <cstdint>
+#include <span>
 
-#include "gpu/kernels/matrix_argument.h"
+#include "gpu/kernels/teams.h"
 #include "math/pivot.h"
 
 namespace rushlight::gpu {
 
-/// Finds the thread of a team that has the best pivot. Its position takes the place of the merit's
-/// last bits, so that one word decides; the winner is within a thousandth of the largest.
+/// Finds the row with the best pivot among those that the threads of a team hold. Of equals, the
+/// first wins.
 class PivotElection {
  public:
   /// The shared memory that it may take for each thread.
-  static constexpr int kBytesPerThread = 4;
+  static constexpr int kBytesPerThread = 12;
 
-  PivotElection(int team_size, int group_size)
-      : team_size_(team_size),
-        cluster_(device_limits().subgroup_shuffle
-                     ? std::min(team_size, device_limits().subgroup_size)
-                     : 1) {
-    if (cluster_ < team_size) leaders_.emplace(group_size / cluster_);
-  }
+  struct Candidate {
+    /// From `merit_of`.
+    Words merit;
+    U32 position;
+    Condition running;
+  };
 
-  /// The top 31 bits of `math::pivot_merit`, which are zero only for zero.
+  /// Positions are below `positions`. Unless it is `exact`, they take the place of the merit's last
+  /// bits, so that one word decides; of 128, the winner is then within a thousandth of the largest.
+  PivotElection(const Team& team, int positions, bool exact);
+
+  /// The bits of `math::pivot_merit`, lowest first.
   template <class Entry>
-  static U32 merit_of(const Entry& candidate) {
+  static Words merit_of(const Entry& entry) {
     Words words;
-    append_words(words, math::pivot_merit(candidate));
-    return words.size() == 1 ? words[0] : words[1] | smaller(words[0], 1);
+    append_words(words, math::pivot_merit(entry));
+    return words;
   }
 
-  /// At least one thread must be `running`, and a barrier must come between two elections.
-  Condition wins(U32 merit, Condition running) const {
-    const U32 spare = team_size_ - 1;
-    const U32 rounded_up = (smaller(merit, 0x7FFF0000) + spare) & ~spare;
-    const U32 ballot = select(running, rounded_up | (~thread_index() & spare) | 0x80000000, 0);
-    U32 best = ballot;
-    for (int mask = 1; mask < cluster_; mask *= 2) {
-      best = larger(best, shuffle_xor(best, mask, cluster_));
-    }
-    if (leaders_) best = best_of_clusters(best);
-    return ballot == best;
-  }
+  /// The winner's position. At least one candidate of the team must be running, and a barrier must
+  /// come between two elections.
+  U32 choose(std::span<const Candidate> own) const;
 
  private:
-  U32 best_of_clusters(U32 best) const {
-    const int clusters = team_size_ / cluster_;
-    when(thread_index() % cluster_ == 0, [&] { leaders_->store(thread_index() / cluster_, best); });
-    team_barrier(team_size_);
-    const U32 first = thread_index() / team_size_ * clusters;
-    for (const U32 other : load_runs(*leaders_, first, clusters, std::min(clusters, 4))) {
-      best = larger(best, other);
-    }
-    return best;
-  }
+  /// A number of several words, lowest first, which is largest for the winner.
+  Words ballot_of(const Candidate& candidate) const;
+  Words best_of_clusters(const Words& ballot) const;
 
-  int team_size_;
+  Team team_;
+  std::uint32_t spare_;
+  bool exact_;
   /// The threads that can shuffle among themselves.
   int cluster_;
-  std::optional<Shared<U32>> leaders_;
 };
 
 }  // namespace rushlight::gpu
