@@ -7,6 +7,7 @@
 #include "core/plans/compact.h"
 #include "core/plans/indexed.h"
 #include "core/plans/linear_algebra.h"
+#include "core/plans/lu.h"
 #include "core/plans/random.h"
 #include "core/plans/reduce.h"
 #include "core/plans/rows.h"
@@ -252,15 +253,35 @@ TEST_P(NvrtcMatrixTest, SmallAndLargeProducts) {
   EXPECT_EQ(compiled(), 2);
 }
 
-TEST_P(NvrtcMatrixTest, SolvesInAThreadInATeamAndInBlocks) {
-  for (const std::int64_t n : {3, 12, 200}) {
+TEST_P(NvrtcMatrixTest, EliminatesInAThreadInATeamAndInBlocks) {
+  const Tensor info = allocate_tensor({3}, kInt, kCPU);
+  const auto expect_kernels = [&](const LuPlan& plan) {
     const int before = compiled();
-    backend_.solve({.x = matrices(n, 2),
-                    .info = allocate_tensor({3}, kInt, kCPU),
-                    .a = matrices(n, n),
-                    .b = matrices(n, 2)});
+    backend_.factor_lu(plan);
     EXPECT_GT(compiled(), before);
+  };
+  const auto factors = [&](std::int64_t rows, std::int64_t columns) {
+    return LuPlan{.goal = LuGoal::Factors,
+                  .a = matrices(rows, columns),
+                  .info = info,
+                  .factors = transposed(matrices(columns, rows)),
+                  .pivots = allocate_tensor({3, columns}, kInt, kCPU)};
+  };
+  const auto determinants = [&](std::int64_t n) {
+    return LuPlan{.goal = LuGoal::Determinant,
+                  .a = matrices(n, n),
+                  .determinant = allocate_tensor({3}, dtype(), kCPU)};
+  };
+  for (const std::int64_t n : {3, 12}) {
+    const Tensor a = matrices(n, n);
+    const Tensor b = matrices(n, 2);
+    expect_kernels({.goal = LuGoal::Solution, .a = a, .info = info, .x = b, .b = b});
+    expect_kernels({.goal = LuGoal::Inverse, .a = a, .info = info, .x = transposed(a)});
+    expect_kernels(factors(n, n));
+    expect_kernels(determinants(n));
   }
+  expect_kernels(determinants(200));
+  expect_kernels(factors(10000, 1));
 }
 
 TEST_P(NvrtcMatrixTest, SparseProducts) {
