@@ -176,6 +176,8 @@ def _ending(function: Function, *, is_recorded: bool) -> Iterator[str]:
 def _sparse_body(function: Function) -> Iterator[str]:
     op = function.operator
     functional = f"rushlight::{next(functions_of(op)).scoped_name}"
+    if function.form == "out":
+        yield f"autograd::check_out_needs_no_grad({cpp_autograd.any_needs_grad(op.results)});"
     if function.outputs and not op.mutates:
         yield from _called_body(function, functional)
     elif op.sparse == "values":

@@ -14,6 +14,16 @@ namespace {
 constexpr std::int64_t kGrain = 16384;
 /// Independent sums pay only in rows of this many entries.
 constexpr std::uint64_t kLongRow = 16;
+/// How many entries ahead a sampled product fetches its rows.
+constexpr std::int64_t kLookAhead = 6;
+
+/// Fetches the start of a row. The processor sees for itself that the rest follows.
+void prefetch(const std::byte* row, std::int64_t bytes) {
+  constexpr std::int64_t kCacheLine = 64;
+  for (std::int64_t byte = 0; byte < std::min(bytes, 8 * kCacheLine); byte += kCacheLine) {
+    __builtin_prefetch(row + byte);
+  }
+}
 
 template <class T>
 T times(T x, T y) {
@@ -164,6 +174,7 @@ void sampled_product(const SampledProduct& product) {
   parallel_for(product.out.numel(), std::max<std::int64_t>(8 * kGrain / (length + 32), 1),
                [&](std::int64_t begin, std::int64_t end) {
                  for (std::int64_t entry = begin; entry < end; ++entry) {
+                   prefetch(b_row(std::min(entry + kLookAhead, end - 1)).data, length * size);
                    dot(out + entry * size, a_row(entry), b_row(entry), length);
                  }
                });

@@ -67,7 +67,8 @@ void write_sparse(const Tensor& out, const Tensor& result) {
     fail<NotImplementedError>("out has layout {}; expected strided, as the result has",
                               out.layout());
   }
-  TensorImpl::of(out).take_elements_of(result.to_sparse(out.layout()).to(out.dtype()));
+  TensorImpl::of(out).take_elements_of(
+      result.to_sparse(out.layout()).to(out.dtype(), /*non_blocking=*/false, /*copy=*/true));
 }
 
 }  // namespace

@@ -89,6 +89,8 @@ def test_unchanged_files_are_not_written_again(tmp_path):
         ({"signature": '"(Tensor self) -> Tensor[]"', "grad.self": '"grads"'}, "one tensor"),
         ({"signature": '"(Tensor self, int[] *n) -> Tensor"'}, "suits only Tensor[]"),
         ({"aliases": '"tangent"'}, "expected a list of names"),
+        ({"sparse": "true"}, "sparse is True; expected one of kernel"),
+        ({"sparse": '"same"'}, "only a primitive or composite can serve sparse"),
         ({"copies": 2}, "already defined in trig.toml"),
     ],
 )

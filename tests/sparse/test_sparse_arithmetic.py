@@ -10,20 +10,18 @@ from support import BLAS_DTYPES, to_device, to_numpy
 
 A, B = (whole_numbers((5, 7), density=0.5, seed=seed) for seed in (1, 2))
 D = whole_numbers((5, 7))
+SPARSE_RESULTS = "a+b a-b a+a a-a*3 a*b a*a a*d d[0]*a -a a/2 a*d[0,0] abs(a) a**2"
+DENSE_RESULTS = "a+d d-a a+d[:1] a.sum()"
+KEEP_ZERO = """abs sgn sign sin sinh asin asinh tan tanh atan atanh sqrt square expm1
+    log1p ceil floor round trunc frac signbit isnan isinf isposinf isneginf erf erfinv deg2rad
+    rad2deg angle"""
+PRODUCTS = "a@d.T a@d[0] d.T@a d[:,0]@a a.T.conj()@d a@d.conj().T a@batch batch@a.T"
 
 
-@pytest.mark.parametrize(
-    ("expression", "is_sparse"),
-    [
-        *(
-            (text, True)
-            for text in ["a+b", "a-b", "a+a", "a-a*3", "a*b", "a*a", "a*d", "d[0]*a", "-a", "a/2", "a*d[0,0]", "abs(a)", "a**2"]
-        ),
-        *((text, False) for text in ["a+d", "d-a", "a+d[:1]", "a.sum()"]),
-    ],
-)
+@pytest.mark.parametrize("expression", f"{SPARSE_RESULTS} {DENSE_RESULTS}".split())
 @each_layout
-def test_element_wise(device, layout, expression, is_sparse):
+def test_element_wise(device, layout, expression):
+    is_sparse = expression in SPARSE_RESULTS.split()
     a = from_matrix(A, layout, device)
     for other in LAYOUTS if "b" in expression else [layout]:
         ours = {"a": a, "b": from_matrix(B, other, device, "int32"), "d": to_device(D, device)}
@@ -31,10 +29,7 @@ def test_element_wise(device, layout, expression, is_sparse):
         assert_equal(eval(expression, ours), expected, layout if is_sparse else torch.strided)
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["abs", "sgn", "sign", "sin", "sinh", "asin", "asinh", "tan", "tanh", "atan", "atanh", "sqrt", "square", "expm1", "log1p", "ceil", "floor", "round", "trunc", "frac", "signbit", "isnan", "isinf", "isposinf", "isneginf", "erf", "erfinv", "deg2rad", "rad2deg", "angle"],
-)
+@pytest.mark.parametrize("name", KEEP_ZERO.split())
 def test_functions_that_keep_zero(name):
     result = getattr(torch, name)(from_matrix(A / 8, torch.sparse_coo, "cpu"))
     assert_equal(result, getattr(torch, name)(torch.from_numpy(A / 8)).numpy(), torch.sparse_coo)
@@ -73,6 +68,8 @@ def test_in_place_and_out(device, layout):
     assert_equal(torch.abs(b, out=torch.zeros(0, 0, layout=layout, device=device)), abs(B), layout)
     with pytest.raises(RuntimeError, match="cast"):
         b.int().mul_(0.5)
+    with pytest.raises(RuntimeError, match="out="):
+        torch.neg(b, out=torch.zeros_like(b, requires_grad=True))
     assert a.zero_()._nnz() == 0
 
 
@@ -130,10 +127,7 @@ def test_a_long_row_is_summed_accurately(device):
         np.testing.assert_allclose(to_numpy(product), n * 0.1, rtol=2e-5)
 
 
-@pytest.mark.parametrize(
-    "expression",
-    ["a@d.T", "a@d[0]", "d.T@a", "d[:,0]@a", "a.T.conj()@d", "a@d.conj().T", "a@batch", "batch@a.T"],
-)
+@pytest.mark.parametrize("expression", PRODUCTS.split())
 @each_layout
 def test_products_on_either_side(device, layout, expression):
     arrays = {

@@ -14,10 +14,11 @@ D = whole_numbers((3, 3))
 UNMASKED = (
     "a@d d@a a@d[0] a.mH@d (a/2)@d (a+a.T)@d (-3*a).clone()@d a.to_sparse_csc()@d a+d a.sum()"
 )
-OTHERS = """a a*d a*a a*b a-b a@b a@a a*d[0,0] a/d[0,0] a.sin() a.sum(0) a.to_sparse().coalesce().values()
-    sparse.sum(a,1) sparse.mm(a,d) sparse.mm(d,a) sparse.addmm(d,a,d,beta=2,alpha=3) d[1].addmv(a,d[0])
-    sparse.sampled_addmm(a,d,d.T,alpha=2) sparse.spsolve(a,d) sparse.spsolve(a,d[0],left=False)
-    d.sparse_mask(a) d.to_sparse()*a (a*1).mul_(2).add_(b)"""
+OTHERS = """a a*d a*a a*b a-b a@b a@a a*d[0,0] a/d[0,0] a.sin() a.sum(0)
+    a.to_sparse().coalesce().values() sparse.sum(a,1) sparse.mm(a,d) sparse.mm(d,a)
+    sparse.addmm(d,a,d,beta=2,alpha=3) d[1].addmv(a,d[0])
+    sparse.sampled_addmm(a,d,d.T,alpha=2) sparse.spsolve(a,d)
+    sparse.spsolve(a,d[0],left=False) d.sparse_mask(a) d.to_sparse()*a (a*1).mul_(2).add_(b)"""
 
 
 def with_values(pattern, values):

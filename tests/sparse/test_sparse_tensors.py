@@ -12,6 +12,12 @@ import rushlight as torch
 from support import NUMPY_DTYPES, to_device, to_numpy
 
 MATRIX = np.array([[0, 2, 0], [3, 0, 4]], "float32")
+REFUSED = """x.cos() x.view(6) x.contiguous() x[0] x[...] x.__setitem__(0,1)
+    dense[x.long()] x+1 x==x dense/x x**0 x.fill_(1) x.resize_(2) x.copy_(dense)
+    torch.cat([dense,x]) torch.ones_like(x) torch.sin(dense,out=x)
+    torch.linalg.solve(x[:,:2],dense) torch.eye(2,layout=x.layout) x.stride() x.data_ptr()
+    x.storage_offset() x.nbytes x.tolist() x.numpy() np.asarray(x) x.__dlpack__()
+    x.untyped_storage() list(x) setattr(dense,'data',x)"""
 
 
 @pytest.mark.parametrize("shape", [(7, 5), (1, 1), (0, 3), (3, 0)])
@@ -154,8 +160,30 @@ def test_overwritten_indices_give_an_error(device, index_dtype, part, place, bad
         lambda: matrix + matrix.clone(),
         lambda: matrix,
     ):
-        with pytest.raises(RuntimeError, match="index|indices"):
+        with pytest.raises(RuntimeError, match=r"index|indices"):
             use().to_dense().tolist()
+
+
+@each_layout
+def test_indices_that_were_reordered_in_place(layout):
+    sparse = torch.from_numpy(MATRIX).to_sparse(layout=layout)
+    expected = {
+        torch.sparse_coo: (
+            lambda: sparse.indices()[0, 1:].copy_(torch.tensor([1, 0])),
+            [[0, 2, 4], [3, 0, 0]],
+        ),
+        torch.sparse_csr: (lambda: sparse.col_indices()[1:].fill_(0), [[0, 2, 0], [7, 0, 0]]),
+        torch.sparse_csc: (lambda: sparse.ccol_indices()[1:3].fill_(3), [[2, 0, 0], [7, 0, 0]]),
+    }
+    overwrite, values = expected[layout]
+    overwrite()
+    for same in (
+        sparse @ torch.eye(3),
+        torch.eye(2) @ sparse,
+        sparse.square().sqrt(),
+        sparse.clone() * sparse.sign(),
+    ):
+        assert same.to_dense().tolist() == values
 
 
 @each_layout
@@ -212,10 +240,7 @@ def test_printing():
     )
 
 
-@pytest.mark.parametrize(
-    "use",
-    ["x.cos()", "x.view(6)", "x.contiguous()", "x[0]", "x[...]", "x.__setitem__(0,1)", "dense[x.long()]", "x+1", "x==x", "dense/x", "x**0", "x.fill_(1)", "x.resize_(2)", "x.copy_(dense)", "torch.cat([dense,x])", "torch.ones_like(x)", "torch.sin(dense,out=x)", "torch.linalg.solve(x[:,:2],dense)", "torch.eye(2,layout=x.layout)", "x.stride()", "x.data_ptr()", "x.storage_offset()", "x.nbytes", "x.tolist()", "x.numpy()", "np.asarray(x)", "x.__dlpack__()", "x.untyped_storage()", "list(x)", "setattr(dense,'data',x)"],
-)
+@pytest.mark.parametrize("use", REFUSED.split())
 @each_layout
 def test_all_else_refuses_and_names_the_layout(layout, use):
     names = {"torch": torch, "np": np, "dense": torch.ones(2, 3)}

@@ -72,7 +72,7 @@ Tensor add_operands(const Operand& self, const Operand& other, const Scalar& alp
 /// The products where both have entries.
 Tensor multiply_entries(const Tensor& self, const Tensor& other) {
   check_alike(self, other);
-  if (have_same_entries(self, other) && parts_of(self).is_coalesced) {
+  if (have_same_entries(self, other) && is_in_order(parts_of(self))) {
     return replace_values(self, parts_of(self).values * parts_of(other).values);
   }
   const Tensor first = coalesced(self);

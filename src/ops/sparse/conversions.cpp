@@ -33,7 +33,7 @@ void check_no_memory_format(std::optional<MemoryFormat> memory_format) {
 
 /// A copy with indices of its own.
 Tensor copy_to(const Tensor& self, Device device, ScalarType dtype) {
-  SparseParts parts = parts_of(self);
+  const SparseParts& parts = parts_of(self);
   bool is_valid = is_checked(parts);
   // Beside a transfer the check costs little, and it lets vendors' kernels have the matrix.
   if (!is_valid && device != self.device()) {
@@ -46,13 +46,15 @@ Tensor copy_to(const Tensor& self, Device device, ScalarType dtype) {
   return (is_valid ? assemble_checked : assemble)(
       self.layout(), self.sizes(),
       {copied(parts.starts, {}), copied(parts.indices, {}), copied(parts.values, dtype),
-       parts.is_coalesced});
+       is_in_order(parts)});
 }
 
 }  // namespace
 
 Tensor coalesce_primitive(const Tensor& self) {
-  return self.is_coalesced() ? self : with_gradient_needs_of(coalesced(self), self);
+  return self.is_coalesced() && is_in_order(parts_of(self))
+             ? self
+             : with_gradient_needs_of(coalesced(self), self);
 }
 
 Tensor to_sparse_dims_composite(const Tensor& self, std::int64_t sparse_dim) {

@@ -176,6 +176,11 @@ Tensor zeros_like_sparse(const Tensor& self, const TensorOptions& options,
   return sparse_zeros(self.sizes(), is_strided(self) ? 0 : self.dense_dim(), chosen);
 }
 
+Tensor empty_like_sparse(const Tensor& self, const TensorOptions& options,
+                         std::optional<MemoryFormat> memory_format) {
+  return zeros_like_sparse(self, options, memory_format);
+}
+
 Tensor indices_composite(const Tensor& self) {
   if (!self.is_coalesced()) fail("input is uncoalesced; expected the result of its coalesce()");
   return self._indices();
@@ -190,7 +195,7 @@ Tensor values_composite(const Tensor& self) {
   if (!parts_of(self).is_coalesced && self.is_sparse()) {
     fail("input is uncoalesced; expected the result of its coalesce()");
   }
-  return _values_at(self, self);
+  return self.requires_grad() ? _values_at(self, self) : stored_values(self);
 }
 
 Tensor values_as_stored_composite(const Tensor& self) { return stored_values(self); }

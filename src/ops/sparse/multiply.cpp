@@ -31,7 +31,7 @@ CompressedMatrix rows_of(const Tensor& matrix) {
   if (coo.is_coalesced()) return {starts_of(rows, count), columns, values, true};
   const auto [sorted, order] = rows.sort(/*stable=*/true, 0, false);
   return {starts_of(sorted, count), columns.index_select(0, order), values.index_select(0, order),
-          parts_of(matrix).is_coalesced};
+          is_in_order(parts_of(matrix))};
 }
 
 Tensor stacked_rows(const Tensor& matrices) { return plain_contiguous(matrices.flatten(0, -2)); }

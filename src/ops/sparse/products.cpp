@@ -199,7 +199,7 @@ Tensor repeated(const Tensor& matrix, IntArrayRef batch) {
   const SparseParts& parts = parts_of(matrix);
   return assemble(matrix.layout(), over_batch(matrix.sizes()),
                   {spread(parts.starts).contiguous(), spread(parts.indices).contiguous(),
-                   spread(parts.values), parts.is_coalesced});
+                   spread(parts.values), is_in_order(parts)});
 }
 
 }  // namespace

@@ -189,12 +189,17 @@ bool is_checked(const SparseParts& parts) {
          !is_shared(parts.starts);
 }
 
+bool is_in_order(const SparseParts& parts) {
+  const bool is_claimed = parts.checked_version < 0;
+  return parts.is_coalesced && (is_claimed || parts.checked_version == parts.index_version());
+}
+
 bool have_same_entries(const Tensor& first, const Tensor& second) {
   if (first.layout() != second.layout() || first.sizes() != second.sizes()) return false;
   const SparseParts& one = parts_of(first);
   const SparseParts& other = parts_of(second);
   return one.indices.is_same(other.indices) && one.starts.is_same(other.starts) &&
-         (!first.is_sparse() || one.is_coalesced);
+         (!first.is_sparse() || is_in_order(one));
 }
 
 Tensor keys_of(const Tensor& coordinates, IntArrayRef sizes) {
@@ -214,11 +219,11 @@ Tensor as_coo(const Tensor& self) {
   const SparseParts& parts = parts_of(self);
   if (!is_checked(parts)) check_indices_in_range(self);
   if (self.is_sparse()) {
-    return assemble_coo(self.sizes(), parts.indices, parts.values, parts.is_coalesced);
+    return assemble_coo(self.sizes(), parts.indices, parts.values, is_in_order(parts));
   }
   return assemble_coo(self.sizes(), expand_lines(self),
                       parts.values.flatten(0, parts.indices.dim() - 1),
-                      self.is_sparse_csr() && parts.is_coalesced);
+                      self.is_sparse_csr() && is_in_order(parts));
 }
 
 Tensor coalesced(const Tensor& self) {
@@ -227,7 +232,7 @@ Tensor coalesced(const Tensor& self) {
   if (parts.is_coalesced) return coo;
   IntArrayRef sizes = indexed_sizes(coo);
   // Compressed columns are in the order of their last coordinate, which a stable sort keeps.
-  const bool is_sorted_by_last = self.layout() == kSparseCsc && parts_of(self).is_coalesced;
+  const bool is_sorted_by_last = self.layout() == kSparseCsc && is_in_order(parts_of(self));
   if (is_sorted_by_last) sizes = sizes.slice(0, sizes.size() - 1);
   const auto [keys, order] = keys_of(parts.indices, sizes).sort(/*stable=*/true, 0, false);
   if (is_sorted_by_last || self.is_meta()) return pick_entries(coo, order);

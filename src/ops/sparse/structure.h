@@ -30,6 +30,8 @@ Tensor sparse_zeros(IntArrayRef sizes, std::int64_t dense_dim, const TensorOptio
 
 /// Whether the indices were found to be in range, and cannot have been overwritten since.
 bool is_checked(const SparseParts& parts);
+/// Whether they were in order and distinct, and no write has been counted since.
+bool is_in_order(const SparseParts& parts);
 /// Whether the two have the very same indices, none of which repeats.
 bool have_same_entries(const Tensor& first, const Tensor& second);
 

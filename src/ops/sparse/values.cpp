@@ -72,8 +72,8 @@ Tensor sparse_mask_composite(const Tensor& self, const Tensor& mask) {
 Tensor distinct(const Tensor& self) { return self.is_sparse() ? self.coalesce() : self; }
 
 Tensor map_values(const Tensor& self, FunctionRef<Tensor(const Tensor&)> function) {
-  // Compressed indices that were never checked may repeat, and then their values add up.
-  const bool may_repeat = !self.is_sparse() && !parts_of(self).is_coalesced;
+  // Compressed indices that are unchecked may repeat, and then their values add up.
+  const bool may_repeat = !self.is_sparse() && !is_in_order(parts_of(self));
   const Tensor entries = may_repeat ? self.to_sparse().to_sparse(self.layout()) : distinct(self);
   return _with_values(entries, function(entries.values()));
 }
