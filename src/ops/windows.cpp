@@ -87,7 +87,7 @@ class Window {
 Window signal_window(std::int64_t length, bool symmetric, const TensorOptions& options) {
   if (length < 0) fail<ValueError>("M is {}; expected at least 0", length);
   if (options.layout() != kStrided) {
-    fail<ValueError>("the layout is {}; expected strided", to_string(options.layout()));
+    fail<ValueError>("the layout is {}; expected strided", options.layout());
   }
   if (options.dtype() != kFloat && options.dtype() != kDouble) {
     fail<ValueError>("the dtype is {}; expected float32 or float64", options.dtype());
@@ -97,9 +97,6 @@ Window signal_window(std::int64_t length, bool symmetric, const TensorOptions& o
 
 Window older_window(std::int64_t length, bool periodic, const TensorOptions& options) {
   if (length < 0) fail("window_length is {}; expected at least 0", length);
-  if (options.layout() != kStrided) {
-    fail("the layout is {}; expected strided", to_string(options.layout()));
-  }
   check_dtype("the result", options.dtype(), {kHalf, kBFloat16, kFloat, kDouble});
   return {length, periodic, options};
 }

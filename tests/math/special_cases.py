@@ -376,12 +376,16 @@ ROWS = [*ERROR_AND_GAMMA, *PROBABILITY, *BESSEL, *POLYNOMIALS]
 @functools.cache
 def arguments_and_results(row, dtype, count):
     arguments = np.atleast_2d(row.samples(Draw(dtype, count))).astype(dtype)
+    return arguments, exact_results(row, arguments)
+
+
+def exact_results(row, arguments):
     with mp.workprec(100):
         results = [row.reference(*map(mp.mpf, point)) for point in arguments.T.tolist()]
         bounded = [
             mp.sign(x) * min(max(abs(x), mp.ldexp(1, -2000)), mp.ldexp(1, 2000)) for x in results
         ]
-        return arguments, np.array([np.longdouble(mp.nstr(x, 25)) for x in bounded])
+        return np.array([np.longdouble(mp.nstr(x, 25)) for x in bounded])
 
 
 def errors_of(row, device, arguments, exact):

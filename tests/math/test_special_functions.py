@@ -5,8 +5,8 @@ from math import inf, nan
 import numpy as np
 import pytest
 import scipy.special
-from special_cases import ROWS, arguments_and_results, errors_of
-from ulps import compute
+from special_cases import BESSEL, ROWS, arguments_and_results, errors_of, exact_results
+from ulps import compute, keeps_subnormals
 
 import rushlight as torch
 from support import to_device, to_numpy
@@ -23,6 +23,23 @@ def test_error_is_within_the_bound(device, real, row, density):
     arguments, exact = arguments_and_results(row, real, row.count * density)
     errors = errors_of(row, device, arguments, exact)
     print(f"{errors.max():.2f} ULP")
+    assert errors.max() <= row.bound, arguments[:, errors.argmax()]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [*BESSEL, *(row for row in ROWS if row.label in ("erfcx", "ndtri", "entr"))],
+    ids=lambda row: row.label,
+)
+def test_the_ends_of_the_range(device, real, row):
+    info = np.finfo(real)
+    points = [info.smallest_normal, info.smallest_normal * 3]
+    if keeps_subnormals(device):
+        points += [info.smallest_subnormal, info.smallest_normal / 3, info.smallest_normal / 5]
+    if row.label != "ndtri":
+        points += [info.max / 5, info.max / 1.5, info.max]
+    arguments = np.array([points], real)
+    errors = errors_of(row, device, arguments, exact_results(row, arguments))
     assert errors.max() <= row.bound, arguments[:, errors.argmax()]
 
 
