@@ -6,7 +6,9 @@ namespace {
 /// The gradient of a factor, where `slope @ X.mH` is the opposite of that of the whole matrix. The
 /// factor comes in before the two meet, since their product alone may be out of range.
 Tensor gradient_of_factor(const Tensor& slope, const Tensor& X, const Tensor& factor, bool upper) {
-  const Tensor lower = upper ? factor.triu().mH() : factor.tril();
+  // What the other triangle holds must not count, but it stays in the graph, as for a full matrix.
+  const Tensor lower = (upper ? factor.mH() : factor).clone();
+  lower.detach().tril_();
   const Tensor of_lower =
       -(slope.matmul(X.mH().matmul(lower)) + X.matmul(slope.mH().matmul(lower)));
   return upper ? of_lower.mH() : of_lower;

@@ -70,10 +70,11 @@ bool factor_with_lapack(const CholeskyPlan& plan) {
   return std::any_of(info, info + batch, [](int position) { return position != 0; });
 }
 
+/// With every lane in use, lanes are about 96 / n times as fast as LAPACK for each member.
 bool suits_lanes(const Tensor& a, int lanes) {
   const std::int64_t n = a.size(kRowDim);
   const std::int64_t filled_lanes = std::min<std::int64_t>(a.size(kBatchDim), lanes);
-  return n <= 16 || n * lanes <= 96 * filled_lanes;
+  return n <= 12 || n * lanes <= 96 * filled_lanes;
 }
 
 }  // namespace

@@ -120,11 +120,12 @@ void solve_with_blas(const TriangularSystems& systems) {
                   });
 }
 
+/// The BLAS catches up once a call is long enough to repay its overhead.
 bool suits_lanes(const TriangularSystems& systems, int lanes) {
   const std::int64_t n = systems.x.size(kRowDim);
   const std::int64_t k = systems.x.size(kColumnDim);
   const std::int64_t filled_lanes = std::min<std::int64_t>(systems.x.size(kBatchDim), lanes);
-  return n + k <= 16 || (n + k) * lanes <= 64 * filled_lanes;
+  return n + k <= 12 || (n + k / 4) * lanes <= 44 * filled_lanes;
 }
 
 }  // namespace
