@@ -4,6 +4,7 @@
 
 #include "core/dtypes.h"
 #include "core/plans/assembly.h"
+#include "core/plans/cholesky.h"
 #include "core/plans/compact.h"
 #include "core/plans/indexed.h"
 #include "core/plans/linear_algebra.h"
@@ -15,6 +16,7 @@
 #include "core/plans/sort.h"
 #include "core/plans/sparse.h"
 #include "core/plans/spectral.h"
+#include "core/plans/triangular.h"
 #include "core/tensors.h"
 #include "generated/map_function.h"
 #include "gpu/backend.h"
@@ -300,6 +302,24 @@ TEST_P(NvrtcMatrixTest, EigenvaluesAndSingularValuesOnEachRoute) {
     const Tensor square = allocate_tensor({3, n, n}, {n * n, 1, n}, dtype(), kCPU);
     backend_.eigh({values, n == 12 ? Tensor() : square, square});
     backend_.svd({values, square, square, square});
+    EXPECT_GT(compiled(), before);
+  }
+}
+
+TEST_P(NvrtcMatrixTest, SubstitutesInAThreadByRowsAndByColumns) {
+  for (const auto& [batch, n, k] : {std::tuple(300, 3, 2), {3, 12, 1}, {3, 60, 3}, {3, 30, 30}}) {
+    const Tensor x = allocate_tensor({batch, n, k}, dtype(), kCPU);
+    backend_.solve_triangular({x, allocate_tensor({batch, n, n}, dtype(), kCPU), x});
+  }
+  EXPECT_EQ(compiled(), 4);
+}
+
+TEST_P(NvrtcMatrixTest, CholeskyInAThreadInATeamAndInBlocks) {
+  for (const auto& [batch, n] : {std::pair(300, 3), {3, 12}, {3, 130}}) {
+    const int before = compiled();
+    backend_.factor_cholesky({allocate_tensor({batch, n, n}, {n * n, 1, n}, dtype(), kCPU),
+                              allocate_tensor({batch}, kInt, kCPU),
+                              allocate_tensor({batch, n, n}, dtype(), kCPU)});
     EXPECT_GT(compiled(), before);
   }
 }

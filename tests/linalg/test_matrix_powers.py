@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import rushlight as torch
-from matrix_cases import laid_out, normal
+from matrix_cases import combinations, laid_out, normal
 from support import BLAS_DTYPES, to_device, to_numpy
 
 
@@ -25,8 +25,10 @@ def largest(a):
     return np.abs(a).max((-2, -1))
 
 
-@pytest.mark.parametrize("dtype", BLAS_DTYPES)
-@pytest.mark.parametrize("n", [1, 5])
+@pytest.mark.parametrize(
+    ("dtype", "n"),
+    combinations(BLAS_DTYPES, [1, 5], quick=[("float64", 5), ("complex64", 5), ("float32", 1)]),
+)
 def test_each_exponential_is_as_accurate_as_its_own_norm_allows(dtype, n, device, rng):
     scales = np.array([0, 1e-20, 1e-3, 0.15, 0.3, 2, 10, 1, 1])
     a = (normal(rng, (9, n, n), dtype) * scales[:, None, None]).astype(dtype)

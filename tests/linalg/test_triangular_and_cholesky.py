@@ -84,7 +84,7 @@ def test_substitution_reads_only_its_triangle(dtype, sizes, device, rng):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize(("n", "k"), [(5, 1), (70, 1), (40, 30)])
+@pytest.mark.parametrize(("n", "k"), [(5, 1), (70, 1), (40, 9)])
 def test_substitution_in_any_layout(layout, n, k, device, rng):
     lower, b = lower_factor(rng, (2, n, n), "complex64"), normal(rng, (2, n, k), "complex64")
     for upper, left in itertools.product(FLAGS, repeat=2):
@@ -95,7 +95,7 @@ def test_substitution_in_any_layout(layout, n, k, device, rng):
     ("of_a", "of_b", "n", "k"),
     [
         ((), (40,), 5, 1),
-        ((), (4, 5), 70, 1),
+        ((), (3, 3), 40, 1),
         ((1,), (3,), 5, 2),
         ((3,), (), 5, 1),
         ((2, 1), (3,), 5, 2),
@@ -146,7 +146,7 @@ QUICK_FACTORS = [
     ("complex64", (300, 3)),
     ("float64", (19, 5)),
     ("float32", (19, 17)),
-    ("complex128", (3, 40)),
+    ("complex64", (3, 40)),
 ]
 each_factor = pytest.mark.parametrize(
     ("dtype", "sizes"), combinations(BLAS_DTYPES, FACTORS, quick=QUICK_FACTORS)

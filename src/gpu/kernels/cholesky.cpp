@@ -8,7 +8,7 @@
 
 #include "core/fail.h"
 #include "core/plans/triangular.h"
-#include "core/tensor_impl.h"
+#include "core/qr_parts.h"
 #include "gpu/kernels/failures.h"
 #include "gpu/kernels/narrowing_steps.h"
 #include "gpu/kernels/teams.h"
@@ -172,8 +172,10 @@ struct FinishCholesky {
   }
 };
 
-/// A line takes up to 128 registers.
-std::int64_t most_rows_in_team(const Tensor& a) { return 512 / a.element_size(); }
+/// A line takes up to 128 registers. Devices with narrow subgroups have fewer.
+std::int64_t most_rows_in_team(const Tensor& a, const Limits& limits) {
+  return (limits.subgroup_size >= 32 ? 512 : 256) / a.element_size();
+}
 
 /// That kernel is compiled for each size, which only a large batch repays.
 bool suits_threads(const Tensor& a) {
@@ -203,12 +205,6 @@ void factor_in_teams(GpuBackend& backend, const CholeskyPlan& plan, std::byte* s
   });
 }
 
-Tensor conjugated(const Tensor& matrices) {
-  Tensor view = alias(matrices);
-  TensorImpl::of(view).conj = matrices.is_complex() && !matrices.is_conj();
-  return view;
-}
-
 /// Makes the factor's columns from `begin` up to `end`, on and below the diagonal, from those of
 /// `source`, from which the earlier columns' products have been taken.
 void factor_columns(GpuBackend& backend, const CholeskyPlan& plan, const Tensor& source,
@@ -224,21 +220,21 @@ void factor_columns(GpuBackend& backend, const CholeskyPlan& plan, const Tensor&
                           std::int64_t right) {
     return transposed(block(matrices, top, n, left, right));
   };
-  const std::int64_t most = most_rows_in_team(factor);
+  const std::int64_t most = most_rows_in_team(factor, backend.limits());
   if (end - begin <= most) {
     const Tensor square = block(factor, begin, end, begin, end);
     factor_in_teams(backend, {square, plan.info, block(source, begin, end, begin, end)}, nullptr,
                     begin);
     if (end == n) return;
     backend.solve_triangular({.x = across(factor, end, begin, end),
-                              .a = conjugated(square),
+                              .a = with_opposite_conj(square),
                               .b = across(source, end, begin, end)});
     return;
   }
   const std::int64_t middle = begin + ceil_div(end - begin, most) / 2 * most;
   factor_columns(backend, plan, source, begin, middle);
   backend.matrix_product({.out = across(factor, middle, middle, end),
-                          .a = conjugated(block(factor, middle, end, begin, middle)),
+                          .a = with_opposite_conj(block(factor, middle, end, begin, middle)),
                           .b = across(factor, middle, begin, middle),
                           .bias = across(source, middle, middle, end),
                           .alpha = -1,
@@ -262,7 +258,7 @@ bool factor_cholesky(GpuBackend& backend, const CholeskyPlan& plan) {
   return watch_for_failures(backend, plan.checked, [&](std::byte* signal) {
     if (suits_threads(a)) {
       factor_in_threads(backend, plan, signal);
-    } else if (a.size(kRowDim) <= most_rows_in_team(a)) {
+    } else if (a.size(kRowDim) <= most_rows_in_team(a, backend.limits())) {
       factor_in_teams(backend, plan, signal);
     } else {
       factor_columns(backend, plan, a, 0, a.size(kRowDim));

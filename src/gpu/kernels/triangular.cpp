@@ -4,11 +4,12 @@
 #include "gpu/kernels/triangular.h"
 
 #include <algorithm>
-#include <bit>
+
 #include <vector>
 
 #include "core/fail.h"
 #include "gpu/kernels/narrowing_steps.h"
+#include "gpu/kernels/powers_of_two.h"
 #include "gpu/kernels/teams.h"
 #include "gpu/kernels/thread_matrices.h"
 #include "math/small_triangular.h"
@@ -129,31 +130,32 @@ struct SubstituteByRows {
   using Job = typename Arguments::Job;
   using Sums = std::vector<Variable<Entry>>;
 
-  static constexpr int kWidestTeam = 32;
   static constexpr int kBurst = 8;
 
   Team team;
   int sides;
+  /// Whether there may be more rows than threads.
+  int has_bands;
 
   int group_size() const { return team.group_size; }
 
   void trace(const Arguments& jobs) const {
     const Job job = jobs.job(team, sides);
-    // Only the widest team has more than one band.
-    if (team.size < kWidestTeam) {
+    if (!has_bands) {
       finish_band(jobs, job, 0, read_sums(jobs, job, 0));
       return;
     }
     const int per_team = most_rows_for_few_sides(sizeof(T)) * sides;
     const Shared<Entry> solved(team.per_group() * per_team);
+    const int burst = std::min(2 * kBurst, team.size);
     const auto place_of = [&](U32 row) { return team.place() * per_team + row * sides; };
     loop(0, jobs.n(), team.size, [&](U32 band) {
       Sums sums = read_sums(jobs, job, band);
-      loop(0, band, 2 * kBurst, [&](U32 first) {
-        const std::vector<Entry> factors = read_factors(jobs, job, band, first, 2 * kBurst);
+      loop(0, band, burst, [&](U32 first) {
+        const std::vector<Entry> factors = read_factors(jobs, job, band, first, burst);
         const std::vector<Entry> known =
-            load_runs(solved, place_of(first), 2 * kBurst * sides, kVectorLength<T>);
-        for (int i = 0; i < 2 * kBurst * sides; ++i)
+            load_runs(solved, place_of(first), burst * sides, kVectorLength<T>);
+        for (int i = 0; i < burst * sides; ++i)
           sums[i % sides] = multiply_add(-factors[i / sides], known[i], sums[i % sides].get());
       });
       solved.store_run(place_of(band + team.rank()), finish_band(jobs, job, band, sums));
@@ -245,8 +247,7 @@ struct SubstituteByColumns {
 };
 
 int power_of_two_for(std::int64_t count, int least, int most) {
-  return static_cast<int>(
-      std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(count, least, most)));
+  return static_cast<int>(power_of_two_above(std::clamp<std::int64_t>(count, least, most)));
 }
 
 bool has_few_sides(const TriangularSystems& systems) { return systems.x.size(kColumnDim) <= 8; }
@@ -275,7 +276,9 @@ void solve_small(GpuBackend& backend, const TriangularSystems& systems) {
   } else if (has_few_sides(systems)) {
     using Kernel = SubstituteByRows<T>;
     const int sides = x.size(kColumnDim) == 1 ? 1 : 4;
-    launch(Kernel{{power_of_two_for(n, Kernel::kBurst, Kernel::kWidestTeam), 64}, sides}, sides);
+    const int widest = std::clamp(backend.limits().subgroup_size, Kernel::kBurst, 32);
+    const int threads = power_of_two_for(n, Kernel::kBurst, widest);
+    launch(Kernel{{threads, 2 * widest}, sides, threads == widest}, sides);
   } else {
     const int capacity = power_of_two_for(n, kNarrowestStep, most_rows_for_many_sides(sizeof(T)));
     const int threads = power_of_two_for(x.size(kColumnDim), capacity <= 16 ? 16 : 32, 128);
