@@ -39,6 +39,7 @@ Tensor refuse_ldl_backward() {
 // statistically optimum beamforming", 2017.
 Tensor eig_backward(const Tensor& of_values, const Tensor& of_vectors, const Tensor& values,
                     const Tensor& vectors) {
+  if (!of_values.defined() && !of_vectors.defined()) return zeros_like(vectors);
   const Tensor adjoint = vectors.mH();
   Tensor product;
   if (of_values.defined()) product = of_values.unsqueeze(-1) * adjoint;

@@ -6,7 +6,7 @@ namespace rushlight::autograd {
 
 [[noreturn]] Tensor refuse_ldl_backward();
 
-/// One of the gradients may be undefined.
+/// The gradient of a result that nothing depends on is undefined.
 Tensor eig_backward(const Tensor& of_values, const Tensor& of_vectors, const Tensor& values,
                     const Tensor& vectors);
 

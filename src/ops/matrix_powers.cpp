@@ -110,8 +110,7 @@ Tensor matrix_power_composite(const Tensor& self, std::int64_t n) {
     if (n == 0) result.copy_(eye(self.size(-1), self.options()));
     return result;
   }
-  Tensor square =
-      n < 0 ? linalg::solve(self, eye(self.size(-1), self.options()).expand(self.sizes())) : self;
+  Tensor square = n < 0 ? linalg::inv(self) : self;
   Tensor result;
   const auto bits = static_cast<std::uint64_t>(n);
   for (std::uint64_t rest = n < 0 ? 0 - bits : bits; rest != 0; rest /= 2) {

@@ -42,9 +42,10 @@ Tensor as_lower(const Tensor& factor, bool upper) {
 }
 
 void check_diagonal_has_no_zero(const Tensor& factor) {
-  const Tensor zero = factor.diagonal(0, -2, -1) == 0;
-  const Tensor positions = (zero.argmax(-1) + 1) * zero.any(-1);
-  if (const std::optional<Failure> failure = first_failure(positions.to(kInt))) {
+  const Tensor diagonal = factor.diagonal(0, -2, -1);
+  if (diagonal.all().item<bool>()) return;
+  const auto [is_zero, place] = (diagonal == 0).max(-1);
+  if (const std::optional<Failure> failure = first_failure(((place + 1) * is_zero).to(kInt))) {
     fail<linalg::LinAlgError>(
         "input is singular{}, where diagonal element {} is zero; expected a Cholesky factor",
         failure->place, failure->info);
