@@ -3,12 +3,14 @@
 #include <gtest/gtest.h>
 
 #include "core/dtypes.h"
+#include "core/matrices.h"
 #include "core/plans/assembly.h"
 #include "core/plans/cholesky.h"
 #include "core/plans/compact.h"
 #include "core/plans/indexed.h"
 #include "core/plans/linear_algebra.h"
 #include "core/plans/lu.h"
+#include "core/plans/qr.h"
 #include "core/plans/random.h"
 #include "core/plans/reduce.h"
 #include "core/plans/rows.h"
@@ -284,6 +286,16 @@ TEST_P(NvrtcMatrixTest, EliminatesInAThreadInATeamAndInBlocks) {
   }
   expect_kernels(determinants(200));
   expect_kernels(factors(10000, 1));
+}
+
+TEST_P(NvrtcMatrixTest, QrInAThreadInATeamAndAcrossSubgroups) {
+  for (const std::int64_t m : {3, 12, 600}) {
+    const Tensor a = transposed(matrices(2, m));
+    backend_.factor_qr({.a = a, .factors = {}, .tau = {}, .q = a, .r = matrices(2, 2)});
+  }
+  const Tensor c = matrices(12, 2);
+  backend_.apply_reflectors({c, c, allocate_tensor({3, 2}, dtype(), kCPU), c});
+  EXPECT_EQ(compiled(), 4);
 }
 
 TEST_P(NvrtcMatrixTest, SparseProducts) {
