@@ -11,8 +11,6 @@ using std::numbers::sqrt2;
 
 }  // namespace
 
-Tensor widened(const Tensor& x) { return x.to(compute_dtype(x.dtype())); }
-
 Tensor piecewise(const Tensor& x, const Tensor& is_far, double border, Piece near, Piece far) {
   return where(is_far, far(where(is_far, x, border)), near(where(is_far, border, x)));
 }

@@ -5,13 +5,11 @@
 
 #include <numbers>
 
+#include "autograd/reductions_formulas.h"
 #include "core/function_ref.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::autograd {
-
-/// A half type as float32, for a formula that cancels or amplifies.
-Tensor widened(const Tensor& x);
 
 using Piece = FunctionRef<Tensor(const Tensor&)>;
 
