@@ -69,7 +69,7 @@ Tensor zero_for_each(const Tensor& matrices) {
 template <class Order>
 Tensor condition_by_inverse(const Tensor& A, const Order& order) {
   check_square({"input", A});
-  const auto [inverse, info] = linalg::solve_ex(A, eye(A.size(-1), A.options()).expand(A.sizes()));
+  const auto [inverse, info] = linalg::inv_ex(A);
   const Tensor norm = linalg::matrix_norm(A, order);
   const Tensor product = norm * linalg::matrix_norm(inverse, order);
   // The inverse of a finite matrix has NaN only if it has overflowed.
