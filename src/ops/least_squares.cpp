@@ -196,7 +196,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> linalg_lstsq_composite(
     const double least = name == "gelsy" ? 0 : epsilon_of(self.dtype()) / 2;
     const double given = rcond.value_or(epsilon_of(self.dtype()) * longer_side(self));
     const auto [solution, ranks, all_values] = _lstsq_of_any_rank(
-        with_batch(self, leading_sizes(B, 2)), B, given > 0 ? given : least, name);
+        with_batch(self, leading_sizes(B, 2)), B, given < 0 ? least : given, name);
     X = solution;
     rank = unbroadcast(ranks, self);
     if (name != "gelsy") values = unbroadcast(all_values.detach(), self);

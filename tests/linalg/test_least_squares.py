@@ -27,8 +27,9 @@ def assert_close(tensor, expected):
 
 @pytest.mark.parametrize("driver", ["gels", *REVEALING])
 @pytest.mark.parametrize("shape", [(5, 3), (3, 5)], ids=str)
-def test_each_driver_and_its_outputs(driver, shape, device):
-    a, b = sample((2, 1, *shape), "complex64"), sample((1, 3, shape[0], 2), "complex64")
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("complex64", marks=pytest.mark.sweep)])
+def test_each_driver_and_its_outputs(driver, shape, dtype, device):
+    a, b = sample((2, 1, *shape), dtype), sample((1, 3, shape[0], 2), dtype)
     x = np.linalg.pinv(a.astype("complex128")) @ b
     found = torch.linalg.lstsq(to_device(a, device), to_device(b, device), driver=driver)
     assert {tensor.device.type for tensor in found} == {torch.device(device).type}
@@ -85,22 +86,22 @@ def test_lstsq_without_rows_columns_or_sides():
 
 @pytest.mark.parametrize("hermitian", [False, True])
 def test_tolerances(hermitian, device):
-    values = np.float32([-8, 1, 1e-3, 1e-9])
+    values = np.float32([-8, 1e-3, 1e-9])
     a = to_device(np.diag(values), device)
-    each = to_device(np.float32([0, 0.01, 2]), device)
+    each = to_device(np.float32([0, 0.01, 9]), device)
     for options, ranks in [
-        ({}, 3),
-        ({"atol": 1e-12}, 4),
-        ({"rtol": 0.2}, 1),
-        ({"atol": 0.5, "rtol": 1e-5}, 2),
-        ({"atol": each}, [3, 2, 1]),
-        ({"rtol": each, "atol": 1e-6}, [3, 2, 0]),
+        ({}, 2),
+        ({"atol": 1e-12}, 3),
+        ({"rtol": 2e-4}, 1),
+        ({"atol": 0.5, "rtol": 1e-5}, 1),
+        ({"atol": each}, [2, 1, 0]),
+        ({"rtol": each, "atol": 1e-6}, [2, 1, 0]),
     ]:
         assert torch.linalg.matrix_rank(a, hermitian=hermitian, **options).tolist() == ranks
-        kept = np.arange(4) < np.array(ranks)[..., None]
-        expected = (kept / values)[..., None] * np.eye(4)
+        kept = np.arange(3) < np.array(ranks)[..., None]
+        expected = (kept / values)[..., None] * np.eye(3)
         assert_close(torch.linalg.pinv(a, hermitian=hermitian, **options), expected)
-    assert torch.linalg.matrix_rank(a, each, hermitian).tolist() == [4, 2, 1]
+    assert torch.linalg.matrix_rank(a, each, hermitian).tolist() == [3, 1, 0]
 
 
 def test_what_is_not_finite_has_no_rank(device):

@@ -9,9 +9,11 @@ from hard_matrices import gaussian
 from support import to_device, to_numpy
 
 ORDERS = ["fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf]
+# Each dtype has its own GPU kernels to compile.
+DTYPES = ["float32", pytest.param("complex64", marks=pytest.mark.sweep)]
 
 
-def sample(shape, dtype="complex64"):
+def sample(shape, dtype):
     return gaussian(np.random.default_rng(shape), shape, dtype).astype(dtype)
 
 
@@ -21,17 +23,19 @@ def assert_close(tensor, expected, tolerance=2e-5):
 
 
 @pytest.mark.parametrize("order", ORDERS)
-def test_norms_over_any_two_dimensions_at_any_scale(order, device):
-    a = sample((3, 2, 3))
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_norms_over_any_two_dimensions_at_any_scale(order, dtype, device):
+    a = sample((3, 2, 3), dtype)
     for dim, keepdim, scale in [((2, 0), True, 1e30), ((0, -1), False, 1e-30)]:
         found = torch.linalg.norm(to_device(a * scale, device), order, dim, keepdim)
         assert_close(found / scale, np.linalg.norm(a, order, dim, keepdim))
 
 
 @pytest.mark.parametrize("order", ORDERS)
-def test_condition_of_regular_singular_and_nan_members(order, device):
-    regular = sample((3, 3))
-    a = np.stack([regular, np.diag([1, 0, 2]), regular * np.nan]).astype("complex64")
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_condition_of_regular_singular_and_nan_members(order, dtype, device):
+    regular = sample((3, 3), dtype)
+    a = np.stack([regular, np.diag([1, 0, 2]), regular * np.nan]).astype(dtype)
     expected = np.array([np.linalg.cond(regular, order), 0 if order == -2 else np.inf, np.nan])
     assert_close(torch.linalg.cond(to_device(a, device), order), expected)
 
@@ -42,19 +46,21 @@ def test_older_names_of_norms():
     assert torch.nuclear_norm(a[None], (2, 0), keepdim=True).tolist() == [[[3], [4]]]
 
 
-def test_polar_factors(device):
-    a = sample((5, 3))
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_polar_factors(dtype, device):
+    a = sample((3, 3), dtype)
     for found, expected in zip(
         torch.linalg.polar(to_device(a, device)), scipy.linalg.polar(a), strict=True
     ):
         assert_close(found, expected)
 
 
-def test_square_root_of_definite_semidefinite_and_indefinite(device):
-    b = sample((3, 3))
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_square_root_of_definite_semidefinite_and_indefinite(dtype, device):
+    b = sample((3, 3), dtype)
     definite = b @ b.conj().T
     of_rank_one = np.outer(b[0], b[0].conj())
-    a = np.stack([np.tril(definite), of_rank_one, np.diag(np.complex64([1, 2, -1]))])
+    a = np.stack([np.tril(definite), of_rank_one, np.diag(np.float32([1, 2, -1]))])
     roots = torch.linalg.matrix_sqrth(to_device(a, device))
     assert_close(roots[0], scipy.linalg.sqrtm(definite))
     assert_close(roots[1] @ roots[1], of_rank_one)

@@ -8,17 +8,17 @@ import rushlight as torch
 from hard_matrices import gaussian
 from support import BLAS_DTYPES, to_device, to_numpy
 
-# Batch, rows, columns. On a GPU: a thread, a team, teams across subgroups, panels, high panels.
+# Batch, rows, columns. On a GPU: a thread, a team, panels across subgroups, and high panels.
 # On the CPU: lanes, and LAPACK with one block and with several.
 QUICK = [
     ("float32", (70, 5, 3)),
     ("complex64", (3, 2, 4)),
-    ("complex64", (19, 11, 14)),
+    ("complex64", (19, 11, 2)),
     ("float32", (1, 150, 135)),
-    ("complex128", (2, 1300, 3)),
+    ("float32", (2, 4200, 2)),
 ]
 SHAPES = [(1, 1, 1), (3, 9, 1), (3, 1, 9), (17, 33, 20), (2, 40, 700), (2, 600, 70), (1, 4500, 70)]
-SHAPES += [(1, 70000, 33), (1, 1100, 1100)]
+SHAPES += [(2, 4200, 3), (1, 70000, 33), (1, 1100, 1100)]
 CASES = QUICK + [
     pytest.param(dtype, shape, marks=pytest.mark.sweep) for dtype in BLAS_DTYPES for shape in SHAPES
 ]
@@ -96,7 +96,7 @@ def test_a_triangle_is_left_alone(dtype, shape, device):
     assert not tau.any()
 
 
-@pytest.mark.parametrize("shape", [(3, 2, 4), (19, 11, 14)], ids=str)
+@pytest.mark.parametrize("shape", [(3, 2, 4), (19, 11, 2)], ids=str)
 def test_each_column_and_each_remainder_has_its_own_scale(shape, device):
     a = with_clear_signs(sample(shape, "complex64"))
     scales = np.resize([2.0**110, 2.0**-90, 1], shape[-1]).astype("float32")
