@@ -73,6 +73,7 @@ class tensortype(type):
         return (
             isinstance(instance, Tensor)
             and instance.dtype == cls.dtype
+            and instance.layout == cls.layout
             and instance.device.type == cls._device.type
         )
 

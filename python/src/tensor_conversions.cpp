@@ -66,6 +66,7 @@ nb::object list_of(const Tensor& self) {
   // Always a copy: making a list can start the collector, and a finaliser could resize the tensor.
   const Tensor host = work_on(self, [&] {
     const detail::ErrorContext context("tolist");
+    if (self.layout() != kStrided) detail::throw_wrong_layout(self.layout(), kStrided);
     return self.cpu().to(dtype_of<T>, /*non_blocking=*/false, /*copy=*/true);
   });
   return nested_list(host, 0, host.data_ptr<T>());

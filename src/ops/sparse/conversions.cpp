@@ -1,5 +1,7 @@
 // Copies of sparse tensors, in their own layout or another.
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "core/modes.h"
 #include "core/tensor_impl.h"

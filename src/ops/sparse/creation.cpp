@@ -1,5 +1,7 @@
 // Making sparse tensors of their parts, and reading those.
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "generated/factories_parts.h"
 #include "generated/sparse_parts.h"

@@ -157,9 +157,8 @@ Tensor extreme_terms(const Tensor& coo, const Tensor& dense, std::string_view re
   const Tensor terms = coo.values().unsqueeze(1) * dense.index_select(0, places[1]);
   const Tensor rows = places[0].unsqueeze(1).expand(terms.sizes());
   const DimVector shape = {coo.size(0), dense.size(1)};
-  const Tensor extremes =
-      zeros(shape, terms.options())
-          .scatter_reduce_(0, rows, terms.detach(), reduce, /*include_self=*/false);
+  Tensor extremes = zeros(shape, terms.options())
+                        .scatter_reduce_(0, rows, terms.detach(), reduce, /*include_self=*/false);
   if (!terms.requires_grad()) return extremes;
   // Among equal terms the first gets all of the gradient. A row without any picks a padded zero.
   const std::int64_t none = coo._nnz();
