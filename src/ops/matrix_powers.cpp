@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 #include <vector>
 
@@ -53,16 +54,15 @@ Tensor count_halvings(const Tensor& matrices) {
                std::numeric_limits<double>::quiet_NaN());
 }
 
-/// Taylor's series, as far as a growth of 1 needs, by Horner's rule in the cube (Paterson and
-/// Stockmeyer, 1973).
-Tensor exponential_series(const Tensor& x) {
+/// exp(x) - identity by Taylor's series, as far as a growth of 1 needs, with Horner's rule in the
+/// cube (Paterson and Stockmeyer, 1973).
+Tensor exponential_series(const Tensor& x, const Tensor& identity) {
   const int degree = to_real(x.dtype()) == kFloat ? 12 : 18;
-  const Tensor identity = eye(x.size(-1), x.options());
   const Tensor square = x.bmm(x);
   const Tensor cube = square.bmm(x);
+  // The series from the term `first` on, over that term.
   Tensor sum;
-  // It is the series from the term `first` on, over that term.
-  for (int first = degree - 3; first >= 0; first -= 3) {
+  for (int first = degree - 3; first > 0; first -= 3) {
     const double linear = 1.0 / (first + 1);
     const double quadratic = linear / (first + 2);
     const double cubic = quadratic / (first + 3);
@@ -70,20 +70,28 @@ Tensor exponential_series(const Tensor& x) {
     terms.add_(square, quadratic);
     sum = sum.defined() ? terms.baddbmm_(cube, sum, 1, cubic) : terms.add_(cube, cubic);
   }
-  return sum;
+  return x.add(square, 0.5).baddbmm_(cube, sum, 1, 1.0 / 6);
 }
 
 /// By scaling and squaring, each member of [batch, n, n] only as often as it needs itself.
 Tensor exponential(const Tensor& matrices) {
   const Tensor halvings = count_halvings(matrices);
-  Tensor result = exponential_series(matrices * (-halvings).exp2());
+  const Tensor identity = eye(matrices.size(-1), matrices.options());
+  Tensor result = exponential_series(matrices * (-halvings).exp2(), identity);
   if (result.is_meta()) return result;
   const auto [least, most] = halvings.nan_to_num().aminmax();
   const std::vector<int> range = stack({least, most}).to(kInt).to_vector<int>();
-  for (int done = 0; done < range[1]; ++done) {
-    const Tensor squared = result.bmm(result);
+  const auto keep_where_due = [&](int done, const Tensor& squared) {
     result = done < range[0] ? squared : where(halvings > done, squared, result);
-  }
+  };
+  // Adding the identity rounds, and each later squaring doubles that error. Left out for longer
+  // than this, it would cancel against a result that decays.
+  const int without_identity = std::min(range[1], 2);
+  for (int done = 0; done < without_identity; ++done)
+    keep_where_due(done, result.baddbmm(result, result, /*beta=*/2));
+  result = result + identity;
+  for (int done = without_identity; done < range[1]; ++done)
+    keep_where_due(done, result.bmm(result));
   return result;
 }
 
@@ -126,7 +134,7 @@ Tensor matrix_exp_composite(const Tensor& self) {
               {kHalf, kBFloat16, kFloat, kDouble, kComplexFloat, kComplexDouble});
   const std::int64_t n = self.size(-1);
   if (self.numel() == 0 || n == 1) return self.exp();
-  const Tensor matrices = self.reshape({-1, n, n}).to(compute_dtype(self.dtype()));
+  const Tensor matrices = self.contiguous().view({-1, n, n}).to(compute_dtype(self.dtype()));
   return exponential(matrices).view(self.sizes()).to(self.dtype());
 }
 
