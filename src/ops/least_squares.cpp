@@ -37,23 +37,36 @@ std::optional<Failure> first_flagged(const Tensor& flags) {
   return flags.is_meta() ? std::nullopt : first_failure(flags.to(kInt));
 }
 
-/// Throws unless the columns behind a square R are independent by more than rounding explains. With
-/// each of them scaled to length one, solving for a vector of ones estimates the norm of the
-/// inverse; the diagonal alone can hide a dependence.
-void check_full_rank(const Tensor& R, double longer) {
+/// Whether the columns behind a square R are dependent, but for what rounding explains. With each of
+/// them scaled to length one, solving for a vector of ones estimates the norm of the inverse; the
+/// diagonal alone can hide a dependence. A matrix that is not finite is left to give NaN.
+Tensor lacks_full_rank(const Tensor& R, double column_length) {
+  const std::int64_t n = R.size(-1);
+  if (n == 0) return zeros(leading_sizes(R, 2), R.options().dtype(kBool));
   const Tensor lengths = linalg::vector_norm(R, 2, -2, true);
-  const Tensor ones_column = ones({R.size(-1), 1}, R.options());
   const Tensor growth = linalg::vector_norm(
-      linalg::solve_triangular(R / lengths, ones_column, /*upper=*/true), 2, {-2, -1});
-  const double limit = 1 / (2 * std::sqrt(longer) * epsilon_of(R.dtype()));
-  // A matrix that is not finite is left to give NaN.
-  const Tensor deficient = (growth < limit).logical_not() & lengths.amax({-2, -1}).isfinite();
-  if (const std::optional<Failure> failure = first_flagged(deficient)) {
+      linalg::solve_triangular(R / lengths, ones({n, 1}, R.options()), /*upper=*/true), 2, {-2, -1});
+  const double roundings = 2 + 2 * std::sqrt(column_length / static_cast<double>(n));
+  return (growth < 1 / (roundings * epsilon_of(R.dtype()))).logical_not() &
+         lengths.amax({-2, -1}).isfinite();
+}
+
+/// By QR. Members without full rank are refused, or else go through the pseudo-inverse.
+Tensor solve_on_device(const Tensor& A, const Tensor& B, double rcond, bool needs_full_rank) {
+  const auto [X, deficient] = _lstsq_of_full_rank(A, B);
+  const std::optional<Failure> failure = first_flagged(deficient);
+  if (!failure) return X;
+  if (needs_full_rank) {
     fail<linalg::LinAlgError>(
-        "input lacks full rank{}, as far as {} can tell; expected full rank, or else the driver "
-        "'gelsy', 'gelsd' or 'gelss'",
-        failure->place, R.dtype());
+        "input lacks full rank{}, as far as {} can tell; expected full rank, or another driver "
+        "than 'gels'",
+        failure->place, A.dtype());
   }
+  // Each way gets a harmless matrix in place of the other's, so that no NaN reaches the gradient.
+  const Tensor mask = deficient.unsqueeze(-1).unsqueeze(-1);
+  const Tensor regular = where(mask, eye(A.size(-2), A.size(-1), A.options()), A);
+  return where(mask, linalg::pinv(where(mask, A, 0), rcond).matmul(B),
+               std::get<0>(_lstsq_of_full_rank(regular, B)));
 }
 
 void solve_on_host(const Tensor& X, const Tensor& rank, const Tensor& values, const Tensor& A,
@@ -144,21 +157,21 @@ Tensor rank_threshold(const Tensor& A, const Tensor& values, const std::optional
 
 }  // namespace
 
-Tensor lstsq_of_full_rank_composite(const Tensor& self, const Tensor& b) {
+std::tuple<Tensor, Tensor> lstsq_of_full_rank_composite(const Tensor& self, const Tensor& b) {
   const bool tall = self.size(-2) >= self.size(-1);
   const auto [factors, tau] = geqrf(tall ? self : self.mH());
   const std::int64_t k = tau.size(-1);
   const Tensor R = factors.narrow(-2, 0, k).triu();
-  const IntArrayRef batch = leading_sizes(b, 2);
-  const Tensor reflectors = with_batch(factors, batch);
-  const Tensor taus = tau.expand(joined(batch, k));
-  const Tensor X = tall ? linalg::solve_triangular(
-                              R, ormqr(reflectors, taus, b, true, true).narrow(-2, 0, k), true)
-                        : ormqr(reflectors, taus,
-                                constant_pad_nd(linalg::solve_triangular(R.mH(), b, false),
-                                                {0, 0, 0, self.size(-1) - k}));
-  if (R.numel() > 0) check_full_rank(R, longer_side(self));
-  return X;
+  const auto times_q = [&, reflectors = factors, taus = tau](const Tensor& c, bool adjoint) {
+    const IntArrayRef batch = leading_sizes(b, 2);
+    return ormqr(with_batch(reflectors, batch), taus.expand(joined(batch, k)), c, true, adjoint);
+  };
+  const Tensor deficient = lacks_full_rank(R, longer_side(self));
+  if (tall) {
+    return {linalg::solve_triangular(R, times_q(b, true).narrow(-2, 0, k), /*upper=*/true), deficient};
+  }
+  const Tensor turned = linalg::solve_triangular(R.mH(), b, /*upper=*/false);
+  return {times_q(constant_pad_nd(turned, {0, 0, 0, self.size(-1) - k}), false), deficient};
 }
 
 std::tuple<Tensor, Tensor, Tensor> lstsq_of_any_rank_composite(const Tensor& self, const Tensor& b,
@@ -189,14 +202,14 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> linalg_lstsq_composite(
   Tensor rank = none(kLong);
   Tensor values = none(real_dtype);
   bool has_residuals = self.size(-2) > self.size(-1) && name != "gelsy";
+  // For a negative one, gelsy keeps everything and the others take LAPACK's epsilon.
+  double cutoff = rcond.value_or(epsilon_of(self.dtype()) * longer_side(self));
+  if (cutoff < 0) cutoff = name == "gelsy" ? 0 : epsilon_of(self.dtype()) / 2;
   if (name == "gels") {
-    X = _lstsq_of_full_rank(self, B);
+    X = solve_on_device(self, B, cutoff, /*needs_full_rank=*/driver.has_value());
   } else {
-    // For a negative one, the drivers by SVD take LAPACK's epsilon and gelsy keeps everything.
-    const double least = name == "gelsy" ? 0 : epsilon_of(self.dtype()) / 2;
-    const double given = rcond.value_or(epsilon_of(self.dtype()) * longer_side(self));
-    const auto [solution, ranks, all_values] = _lstsq_of_any_rank(
-        with_batch(self, leading_sizes(B, 2)), B, given < 0 ? least : given, name);
+    const auto [solution, ranks, all_values] =
+        _lstsq_of_any_rank(with_batch(self, leading_sizes(B, 2)), B, cutoff, name);
     X = solution;
     rank = unbroadcast(ranks, self);
     if (name != "gelsy") values = unbroadcast(all_values.detach(), self);

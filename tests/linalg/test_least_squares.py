@@ -66,6 +66,18 @@ def test_gels_refuses_what_lacks_full_rank(shape, device):
             torch.linalg.lstsq(to_device(np.stack([full, deficient]), device), b, driver="gels")
 
 
+def test_the_default_driver_takes_any_rank(device):
+    a = np.stack([sample((5, 3), "float32"), sample((5, 3), "float32", 2)])
+    b = sample((2, 5, 2), "float32")
+    matrices, sides = (to_device(x, device).requires_grad_() for x in (a, b))
+    x = torch.linalg.lstsq(matrices, sides).solution
+    x.sum().backward()
+    inverse = np.linalg.pinv(a, 1e-4)
+    assert_close(x.detach(), inverse @ b)
+    assert_close(sides.grad, inverse.swapaxes(1, 2) @ np.ones((3, 2)))
+    assert matrices.grad.isfinite().all()
+
+
 def test_gels_takes_columns_of_any_scale_and_keeps_nan_to_its_member(device):
     a, b = sample((2, 5, 3), "float32"), sample((2, 5), "float32")
     expected = np.linalg.lstsq(a[0], b[0])[0]
