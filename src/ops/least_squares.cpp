@@ -37,18 +37,24 @@ std::optional<Failure> first_flagged(const Tensor& flags) {
   return flags.is_meta() ? std::nullopt : first_failure(flags.to(kInt));
 }
 
-/// Whether the columns behind a square R are dependent, but for what rounding explains. With each of
-/// them scaled to length one, solving for a vector of ones estimates the norm of the inverse; the
-/// diagonal alone can hide a dependence. A matrix that is not finite is left to give NaN.
-Tensor lacks_full_rank(const Tensor& R, double column_length) {
+/// Whether the columns behind a square R, each scaled to length one, are dependent but for what
+/// rounding explains. A matrix that is not finite is left to give NaN.
+Tensor lacks_full_rank(const Tensor& R, double rows) {
   const std::int64_t n = R.size(-1);
   if (n == 0) return zeros(leading_sizes(R, 2), R.options().dtype(kBool));
+  const double epsilon = epsilon_of(R.dtype());
   const Tensor lengths = linalg::vector_norm(R, 2, -2, true);
-  const Tensor growth = linalg::vector_norm(
-      linalg::solve_triangular(R / lengths, ones({n, 1}, R.options()), /*upper=*/true), 2, {-2, -1});
-  const double roundings = 2 + 2 * std::sqrt(column_length / static_cast<double>(n));
-  return (growth < 1 / (roundings * epsilon_of(R.dtype()))).logical_not() &
-         lengths.amax({-2, -1}).isfinite();
+  const Tensor scaled = R / lengths;
+  // The diagonal shows a column that repeats others. If its entries are alike, so are their
+  // rounding errors, which then add up.
+  constexpr double kMostRounding = 5e-5;
+  const Tensor least = linalg::vector_norm(scaled.diagonal(0, -2, -1), -INFINITY, -1);
+  const Tensor stands_apart = least > std::min((4 + rows / 4) * epsilon, kMostRounding);
+  // It can hide another dependence, which shows in the growth of a solution.
+  const Tensor solution = linalg::solve_triangular(scaled, ones({n, 1}, R.options()), true);
+  const double rounding = (2 + 2 * std::sqrt(rows / static_cast<double>(n))) * epsilon;
+  const Tensor stays_small = linalg::vector_norm(solution, 2, {-2, -1}) < 1 / rounding;
+  return (stands_apart & stays_small).logical_not() & lengths.amax({-2, -1}).isfinite();
 }
 
 /// By QR. Members without full rank are refused, or else go through the pseudo-inverse.
@@ -168,7 +174,8 @@ std::tuple<Tensor, Tensor> lstsq_of_full_rank_composite(const Tensor& self, cons
   };
   const Tensor deficient = lacks_full_rank(R, longer_side(self));
   if (tall) {
-    return {linalg::solve_triangular(R, times_q(b, true).narrow(-2, 0, k), /*upper=*/true), deficient};
+    return {linalg::solve_triangular(R, times_q(b, true).narrow(-2, 0, k), /*upper=*/true),
+            deficient};
   }
   const Tensor turned = linalg::solve_triangular(R.mH(), b, /*upper=*/false);
   return {times_q(constant_pad_nd(turned, {0, 0, 0, self.size(-1) - k}), false), deficient};

@@ -66,6 +66,13 @@ def test_gels_refuses_what_lacks_full_rank(shape, device):
             torch.linalg.lstsq(to_device(np.stack([full, deficient]), device), b, driver="gels")
 
 
+def test_gels_refuses_long_constant_columns():
+    for value in np.linspace(0.1, 0.9, 9):
+        a = torch.tensor([1, value], dtype=torch.float64).expand(5000, 2)
+        with pytest.raises(torch.linalg.LinAlgError):
+            torch.linalg.lstsq(a, a, driver="gels")
+
+
 def test_the_default_driver_takes_any_rank(device):
     a = np.stack([sample((5, 3), "float32"), sample((5, 3), "float32", 2)])
     b = sample((2, 5, 2), "float32")
