@@ -3,7 +3,6 @@
 
 #include "autograd/spectral_formulas.h"
 
-#include "ops/deferred.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::autograd {
@@ -23,19 +22,7 @@ Tensor over_gaps(const Tensor& matrices, const Tensor& values) {
   return quotients;
 }
 
-/// `turns` holds the gradient for turning each vector towards each other. Its diagonal is then that
-/// for a vector's phase, which must be zero but for rounding.
-void check_free_of_phase(const Tensor& turns) {
-  if (!turns.is_complex() || turns.numel() == 0) return;
-  const Tensor sizes = turns.detach().abs();
-  ops::fail_if_any(diagonal_of(sizes) > (sizes.amax(-2) + 1) * 1e-2, [](Fault) {
-    fail(
-        "the loss depends on the phase of a complex eigenvector or singular vector, which is "
-        "arbitrary; expected a loss that e^{{i phi}} times the vector leaves unchanged");
-  });
-}
-
-/// The gradient of U^H A V, for the U and V of the decomposition.
+/// The gradient of U^H A V, from those for turning each left and right vector towards each other.
 Tensor of_core(const Tensor& left_turns, const Tensor& right_turns, const Tensor& S) {
   Tensor together = left_turns.defined() ? left_turns : right_turns;
   Tensor apart = left_turns.defined() ? left_turns : -right_turns;
@@ -43,11 +30,10 @@ Tensor of_core(const Tensor& left_turns, const Tensor& right_turns, const Tensor
     together = left_turns + right_turns;
     apart = left_turns - right_turns;
   }
-  check_free_of_phase(together);
   // Partial fractions: the usual s_j^2 - s_i^2 would overflow, underflow and cancel.
   const Tensor sums = S.unsqueeze(-2) + S.unsqueeze(-1);
   if (!apart.is_complex()) diagonal_of(sums).fill_(1);
-  return over_gaps(together, S) + apart / sums;
+  return over_gaps(_free_of_phase(together), S) + apart / sums;
 }
 
 }  // namespace
@@ -59,8 +45,7 @@ Tensor eigh_backward(const Tensor& of_values, const Tensor& of_vectors, const Te
     return (vectors * of_values.unsqueeze(-2)).matmul(vectors.mH());
   }
   const Tensor turns = antihermitian_part(vectors.mH().matmul(of_vectors));
-  check_free_of_phase(turns);
-  Tensor core = over_gaps(turns, values);
+  Tensor core = over_gaps(_free_of_phase(turns), values);
   if (of_values.defined()) core = core + of_values.diag_embed();
   return vectors.matmul(core).matmul(vectors.mH());
 }

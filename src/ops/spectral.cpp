@@ -6,10 +6,11 @@
 #include "core/fail.h"
 #include "core/matrices.h"
 #include "generated/spectral_parts.h"
+#include "ops/deferred.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
 #include "rushlight/autograd.h"
-#include "rushlight/generated/functions.h"
+#include "rushlight/operators.h"
 
 namespace rushlight::ops {
 namespace {
@@ -161,6 +162,17 @@ std::tuple<Tensor, Tensor, Tensor> svd_composite(const Tensor& self, bool some, 
   }
   const auto square = [&](std::int64_t n) { return zeros(batch_of(self, {n, n}), self.options()); };
   return {square(self.size(-2)), linalg::svdvals(self), square(self.size(-1))};
+}
+
+Tensor free_of_phase_composite(const Tensor& turns) {
+  if (!turns.is_complex() || turns.numel() == 0) return turns;
+  const Tensor sizes = turns.detach().abs();
+  fail_if_any(sizes.diagonal(0, -2, -1) > (sizes.amax(-2) + 1) * 1e-2, [](Fault) {
+    fail(
+        "the loss depends on the phase of a complex eigenvector or singular vector, which is "
+        "arbitrary; expected a loss that is the same for every phase");
+  });
+  return turns;
 }
 
 }  // namespace rushlight::ops

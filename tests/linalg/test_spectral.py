@@ -126,7 +126,7 @@ def test_only_one_triangle_counts(triangle, dtype, n, device):
 
 @pytest.mark.parametrize(
     ("layout", "n"),
-    combinations(LAYOUTS, ORDERS, quick=[("adjoint", 12), ("strided", 12), ("padded", 3)]),
+    combinations(LAYOUTS, ORDERS, quick=[("adjoint", 12), ("strided", 12)]),
 )
 @pytest.mark.parametrize("name", ["eigh", "svd"])
 def test_layouts(name, layout, n, device):
@@ -138,7 +138,7 @@ def test_layouts(name, layout, n, device):
 
 @pytest.mark.parametrize(
     ("rows", "columns"),
-    combinations([1, 3, 16, 17, 300], [1, 3, 9, 60], quick=[(17, 3), (1, 9)]),
+    combinations([1, 3, 16, 17, 300], [1, 3, 9, 60], quick=[(17, 3)]),
 )
 def test_oblong_matrices(rows, columns, device):
     a = random((20, rows, columns), "float32")
