@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import sklearn
 from einops import array_api as einops
-from scipy import cluster, integrate, signal, spatial, special, stats
-from sklearn import metrics, model_selection, preprocessing
+from scipy import cluster, fft, integrate, signal, spatial, special, stats
+from sklearn import decomposition, linear_model, metrics, model_selection, preprocessing
 from sklearn.naive_bayes import GaussianNB
 
 import rushlight as torch
@@ -24,10 +24,13 @@ DATA = {
     "labels": RANDOM.integers(0, 3, size=30),
     "guesses": RANDOM.integers(0, 3, size=30),
 }
-LIBRARIES = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (cluster, integrate, signal, spatial, special, stats, metrics, preprocessing)
-} | {"einops": einops, "split": model_selection.train_test_split, "GaussianNB": GaussianNB}
+MODULES = [cluster, fft, integrate, signal, spatial, special, stats]
+MODULES += [decomposition, linear_model, metrics, preprocessing]
+LIBRARIES = {module.__name__.rpartition(".")[2]: module for module in MODULES} | {
+    "einops": einops,
+    "split": model_selection.train_test_split,
+    "GaussianNB": GaussianNB,
+}
 
 # These make arrays without naming a device.
 ON_DEFAULT_DEVICE = [
@@ -53,6 +56,11 @@ CALLS = [
     "stats.quantile(a, b[:3])",
     "integrate.trapezoid(X, axis=0)",
     "cluster.vq.whiten(X)",
+    "stats.directional_stats(X).mean_direction",
+    "fft.irfft(fft.rfft(X, axis=0), n=31, axis=0)",
+    "signal.hilbert(a)",
+    "decomposition.PCA(2, svd_solver='full').fit_transform(X)",
+    "linear_model.Ridge(solver='svd').fit(X, a).predict(X)",
     "preprocessing.StandardScaler().fit_transform(X)",
     "preprocessing.MinMaxScaler().fit_transform(X)",
     "preprocessing.PolynomialFeatures().fit_transform(X)",

@@ -4,6 +4,7 @@ import array
 import inspect
 import itertools
 import math
+import operator
 
 import array_api_strict
 import numpy as np
@@ -20,6 +21,7 @@ RANDOM = np.random.default_rng(0)
 INPUTS = {
     "f": RANDOM.normal(size=(2, 3, 4)).astype("float32"),
     "m": RANDOM.normal(size=(4, 4)).astype("float32"),
+    "p": np.float32([[[4, 1], [1, 3]], [[2, -1], [-1, 5]]]),
     "v": np.float32([2, -0.0, 2, np.nan, 0, np.nan, -1]),
     "z": np.complex64([[1.5 + 2.5j, -1j, 1 + 1j], [1 + 1j, 0, 1 - 1j]]),
     "i": np.int16([[3, -1, 3, 0], [7, 7, -2, 1]]),
@@ -68,6 +70,21 @@ xp.astype(f, xp.int8); xp.astype(z, xp.bool); xp.full_like(u, 7); xp.zeros_like(
 xp.arange(5, 0, **here); xp.arange(5, 0, -2, **here); xp.eye(2, 4, k=1, dtype=xp.bool, **here)
 xp.eye(2, k=-9, dtype=xp.int8, **here); xp.full(2, True, **here); xp.asarray([s, s], **here)
 xp.linspace(0, 1, 4, endpoint=False, dtype=xp.float32, **here); xp.ones((), dtype=xp.uint16, **here)
+xp.linalg.cholesky(p, upper=True); xp.linalg.det(m); xp.linalg.slogdet(m); xp.linalg.inv(p)
+xp.linalg.cross(z, f[0, :, 0]); xp.linalg.cross(f, f[:1, :, :1], axis=-2); xp.linalg.outer(u, i[0])
+xp.linalg.diagonal(f, offset=1); xp.linalg.trace(i, offset=-1); xp.linalg.trace(u[None])
+xp.linalg.eigvalsh(p); xp.linalg.eigh(p).eigenvalues; xp.linalg.svdvals(z); xp.linalg.svd(f).S
+xp.linalg.qr(f); xp.linalg.qr(f.mT, mode="complete"); xp.linalg.pinv(z); xp.linalg.pinv(f, rtol=0.5)
+xp.sort(abs(xp.linalg.eigvals(m * 1j))); xp.sort(abs(xp.linalg.eig(m * 1j).eigenvalues))
+xp.linalg.matrix_rank(f); xp.linalg.matrix_rank(f, rtol=m[0, :2] ** 2)
+xp.linalg.matrix_norm(f, ord="nuc", keepdims=True); xp.linalg.matrix_norm(z, ord=-xp.inf)
+xp.linalg.vector_norm(f, axis=(0, 2), ord=1); xp.linalg.vector_norm(z, keepdims=True)
+xp.linalg.solve(p, z[0, :2]); xp.linalg.solve(p, m[:2, :2]); xp.linalg.vecdot(z, z)
+xp.fft.fft(z, n=5, axis=0); xp.fft.ifft(z, norm="ortho"); xp.fft.rfft(f); xp.fft.irfft(z, n=5)
+xp.fft.hfft(z); xp.fft.ihfft(f, axis=1); xp.fft.fftn(z); xp.fft.ifftn(z, s=[2, -1], axes=[1, 0])
+xp.fft.rfftn(f, axes=(2, 1)); xp.fft.irfftn(z, norm="forward"); xp.fft.fftshift(f)
+xp.fft.ifftshift(f, axes=1); xp.astype(xp.fft.fftfreq(5, d=0.5, **here), xp.float32)
+xp.astype(xp.fft.rfftfreq(4, **here), xp.float32); xp.linalg.matrix_power(p, -2)
 """
 
 
@@ -158,8 +175,10 @@ def test_every_name_of_the_standard_is_there_with_its_parameters():
         return {p.name for p in parameters(function) if p.kind != p.POSITIONAL_ONLY}
 
     names = {name for name in array_api_strict.__all__ if "strict" not in name.lower()}
-    for name in names - {"Device", "__version__", "linalg", "fft"}:
-        ours, theirs = getattr(xp, name), getattr(array_api_strict, name)
+    for extension in ("linalg", "fft"):
+        names |= {f"{extension}.{name}" for name in getattr(array_api_strict, extension).__all__}
+    for name in names - {"Device", "__version__"}:
+        ours, theirs = map(operator.attrgetter(name), (xp, array_api_strict))
         if inspect.isfunction(theirs):
             positional = [p.name for p in parameters(theirs) if p.kind < p.KEYWORD_ONLY]
             assert [p.name for p in parameters(ours)][: len(positional)] == positional, name

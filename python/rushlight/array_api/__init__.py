@@ -22,6 +22,8 @@ from rushlight import uint8 as uint8
 from rushlight import uint16 as uint16
 from rushlight import uint32 as uint32
 from rushlight import uint64 as uint64
+from rushlight.array_api import fft as fft
+from rushlight.array_api import linalg as linalg
 from rushlight.array_api._array import Array as Array
 from rushlight.array_api._creation import arange as arange
 from rushlight.array_api._creation import asarray as asarray

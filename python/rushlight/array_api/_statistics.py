@@ -13,13 +13,13 @@ _Axis: TypeAlias = Axes | None
 _DType: TypeAlias = torch.dtype | None
 
 
-def _reduce(
+def reduced(
     operator: Callable[..., Tensor], x: Tensor, axis: _Axis, keepdims: bool, **keywords: Any
 ) -> Array:
     dims = positions(axis, x.ndim)
     if not dims:  # To PyTorch, no dimensions mean all.
         x, dims, keepdims = x.unsqueeze(0), (0,), False
-    return as_array(operator(x, dims, keepdim=bool(keepdims), **keywords))
+    return as_array(operator(x, dim=dims, keepdim=bool(keepdims), **keywords))
 
 
 def _total_dtype(x: Tensor, dtype: _DType) -> _DType:
@@ -33,32 +33,32 @@ def _inexact(x: Tensor) -> Tensor:
 
 def all(x: Tensor, /, *, axis: _Axis = None, keepdims: bool = False) -> Array:
     """Whether no element is zero."""
-    return _reduce(torch.all, x.to(torch.bool), axis, keepdims)
+    return reduced(torch.all, x.to(torch.bool), axis, keepdims)
 
 
 def any(x: Tensor, /, *, axis: _Axis = None, keepdims: bool = False) -> Array:
     """Whether some element is not zero."""
-    return _reduce(torch.any, x.to(torch.bool), axis, keepdims)
+    return reduced(torch.any, x.to(torch.bool), axis, keepdims)
 
 
 def count_nonzero(x: Tensor, /, *, axis: _Axis = None, keepdims: bool = False) -> Array:
     """The number of elements that are not zero."""
-    return _reduce(torch.sum, x.to(torch.bool), axis, keepdims)
+    return reduced(torch.sum, x.to(torch.bool), axis, keepdims)
 
 
 def max(x: Tensor, /, *, axis: _Axis = None, keepdims: bool = False) -> Array:
     """The largest element, or NaN if there is one."""
-    return _reduce(torch.amax, x, axis, keepdims)
+    return reduced(torch.amax, x, axis, keepdims)
 
 
 def min(x: Tensor, /, *, axis: _Axis = None, keepdims: bool = False) -> Array:
     """The smallest element, or NaN if there is one."""
-    return _reduce(torch.amin, x, axis, keepdims)
+    return reduced(torch.amin, x, axis, keepdims)
 
 
 def sum(x: Tensor, /, *, axis: _Axis = None, dtype: _DType = None, keepdims: bool = False) -> Array:
     """The sum. By default, integers are added in 64 bits with their own signedness."""
-    return _reduce(torch.sum, x, axis, keepdims, dtype=_total_dtype(x, dtype))
+    return reduced(torch.sum, x, axis, keepdims, dtype=_total_dtype(x, dtype))
 
 
 def _product(x: Tensor, dims: tuple[int, ...], keepdim: bool, dtype: _DType) -> Tensor:
@@ -71,18 +71,18 @@ def prod(
     x: Tensor, /, *, axis: _Axis = None, dtype: _DType = None, keepdims: bool = False
 ) -> Array:
     """The product, in the dtype that `sum` would use."""
-    return _reduce(_product, x, axis, keepdims, dtype=_total_dtype(x, dtype))
+    return reduced(_product, x, axis, keepdims, dtype=_total_dtype(x, dtype))
 
 
 def mean(x: Tensor, /, *, axis: _Axis = None, keepdims: bool = False) -> Array:
     """The arithmetic mean."""
-    return _reduce(torch.mean, _inexact(x), axis, keepdims)
+    return reduced(torch.mean, _inexact(x), axis, keepdims)
 
 
 def _spread(
     operator: Callable[..., Tensor], x: Tensor, axis: _Axis, correction: float, keepdims: bool
 ) -> Array:
-    result = _reduce(operator, _inexact(x), axis, keepdims, correction=correction)
+    result = reduced(operator, _inexact(x), axis, keepdims, correction=correction)
     # Without a degree of freedom PyTorch divides by zero, which may give infinity.
     is_undefined = math.prod(x.shape[dim] for dim in positions(axis, x.ndim)) <= correction
     return as_array(torch.full_like(result, math.nan)) if is_undefined else result
