@@ -12,15 +12,21 @@ define build
 	cmake --build build -j $(JOBS)
 endef
 
-.PHONY: run test test-build sweep compare bench lint lint-all format
+.PHONY: run plot test test-build sweep compare bench lint lint-all format
 
-# The beamformer, in C++ and in Python. ARGS="snapshots.npy --angle 20" reaches both.
+# The beamformer, in C++ and in Python. ARGS="recording.wav --angle 20" reaches both.
 run:
 	tools/setup
 	$(call build)
 	build/examples/beamformer $(ARGS)
 	@echo
 	$(RUN_PYTHON) examples/beamformer/beamformer.py $(ARGS)
+
+# Its beam patterns, from Python.
+plot:
+	tools/setup plot
+	$(call build)
+	$(RUN_PYTHON) examples/beamformer/beamformer.py --plot beam_patterns.png $(ARGS)
 
 test-build:
 	tools/setup test
@@ -49,6 +55,7 @@ bench:
 	tools/setup reference
 	$(call build)
 	$(RUN_PYTHON) -m bench.speed $(DEVICE)
+	$(RUN_PYTHON) -m bench.scaling $(DEVICE)
 	$(RUN_PYTHON) -m bench.sweep $(DEVICE)
 
 # clang-tidy is slow, so `lint` gives it only the files that changed last.

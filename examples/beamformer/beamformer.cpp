@@ -71,6 +71,19 @@ rl::Tensor simulate(const Settings& settings) {
   return snapshots;
 }
 
+rl::Tensor analyse(const rl::Tensor& samples, std::int64_t frame) {
+  const rl::Tensor window = rl::hann_window(frame, samples.options());
+  return rl::stft(samples, frame, frame / 4, frame, window, /*center=*/true, "reflect",
+                  /*normalized=*/false, /*onesided=*/true, /*return_complex=*/true)
+      .transpose(0, 1);
+}
+
+rl::Tensor synthesise(const rl::Tensor& output, std::int64_t frame, std::int64_t length) {
+  const rl::Tensor window = rl::hann_window(frame, real_options(output));
+  return rl::istft(output, frame, frame / 4, frame, window, /*center=*/true, /*normalized=*/false,
+                   /*onesided=*/true, length);
+}
+
 Outputs beamform(const rl::Tensor& snapshots, const Settings& settings) {
   const rl::Tensor wanted = steering(snapshots, settings.angle, settings);
   const auto apply = [&](const rl::Tensor& weights) {

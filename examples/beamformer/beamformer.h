@@ -9,7 +9,7 @@ namespace beamformer {
 namespace rl = rushlight;
 
 struct Settings {
-  /// The direction to listen in, in degrees from broadside.
+  /// The direction to listen in, in degrees from broadside towards the last sensor.
   double angle = 0;
   /// The sensors' spacing in wavelengths at the first and the last frequency bin.
   double first_spacing = 0.25;
@@ -28,6 +28,11 @@ struct Outputs {
 
 /// A weak source in the chosen direction, two that are 30 dB stronger beside it, and sensor noise.
 rl::Tensor simulate(const Settings& settings);
+
+/// The snapshots of [sensors, time] samples, in frames of `frame` that overlap by three quarters.
+rl::Tensor analyse(const rl::Tensor& samples, std::int64_t frame);
+/// The `length` samples that [bins, time] of such frames stand for.
+rl::Tensor synthesise(const rl::Tensor& output, std::int64_t frame, std::int64_t length);
 
 Outputs beamform(const rl::Tensor& snapshots, const Settings& settings);
 
