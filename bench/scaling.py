@@ -5,6 +5,7 @@ It prints PyTorch's time over ours, and can save the times for bench.plot.
 
 import argparse
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,7 +81,7 @@ def measure(operation: Operation, n: int, sides: list[Side], limits: Limits) -> 
     for result in results:
         error = relative_error(*(operation.compared(each)[:32] for each in (result, expected)))
         if not error < 1e-3:
-            raise RuntimeError(f"the results differ by {error:.2g}")
+            raise RuntimeError(f"the results differ by {error:.2g} at order {n}")
 
     pace = Pace(5, 0.01, 0.05) if on_cpu else Pace(3, 0.004, 0)
     seconds = median_seconds([contender for _, contender in batches], pace)
@@ -105,7 +106,11 @@ def main() -> None:
     print(f"{'n':<16}" + "".join(f"{n:>7}" for n in arguments.orders))
     curves = {}
     for name in arguments.ops:
-        times = [measure(OPERATIONS[name], n, sides, limits) for n in arguments.orders]
+        try:
+            times = [measure(OPERATIONS[name], n, sides, limits) for n in arguments.orders]
+        except RuntimeError as error:
+            print(f"{name} failed: {error}")
+            continue
         labels = [*arguments.devices, "PyTorch", "limit"]
         curves[name] = dict(zip(labels, zip(*times, strict=True), strict=True))
         for position, device in enumerate(arguments.devices):
@@ -114,6 +119,7 @@ def main() -> None:
     if arguments.save:
         record = {"machine": describe(sides), "orders": arguments.orders, "seconds": curves}
         arguments.save.write_text(json.dumps(record))
+    sys.exit(len(curves) < len(arguments.ops))
 
 
 if __name__ == "__main__":
