@@ -39,6 +39,7 @@ class Operation:
     work: Work
     flops_per_cube: float
     compared: Callable[[Any], Any] = lambda result: result
+    most_on_gpu: int = 100_000
 
 
 def near_identity(count: int, n: int) -> list[Array]:
@@ -53,7 +54,10 @@ OPERATIONS = {
     "det": Operation(near_identity, calling("linalg.det"), 2 / 3),
     "cholesky": Operation(positive_definite, calling("linalg.cholesky"), 1 / 3),
     "qr": Operation(general, calling("linalg.qr"), 8 / 3, lambda result: result[1].abs()),
-    "eigh": Operation(positive_definite, calling("linalg.eigh"), 9, lambda result: result[0]),
+    # PyTorch's eigh fails on larger batches.
+    "eigh": Operation(
+        positive_definite, calling("linalg.eigh"), 9, lambda result: result[0], 20_000
+    ),
     "svd": Operation(general, calling("linalg.svd"), 21, lambda result: result[1]),
 }
 
@@ -74,7 +78,9 @@ def grown_batch(side: Side, work: Work, arrays: list[Array], most: int) -> tuple
 def measure(operation: Operation, n: int, sides: list[Side], limits: Limits) -> list[float]:
     """The seconds per matrix of each side, and then of the hardware."""
     on_cpu = sides[0].device == "cpu"
-    most = min(10_000, (1 << 22) // n**2) if on_cpu else min(100_000, (1 << 25) // n**2)
+    most = (
+        min(10_000, (1 << 22) // n**2) if on_cpu else min(operation.most_on_gpu, (1 << 25) // n**2)
+    )
     arrays = operation.inputs(DISTINCT if n <= 32 else 32, n)
     batches = [grown_batch(side, operation.work, arrays, most) for side in sides]
     *results, expected = (contender.work() for _, contender in batches)
@@ -114,8 +120,9 @@ def main() -> None:
         labels = [*arguments.devices, "PyTorch", "limit"]
         curves[name] = dict(zip(labels, zip(*times, strict=True), strict=True))
         for position, device in enumerate(arguments.devices):
-            ratios = "".join(f"{each[-2] / each[position]:>7.3g}" for each in times)
-            print(f"{name:<9}{device:<7}{ratios}", flush=True)
+            ratios = (each[-2] / each[position] for each in times)
+            cells = "".join(f" {ratio:>6.{2 if ratio < 100 else 0}f}" for ratio in ratios)
+            print(f"{name:<9}{device:<7}{cells}", flush=True)
     if arguments.save:
         record = {"machine": describe(sides), "orders": arguments.orders, "seconds": curves}
         arguments.save.write_text(json.dumps(record))

@@ -191,7 +191,9 @@ def sparse_product(label: str, lengths: Callable[[int], Array], columns: int | N
         return [starts, indices, real(len(indices)), real(n, columns) if columns else real(n)]
 
     def work(torch: Any, starts: Any, indices: Any, values: Any, dense: Any) -> Callable[[], Any]:
-        matrix = torch.sparse_csr_tensor(starts, indices, values, (len(dense), len(dense)))
+        matrix = torch.sparse_csr_tensor(
+            starts, indices, values, (len(dense), len(dense)), check_invariants=True
+        )
         return lambda: matrix @ dense
 
     operand = f"{columns} columns" if columns else "vector"

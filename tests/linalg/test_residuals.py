@@ -21,7 +21,10 @@ def square_general(make):
 
 def square_tall_and_wide(n, dtype):
     short = (2 * n + 1) // 3
-    return [hard_matrices.any_rank(*shape, dtype) for shape in [(n, n), (n, short), (short, n)]]
+    oblong = [hard_matrices.any_rank(*shape, dtype) for shape in [(n, short), (short, n)]]
+    if n > 129:  # NumPy would take minutes over all kinds.
+        oblong = [{kind: each[kind] for kind in ("random", "of half rank")} for each in oblong]
+    return [hard_matrices.any_rank(n, n, dtype), *oblong]
 
 
 def balanced(n, dtype):
