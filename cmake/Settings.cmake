@@ -23,7 +23,7 @@ if(RUSHLIGHT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   endif()
 endif()
 
-# Reading these would take a third of the build's time, so each target precompiles them.
+# Reading headers would take half of the build's time, so each target has these and its own precompiled.
 set(RUSHLIGHT_COMMON_HEADERS
     <algorithm> <array> <atomic> <bitset> <cmath> <complex> <memory> <mutex> <optional> <span>
     <string> <tuple> <variant> <vector>)

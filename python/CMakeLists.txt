@@ -17,7 +17,8 @@ target_include_directories(rushlight_python PRIVATE "${RUSHLIGHT_GENERATED}/pyth
 # As a folder for quoted includes only, its headers cannot hide the system's.
 target_compile_options(rushlight_python PRIVATE -iquote "${CMAKE_CURRENT_SOURCE_DIR}/src" -fno-plt)
 target_compile_definitions(rushlight_python PRIVATE RUSHLIGHT_VERSION="${PROJECT_VERSION}")
-target_precompile_headers(rushlight_python PRIVATE <nanobind/nanobind.h> ${RUSHLIGHT_COMMON_HEADERS})
+target_precompile_headers(rushlight_python PRIVATE <nanobind/nanobind.h> ${RUSHLIGHT_COMMON_HEADERS}
+                          <rushlight/rushlight.h>)
 target_link_libraries(rushlight_python PRIVATE rushlight rushlight_warnings)
 set_target_properties(
   rushlight_python

@@ -24,7 +24,6 @@ set(operator_layers ops io autograd dispatch)
 function(rushlight_layer name)
   add_library(rushlight_${name} OBJECT ${ARGN})
   target_link_libraries(rushlight_${name} PRIVATE rushlight_internal)
-  target_precompile_headers(rushlight_${name} PRIVATE ${RUSHLIGHT_COMMON_HEADERS})
   if(NOT name IN_LIST operator_layers)
     target_compile_definitions(rushlight_${name} PRIVATE RUSHLIGHT_BENEATH_OPERATORS)
   endif()
@@ -37,6 +36,15 @@ foreach(layer core ${operator_layers})
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp ${layer}/*/*.cpp)
   rushlight_layer(${layer} ${sources})
 endforeach()
+
+# Layers that are compiled alike share the precompiled headers of core, or those of ops.
+set(core_headers ${RUSHLIGHT_COMMON_HEADERS} [["core/fail.h"]] [["core/tensors.h"]])
+target_precompile_headers(rushlight_core PRIVATE ${core_headers})
+target_precompile_headers(rushlight_ops PRIVATE ${core_headers} [["rushlight/generated/functions.h"]])
+foreach(layer io autograd dispatch)
+  target_precompile_headers(rushlight_${layer} REUSE_FROM rushlight_ops)
+endforeach()
+
 file(GLOB definitions "${RUSHLIGHT_GENERATED}/src/generated/*.cpp")
 target_sources(rushlight_dispatch PRIVATE ${definitions})
 

@@ -14,6 +14,7 @@ find_package(LAPACK REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 rushlight_layer(cpu ${sources})
+target_precompile_headers(rushlight_cpu REUSE_FROM rushlight_core)
 target_link_libraries(rushlight_cpu PRIVATE Threads::Threads LAPACK::LAPACK)
 
 # SuperLU is opened at first use, in the major version of its headers.
@@ -50,7 +51,7 @@ foreach(set IN LISTS instruction_sets)
   rushlight_layer(cpu_${set} ${simd_sources})
   target_link_libraries(rushlight_cpu_${set} PRIVATE hwy::hwy)
   target_compile_definitions(rushlight_cpu_${set} PRIVATE RUSHLIGHT_SET=${set} HWY_COMPILE_ONLY_STATIC)
-  target_precompile_headers(rushlight_cpu_${set} PRIVATE <hwy/highway.h>)
+  target_precompile_headers(rushlight_cpu_${set} PRIVATE ${RUSHLIGHT_COMMON_HEADERS} <hwy/highway.h>)
   # Without optimisation, every inline function would be left for the linker to share.
   target_compile_options(rushlight_cpu_${set} PRIVATE ${${set}_flags} -O2)
 endforeach()

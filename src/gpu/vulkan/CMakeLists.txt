@@ -8,6 +8,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 rushlight_layer(vulkan ${sources} "${RUSHLIGHT_VOLK_INCLUDE}/volk.c")
+target_precompile_headers(rushlight_vulkan REUSE_FROM rushlight_core)
 set_source_files_properties("${RUSHLIGHT_VOLK_INCLUDE}/volk.c" PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(rushlight_vulkan SYSTEM PUBLIC "${RUSHLIGHT_VULKAN_INCLUDE}"
                                                           "${RUSHLIGHT_VOLK_INCLUDE}")
