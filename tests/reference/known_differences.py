@@ -143,10 +143,14 @@ DIFFERENCES = [
     Difference(
         "special.airy_ai",
         "values",
-        "PyTorch is off by up to 3e-6 just below -2.09, and loses the angle far below.",
-        lambda case: (
-            _is_double(case) and has_operand(case, lambda x: ((x + 2.4).abs() < 0.31) | (x < -1e6))
-        ),
+        "PyTorch is off by up to 3e-6 just below -2.09.",
+        lambda case: _is_double(case) and has_operand(case, lambda x: (x + 2.4).abs() < 0.31),
+    ),
+    Difference(
+        "special.airy_ai",
+        "values",
+        "PyTorch rounds the angle.",
+        lambda case: has_operand(case, lambda x: x.double() < (-1e6 if _is_double(case) else -500)),
     ),
     Difference(
         "special.zeta",
