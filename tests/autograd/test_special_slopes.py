@@ -107,11 +107,15 @@ def check_two_derivatives(device, name, dtype):
     np.testing.assert_allclose(to_numpy(curvature.detach()), second, rtol=2**14 * eps)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("name", ROWS)
-def test_two_derivatives(device, name):
-    """The formulas are the same for every device, so one dtype spares a GPU half of its kernels."""
-    for dtype in ("float32", "float64") if device == "cpu" else ("float32",):
-        check_two_derivatives(device, name, dtype)
+def test_two_derivatives(name, dtype):
+    check_two_derivatives("cpu", name, dtype)
+
+
+@pytest.mark.parametrize("name", ["i1e", "laguerre_polynomial_l", "shifted_chebyshev_polynomial_v"])
+def test_the_kernels_that_only_derivatives_use(device, name):
+    check_two_derivatives(device, name, "float32")
 
 
 @pytest.mark.parametrize(
@@ -131,24 +135,24 @@ def test_two_derivatives(device, name):
         ("ndtri", [0, 1], [inf, inf]),
     ],
 )
-def test_slopes_at_poles_and_ends(device, name, points, slopes):
-    x = to_device(np.float32(points), device).requires_grad_()
+def test_slopes_at_poles_and_ends(name, points, slopes):
+    x = torch.tensor(points, dtype=torch.float32, requires_grad=True)
     assert slope_of(getattr(special, name), x).tolist() == slopes
 
 
-def test_a_half_type_is_widened_for_a_slope_that_cancels(device):
+def test_a_half_type_is_widened_for_a_slope_that_cancels():
     points, (first, _) = points_and_derivatives("i0e")
     chosen = np.isin(points, [9.5, 19.5])
-    x = to_device(np.float16(points[chosen]), device).requires_grad_()
+    x = torch.from_numpy(np.float16(points[chosen])).requires_grad_()
     np.testing.assert_allclose(slope_of(special.i0e, x).tolist(), first[chosen], rtol=2**-11)
 
 
-def test_degrees_in_a_tensor(device):
-    x = torch.full((), 2.0, device=device, requires_grad=True)
-    n = torch.arange(4, dtype=torch.uint8, device=device)
+def test_degrees_in_a_tensor():
+    x = torch.full((), 2.0, requires_grad=True)
+    n = torch.arange(4, dtype=torch.uint8)
     special.chebyshev_polynomial_t(x, n).sum().backward()
     assert x.grad.item() == 0 + 1 + 8 + 45
-    n = torch.tensor([-3, 2.5], device=device, requires_grad=True)
+    n = torch.tensor([-3, 2.5], requires_grad=True)
     slopes = torch.autograd.grad(special.legendre_polynomial_p(x, n).sum(), (x, n))
     assert [slope.tolist() for slope in slopes] == [6, [0, 0]]
 

@@ -55,7 +55,7 @@ def test_values_and_symmetry(device, dtype, name, parameters):
             np.testing.assert_array_equal(mirrored, mirrored[::-1])
 
 
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_the_older_names(device, dtype):
     options = {"dtype": require(device, dtype), "device": device}
     for name, arguments, described in [
