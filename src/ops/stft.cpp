@@ -135,7 +135,8 @@ Tensor stft_composite(const Tensor& self, std::int64_t n_fft, Length hop_length,
   if (complex && onesided == true) fail("onesided is true; expected a real input and window then");
   if (center && align_to_window) fail("align_to_window is given; expected center to be false then");
 
-  Tensor signal = center ? extended(self, n_fft / 2, pad_mode) : self;
+  Tensor signal = self.to(compute_dtype(self.dtype()));
+  if (center) signal = extended(signal, n_fft / 2, pad_mode);
   if (signal.size(-1) < n_fft) {
     fail<ShapeError>("input has shape {}; expected enough samples for a frame of n_fft = {}",
                      self.sizes(), n_fft);

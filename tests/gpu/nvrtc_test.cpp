@@ -7,6 +7,7 @@
 #include "core/plans/assembly.h"
 #include "core/plans/cholesky.h"
 #include "core/plans/compact.h"
+#include "core/plans/fft.h"
 #include "core/plans/indexed.h"
 #include "core/plans/linear_algebra.h"
 #include "core/plans/lu.h"
@@ -23,6 +24,7 @@
 #include "generated/map_function.h"
 #include "gpu/backend.h"
 #include "gpu/cuda/compiler.h"
+#include "gpu/kernels/hermitian.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -332,6 +334,23 @@ TEST_P(NvrtcMatrixTest, CholeskyInAThreadInATeamAndInBlocks) {
     backend_.factor_cholesky({allocate_tensor({batch, n, n}, {n * n, 1, n}, dtype(), kCPU),
                               allocate_tensor({batch}, kInt, kCPU),
                               allocate_tensor({batch, n, n}, dtype(), kCPU)});
+    EXPECT_GT(compiled(), before);
+  }
+}
+
+// One pass, a convolution, and a long line with its conversion; from real numbers or to them.
+TEST_P(NvrtcMatrixTest, FourierTransforms) {
+  for (const std::int64_t n : {11, 34, 20000}) {
+    const int before = compiled();
+    const Tensor real = allocate_tensor(n, to_real(dtype()), kCPU);
+    const Tensor spectrum = allocate_tensor(n, to_complex(dtype()), kCPU);
+    if (is_complex(dtype())) {
+      const Tensor half = restride(spectrum, n / 2 + 1, 1, 0);
+      backend_.fft({.kind = FftKind::HalfToReal, .output = real, .input = half});
+      hermitian_part(backend_, half, n, false, 1);
+    } else {
+      backend_.fft({.kind = FftKind::RealToComplex, .output = spectrum, .input = real});
+    }
     EXPECT_GT(compiled(), before);
   }
 }

@@ -42,6 +42,11 @@ def test_scatters_without_any_optional_feature():
 
 
 @pytest.mark.sweep
+def test_fourier_transforms_without_any_optional_feature():
+    run_masked(f"{INTEGER_FEATURES},float64", TESTS / "fft", "-m", "not sweep")
+
+
+@pytest.mark.sweep
 def test_scans_softmax_and_random_numbers_without_any_optional_feature():
     files = (TESTS / f"ops/test_{name}.py" for name in ("scans", "softmax", "random"))
     run_masked(f"{INTEGER_FEATURES},float64", *files)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import torch
-from torch.testing._internal.opinfo.core import SpectralFuncInfo
 
 import open_results
 from agreement import widened
@@ -74,7 +73,7 @@ def expected_of(entry, case):
 
     # PyTorch's transforms widen bfloat16, and there is no complex32 here for their spectra.
     narrow = {widened(case.dtype): case.dtype}
-    if isinstance(entry, SpectralFuncInfo):
+    if entry.name.startswith(("fft.", "stft")):
         real = torch.float32 if case.dtype == torch.bfloat16 else case.dtype
         narrow = {torch.float64: real, torch.complex128: torch.complex64}
 
