@@ -8,7 +8,9 @@
 
 #include "core/fail.h"
 #include "core/matrices.h"
+#include "core/qr_parts.h"
 #include "cpu/blas.h"
+#include "cpu/lapack_parts.h"
 
 namespace {
 
@@ -61,14 +63,8 @@ auto routine_for(Routine*... routines) {
   return std::get<(kIsReal<T> ? 0 : 2) + (sizeof(Real<T>) == 8 ? 1 : 0)>(std::tuple(routines...));
 }
 
-int lapack_size(double size) {
-  if (size > std::numeric_limits<int>::max()) {
-    fail<NotImplementedError>(
-        "the matrix needs a workspace of {} elements; expected fewer than 2^31, LAPACK's limit",
-        static_cast<std::int64_t>(size));
-  }
-  return std::max(1, static_cast<int>(size));
-}
+/// Sizes are reckoned in floating point, where they cannot overflow.
+int lapack_size(double size) { return lapack_int(static_cast<std::int64_t>(std::max(size, 1.0))); }
 
 /// LAPACK answers a query in a floating-point number, which it may have rounded down.
 template <class T>
@@ -91,18 +87,10 @@ class WorkArray {
   Tensor bytes_;
 };
 
-template <class T>
-bool all_finite(const T* entries, std::int64_t count) {
-  return std::all_of(entries, entries + count, [](const T& x) {
-    return std::isfinite(std::real(x)) && std::isfinite(std::imag(x));
-  });
-}
-
 Tensor member_of(const Tensor& batch, std::int64_t member) {
   return section(batch, kBatchDim, member, member + 1);
 }
 
-/// LAPACK may loop, print or end the process if it is given a NaN.
 void spoil(std::initializer_list<Tensor> results, std::int64_t member) {
   for (const Tensor& result : results) {
     if (!result.defined()) continue;
@@ -115,12 +103,6 @@ void check_converged(int info, std::int64_t member) {
     fail<linalg::LinAlgError>("LAPACK did not converge for batch element {} (its info is {})",
                               member, info);
   }
-}
-
-Tensor allocate_matrix(const Tensor& like) {
-  const std::int64_t rows = like.size(kRowDim);
-  const std::int64_t columns = like.size(kColumnDim);
-  return allocate_tensor({1, rows, columns}, {rows * columns, 1, rows}, like.dtype(), kCPU);
 }
 
 template <class T>
@@ -161,7 +143,7 @@ void eigh_members(const EighPlan& plan, std::int64_t begin, std::int64_t end) {
   const std::int64_t n = plan.a.size(kRowDim);
   const bool vectors = plan.vectors.defined();
   const Eigensolver<T> solver(static_cast<double>(n), vectors);
-  const Tensor spare = vectors ? Tensor() : allocate_matrix(plan.a);
+  const Tensor spare = vectors ? Tensor() : allocate_by_columns(plan.a, 1, n, n);
   for (std::int64_t member = begin; member < end; ++member) {
     const Tensor copy = vectors ? member_of(plan.vectors, member) : spare;
     copy_elements(copy, member_of(plan.a, member));
@@ -184,7 +166,7 @@ template <class T>
 class SingularSolver {
  public:
   explicit SingularSolver(const SvdPlan& plan)
-      : m_(lapack_size(static_cast<double>(plan.a.size(kRowDim)))),
+      : m_(lapack_int(plan.a.size(kRowDim))),
         n_(static_cast<int>(plan.a.size(kColumnDim))),
         job_(!plan.left.defined() ? "N" : (plan.left.size(kColumnDim) == n_ ? "S" : "A")),
         integers_(8.0 * n_),
@@ -238,7 +220,7 @@ template <class T>
 void svd_members(const SvdPlan& plan, std::int64_t begin, std::int64_t end) {
   const std::int64_t n = plan.a.size(kColumnDim);
   const SingularSolver<T> solver(plan);
-  const Tensor copy = allocate_matrix(plan.a);
+  const Tensor copy = allocate_by_columns(plan.a, 1, plan.a.size(kRowDim), n);
   T* const a = copy.data_ptr<T>();
   for (std::int64_t member = begin; member < end; ++member) {
     copy_elements(copy, member_of(plan.a, member));

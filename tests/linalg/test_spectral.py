@@ -148,9 +148,10 @@ def test_oblong_matrices(rows, columns, device):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize(("batch", "n"), [(30000, 12), (3000, 40), (2100, 128)])
+@pytest.mark.parametrize(("batch", "n"), [(3000, 12), (30000, 20), (2100, 128)])
 @pytest.mark.parametrize("name", OPERATORS)
-def test_batches_that_take_several_rounds_or_pieces(name, batch, n, device):
+def test_large_batches(name, batch, n, device):
+    """On a GPU these take the largest kernels for threads, several rounds, and several pieces."""
     a = hermitian(random((10, n, n), "float32"))
     found = results(name, to_device(a, device).repeat(batch // 10, 1, 1))
     values = found[1 if name == "svd" else 0].reshape(-1, 10, n)

@@ -1,4 +1,5 @@
 #include "core/matrices.h"
+#include "core/qr_parts.h"
 #include "gpu/cuda/backend.h"
 #include "gpu/cuda/cusolver.h"
 #include "gpu/cuda/data_type.h"
@@ -17,7 +18,7 @@ struct Eigensolver {
 /// kernels work on the whole batch at once.
 bool suits_cusolver(const EighPlan& plan) {
   const std::int64_t n = plan.a.size(kRowDim);
-  return n > 2048 || plan.a.size(kBatchDim) <= n / (plan.vectors.defined() ? 130 : 400);
+  return n > 2500 || (n > 200 && plan.a.size(kBatchDim) == 1);
 }
 
 /// Replaces the matrices by their vectors, if the plan wants those.
@@ -52,9 +53,8 @@ void CudaBackend::eigh(const EighPlan& plan) {
   if (!suits_cusolver(plan)) return GpuBackend::eigh(plan);
   const std::int64_t batch = plan.a.size(kBatchDim);
   const std::int64_t n = plan.a.size(kRowDim);
-  const Tensor matrices = plan.vectors.defined() ? plan.vectors
-                                                 : allocate_tensor({batch, n, n}, {n * n, 1, n},
-                                                                   plan.a.dtype(), device());
+  const Tensor matrices =
+      plan.vectors.defined() ? plan.vectors : allocate_by_columns(plan.a, batch, n, n);
   const Tensor roots = allocate_tensor(batch, plan.values.dtype(), device());
   const Tensor info = allocate_tensor(batch, kInt32, device());
   // cuSOLVER then meets no NaN, and nothing near the ends of the range.

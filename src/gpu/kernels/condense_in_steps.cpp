@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/qr_parts.h"
 #include "gpu/kernels/spectral_parts.h"
 
 namespace rushlight::gpu {
@@ -112,8 +113,7 @@ struct ReflectLines {
 void condense_in_steps(GpuBackend& backend, const SpectralProblem& problem, const Condensed& out) {
   const std::int64_t batch = problem.a.size(kBatchDim);
   const std::int64_t n = problem.a.size(kRowDim);
-  const Tensor copy =
-      allocate_tensor({batch, n, n}, {n * n, 1, n}, problem.a.dtype(), backend.device());
+  const Tensor copy = allocate_by_columns(problem.a, batch, n, n);
   visit_matrix_dtype(copy.dtype(), [&]<class T>(std::type_identity<T>) {
     copy_rescaled(backend, problem, math::Rescaling<Value<RealOf<T>>>::kExponent, copy, out.roots);
     // Few lines need many threads each to fill the device.

@@ -1,11 +1,10 @@
 #include "gpu/kernels/spectral.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "core/fail.h"
 #include "core/matrices.h"
-#include "core/plans/qr.h"
+#include "core/qr_parts.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -13,19 +12,9 @@ namespace {
 /// Positions within a matrix are counted in 32 bits.
 constexpr std::int64_t kMaxOrder = 32768;
 /// The QR iteration takes fewer launches than divide and conquer, but is serial.
-constexpr std::int64_t kMaxSweptOrder = 48;
+constexpr std::int64_t kMaxSweptOrder = 32;
 /// A batch is worked on in pieces of this many entries, which bounds the workspaces.
 constexpr std::int64_t kEntriesPerPiece = 1 << 25;
-
-std::int64_t tune(const char* name, std::int64_t usual) {
-  const char* given = std::getenv(name);
-  return given != nullptr ? std::atoi(given) : usual;
-}
-
-Tensor allocate_columns(const Tensor& like, std::int64_t rows, std::int64_t columns) {
-  return allocate_tensor({like.size(kBatchDim), rows, columns}, {rows * columns, 1, rows},
-                         like.dtype(), like.device());
-}
 
 Condensed condense(GpuBackend& backend, const SpectralProblem& problem) {
   const Tensor& a = problem.a;
@@ -35,7 +24,7 @@ Condensed condense(GpuBackend& backend, const SpectralProblem& problem) {
   condensed.bands = allocate_tensor({batch, n, 2}, problem.values.dtype(), a.device());
   condensed.roots = allocate_tensor(batch, problem.values.dtype(), a.device());
   for (int side = 0; side < problem.side_count(); ++side) {
-    condensed.reflectors[side] = allocate_columns(a, n, n);
+    condensed.reflectors[side] = allocate_by_columns(a, batch, n, n);
     condensed.tau[side] = allocate_tensor({batch, n}, a.dtype(), a.device());
   }
   const bool fits = suits_groups(problem, backend.limits());
@@ -47,8 +36,7 @@ void decompose_square(GpuBackend& backend, const SpectralProblem& problem) {
   const std::int64_t n = problem.a.size(kRowDim);
   const Condensed condensed = condense(backend, problem);
   if (problem.side_count() == 0) return bisect_bands(backend, problem, condensed);
-  const auto diagonalize =
-      n <= tune("RUSHLIGHT_TUNE_SWEEP", kMaxSweptOrder) ? sweep_bands : merge_bands;
+  const auto diagonalize = n <= kMaxSweptOrder ? sweep_bands : merge_bands;
   arrange_spectra(backend, problem, diagonalize(backend, problem, condensed), condensed.roots);
   for (int side = 0; side < problem.side_count(); ++side) {
     const std::int64_t first = problem.hermitian ? 1 : side;
@@ -67,15 +55,15 @@ void decompose_tall(GpuBackend& backend, const SpectralProblem& problem) {
   const std::int64_t batch = a.size(kBatchDim);
   const std::int64_t m = a.size(kRowDim);
   const std::int64_t n = a.size(kColumnDim);
-  QrPlan qr{.a = a, .factors = {}, .tau = {}, .q = {}, .r = allocate_columns(a, n, n)};
+  QrPlan qr{.a = a, .factors = {}, .tau = {}, .q = {}, .r = allocate_by_columns(a, batch, n, n)};
   if (problem.side_count() == 0) {
     backend.factor_qr(qr);
     return backend.svd({.values = values, .left = {}, .right = {}, .a = qr.r});
   }
-  qr.factors = allocate_columns(a, m, n);
+  qr.factors = allocate_by_columns(a, batch, m, n);
   qr.tau = allocate_tensor({batch, n}, a.dtype(), a.device());
   backend.factor_qr(qr);
-  const Tensor corner = allocate_columns(a, n, n);
+  const Tensor corner = allocate_by_columns(a, batch, n, n);
   backend.svd({.values = values, .left = corner, .right = sides[1], .a = qr.r});
 
   const Tensor& left = sides[0];

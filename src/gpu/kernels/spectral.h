@@ -60,7 +60,8 @@ struct BandSpectra {
   Tensor sides[2];
 };
 
-/// The QR iteration, for n up to a few hundred. It spoils the bands.
+/// The QR iteration, for n up to 64, beyond which a thread would loop too long. It spoils the
+/// bands.
 BandSpectra sweep_bands(GpuBackend& backend, const SpectralProblem& problem,
                         const Condensed& condensed);
 /// Divide and conquer.

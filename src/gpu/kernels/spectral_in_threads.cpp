@@ -92,7 +92,9 @@ bool suits_threads(const SpectralProblem& problem) {
   constexpr std::int64_t kMaxBytes = 640;
   const std::int64_t m = problem.a.size(kRowDim);
   const std::int64_t n = problem.a.size(kColumnDim);
-  if (n > 8 || m > 16) return false;
+  // The larger kernels take seconds to compile, which only a large batch repays.
+  const bool repays = problem.side_count() == 0 && problem.a.size(kBatchDim) >= 2048;
+  if (n > (repays ? 12 : 8) || m > 16) return false;
   std::int64_t entries = problem.hermitian ? n * (n + 1) / 2 : m * n;
   if (problem.side_count() > 0) entries = m * problem.sides[0].size(kColumnDim);
   if (problem.side_count() > 1) entries += n * n;

@@ -2,8 +2,8 @@
 // those of a matrix and logs their rotations. Then a thread for each row of the vectors replays the
 // log.
 //
-// Since a thread's iterations are bounded, this is repeated in rounds. The host cannot know how
-// many are needed, and queues enough for the worst case; the spare ones end at once.
+// To bound the log this is repeated in rounds. The host cannot know how many are needed, and queues
+// enough for the worst case; the spare ones end at once.
 
 #include <algorithm>
 
@@ -281,10 +281,7 @@ struct Replay {
 std::int64_t sweeps_per_round(std::int64_t n, std::int64_t bytes_per_sweep) {
   // A longer log than this saves only launches, which a batch of that size does not feel.
   constexpr std::int64_t kLogBytes = 32 << 20;
-  const std::int64_t within_iterations =
-      (kMaxIterationsPerThread - n / 2) / (n + n / kSearchBurst + 4);
-  return std::min(
-      {math::max_sweeps(n), within_iterations, std::max(n, kLogBytes / bytes_per_sweep)});
+  return std::clamp(kLogBytes / bytes_per_sweep, n, math::max_sweeps(n));
 }
 
 template <class R>
