@@ -11,6 +11,9 @@ namespace rushlight {
 /// The lesser of the numbers of rows and columns.
 std::int64_t reflectors_in(const Tensor& matrices);
 
+/// The size of an optional output along `dim`, or zero.
+std::int64_t size_if_any(const Tensor& matrices, int dim);
+
 /// A new batch in which each matrix is stored column after column.
 Tensor allocate_by_columns(const Tensor& like, std::int64_t batch, std::int64_t rows,
                            std::int64_t columns);

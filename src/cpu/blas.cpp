@@ -109,4 +109,12 @@ void for_blas_ranges(std::int64_t batch, double multiplications,
   }
 }
 
+void for_blas_pieces(std::int64_t count, FunctionRef<void(std::int64_t)> body) {
+  const SerialBlas serial;
+  parallel_for(count, 1, [&](std::int64_t begin, std::int64_t end) {
+    const Admission admission;
+    for (std::int64_t piece = begin; piece < end; ++piece) body(piece);
+  });
+}
+
 }  // namespace rushlight::cpu

@@ -34,8 +34,12 @@ const Blas<T>& blas();
 
 /// Calls `body` on ranges of a batch whose members take that many multiplications each. Either the
 /// ranges are spread over the pool, or the BLAS uses its own threads: never both. Every call to the
-/// BLAS must be made from such a body.
+/// BLAS must be made from such a body, or from one of `for_blas_pieces`; the two do not nest.
 void for_blas_ranges(std::int64_t batch, double multiplications,
                      FunctionRef<void(std::int64_t begin, std::int64_t end)> body);
+
+/// Spreads pieces of work over the pool, in rising order, with the BLAS on one thread. This serves
+/// a factorisation better than the BLAS's own threads, which wait for each other in every call.
+void for_blas_pieces(std::int64_t count, FunctionRef<void(std::int64_t piece)> body);
 
 }  // namespace rushlight::cpu

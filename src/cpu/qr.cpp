@@ -3,16 +3,12 @@
 #include <algorithm>
 
 #include "core/matrices.h"
-#include "cpu/blas.h"
+#include "core/qr_parts.h"
 #include "cpu/lane_batch.h"
 #include "cpu/small_qr.h"
 
 namespace rushlight::cpu {
 namespace {
-
-std::int64_t columns_of(const Tensor& matrices) {
-  return matrices.defined() ? matrices.size(kColumnDim) : 0;
-}
 
 /// Lanes take as long for one member as for a full set, while LAPACK is slow on small matrices and
 /// gains with their size.
@@ -32,20 +28,15 @@ void factor_qr(const QrPlan& plan) {
   const std::int64_t m = a.size(kRowDim);
   const std::int64_t n = a.size(kColumnDim);
   const std::int64_t k = std::min(m, n);
-  const std::int64_t r_entries = q.defined() && r.defined() ? r.size(kRowDim) * n : 0;
-  const std::int64_t scratch = (m | 1) * (1 + std::max(n, columns_of(q))) + r_entries;
+  const std::int64_t q_columns = size_if_any(q, kColumnDim);
+  const std::int64_t r_entries = q.defined() ? size_if_any(r, kRowDim) * n : 0;
+  const std::int64_t scratch = (m | 1) * (1 + std::max(n, q_columns)) + r_entries;
   const auto kernel = RUSHLIGHT_CHOSEN(small_qr_kernel)(a.dtype());
-  if (suits_lanes(a, k, scratch, kernel.lanes)) {
-    run_in_lanes(
-        kernel,
-        {matrices_of(a), matrices_of(factors), matrices_of(tau), matrices_of(q), matrices_of(r)},
-        a.size(kBatchDim), a.dtype(), {scratch, m * k * (n + columns_of(q))});
-    return;
-  }
-  const double multiplications = static_cast<double>(m * k) * static_cast<double>(n);
-  for_blas_ranges(a.size(kBatchDim), multiplications, [&](std::int64_t begin, std::int64_t end) {
-    factor_qr_with_lapack(plan, begin, end);
-  });
+  if (!suits_lanes(a, k, scratch, kernel.lanes)) return factor_qr_with_lapack(plan);
+  run_in_lanes(
+      kernel,
+      {matrices_of(a), matrices_of(factors), matrices_of(tau), matrices_of(q), matrices_of(r)},
+      a.size(kBatchDim), a.dtype(), {scratch, m * k * (n + q_columns)});
 }
 
 void apply_reflectors(const ReflectorPlan& plan) {
@@ -55,17 +46,11 @@ void apply_reflectors(const ReflectorPlan& plan) {
   const std::int64_t k = reflectors.size(kColumnDim);
   const std::int64_t scratch = (m | 1) * (1 + p + (c.defined() ? k : 0));
   const auto kernel = RUSHLIGHT_CHOSEN(small_reflection_kernel)(out.dtype());
-  if (suits_lanes(out, k, scratch, kernel.lanes)) {
-    run_in_lanes(
-        kernel,
-        {matrices_of(out), matrices_of(reflectors), matrices_of(tau), matrices_of(c), adjoint},
-        out.size(kBatchDim), out.dtype(), {scratch, 2 * m * k * p});
-    return;
-  }
-  const double multiplications = 2 * static_cast<double>(m * k) * static_cast<double>(p);
-  for_blas_ranges(out.size(kBatchDim), multiplications, [&](std::int64_t begin, std::int64_t end) {
-    apply_reflectors_with_lapack(plan, begin, end);
-  });
+  if (!suits_lanes(out, k, scratch, kernel.lanes)) return apply_reflectors_with_lapack(plan);
+  run_in_lanes(
+      kernel,
+      {matrices_of(out), matrices_of(reflectors), matrices_of(tau), matrices_of(c), adjoint},
+      out.size(kBatchDim), out.dtype(), {scratch, 2 * m * k * p});
 }
 
 }  // namespace rushlight::cpu

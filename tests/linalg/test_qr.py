@@ -17,7 +17,16 @@ QUICK = [
     ("float32", (1, 150, 135)),
     ("float32", (2, 4200, 2)),
 ]
-SHAPES = [(1, 1, 1), (3, 9, 1), (3, 1, 9), (17, 33, 20), (2, 40, 700), (2, 600, 70), (1, 4500, 70)]
+SHAPES = [
+    (1, 1, 1),
+    (3, 9, 1),
+    (3, 1, 9),
+    (17, 33, 20),
+    (3, 45, 45),
+    (2, 40, 700),
+    (2, 600, 70),
+    (1, 4500, 70),
+]
 SHAPES += [(2, 4200, 3), (1, 70000, 33), (1, 1100, 1100)]
 CASES = QUICK + [
     pytest.param(dtype, shape, marks=pytest.mark.sweep) for dtype in BLAS_DTYPES for shape in SHAPES
@@ -108,6 +117,24 @@ def test_each_column_and_each_remainder_has_its_own_scale(shape, device):
     a[:, 1:] *= 1e-28
     a[:, 1:, 0] = 0
     assert_close(torch.geqrf(to_device(a, device)).tau, list(lapack_qr(a))[1])
+
+
+@pytest.mark.parametrize("shape", [(1, 500, 450), (1, 100, 700), (1, 2500, 100)], ids=str)
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_threads_share_one_matrix(shape, threads):
+    a = with_clear_signs(sample(shape, "complex128"))
+    q, r = np.linalg.qr(a)
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        tensor = torch.from_numpy(a)
+        found = torch.linalg.qr(tensor)
+        turned = torch.ormqr(*tensor.geqrf(), tensor.mH, left=False).mH
+    finally:
+        torch.set_num_threads(before)
+    assert_close(found.Q, q)
+    assert_close(found.R, r)
+    assert_close(turned[:, : r.shape[1]], r)
 
 
 def test_empty_matrices_have_an_identity_for_q(device):

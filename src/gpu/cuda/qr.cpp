@@ -32,13 +32,16 @@ void factor_member(cusolverDnHandle_t handle, const Tensor& a, const Tensor& tau
                                   workspace.host(), bytes.host, bad_argument.data_ptr<int>()));
 }
 
-/// cuSOLVER takes one matrix at a time, while the shared kernels work on the whole batch at once.
-bool suits_cusolver(const Tensor& a) { return a.size(kBatchDim) <= reflectors_in(a) / 1024; }
+/// The shared kernels are the faster while a tile holds wide panels, and they work on a whole batch
+/// at once.
+bool suits_cusolver(const Tensor& a, const Limits& limits) {
+  return a.size(kBatchDim) <= reflectors_in(a) / (tile_height(limits, a.dtype()) * 3 / 4);
+}
 
 }  // namespace
 
 void CudaBackend::factor_qr(const QrPlan& plan) {
-  if (!suits_cusolver(plan.a)) return gpu::factor_qr(*this, plan);
+  if (!suits_cusolver(plan.a, limits())) return gpu::factor_qr(*this, plan);
   factor_qr_by(*this, plan, [&](const Tensor& factors, const Tensor& tau) {
     const auto handle = lease_solver();
     for (std::int64_t i = 0; i < factors.size(kBatchDim); ++i) {

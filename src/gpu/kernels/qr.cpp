@@ -257,7 +257,10 @@ void factor_qr(GpuBackend& backend, const QrPlan& plan) {
 
 void apply_reflectors(GpuBackend& backend, const ReflectorPlan& plan) {
   check_countable(plan.out);
-  if (is_low(backend, plan.out)) return reflect_in_tiles(backend, plan);
+  // The highest tiles are narrow, and lose to matrix products once those are large.
+  const bool is_large = std::min(plan.out.size(kColumnDim), plan.tau.size(1)) >= 512;
+  const std::int64_t height = tile_height(backend.limits(), plan.out.dtype()) / (is_large ? 2 : 1);
+  if (plan.out.size(kRowDim) <= height) return reflect_in_tiles(backend, plan);
   reflect_in_blocks(backend, plan);
 }
 

@@ -41,6 +41,24 @@ ColumnTiling choose_tiling(std::int64_t rows, std::int64_t columns, ScalarType d
           .columns = static_cast<int>(std::min<std::int64_t>(own_columns, kMaxColumns))};
 }
 
+/// Every thread of a team spends the same time on making a reflector. So where a whole matrix just
+/// outgrows a team, its threads rather take more columns than become twice as many.
+ColumnTiling choose_snug_tiling(std::int64_t rows, std::int64_t columns, ScalarType dtype,
+                                int threads) {
+  ColumnTiling tiling = choose_tiling(rows, columns, dtype, threads);
+  if (tiling.row_threads > 8) return tiling;
+  const int quantum = std::max(max_rows(dtype) / 8, 1);
+  tiling.rows =
+      std::max(static_cast<int>(ceil_div(rows, tiling.row_threads * quantum)) * quantum, 4);
+  const auto crowded = static_cast<int>(ceil_div(2 * columns, tiling.column_threads));
+  const bool has_room = 2 * tiling.rows * crowded <= (2 * kMaxColumns + 1) * max_rows(dtype);
+  if (tiling.column_threads > 1 && crowded <= 6 && has_room) {
+    tiling.column_threads /= 2;
+    tiling.columns = crowded;
+  }
+  return tiling;
+}
+
 /// The steps go by in stages, one for each of a thread's columns. Within a stage the registers in
 /// use stay the same, so that it can be a loop, and each stage has fewer than the one before.
 template <class T>
@@ -281,10 +299,6 @@ struct ReflectInTiles : ColumnTiling {
   }
 };
 
-std::int64_t size_if_any(const Tensor& matrices, int dim) {
-  return matrices.defined() ? matrices.size(dim) : 0;
-}
-
 }  // namespace
 
 std::int64_t tile_height(const Limits& limits, ScalarType dtype) {
@@ -306,7 +320,7 @@ void factor_in_tiles(GpuBackend& backend, const QrPlan& plan) {
   const std::int64_t n = a.size(kColumnDim);
   const std::int64_t q_columns = size_if_any(plan.q, kColumnDim);
   const ColumnTiling tiling =
-      choose_tiling(m, std::max(n, q_columns), a.dtype(), max_threads(backend.limits()));
+      choose_snug_tiling(m, std::max(n, q_columns), a.dtype(), max_threads(backend.limits()));
   visit_matrix_dtype(a.dtype(), [&]<class T>(std::type_identity<T>) {
     backend.launch(QrInTiles<T>{tiling, plan.factors.defined(), plan.q.defined(), plan.r.defined()},
                    {ceil_div(batch, tiling.team().per_group())},
