@@ -46,19 +46,21 @@ template <RealLanes V>
 RUSHLIGHT_SHARED V zeta_from(V start, V n, DoubleWord<V> log_scale) {
   const Mask<V> valid = (start > V(0)) & is_finite(start);
   const V x = select(valid, start, 1);
-  // The position k, the sum of the terms before it, and (x / (x + k))^n.
-  using State = std::array<V, 3>;
+  // The position k, (x / (x + k))^n, and the words of the sum of the terms before it.
+  using State = std::array<V, 4>;
   const V smooth_from = n + static_cast<Element<V>>(std::size(Special<V>::kBernoulli));
   const auto unfinished = [&](const State& state) {
-    return (x + state[0] < smooth_from) & (state[2] > Format<V>::kEpsilon / 16);
+    return (x + state[0] < smooth_from) & (state[1] > Format<V>::kEpsilon / 16);
   };
   const auto step = [&](const State& state) {
-    const auto& [k, sum, decay] = state;
-    return State{k + 1, sum + divide(decay, x + k), zeta_decay(x, k + 1, n)};
+    const auto& [k, decay, high, low] = state;
+    const DoubleWord<V> sum = ordered_sum(high, divide(decay, x + k));
+    return State{k + 1, zeta_decay(x, k + 1, n), sum.high, low + sum.low};
   };
-  const auto [k, head, decay] = iterate<V, 3>({V(0), V(0), V(1)}, unfinished, step);
+  const auto [k, decay, head, lost] = iterate<V, 4>({V(0), V(1), V(0), V(0)}, unfinished, step);
   const V tail = select(x + k < smooth_from, V(0), decay * zeta_tail(V(1) / (x + k), n));
-  return select(valid, over_power(head + tail, x, n, log_scale),
+  const V sum = head + (tail + select(is_finite(head), lost, 0));
+  return select(valid, over_power(sum, x, n, log_scale),
                 select(start > V(0), V(0), Format<V>::kInfinity));
 }
 

@@ -108,9 +108,9 @@ class Row(NamedTuple):
     envelope: Callable = lambda *_: 0
 
 
-def polygamma_row(label, n, bound, samples, **more):
+def polygamma_row(label, n, bound, samples, count=25, **more):
     pair = (functools.partial(torch.polygamma, n), functools.partial(polygamma, n))
-    return Row(label, *pair, bound, samples, 25, **more)
+    return Row(label, *pair, bound, samples, count, **more)
 
 
 ERROR_AND_GAMMA = [
@@ -157,7 +157,7 @@ ERROR_AND_GAMMA = [
     polygamma_row("polygamma 2", 2, 5, Draw.positive),
     polygamma_row("polygamma 2 of negatives", 2, 8, Draw.negative, envelope=lambda _: 1),
     polygamma_row("polygamma 5", 5, 8, lambda d: np.r_[d.positive(), d.negative()]),
-    polygamma_row("polygamma 40", 40, 20, lambda d: np.r_[d.positive(), d.negative()]),
+    polygamma_row("polygamma 40", 40, 8, lambda d: np.r_[d.positive(), d.negative()], 5),
     Row(
         "igamma",
         torch.igamma,
