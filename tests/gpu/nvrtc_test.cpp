@@ -304,9 +304,11 @@ TEST_P(NvrtcMatrixTest, SparseProducts) {
   const Tensor dense = allocate_tensor({4, 8}, dtype(), kCPU);
   const Tensor values = allocate_tensor({10000}, dtype(), kCPU);
   const Tensor indices = allocate_tensor({10000}, kLong, kCPU);
-  backend_.sparse_product({dense, {allocate_tensor({5}, kLong, kCPU), indices, values}, dense});
+  for (const Tensor& side : {dense, allocate_tensor({4, 1}, dtype(), kCPU)}) {
+    backend_.sparse_product({side, {allocate_tensor({5}, kLong, kCPU), indices, values}, side});
+  }
   backend_.sampled_product({values, dense, dense, indices, indices});
-  EXPECT_EQ(compiled(), 3);
+  EXPECT_EQ(compiled(), 6);
 }
 
 TEST_P(NvrtcMatrixTest, EigenvaluesAndSingularValuesOnEachRoute) {

@@ -6,7 +6,7 @@ import scipy.sparse
 from sparse_samples import LAYOUTS, assert_equal, each_layout, from_matrix, whole_numbers
 
 import rushlight as torch
-from support import BLAS_DTYPES, to_device, to_numpy
+from support import BLAS_DTYPES, require, to_device, to_numpy
 
 A, B = (whole_numbers((5, 7), density=0.5, seed=seed) for seed in (1, 2))
 D = whole_numbers((5, 7))
@@ -105,18 +105,44 @@ def test_products_of_every_width(device, dtype, index_dtype):
             assert_equal(a @ to_device(dense, device), matrix @ dense)
 
 
-@pytest.mark.parametrize("columns", [1, 3, 128])
-def test_very_uneven_rows(device, columns):
-    """Rows for a team, for a group and for chunks, which they begin and end on or beside."""
+@pytest.mark.parametrize(
+    ("columns", "dtype"), [(1, "float32"), (1, "complex128"), (3, "float32"), (128, "float32")]
+)
+def test_very_uneven_rows(device, columns, dtype):
+    """Rows for a team, a group, chunks and tiles, which they begin and end on or beside."""
+    require(device, dtype)
     lengths = [2048, 0, 6144, 1, 20000, 63, 65, 300, 2047, 4097, *[0, 1, 2] * 300, 17000]
+    lengths += [0] * 2000 + [895] * 3 + [896] * 3 + [0]
     random = np.random.default_rng(0)
     indices = np.concatenate([np.sort(random.choice(20000, n, replace=False)) for n in lengths])
-    parts = whole_numbers(len(indices)), indices, np.cumsum([0, *lengths])
-    dense = whole_numbers((20000, columns))
+    parts = whole_numbers(len(indices), dtype), indices, np.cumsum([0, *lengths])
+    dense = whole_numbers((20000, columns), dtype)
     expected = scipy.sparse.csr_array(parts) @ dense
     for checks in (True, False):
         a = torch.sparse_csr_tensor(*parts[::-1], device=device, check_invariants=checks)
         assert_equal(a @ to_device(dense, device), expected)
+
+
+@pytest.mark.parametrize("columns", [1, 5])
+def test_bad_starts_in_a_large_matrix_give_an_error(device, columns):
+    random = np.random.default_rng(0)
+    indices, dense = np.zeros(9000, "int64"), torch.ones(2, columns, device=device)
+    for bad in (-1, 0, 8999, 2**31, 2**40, -(2**63)):
+        starts = 3 * np.arange(3001)
+        starts[random.integers(2, 2998, random.integers(1, 500))] = bad
+        parts = starts, indices, np.ones(9000, "float32"), (3000, 2)
+        a = torch.sparse_csr_tensor(*parts, device=device, check_invariants=False)
+        with pytest.raises(RuntimeError, match="out of range"):
+            (a @ dense).tolist()
+
+
+def test_an_infinity_reaches_only_its_rows(device):
+    for columns in (1, 5):
+        dense = whole_numbers((7, columns))
+        dense[-1] = np.inf
+        a = from_matrix(A, torch.sparse_csr, device)
+        for same in (a, a.to_sparse_csc()):
+            assert_equal(same @ to_device(dense, device), scipy.sparse.csr_array(A) @ dense)
 
 
 def test_a_long_row_is_summed_accurately(device):

@@ -1,8 +1,9 @@
-// Sparse products through cuSPARSE, in its algorithms that give the same bits on every run.
+// A sparse matrix times a vector through cuSPARSE, in its algorithm that gives the same bits on
+// every run. Its one such algorithm for dense matrices took up to 4 times as long as the shared
+// kernel on an H100.
 
 #include <cusparse.h>
 
-#include <array>
 #include <complex>
 #include <memory>
 
@@ -24,14 +25,10 @@ struct Cusparse {
   RUSHLIGHT_IMPORT(cusparseGetErrorString);
   RUSHLIGHT_IMPORT(cusparseCreateCsr);
   RUSHLIGHT_IMPORT(cusparseCreateDnVec);
-  RUSHLIGHT_IMPORT(cusparseCreateDnMat);
   RUSHLIGHT_IMPORT(cusparseDestroySpMat);
   RUSHLIGHT_IMPORT(cusparseDestroyDnVec);
-  RUSHLIGHT_IMPORT(cusparseDestroyDnMat);
   RUSHLIGHT_IMPORT(cusparseSpMV_bufferSize);
   RUSHLIGHT_IMPORT(cusparseSpMV);
-  RUSHLIGHT_IMPORT(cusparseSpMM_bufferSize);
-  RUSHLIGHT_IMPORT(cusparseSpMM);
 };
 
 const Cusparse& cusparse() { return imported<Cusparse>(); }
@@ -68,50 +65,24 @@ VendorHandle<cusparseDnVecDescr> describe_vector(const Tensor& column) {
   return {raw, [](cusparseDnVecDescr_t made) noexcept { cusparse().cusparseDestroyDnVec(made); }};
 }
 
-VendorHandle<cusparseDnMatDescr> describe_matrix(const Tensor& matrix) {
-  cusparseDnMatDescr_t raw = nullptr;
-  check("cusparseCreateDnMat",
-        cusparse().cusparseCreateDnMat(&raw, matrix.size(0), matrix.size(1), matrix.size(1),
-                                       matrix.data_ptr(), data_type_of(matrix.dtype()),
-                                       CUSPARSE_ORDER_ROW));
-  return {raw, [](cusparseDnMatDescr_t made) noexcept { cusparse().cusparseDestroyDnMat(made); }};
-}
-
-/// Calls a routine, after the one that says how much workspace it needs. `call` takes either, and
-/// their last argument.
-template <class Query, class Routine, class Call>
-void run(const char* name, Query query, Routine routine, Device device, const Call& call) {
-  std::size_t bytes = 0;
-  check(name, call(query, &bytes));
-  const Tensor workspace = allocate_tensor({static_cast<std::int64_t>(bytes) + 1}, kByte, device);
-  check(name, call(routine, workspace.data_ptr()));
-}
-
 void multiply(cusparseHandle_t handle, const SparseProduct& product) {
-  constexpr cusparseOperation_t kAsItIs = CUSPARSE_OPERATION_NON_TRANSPOSE;
   const Tensor& out = product.out;
-  const cudaDataType type = data_type_of(out.dtype());
   alignas(16) std::complex<double> one;
   alignas(16) const std::complex<double> zero;
   Scalar(1).store(&one, out.dtype());
   const auto rows = describe_rows(product);
-  if (out.size(1) == 1) {
-    const auto x = describe_vector(product.dense);
-    const auto y = describe_vector(out);
-    run("cusparseSpMV", cusparse().cusparseSpMV_bufferSize, cusparse().cusparseSpMV, out.device(),
-        [&](auto routine, auto* last) {
-          return routine(handle, kAsItIs, &one, rows.get(), x.get(), &zero, y.get(), type,
-                         CUSPARSE_SPMV_CSR_ALG2, last);
-        });
-    return;
-  }
-  const auto b = describe_matrix(product.dense);
-  const auto c = describe_matrix(out);
-  run("cusparseSpMM", cusparse().cusparseSpMM_bufferSize, cusparse().cusparseSpMM, out.device(),
-      [&](auto routine, auto* last) {
-        return routine(handle, kAsItIs, kAsItIs, &one, rows.get(), b.get(), &zero, c.get(), type,
-                       CUSPARSE_SPMM_CSR_ALG3, last);
-      });
+  const auto x = describe_vector(product.dense);
+  const auto y = describe_vector(out);
+  const auto call = [&](auto routine, auto* last) {
+    check("cusparseSpMV",
+          routine(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, rows.get(), x.get(), &zero,
+                  y.get(), data_type_of(out.dtype()), CUSPARSE_SPMV_CSR_ALG2, last));
+  };
+  std::size_t bytes = 0;
+  call(cusparse().cusparseSpMV_bufferSize, &bytes);
+  const Tensor workspace =
+      allocate_tensor({static_cast<std::int64_t>(bytes) + 1}, kByte, out.device());
+  call(cusparse().cusparseSpMV, workspace.data_ptr());
 }
 
 /// cuSPARSE trusts the indices, and reads them and the numbers in aligned runs.
@@ -120,7 +91,7 @@ bool suits_cusparse(const SparseProduct& product) {
   for (const Tensor* part : {&rows.starts, &rows.indices, &rows.values, &product.dense}) {
     if (reinterpret_cast<std::uintptr_t>(part->data_ptr()) % 16 != 0) return false;
   }
-  return rows.is_canonical && product.out.dtype() != kLong;
+  return rows.is_canonical && product.out.size(1) == 1 && product.out.dtype() != kLong;
 }
 
 }  // namespace

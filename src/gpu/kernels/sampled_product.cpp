@@ -9,7 +9,7 @@ namespace rushlight::gpu {
 namespace {
 
 /// The runs of each row whose loads a thread has in flight.
-constexpr int kDepth = 2;
+constexpr int kDepth = 4;
 /// Longer rows take further launches, which also keeps the error of a thread's sum small.
 constexpr std::int64_t kRunsPerLaunch = std::int64_t{4096} * kWidestSparseTeam;
 

@@ -25,7 +25,9 @@ struct SparseKernel {
   bool sums_chunks;
   ScalarType dtype;
   ScalarType index;
+  /// A thread takes one run of columns or, where rows are not aligned, single ones a team apart.
   std::uint8_t run;
+  std::uint8_t strips;
 
   struct Arguments {
     Argument<std::byte*> out;
@@ -54,13 +56,14 @@ class SparseThread {
   SparseThread(const SparseKernel& kernel, const SparseKernel::Arguments& arguments)
       : kernel_(kernel),
         arguments_(arguments),
-        column_((group_index(1) << arguments.column_bits()) + low_bits(arguments.column_bits())) {}
+        column_((group_index(1) * kernel.strips << arguments.column_bits()) +
+                low_bits(arguments.column_bits())) {}
 
   void sum_chunk() {
     const U32 begin = group_index() << arguments_.chunk_bits();
     const U32 end = begin + (U32(1) << arguments_.chunk_bits());
     return_if(start_after(begin) < cast<std::uint64_t>(end));
-    RunOfSums sums(kernel_.dtype, kernel_.run);
+    RunOfSums sums(kernel_.dtype, kernel_.run * kernel_.strips);
     add_entries(sums, {begin, end}, kGroupBits);
     finish(sums, kGroupBits, kGroupSize, arguments_.chunk_sums(), group_index(), true);
     arguments_.faults.report_if(is_faulty_);
@@ -77,7 +80,7 @@ class SparseThread {
     const Condition is_left = is_long(entries);
     when(is_left, [&] { long_rows.add_atomically(0, 1); });
 
-    RunOfSums sums(kernel_.dtype, kernel_.run);
+    RunOfSums sums(kernel_.dtype, kernel_.run * kernel_.strips);
     add_entries(sums, {entries.begin, select(is_left, entries.begin, entries.end)}, team_bits);
     finish(sums, team_bits, kWidestSparseTeam, arguments_.out(), row,
            (row < arguments_.rows()) & !is_left);
@@ -99,11 +102,8 @@ class SparseThread {
 
   static U32 low_bits(U32 count) { return thread_index() & ((U32(1) << count) - 1); }
 
-  /// A negative one comes out too large for any use.
-  U64 index_at(const Pointer<const std::byte>& array, U32 position) const {
-    const Words words = load_run(array.address(), cast<std::uint64_t>(position), kernel_.index, 1);
-    return kernel_.index == kLong ? from_words<U64>(words)
-                                  : U64::from_bits(cast<std::int64_t>(from_words<I32>(words)));
+  U64 start_of(U32 row) const {
+    return load_index(arguments_.starts().address(), row, kernel_.index);
   }
 
   /// The first start that lies beyond the entry.
@@ -113,20 +113,19 @@ class SparseThread {
     loop_while([&] { return low.get() < high.get(); },
                [&] {
                  const U32 middle = (low.get() + high.get()) / 2;
-                 const Condition is_beyond =
-                     index_at(arguments_.starts(), middle) > cast<std::uint64_t>(entry);
+                 const Condition is_beyond = start_of(middle) > cast<std::uint64_t>(entry);
                  low = select(is_beyond, low.get(), middle + 1);
                  high = select(is_beyond, middle, high.get());
                });
-    return index_at(arguments_.starts(), low);
+    return start_of(low);
   }
 
   /// None for a row that does not exist, or whose starts are out of range.
   Entries entries_of(U32 row) {
     const U32 last = arguments_.rows() - 1;
     const U64 total = cast<std::uint64_t>(arguments_.entries());
-    const U64 begin = index_at(arguments_.starts(), smaller(row, last));
-    const U64 end = index_at(arguments_.starts(), smaller(row, last) + 1);
+    const U64 begin = start_of(smaller(row, last));
+    const U64 end = start_of(smaller(row, last) + 1);
     const Condition is_bad = (begin > end) | (end > total) | ((row == 0) & (begin != 0)) |
                              ((row == last) & (end != total));
     is_faulty_ = is_faulty_.get() | is_bad;
@@ -139,10 +138,21 @@ class SparseThread {
     return entries.end - entries.begin > (U32(1) << bits);
   }
 
-  /// The number of this thread's run in a row of a dense matrix. Spare threads repeat the last.
-  U64 run_in(U64 row) const {
+  U32 column_of(int strip) const { return column_ + (U32(strip) << arguments_.column_bits()); }
+
+  /// The number of one of this thread's runs in a dense matrix. Spare threads repeat a row's last.
+  U64 run_in(U64 row, int strip) const {
     return row * cast<std::uint64_t>(arguments_.runs()) +
-           cast<std::uint64_t>(smaller(column_, arguments_.runs() - 1));
+           cast<std::uint64_t>(smaller(column_of(strip), arguments_.runs() - 1));
+  }
+
+  Words load_columns(const Pointer<const std::byte>& matrix, U64 row) const {
+    Words words;
+    for (int strip = 0; strip < kernel_.strips; ++strip) {
+      const Words run = load_run(matrix.address(), run_in(row, strip), kernel_.dtype, kernel_.run);
+      words.insert(words.end(), run.begin(), run.end());
+    }
+    return words;
   }
 
   /// This thread's share of the terms, in a team of that many bits.
@@ -155,13 +165,11 @@ class SparseThread {
       Condition is_bad = false;
       for (int i = 0; i < kDepth; ++i) {
         const U32 entry = smaller(first + step * i, entries.end - 1);
-        const U64 row = index_at(arguments_.indices(), entry);
+        const U64 row = load_index(arguments_.indices().address(), entry, kernel_.index);
         is_bad = is_bad | (row >= arguments_.inner());
         factors.push_back(
             load_run(arguments_.values().address(), cast<std::uint64_t>(entry), kernel_.dtype, 1));
-        terms.push_back(load_run(arguments_.dense().address(),
-                                 run_in(smaller(row, arguments_.inner() - 1)), kernel_.dtype,
-                                 kernel_.run));
+        terms.push_back(load_columns(arguments_.dense(), smaller(row, arguments_.inner() - 1)));
       }
       for (int i = 0; i < kDepth; ++i) {
         sums.add_products(first + step * i < entries.end, factors[i], terms[i]);
@@ -177,13 +185,12 @@ class SparseThread {
     const Condition has_chunks = first_chunk < end_chunk;
     const Entries chunked = {select(has_chunks, first_chunk << bits, entries.end),
                              select(has_chunks, end_chunk << bits, entries.end)};
-    RunOfSums sums(kernel_.dtype, kernel_.run);
+    RunOfSums sums(kernel_.dtype, kernel_.run * kernel_.strips);
     add_entries(sums, {entries.begin, chunked.begin}, kGroupBits);
     add_entries(sums, {chunked.end, entries.end}, kGroupBits);
     loop(first_chunk + (thread_index() >> arguments_.column_bits()), end_chunk,
          U32(kGroupSize) >> arguments_.column_bits(), [&](U32 chunk) {
-           sums.add(load_run(arguments_.chunk_sums().address(), run_in(cast<std::uint64_t>(chunk)),
-                             kernel_.dtype, kernel_.run));
+           sums.add(load_columns(arguments_.chunk_sums(), cast<std::uint64_t>(chunk)));
          });
     finish(sums, kGroupBits, kGroupSize, arguments_.out(), row, true);
   }
@@ -193,9 +200,14 @@ class SparseThread {
               Condition is_wanted) const {
     sums.join(arguments_.column_bits(), team_bits, width);
     const Condition is_first = (low_bits(team_bits) >> arguments_.column_bits()) == 0;
-    when(is_wanted & is_first & (column_ < arguments_.runs()), [&] {
-      store_run(matrix.address(), run_in(cast<std::uint64_t>(row)), kernel_.dtype, sums.get());
-    });
+    const Words words = sums.get();
+    const auto size = std::ssize(words) / kernel_.strips;
+    for (int strip = 0; strip < kernel_.strips; ++strip) {
+      when(is_wanted & is_first & (column_of(strip) < arguments_.runs()), [&] {
+        store_run(matrix.address(), run_in(cast<std::uint64_t>(row), strip), kernel_.dtype,
+                  {words.begin() + strip * size, words.begin() + (strip + 1) * size});
+      });
+    }
   }
 
   const SparseKernel& kernel_;
@@ -220,9 +232,12 @@ void sparse_product(GpuBackend& backend, const SparseProduct& product) {
         "the product has {} entries and shape {}; expected each count to be below 2^31 on {}",
         entries, out.sizes(), out.device());
   }
-  SparseKernel kernel = {true, out.dtype(), matrix.starts.dtype(), run_for(dense, out)};
-  const std::int64_t runs = out.size(1) / kernel.run;
-  const std::uint32_t column_bits = team_bits_for(runs);
+  if (out.size(1) == 1) return sparse_times_vector(backend, product);
+  const std::uint8_t run = run_for(dense, out);
+  SparseKernel kernel = {true, out.dtype(), matrix.starts.dtype(), run,
+                         static_cast<std::uint8_t>(kVectorBytes / out.element_size() / run)};
+  const std::int64_t runs = out.size(1) / run;
+  const std::uint32_t column_bits = team_bits_for(ceil_div(runs, kernel.strips));
   const std::uint32_t team_bits = team_bits_for(ceil_div(entries, rows * kDepth) << column_bits);
   const std::uint32_t chunk_bits = std::max(kGroupBits - column_bits + kShareBits, kLeastChunkBits);
   const bool may_hold_chunk = !matrix.is_canonical || dense.size(0) >> chunk_bits > 0;
@@ -244,7 +259,7 @@ void sparse_product(GpuBackend& backend, const SparseProduct& product) {
                                              .column_bits = column_bits,
                                              .team_bits = team_bits,
                                              .faults = {backend, complain_of_sparse_index}};
-  const std::int64_t tiles = ceil_div(runs, std::int64_t{1} << column_bits);
+  const std::int64_t tiles = ceil_div(runs, std::int64_t{kernel.strips} << column_bits);
   if (chunks > 0) backend.launch(kernel, {chunks, tiles}, arguments);
   kernel.sums_chunks = false;
   backend.launch(kernel, {ceil_div(rows, kGroupSize >> team_bits), tiles}, arguments);

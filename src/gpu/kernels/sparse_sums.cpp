@@ -40,6 +40,12 @@ std::uint8_t run_for(const Tensor& first, const Tensor& second) {
   return fits ? run : 1;
 }
 
+Words sum_of(ScalarType dtype, const Words& x, const Words& y) { return step_each(dtype, x, y); }
+
+Words product_of(ScalarType dtype, const Words& x, const Words& y) {
+  return step_each(dtype, Words(x.size()), x, y);
+}
+
 RunOfSums::RunOfSums(ScalarType dtype, int run)
     : dtype_(dtype), sums_(Words(static_cast<std::size_t>(run) * words_in(dtype))) {}
 
@@ -67,6 +73,11 @@ void RunOfSums::join(U32 low, U32 high, int width) {
     for (U32& word : others) word = shuffle_word(word, partner, width);
     add(others);
   });
+}
+
+U64 load_index(U64 address, U32 position, ScalarType dtype) {
+  if (dtype == kLong) return Pointer<const std::uint64_t>(address).load(position);
+  return U64::from_bits(cast<std::int64_t>(Pointer<const std::int32_t>(address).load(position)));
 }
 
 Words load_run(U64 address, U64 number, ScalarType dtype, int run) {

@@ -24,7 +24,11 @@ inline std::uint32_t team_bits_for(std::int64_t threads) {
 /// The most elements that one access can move in all rows of the matrices.
 std::uint8_t run_for(const Tensor& first, const Tensor& second);
 
-/// Sums of float32, float64, complex or int64 numbers, side by side.
+/// Arithmetic on float32, float64, complex or int64 numbers.
+Words sum_of(ScalarType dtype, const Words& x, const Words& y);
+Words product_of(ScalarType dtype, const Words& x, const Words& y);
+
+/// Sums of such numbers, side by side.
 class RunOfSums {
  public:
   RunOfSums(ScalarType dtype, int run);
@@ -44,6 +48,8 @@ class RunOfSums {
   WordVariables sums_;
 };
 
+/// An int32 or int64 of an array. A negative one comes out too large for any use.
+U64 load_index(U64 address, U32 position, ScalarType dtype);
 /// The run of that number in an array of them.
 Words load_run(U64 address, U64 number, ScalarType dtype, int run);
 void store_run(U64 address, U64 number, ScalarType dtype, const Words& words);

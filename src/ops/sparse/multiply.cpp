@@ -11,7 +11,14 @@ namespace rushlight::ops {
 namespace {
 
 /// The rows and columns of a batch's entries in one matrix that has the members along its diagonal.
-std::pair<Tensor, Tensor> diagonal_places(const Tensor& coo) {
+std::pair<Tensor, Tensor> diagonal_places(const Tensor& matrices) {
+  if (matrices.dim() == 2 && !matrices.is_sparse()) {
+    ensure_in_range(matrices);
+    const Tensor lines = lines_of(matrices);
+    const Tensor indices = parts_of(matrices).indices.to(kLong);
+    return matrices.is_sparse_csr() ? std::pair(lines, indices) : std::pair(indices, lines);
+  }
+  const Tensor coo = as_coo(matrices);
   const Tensor& coordinates = parts_of(coo).indices;
   if (coo.dim() == 2) return {coordinates[0], coordinates[1]};
   const Tensor members = keys_of(coordinates, leading_sizes(coo, 2));
@@ -20,18 +27,19 @@ std::pair<Tensor, Tensor> diagonal_places(const Tensor& coo) {
 
 /// Repeated entries stay apart, which saves a wait for their count.
 CompressedMatrix rows_of(const Tensor& matrix) {
+  const SparseParts& parts = parts_of(matrix);
   if (matrix.is_sparse_csr() && matrix.dim() == 2) {
-    const SparseParts& parts = parts_of(matrix);
     return {parts.starts, parts.indices, parts.values, parts.is_coalesced && is_checked(parts)};
   }
-  const Tensor coo = as_coo(matrix);
   const std::int64_t count = checked_numel(leading_sizes(matrix, 1));
-  const auto [rows, columns] = diagonal_places(coo);
-  const Tensor& values = parts_of(coo).values;
-  if (coo.is_coalesced()) return {starts_of(rows, count), columns, values, true};
+  const auto [rows, columns] = diagonal_places(matrix);
+  const Tensor values = parts.values.flatten();
+  if (is_in_order(parts) && matrix.layout() != kSparseCsc) {
+    return {starts_of(rows, count), columns, values, true};
+  }
   const auto [sorted, order] = rows.sort(/*stable=*/true, 0, false);
   return {starts_of(sorted, count), columns.index_select(0, order), values.index_select(0, order),
-          is_in_order(parts_of(matrix))};
+          is_in_order(parts)};
 }
 
 Tensor stacked_rows(const Tensor& matrices) { return plain_contiguous(matrices.flatten(0, -2)); }
@@ -63,7 +71,7 @@ Tensor sparse_product_primitive(const Tensor& matrix, const Tensor& dense, bool 
 Tensor sampled_product_primitive(const Tensor& pattern, const Tensor& a, const Tensor& b) {
   Tensor out = allocate_tensor(parts_of(pattern).values.sizes(), a.dtype(), a.device());
   if (!needs_kernel(out)) return out;
-  const auto [rows, columns] = diagonal_places(as_coo(pattern));
+  const auto [rows, columns] = diagonal_places(pattern);
   if (a.size(-1) == 0) {
     fill_elements(out, 0);
   } else {

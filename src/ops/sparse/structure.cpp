@@ -35,10 +35,11 @@ Tensor expand_lines(const Tensor& self) {
   Tensor coordinates = empty({batch_rank + 2, total}, parts.indices.options().dtype(kLong));
   if (total == 0) return coordinates;
 
-  const Tensor lengths = (parts.starts.slice(-1, 1) - parts.starts.slice(-1, 0, -1)).to(kLong);
-  const Tensor lines = repeat_interleave(lengths.flatten(), std::optional(total));
+  const Tensor lines = lines_of(self);
+  DimVector counts = parts.starts.sizes();
+  --counts.back();
   const std::vector<Tensor> places =
-      batch_rank == 0 ? std::vector{lines} : unravel_index(lines, lengths.sizes());
+      batch_rank == 0 ? std::vector{lines} : unravel_index(lines, counts);
   for (std::int64_t dim = 0; dim < batch_rank; ++dim) coordinates[dim].copy_(places[dim]);
   const bool by_rows = self.is_sparse_csr();
   coordinates[by_rows ? -2 : -1].copy_(places.back());
@@ -215,9 +216,19 @@ Tensor starts_of(const Tensor& rows, std::int64_t count) {
   return searchsorted(rows, arange(count + 1, rows.options()));
 }
 
+Tensor lines_of(const Tensor& self) {
+  const SparseParts& parts = parts_of(self);
+  const Tensor lengths = (parts.starts.slice(-1, 1) - parts.starts.slice(-1, 0, -1)).to(kLong);
+  return repeat_interleave(lengths.flatten(), std::optional(parts.indices.numel()));
+}
+
+void ensure_in_range(const Tensor& self) {
+  if (!is_checked(parts_of(self))) check_indices_in_range(self);
+}
+
 Tensor as_coo(const Tensor& self) {
   const SparseParts& parts = parts_of(self);
-  if (!is_checked(parts)) check_indices_in_range(self);
+  ensure_in_range(self);
   if (self.is_sparse()) {
     return assemble_coo(self.sizes(), parts.indices, parts.values, is_in_order(parts));
   }

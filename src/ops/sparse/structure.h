@@ -40,6 +40,11 @@ Tensor keys_of(const Tensor& coordinates, IntArrayRef sizes);
 /// Where each of `count` rows begins among entries whose rows are sorted, and where the last ends.
 Tensor starts_of(const Tensor& rows, std::int64_t count);
 
+/// The row or column of each entry of a compressed tensor, counted through the whole batch.
+Tensor lines_of(const Tensor& self);
+
+/// Throws unless the indices are in range. It waits for the device unless they are checked.
+void ensure_in_range(const Tensor& self);
 /// The same entries in the same order, as a COO tensor whose indices are checked.
 Tensor as_coo(const Tensor& self);
 /// A COO tensor whose entries are sorted and distinct.
