@@ -164,19 +164,19 @@ struct Transform {
     return (group_index() << arguments.line_bits()) + share.line;
   }
 
-  /// Gets `batch` numbers before it puts any, so that their loads are under way together.
+  /// Gets `batch` numbers before it puts any, so that their loads are under way together. Beyond
+  /// the end it repeats one: a compiler would move a load into a branch that guarded its use.
   static void move(const Share& share, U32 count, int batch, FunctionRef<Number(U32)> get,
                    FunctionRef<void(U32, const Number&)> put) {
     loop(share.member, count, share.team * batch, [&](U32 first) {
+      std::vector<U32> places;
       std::vector<Number> numbers;
       for (int i = 0; i < batch; ++i) {
         const U32 k = first + share.team * i;
-        numbers.push_back(get(select(k < count, k, first)));
+        places.push_back(select(k < count, k, first));
+        numbers.push_back(get(places[i]));
       }
-      for (int i = 0; i < batch; ++i) {
-        const U32 k = first + share.team * i;
-        when(k < count, [&] { put(k, numbers[i]); });
-      }
+      for (int i = 0; i < batch; ++i) put(places[i], numbers[i]);
     });
   }
 
@@ -207,7 +207,7 @@ struct Transform {
       return tile.load(tile.place(share.line, arguments.places().load(k)));
     };
     move(
-        share, side.entries(), 2, [&](U32 k) { return side.entry(destination, k, result); },
+        share, side.entries(), 4, [&](U32 k) { return side.entry(destination, k, result); },
         [&](U32 k, const Number& z) { side.write(destination, line, k, z); });
   }
 
