@@ -186,7 +186,8 @@ bool suits_cufft(const FftPlan& plan) {
 }  // namespace
 
 void CudaBackend::fft(const FftPlan& plan) {
-  if (!suits_cufft(plan)) return gpu::fft(*this, plan);
+  if (!suits_cufft(plan) || !environment("RUSHLIGHT_FFT_TRIAL").empty())
+    return gpu::fft(*this, plan);
   const Tensor& output = plan.output;
   const Tensor input = staged_input(*this, plan);
   const Shape shape{.lengths = plan.lengths(),

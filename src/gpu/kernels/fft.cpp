@@ -12,6 +12,7 @@
 #include "gpu/kernels/hermitian.h"
 #include "gpu/kernels/indexing.h"
 #include "gpu/kernels/powers_of_two.h"
+#include "gpu/process.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -26,6 +27,12 @@ constexpr int kMostTileBytes = 32768;
 constexpr std::int64_t kMuchWork = 1 << 18;
 /// The least that memory moves.
 constexpr int kSectorBytes = 32;
+
+/// A digit of RUSHLIGHT_FFT_TRIAL, which picks among forms of the kernel that are being measured.
+int trial(std::size_t digit) {
+  const std::string_view digits = environment("RUSHLIGHT_FFT_TRIAL");
+  return digit < digits.size() ? digits[digit] - '0' : 0;
+}
 
 /// A bit for each radix that a kernel can do.
 using RadixSet = std::uint32_t;
@@ -96,6 +103,12 @@ struct Transform {
   RadixSet radices;
   std::uint16_t threads;
   std::uint16_t twiddled;
+  std::uint16_t tile_entries;
+  std::uint16_t early;
+  std::uint32_t fixed_length = 0;
+  std::uint32_t fixed_stages = 0;
+  std::uint16_t fixed_bits = 0;
+  std::uint16_t fixed_columns = 0;
 
   struct Arguments {
     PassArguments<T> pass;
@@ -115,9 +128,7 @@ struct Transform {
   /// The lines in shared memory. Entries with one number lie together.
   class Tile {
    public:
-    explicit Tile(U32 line_bits)
-        : memory_(tile_bytes(device_limits()) / static_cast<int>(2 * sizeof(T))),
-          line_bits_(line_bits) {}
+    Tile(int entries, U32 line_bits) : memory_(entries), line_bits_(line_bits) {}
 
     /// Folding the higher bits in spreads any stride that is a power of two over the banks.
     U32 place(U32 line, U32 entry) const {
@@ -142,7 +153,7 @@ struct Transform {
   int group_size() const { return threads; }
 
   void trace(const Arguments& arguments) const {
-    const Tile tile(arguments.line_bits());
+    const Tile tile(tile_entries, bits_of(arguments));
     read(arguments, tile);
     barrier();
     run_stages(arguments, tile);
@@ -150,9 +161,16 @@ struct Transform {
   }
 
  private:
+  U32 length_of(const Arguments& arguments) const {
+    return fixed_length != 0 ? U32(fixed_length) : arguments.length();
+  }
+  U32 bits_of(const Arguments& arguments) const {
+    return fixed_length != 0 ? U32(fixed_bits) : arguments.line_bits();
+  }
+
   /// Neighbouring threads get neighbouring lines, or else neighbouring entries.
   Share share_of(const Arguments& arguments, Condition by_lines) const {
-    const U32 line_bits = arguments.line_bits();
+    const U32 line_bits = bits_of(arguments);
     const U32 team_bits = exponent_of(threads) - line_bits;
     const U32 low_bits = select(by_lines, line_bits, team_bits);
     const U32 low = thread_index() & ((U32(1) << low_bits) - 1);
@@ -160,8 +178,8 @@ struct Transform {
     return {select(by_lines, low, high), select(by_lines, high, low), U32(1) << team_bits};
   }
 
-  static U32 line_number(const Arguments& arguments, const Share& share) {
-    return (group_index() << arguments.line_bits()) + share.line;
+  U32 line_number(const Arguments& arguments, const Share& share) const {
+    return (group_index() << bits_of(arguments)) + share.line;
   }
 
   /// Gets `batch` numbers before it puts any, so that their loads are under way together. Beyond
@@ -181,24 +199,27 @@ struct Transform {
   }
 
   void read(const Arguments& arguments, const Tile& tile) const {
-    const Share share = share_of(arguments, arguments.source_in_columns() != 0);
+    const Share share = share_of(arguments, fixed_length != 0 ? Condition((fixed_columns & 1) != 0)
+                                                              : arguments.source_in_columns() != 0);
     const auto line =
         arguments.pass.axes.line(smaller(line_number(arguments, share), arguments.lines() - 1));
     // The threads of a line then differ only in this factor, so they look up few others.
     const Number own_twiddle =
-        arguments.twiddles(smaller(share.member, arguments.length() - 1) * line.turn);
+        arguments.twiddles(smaller(share.member, length_of(arguments) - 1) * line.turn);
     const auto get = [&](U32 k) {
       const Number z = arguments.pass.source.read(source, line.source, k);
       if (twiddled == 0) return z;
       return turned(z, turned(own_twiddle, arguments.twiddles((k - share.member) * line.turn)));
     };
     const bool is_light = source.format != FftFormat::Tangled && !source.factored;
-    move(share, arguments.length(), is_light ? 8 : 4, get,
+    move(share, length_of(arguments), is_light ? 8 : 4, get,
          [&](U32 k, const Number& z) { tile.store(tile.place(share.line, k), z); });
   }
 
   void write(const Arguments& arguments, const Tile& tile) const {
-    const Share share = share_of(arguments, arguments.destination_in_columns() != 0);
+    const Share share =
+        share_of(arguments, fixed_length != 0 ? Condition((fixed_columns & 2) != 0)
+                                              : arguments.destination_in_columns() != 0);
     const U32 number = line_number(arguments, share);
     return_if(number >= arguments.lines());
     const U64 line = arguments.pass.axes.line(number).destination;
@@ -213,8 +234,17 @@ struct Transform {
 
   void run_stages(const Arguments& arguments, const Tile& tile) const {
     const Share share = share_of(arguments, true);
+    if (fixed_length != 0) {
+      for (std::uint32_t rest = fixed_stages, size = fixed_length; rest != 0; rest >>= kRadixBits) {
+        const int radix = static_cast<int>(rest % 16 + 1);
+        run_stage(arguments, tile, share, radix, size);
+        size /= radix;
+        barrier();
+      }
+      return;
+    }
     Variable<U32> stages(arguments.stages());
-    Variable<U32> block(arguments.length());
+    Variable<U32> block(length_of(arguments));
     const auto run_next = [&] {
       const U32 size = block;
       const U32 code = stages.get() % (1 << kRadixBits);
@@ -231,13 +261,13 @@ struct Transform {
     loop_while([&] { return stages.get() != 0; }, run_next);
   }
 
-  static void run_stage(const Arguments& arguments, const Tile& tile, const Share& share, int radix,
-                        U32 block) {
+  void run_stage(const Arguments& arguments, const Tile& tile, const Share& share, int radix,
+                 U32 block) const {
     const U32 span = block / radix;
     const U32 reciprocal = 0x80000000U / span + 1;
     // The stages before have block * (1 - 1 / radix) twiddles each, which adds up to this.
-    const auto twiddles = arguments.stage_twiddles() + (arguments.length() - block);
-    loop(share.member, arguments.length() / radix, share.team, [&](U32 number) {
+    const auto twiddles = arguments.stage_twiddles() + (length_of(arguments) - block);
+    loop(share.member, length_of(arguments) / radix, share.team, [&](U32 number) {
       const U32 blocks_before = multiply_high(number * 2, reciprocal);
       const U32 j = number - blocks_before * span;
       std::vector<U32> places;
@@ -247,6 +277,12 @@ struct Transform {
         x.push_back(tile.load(places.back()));
       }
       const std::vector<Number> y = butterfly(x);
+      if (early != 0) {
+        std::vector<Number> w(radix);
+        for (int k = 1; k < radix; ++k) w[k] = twiddles.load(span * (k - 1) + j);
+        for (int k = 0; k < radix; ++k) tile.store(places[k], k == 0 ? y[0] : turned(y[k], w[k]));
+        return;
+      }
       std::vector<Variable<Number>> results(y.begin(), y.end());
       when(span > 1, [&] {
         for (int k = 1; k < radix; ++k)
@@ -325,7 +361,7 @@ class GpuPlanner final : public FftPlanner {
     const int bits = std::countr_zero(static_cast<std::uint64_t>(length));
     const bool saves_a_stage = ceil_div(bits, 4) < ceil_div(bits, 3);
     const bool pays = sizeof(T) == sizeof(float) && saves_a_stage && length * lines >= kMuchWork;
-    return pays ? kWidestRadix : kWidestRadix / 2;
+    return pays && trial(0) == 0 ? kWidestRadix : kWidestRadix / 2;
   }
 
   /// As many lines as fit, but each keeps threads for a whole sector, and no unit is left idle.
@@ -334,8 +370,9 @@ class GpuPlanner final : public FftPlanner {
     const std::int64_t least_team = std::clamp<std::int64_t>(length / 4, 1, kSectorEntries);
     const std::int64_t wanted =
         std::max(lines / limits.compute_units, std::min(lines, kSectorEntries));
-    return floor_log2(
-        std::min({tile_bytes(limits) / kEntryBytes / length, threads / least_team, wanted}));
+    return floor_log2(std::min(
+        {std::max<std::int64_t>((tile_bytes(limits) >> trial(2)) / kEntryBytes / length, 1),
+         threads / least_team, wanted}));
   }
 
   void transform(const FftPass& whole, const FftAxes& all) const override {
@@ -347,17 +384,28 @@ class GpuPlanner final : public FftPlanner {
     const Radices radices = radices_of(length, widest);
     std::uint32_t stages = 0;
     for (std::size_t i = radices.size(); i-- > 0;) stages = stages << kRadixBits | (radices[i] - 1);
-    const Transform<T> kernel{
+    Transform<T> kernel{
         .source = SideKey(whole.source),
         .destination = SideKey(whole.destination),
         .radices = radix_set_for(radices, widest),
-        .threads = static_cast<std::uint16_t>(wide_group_size(backend_.limits())),
-        .twiddled = whole.twiddles.data != nullptr};
+        .threads = static_cast<std::uint16_t>(
+            (wide_group_size(backend_.limits()) << (trial(1) == 9 ? 1 : 0)) >> (trial(1) % 9)),
+        .twiddled = whole.twiddles.data != nullptr,
+        .tile_entries = static_cast<std::uint16_t>(std::max(
+            (tile_bytes(backend_.limits()) >> trial(2)) / kEntryBytes, power_of_two_above(length))),
+        .early = static_cast<std::uint16_t>(trial(3))};
 
     for_each_launch(whole, all, [&](const FftPass& pass, const FftAxes& axes) {
       const std::int64_t lines = count_lines(axes);
       const int line_bits = line_bits_for(length, lines, kernel.threads);
       const FftAxis first = axes.empty() ? FftAxis() : axes[0];
+      if (trial(4) != 0) {
+        kernel.fixed_length = static_cast<std::uint32_t>(length);
+        kernel.fixed_stages = stages;
+        kernel.fixed_bits = static_cast<std::uint16_t>(line_bits);
+        kernel.fixed_columns = (first.source_stride < pass.source.step ? 1 : 0) +
+                               (first.destination_stride < pass.destination.step ? 2 : 0);
+      }
       backend_.launch(kernel, {ceil_div(lines, std::int64_t{1} << line_bits)},
                       {.pass = {pass, axes},
                        .lines = static_cast<std::uint32_t>(lines),
