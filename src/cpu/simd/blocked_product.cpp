@@ -14,13 +14,15 @@ namespace {
 constexpr int kSumRows = 6;
 constexpr int kMostVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4 : 2;
 constexpr int kLineBytes = 64;
+constexpr int kPanelLeadBytes = 1024;
+constexpr int kRowsCopiedTogether = 8;
 /// An operand that spans more is copied, so that its lines do not fight for cache sets and pages.
 constexpr std::int64_t kFirstLevelSpan = 32 << 10;
 constexpr std::int64_t kSecondLevelSpan = 128 << 10;
 
 RUSHLIGHT_INLINE std::int64_t least(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
 
-/// Memory that is prefetched while a tile is summed, a step for each term.
+/// Memory that is prefetched while a tile is summed, a step for each two terms.
 struct Upcoming {
   const std::byte* start;
   std::int64_t step;
@@ -58,9 +60,9 @@ class Lookahead {
 
 // From here on, widths and strides count real numbers.
 
-template <class Real>
+template <class Real, int kParts>
 struct Lines {
-  const Real* starts[kSumRows];
+  const Real* starts[kSumRows / kParts];
   std::int64_t step;
 };
 
@@ -78,29 +80,37 @@ struct Panel {
 };
 
 /// It is a function of its own so that nothing else competes for the registers.
-template <class Real, int kVectors>
-[[gnu::noinline]] void sum_tile(Vector<Real> (&out)[kSumRows][kVectors], const Lines<Real>& a,
-                                const Panel<Real>& b, Upcoming upcoming) {
+template <class Real, int kParts, int kVectors>
+[[gnu::noinline]] void sum_tile(Vector<Real> (&out)[kSumRows][kVectors],
+                                const Lines<Real, kParts>& a, const Panel<Real>& b,
+                                Upcoming upcoming) {
   Vector<Real> sums[kSumRows * kVectors];
 #pragma GCC unroll 24
   for (int i = 0; i < kSumRows * kVectors; ++i) sums[i] = 0;
   const Real* row = b.data;
   std::int64_t offset = 0;
-  int terms = b.depth;
-  do {
-    __builtin_prefetch(upcoming.start, 0, 2);
+  const auto add_term = [&]() __attribute__((always_inline)) {
+#pragma GCC unroll 4
+    for (int j = 0; j < kVectors * kLanes<Real>; j += kLineBytes / sizeof(Real)) {
+      __builtin_prefetch(row + kPanelLeadBytes / sizeof(Real) + j);
+    }
     Vector<Real> vectors[kVectors];
 #pragma GCC unroll 4
     for (int j = 0; j < kVectors; ++j) vectors[j] = load(row + b.place(j, kVectors));
 #pragma GCC unroll 24
     for (int i = 0; i < kSumRows * kVectors; ++i) {
-      const Vector<Real> x = a.starts[i / kVectors][offset];
+      const Vector<Real> x = a.starts[i / kVectors / kParts][offset + i / kVectors % kParts];
       sums[i] = math::multiply_add(x, vectors[i % kVectors], sums[i]);
     }
-    upcoming.start += upcoming.step;
     row += b.step;
     offset += a.step;
-  } while (--terms > 0);
+  };
+  for (int pairs = b.depth / 2; pairs > 0; --pairs, upcoming.start += upcoming.step) {
+    __builtin_prefetch(upcoming.start, 0, 2);
+    add_term();
+    add_term();
+  }
+  if (b.depth % 2 != 0) add_term();
 #pragma GCC unroll 24
   for (int i = 0; i < kSumRows * kVectors; ++i) out[i / kVectors][i % kVectors] = sums[i];
 }
@@ -148,7 +158,7 @@ class Multiplier {
   /// Up to `kRows` rows of the product.
   struct Strip {
     /// The last row stands in for those beyond it.
-    Lines<Real> lines;
+    Lines<Real, kParts> lines;
     std::int64_t a_pitch;
     Rows out;
     /// The bias, the output itself after the first block, or null.
@@ -210,9 +220,8 @@ class Multiplier {
       const Real* first = at(a, member, row, first_term);
       if (copies_a) first = copied_row(first, row);
 #pragma GCC unroll 6
-      for (int i = 0; i < kSumRows; ++i) {
-        strip.lines.starts[i] =
-            first + least(i / kParts, strip.rows - 1) * strip.a_pitch + i % kParts;
+      for (int i = 0; i < kRows; ++i) {
+        strip.lines.starts[i] = first + least(i, strip.rows - 1) * strip.a_pitch;
       }
       strip.out = {at(out, member, row, 0), out.row_stride * kParts};
       strip.addend = {addend.data != nullptr ? at(addend, member, row, 0) : nullptr,
@@ -233,20 +242,30 @@ class Multiplier {
 
   void copy_panels(const Real* block) const {
     const Matrices& b = products_.b;
-    for (int column = 0, count = 0; column < width(); column += count) {
-      count = panel_width(width() - column);
-      Real* to = panels_ + std::int64_t{column} * depth_;
-      const Real* from = block + column * b.column_stride;
-      if (b.column_stride != 1) {
-        copy_(reinterpret_cast<std::byte*>(to), reinterpret_cast<const std::byte*>(from),
-              {count / kParts, 1, b.column_stride}, {depth_, padded(count) / kParts, b.row_stride});
-        continue;
+    // Contiguous rows are taken a few at a time, so that the processor can foresee each.
+    const int together = b.column_stride == 1 ? kRowsCopiedTogether : depth_;
+    for (int term = 0; term < depth_; term += together) {
+      for (int column = 0, count = 0; column < width(); column += count) {
+        count = panel_width(width() - column);
+        copy_rows(panels_ + std::int64_t{column} * depth_ + term * padded(count),
+                  block + term * b.row_stride * kParts + column * b.column_stride,
+                  least(together, depth_ - term), count);
       }
-      for (int term = 0; term < depth_; ++term, to += padded(count)) {
-        const Real* line = from + term * b.row_stride * kParts;
-        for (int i = 0; i + kWidth < count; i += kWidth) store(to + i, load(line + i));
-        store(to + count - kWidth, load(line + count - kWidth));
-      }
+    }
+  }
+
+  RUSHLIGHT_INLINE void copy_rows(Real* to, const Real* from, std::int64_t rows, int count) const {
+    const Matrices& b = products_.b;
+    const std::int64_t pitch = b.row_stride * kParts;
+    if (b.column_stride != 1) {
+      return copy_(reinterpret_cast<std::byte*>(to), reinterpret_cast<const std::byte*>(from),
+                   {count / kParts, 1, b.column_stride},
+                   {rows, padded(count) / kParts, b.row_stride});
+    }
+    for (; rows > 0; --rows, to += padded(count), from += pitch) {
+      __builtin_prefetch(from + kRowsCopiedTogether * pitch, 0, 2);
+      for (int i = 0; i + kWidth < count; i += kWidth) store(to + i, load(from + i));
+      store(to + count - kWidth, load(from + count - kWidth));
     }
   }
 
@@ -261,8 +280,8 @@ class Multiplier {
       const Real* below =
           strip.lines.starts[0] + (kRows + least(number, kRows - 1)) * strip.a_pitch;
       const Upcoming row_below{reinterpret_cast<const std::byte*>(below),
-                               strip.lines.step * std::int64_t{sizeof(Real)}};
-      multiply_tile<kMostVectors>(strip, panel, column, lookahead_.take(depth_, row_below));
+                               2 * strip.lines.step * std::int64_t{sizeof(Real)}};
+      multiply_tile<kMostVectors>(strip, panel, column, lookahead_.take(depth_ / 2, row_below));
       column += count;
     }
   }
@@ -276,10 +295,9 @@ class Multiplier {
       }
     }
     Real* out = strip.out.data + column;
-    for (int i = 0; i < strip.rows; ++i) {
-      for (int j = 0; j < panel.width; j += kLineBytes / sizeof(Real)) {
-        __builtin_prefetch(out + i * strip.out.pitch + j);
-      }
+    prefetch<kVectors>(strip.out, strip.rows, column);
+    if (strip.adds_bias && strip.addend.data != nullptr) {
+      prefetch<kVectors>(strip.addend, strip.rows, column);
     }
     V sums[kSumRows][kVectors];
     sum_tile(sums, strip.lines, panel, upcoming);
@@ -294,6 +312,16 @@ class Multiplier {
       }
 #pragma GCC unroll 4
       for (int j = 0; j < kVectors; ++j) store(out + panel.place(j, kVectors), results[j]);
+    }
+  }
+
+  template <int kVectors>
+  RUSHLIGHT_INLINE static void prefetch(Rows rows, int count, int column) {
+    for (int i = 0; i < count; ++i) {
+#pragma GCC unroll 5
+      for (int j = 0; j <= kVectors * kWidth; j += kLineBytes / sizeof(Real)) {
+        __builtin_prefetch(rows.data + i * rows.pitch + column + j);
+      }
     }
   }
 
