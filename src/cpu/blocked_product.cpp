@@ -26,6 +26,17 @@ std::int64_t block_bytes() {
   return bytes;
 }
 
+/// That of the widest instruction set whose vectors the output's rows can fill.
+BlockKernel kernel_for(const Tensor& out) {
+  BlockKernel kernel = RUSHLIGHT_CHOSEN(block_kernel)(out.dtype());
+#ifdef __x86_64__
+  if (instruction_set() == InstructionSet::Avx512 && out.size(kColumnDim) < kernel.vector_columns) {
+    kernel = avx2::block_kernel(out.dtype());
+  }
+#endif
+  return kernel;
+}
+
 /// A length cut into nearly equal parts at multiples of a unit. None is shorter than that, unless
 /// the whole is.
 struct Cut {
@@ -97,13 +108,13 @@ bool fits_blocks(const MatrixProduct& product) {
   const Tensor& out = product.out;
   const std::int64_t longest =
       std::max({out.size(kRowDim), out.size(kColumnDim), product.a.size(kColumnDim)});
-  return out.size(kColumnDim) >= RUSHLIGHT_CHOSEN(block_kernel)(out.dtype()).vector_columns &&
+  return out.size(kColumnDim) >= kernel_for(out).vector_columns &&
          longest <= std::numeric_limits<int>::max() / 2;
 }
 
 void multiply_in_blocks(const MatrixProduct& product) {
   const Tensor& out = product.out;
-  const BlockKernel kernel = RUSHLIGHT_CHOSEN(block_kernel)(out.dtype());
+  const BlockKernel kernel = kernel_for(out);
   const bool copies_bias = product.bias.defined() && product.bias.data_ptr() != out.data_ptr() &&
                            (product.bias.stride(kColumnDim) != 1 || product.bias.is_conj());
   if (copies_bias) copy_elements(out, product.bias);

@@ -82,12 +82,25 @@ void multiply_in_lanes(const MatrixProduct& product, const LaneKernel<SmallProdu
                {.scratch_entries = m * k + k * n + m * n, .multiplications = m * n * k});
 }
 
-/// Lanes win while moving the matrices into them costs less than a call to the BLAS for each.
+/// A BLAS has its own kernels for vectors, and for large matrices on processors that ours are not
+/// tuned for.
+bool suits_blocks(const MatrixProduct& product) {
+  constexpr std::int64_t kSmall = 128;
+  const std::int64_t rows = product.out.size(kRowDim);
+  const std::int64_t columns = product.out.size(kColumnDim);
+  const bool is_small = std::max({rows, columns, product.a.size(kColumnDim)}) <= kSmall;
+  return std::min(rows, columns) > 1 && fits_blocks(product) &&
+         (is_small || instruction_set() != InstructionSet::Baseline);
+}
+
+/// Lanes win while moving the matrices into them costs less than setting up a product for each.
+/// That is little if our own tiles can take it, and much in a BLAS.
 bool suits_lanes(const MatrixProduct& product, int lanes) {
-  const std::int64_t batch = product.out.size(kBatchDim);
-  const std::int64_t largest =
-      std::max({product.out.numel(), product.a.numel(), product.b.numel()});
-  return batch >= lanes && largest / batch <= 20 * lanes;
+  const Tensor& out = product.out;
+  const std::int64_t batch = out.size(kBatchDim);
+  const std::int64_t entries = std::max({out.numel(), product.a.numel(), product.b.numel()}) / batch;
+  if (batch < lanes || entries > 20 * lanes) return false;
+  return entries * out.element_size() < 500 || !suits_blocks(product);
 }
 
 /// A vector times another, or times long and contiguous lines of a matrix.
@@ -98,17 +111,6 @@ bool suits_dots(const MatrixProduct& product) {
   if (one_row == one_column) return one_row;
   const std::int64_t stride = one_row ? product.b.stride(kRowDim) : product.a.stride(kColumnDim);
   return stride == 1 && product.a.size(kColumnDim) >= kLongLine;
-}
-
-/// A BLAS has its own kernels for vectors, and for large matrices on processors that ours are not
-/// tuned for.
-bool suits_blocks(const MatrixProduct& product) {
-  constexpr std::int64_t kSmall = 128;
-  const std::int64_t rows = product.out.size(kRowDim);
-  const std::int64_t columns = product.out.size(kColumnDim);
-  const bool is_small = std::max({rows, columns, product.a.size(kColumnDim)}) <= kSmall;
-  return std::min(rows, columns) > 1 && fits_blocks(product) &&
-         (is_small || instruction_set() != InstructionSet::Baseline);
 }
 
 }  // namespace
