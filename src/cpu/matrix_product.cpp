@@ -98,7 +98,8 @@ bool suits_blocks(const MatrixProduct& product) {
 bool suits_lanes(const MatrixProduct& product, int lanes) {
   const Tensor& out = product.out;
   const std::int64_t batch = out.size(kBatchDim);
-  const std::int64_t entries = std::max({out.numel(), product.a.numel(), product.b.numel()}) / batch;
+  const std::int64_t entries =
+      std::max({out.numel(), product.a.numel(), product.b.numel()}) / batch;
   if (batch < lanes || entries > 20 * lanes) return false;
   return entries * out.element_size() < 500 || !suits_blocks(product);
 }

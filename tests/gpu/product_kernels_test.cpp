@@ -55,6 +55,7 @@ class RecordingRuntime final : public Runtime {
                  .float16_conversion = true,
                  .subgroup_shuffle = true,
                  .float16_fragments = true,
+                 .int8_fragments = true,
                  .subgroup_size = 32,
                  .max_group_size = 1024,
                  .max_shared_bytes = 49152,
@@ -84,13 +85,14 @@ TEST(ProductKernels, CooperativeMatricesGiveValidSpirv) {
   if (std::system("spirv-val --version > /dev/null") != 0) GTEST_SKIP() << "there is no spirv-val";
   GpuBackend backend(kCPU, std::make_unique<RecordingRuntime>(Dialect::Glsl));
   for (const std::int64_t n : {1024, 1001}) backend.matrix_product(square_product(kHalf, n));
+  backend.matrix_product(square_product(kComplexFloat, 1536));
   int with_fragments = 0;
   for (const std::string& source : sources_of(backend)) {
     with_fragments += source.find("coopMatMulAdd") != std::string::npos ? 1 : 0;
     EXPECT_TRUE(
         is_valid(vulkan::compile_glsl(source, {.special_values = {32}, .subnormals = {}}, "none")));
   }
-  EXPECT_EQ(with_fragments, 2);
+  EXPECT_EQ(with_fragments, 3);
 }
 
 TEST(ProductKernels, ResiduesCompileForHopper) {

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from matrix_cases import LAYOUTS, combinations, laid_out, normal, widen
 
 import rushlight as torch
+from matrix_cases import LAYOUTS, combinations, laid_out, normal, widen
 from support import BLAS_DTYPES, INTEGERS, require, to_device, to_numpy
 
 
@@ -67,13 +67,55 @@ QUICK = [
     *(("float32", shape) for shape in SHAPES[:9]),
     ("complex64", (20, 128, 24, 128)),
 ]
-# A shape for the CPU's lanes, for its gemm, and for its gemv either way round.
+# A shape for the CPU's lanes, for its blocks, and for its gemv either way round.
 ROUTINES = [(21, 4, 4, 4), (2, 6, 4, 8), (2, 1, 4, 8), (2, 8, 4, 1)]
 
 
 @pytest.mark.parametrize(("dtype", "shape"), combinations(BLAS_DTYPES, SHAPES, quick=QUICK))
 def test_sizes(rng, device, dtype, shape):
     check_baddbmm(rng, device, dtype, shape)
+
+
+# Batches for which a GPU fits its tiles to the matrices: several to a group, one, and one of several.
+LARGE_BATCHES = [(3300, 9, 9, 9), (5301, 10, 12, 5), (301, 33, 17, 31), (257, 6, 3, 190)]
+LARGE_BATCHES += [(256, 96, 20, 100), (500, 24, 24, 24)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "layout"),
+    combinations(
+        BLAS_DTYPES,
+        LARGE_BATCHES,
+        ["plain", "adjoint"],
+        quick=[
+            ("complex64", LARGE_BATCHES[0], "adjoint"),
+            ("float32", LARGE_BATCHES[2], "plain"),
+            ("float32", LARGE_BATCHES[5], "adjoint"),
+        ],
+    ),
+)
+def test_large_batches(rng, device, dtype, shape, layout):
+    check_baddbmm(rng, device, dtype, shape, ("plain", "plain", layout))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("layout", ["plain", "adjoint", "strided"])
+def test_blocks_of_the_cpu(rng, dtype, layout):
+    """Several blocks each way, ragged, with operands that are too far apart to be read in place."""
+    bias, a, b = (normal(rng, shape, dtype) for shape in [(101, 291), (101, 530), (530, 291)])
+    tensors = [laid_out(x, layout, "cpu") for x in (bias, a, b)]
+    found = to_numpy(torch.addmm(*tensors, **factors(dtype)))
+    expected = factors(dtype)["beta"] * bias + factors(dtype)["alpha"] * (a @ b)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=4000 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
+def test_every_width_in_place_on_the_cpu(rng, dtype):
+    """A row's last vector overlaps the one before it, which must not be added to twice."""
+    for n in range(2, 100):
+        bias, a, b = (normal(rng, shape, dtype) for shape in [(7, n), (7, 3), (3, n)])
+        result = to_device(bias, "cpu").addmm_(to_device(a, "cpu"), to_device(b, "cpu"), beta=3)
+        assert_product(result, a, b, bias, beta=3)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS[1:])

@@ -122,8 +122,10 @@ __device__ __forceinline__ void add_terms(const Arguments& p, Sums& sums, const 
 __device__ void add_scaled(Entry& sum, const double (&factor)[2], Entry x) {
   sum.re = fma(factor[0], x.re, sum.re);
   if (kParts == 1) return;
+  sum.im = fma(factor[0], x.im, sum.im);
+  if (factor[1] == 0) return;  // Or it would turn an infinity into NaN.
   sum.re = fma(-factor[1], x.im, sum.re);
-  sum.im = fma(factor[1], x.re, fma(factor[0], x.im, sum.im));
+  sum.im = fma(factor[1], x.re, sum.im);
 }
 
 __device__ void store(const Arguments& p, int row, int column, double re, double im) {

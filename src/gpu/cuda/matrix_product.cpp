@@ -7,6 +7,7 @@
 #include "gpu/cuda/backend.h"
 #include "gpu/cuda/cublas.h"
 #include "gpu/cuda/data_type.h"
+#include "gpu/kernels/tiling.h"
 
 namespace rushlight::gpu::cuda {
 namespace {
@@ -75,13 +76,30 @@ cublasStatus_t gemm(cublasHandle_t handle, const BlasProduct& product, bool take
   }
 }
 
+/// Whether tiles of the matrices' own size beat cuBLAS's, which come in multiples of 32 but are on
+/// tensor cores in double precision.
+bool suits_fitted_tiles(const MatrixProduct& product) {
+  const Tensor& out = product.out;
+  const std::int64_t rows = out.size(kRowDim);
+  const std::int64_t columns = out.size(kColumnDim);
+  if (!is_large_batch(out) || std::max({rows, columns, product.a.size(kColumnDim)}) > 128)
+    return false;
+  const double waste = 1024.0 * ceil_div(rows, 32) * ceil_div(columns, 32) / (rows * columns);
+  switch (out.dtype()) {
+    case kFloat: return true;
+    case kComplexFloat: return rows * columns <= 112 * 112;
+    case kDouble: return waste >= 1.9;
+    default: return waste >= 1.4;
+  }
+}
+
 /// cuBLAS spends a large tile on each small matrix. It is the faster on short dot products, and
-/// from smaller sizes on in double precision, where it has tensor cores. It has no integers that
-/// wrap, and half types would have to be widened for our tiles.
+/// from smaller sizes on where it has tensor cores. It has no integers that wrap.
 bool suits_shared_kernel(const MatrixProduct& product) {
   if (kind_of(product.out.dtype()) == NumberKind::Integer || suits_row_products(product))
     return true;
   if (product.out.element_size() == 2) return false;
+  if (suits_fitted_tiles(product)) return true;
   const std::int64_t small = to_real(product.out.dtype()) == kDouble ? 16 : 32;
   const std::int64_t rows = product.out.size(kRowDim);
   const std::int64_t columns = product.out.size(kColumnDim);

@@ -1,9 +1,10 @@
 #pragma once
 
-// Products of float16 matrices on cooperative matrices.
+// Products of float16 matrices, and of residues, on cooperative matrices.
 
 #include "core/plans/linear_algebra.h"
 #include "gpu/backend.h"
+#include "gpu/kernels/residue_product.h"
 
 namespace rushlight::gpu {
 
@@ -11,5 +12,9 @@ namespace rushlight::gpu {
 bool suits_fragments(const MatrixProduct& product, const Limits& limits);
 
 void multiply_in_fragments(GpuBackend& backend, const MatrixProduct& product);
+
+/// See `ResidueEngine::multiply_unless`.
+void multiply_planes_in_fragments(GpuBackend& backend, const Tensor& refused,
+                                  const PlaneProducts& planes);
 
 }  // namespace rushlight::gpu

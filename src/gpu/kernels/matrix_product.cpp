@@ -128,7 +128,7 @@ void multiply_rows(GpuBackend& backend, const MatrixProduct& product) {
 }
 
 void launch_tiles(GpuBackend& backend, const MatrixProduct& product, Tiling tiling,
-                  std::int64_t parts) {
+                  std::int64_t parts, const void* gate = nullptr) {
   const ProductSizes sizes(product);
   const ScalarType compute = compute_dtype(tiling.dtype);
   const Tensor out = parts == 1 ? product.out
@@ -141,7 +141,7 @@ void launch_tiles(GpuBackend& backend, const MatrixProduct& product, Tiling tili
   const std::int64_t runs_per_part = ceil_div(sizes.inner / run, parts);
   const std::int64_t tiles = tiling.tiles(out);
   visit_product_dtype(compute, [&]<class T>(std::type_identity<T>) {
-    backend.launch(TiledProduct<T>{tiling, out.dtype(), product.bias.defined()},
+    backend.launch(TiledProduct<T>{tiling, out.dtype(), product.bias.defined(), gate != nullptr},
                    {ceil_div(tiles, tiling.teams)},
                    {.out = out,
                     .a = product.a,
@@ -149,6 +149,8 @@ void launch_tiles(GpuBackend& backend, const MatrixProduct& product, Tiling tili
                     .bias = product.bias,
                     .alpha = factor_as<T>(product.alpha),
                     .beta = factor_as<T>(product.beta),
+                    .scales = product.alpha != 1,
+                    .gate = gate,
                     .rows = sizes.rows,
                     .columns = sizes.columns,
                     .part_length = runs_per_part * run,
@@ -176,6 +178,32 @@ void multiply_in_tiles(GpuBackend& backend, const MatrixProduct& product) {
   }
 }
 
+/// Residues on cooperative matrices, with the tiled kernel for what they refuse.
+class FragmentEngine final : public ResidueEngine {
+ public:
+  explicit FragmentEngine(GpuBackend& backend) : backend_(backend) {}
+
+  /// Real products gain nothing at the rate that cooperative matrices have.
+  bool suits(const MatrixProduct& product) const {
+    const ProductSizes sizes(product);
+    return backend_.limits().int8_fragments && product.out.is_complex() &&
+           std::min({sizes.rows, sizes.columns, sizes.inner}) >= 1536 &&
+           !oversized_dim(product, choose_tiling(product, backend_.limits()), 1);
+  }
+
+  void multiply_unless(const Tensor& refused, const PlaneProducts& planes) override {
+    multiply_planes_in_fragments(backend_, refused, planes);
+  }
+
+  void multiply_if(const Tensor& refused, const MatrixProduct& product) override {
+    launch_tiles(backend_, product, choose_tiling(product, backend_.limits()), 1,
+                 refused.data_ptr());
+  }
+
+ private:
+  GpuBackend& backend_;
+};
+
 }  // namespace
 
 bool suits_row_products(const MatrixProduct& product) {
@@ -195,7 +223,8 @@ void matrix_product(GpuBackend& backend, const MatrixProduct& product) {
     multiply_rows(backend, product);
   } else if (suits_fragments(product, backend.limits())) {
     multiply_in_fragments(backend, product);
-  } else {
+  } else if (FragmentEngine engine(backend);
+             !engine.suits(product) || !multiply_by_residues(backend, engine, product)) {
     multiply_in_tiles(backend, product);
   }
 }

@@ -57,23 +57,14 @@ ProductSide::Run ProductSide::make_run(int i, U32 rank, U32 lines_left) const {
   return {.depth = depth,
           .offset = smaller(line, last_line) * low_word(input_.row_stride()) +
                     depth * low_word(input_.column_stride()),
-          .slot = depth * pitch_ + slot_of(line)};
+          .slot = depth * pitch_ + line};
 }
 
-// Threads take turns at bundles of slots, so that together they read consecutive vectors.
-U32 ProductSide::slot_of(U32 line) const {
-  if (!side_.interleaved) return line;
-  const int bundle = tiling_.bundle(side_);
-  const U32 i = line / side_.threads;
-  return (i / bundle * side_.threads + line % side_.threads) * bundle + i % bundle;
-}
-
-U32 ProductSide::first_line() const {
-  return tile_line_ + position_ * (side_.interleaved ? 1 : tiling_.bundle(side_));
-}
+// Threads take turns at bundles of lines, so that together they read consecutive vectors.
+U32 ProductSide::first_line() const { return tile_line_ + position_ * tiling_.bundle(side_); }
 
 int ProductSide::line_distance(int i) const {
-  const int bundle = side_.interleaved ? 1 : tiling_.bundle(side_);
+  const int bundle = tiling_.bundle(side_);
   return i / bundle * bundle * side_.threads + i % bundle;
 }
 

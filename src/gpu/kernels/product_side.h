@@ -7,7 +7,7 @@
 
 namespace rushlight::gpu {
 
-/// One input's way from global memory, through a team's two slices, to a thread's registers.
+/// One input's way from global memory, through a team's slices, to a thread's registers.
 ///
 /// The first slice is the one that may be short, so the others are read without a test. Offsets
 /// within a slice must fit 32 bits. Lines beyond the input's end repeat its last.
@@ -34,7 +34,7 @@ class ProductSide {
   void take_first(U32 length);
   /// Starts to load this thread's share of the next slice.
   void fetch();
-  /// Puts what was fetched in one of the two buffers.
+  /// Puts what was fetched in one of the buffers.
   void stash(U32 buffer) const;
 
   /// The entries of this thread's lines at one depth of a slice.
@@ -52,7 +52,6 @@ class ProductSide {
   };
 
   Run make_run(int i, U32 rank, U32 lines_left) const;
-  U32 slot_of(U32 line) const;
   Words load(U32 offset) const;
   void advance(U32 terms);
   void store(const Run& run, const Words& packed, U32 buffer) const;

@@ -21,6 +21,7 @@ class ResidueSystem {
   /// float32, complex64 or complex128.
   explicit ResidueSystem(ScalarType dtype);
 
+  ScalarType dtype() const { return dtype_; }
   int parts() const { return is_complex(dtype_) ? 2 : 1; }
   int planes() const { return static_cast<int>(moduli_.size()) * parts(); }
   int modulus_of_plane(int plane) const { return moduli_[plane / parts()]; }

@@ -23,6 +23,7 @@ struct TiledProduct {
   Tiling tiling;
   ScalarType output;
   bool biased;
+  bool gated;
 
   /// The inner dimension is cut into `parts`, each with an output of its own: member i of the
   /// inputs gives the members from i * parts on. Only the first part adds the bias.
@@ -33,6 +34,10 @@ struct TiledProduct {
     EncodedMatrices bias;
     Argument<T> alpha;
     Argument<T> beta;
+    /// Whether `alpha` is other than 1.
+    Argument<std::uint32_t> scales;
+    /// If it is gated, the kernel does nothing unless this word is set.
+    Argument<const std::uint32_t*> gate;
     Argument<std::uint32_t> rows;
     Argument<std::uint32_t> columns;
     /// The first `long_parts` have `part_length` terms, and the others `shortfall` fewer.
@@ -48,6 +53,7 @@ struct TiledProduct {
   int group_size() const { return tiling.group_size(); }
 
   void trace(const Arguments& arguments) const {
+    if (gated) return_if(arguments.gate().load() == 0);
     // Spare threads and teams repeat the work of others, and store nothing.
     const U32 team = thread_index() / tiling.team_size();
     const ProductSide::Place place{tiling.teams == 1 ? 0 : smaller(team, U32(tiling.teams - 1)),
@@ -69,9 +75,13 @@ struct TiledProduct {
     const U32 later_slices = (arguments.part_length() - 1) / tiling.depth;
     const U32 first_length = arguments.part_length() - later_slices * tiling.depth -
                              select(part < arguments.long_parts(), U32(0), arguments.shortfall());
-    std::vector<Entry> block = multiply(a, b, first_length, later_slices);
+    std::vector<Variable<Entry>> sums = multiply(a, b, first_length, later_slices);
     return_if((team >= tiling.teams) | (tile >= arguments.tiles()));
-    for (Entry& entry : block) entry = arguments.alpha() * entry;
+    // Even a complex 1 would turn an infinity into NaN.
+    when(arguments.scales() != 0, [&] {
+      for (Variable<Entry>& sum : sums) sum = arguments.alpha() * sum.get();
+    });
+    std::vector<Entry> block = values_of(sums);
     if (biased) add_bias(block, a, b, arguments, member, part == 0);
     store(block, a, b, arguments, result);
   }
@@ -86,30 +96,30 @@ struct TiledProduct {
     are_teams ? team_barrier(tiling.team_size()) : barrier();
   }
 
-  std::vector<Entry> multiply(ProductSide& a, ProductSide& b, U32 first_length,
-                              U32 later_slices) const {
+  std::vector<Variable<Entry>> multiply(ProductSide& a, ProductSide& b, U32 first_length,
+                                        U32 later_slices) const {
     std::vector<Variable<Entry>> sums(block_rows() * block_columns());
-    const auto stash = [&](U32 slice) {
-      a.stash(slice % 2);
-      b.stash(slice % 2);
-    };
     a.take_first(first_length);
     b.take_first(first_length);
     loop(later_slices + 1, [&](U32 slice) {
-      stash(slice);
+      const U32 buffer = slice % tiling.buffers;
+      if (tiling.buffers == 1) synchronize();
+      a.stash(buffer);
+      b.stash(buffer);
+      synchronize();
+      // The branch also keeps a compiler from putting off the loads until they are needed.
       when(slice < later_slices, [&] {
         a.fetch();
         b.fetch();
       });
-      synchronize();
       std::vector<Entry> block = values_of(sums);
       for (int depth = 0; depth < tiling.depth; ++depth) {
-        add_outer_product(block, all_from_words<Entry>(a.read(slice % 2, depth)),
-                          all_from_words<Entry>(b.read(slice % 2, depth)));
+        add_outer_product(block, all_from_words<Entry>(a.read(buffer, depth)),
+                          all_from_words<Entry>(b.read(buffer, depth)));
       }
       std::ranges::copy(block, sums.begin());
     });
-    return values_of(sums);
+    return sums;
   }
 
   static void add_outer_product(std::vector<Entry>& block, const std::vector<Entry>& column,

@@ -1,8 +1,10 @@
 #include "gpu/kernels/tiling.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <numeric>
+#include <optional>
 
 #include "core/dtypes.h"
 #include "gpu/backend.h"
@@ -14,7 +16,7 @@ namespace {
 constexpr std::uint8_t narrow(std::int64_t count) { return static_cast<std::uint8_t>(count); }
 
 bool fits(const Tiling& tiling, const Limits& limits) {
-  constexpr int kBlockBytes = 256;
+  constexpr int kBlockBytes = 288;
   const int block = tiling.rows.lines_per_thread * tiling.columns.lines_per_thread;
   return block * tiling.entry_bytes() <= kBlockBytes &&
          tiling.group_size() <= limits.max_group_size &&
@@ -75,6 +77,53 @@ void choose_depth(Tiling& tiling, std::int64_t inner, const Limits& limits) {
   }
 }
 
+/// Equal tiles of at most 16 threads that cover `count` lines.
+SideTiling fitted_side(std::int64_t count, int per_thread) {
+  const std::int64_t threads = ceil_div(count, per_thread);
+  return {.threads = narrow(ceil_div(threads, ceil_div(threads, 16))),
+          .lines_per_thread = narrow(per_thread)};
+}
+
+/// Shallow slices that cover the inner dimension with little waste, in vectors if it allows them.
+std::uint8_t fitted_depth(std::int64_t inner, int vector_length) {
+  constexpr int kDeepest = 8;
+  const std::int64_t depth = ceil_div(inner, ceil_div(inner, kDeepest));
+  return narrow(inner % vector_length == 0 ? ceil_div(depth, vector_length) * vector_length
+                                           : depth);
+}
+
+/// The tile of any shape that takes the fewest instructions. Small matrices are bound by memory,
+/// whose latency only many threads hide, so a thread's block may grow only with the matrices.
+std::optional<Tiling> fit_tile(const MatrixProduct& product, const Limits& limits) {
+  constexpr std::array<std::array<int, 2>, 9> kBlocks = {
+      {{2, 2}, {3, 3}, {3, 4}, {4, 4}, {6, 4}, {8, 4}, {6, 6}, {8, 6}, {8, 8}}};
+  constexpr int kGroup = 128;
+  const Tensor& out = product.out;
+  const std::int64_t size = std::min(out.size(kRowDim), out.size(kColumnDim));
+  const int products = out.is_complex() ? 4 : 1;
+  const std::int64_t largest_block =
+      out.is_complex() ? std::max<std::int64_t>(std::min<std::int64_t>(size, 9), size * 4 / 7)
+                       : std::max<std::int64_t>(std::min<std::int64_t>(size, 16), size * 2 / 3);
+  std::optional<Tiling> best;
+  double least_cost = 0;
+  for (const auto [rows, columns] : kBlocks) {
+    if (rows * columns > std::max<std::int64_t>(largest_block, 4)) break;
+    Tiling tiling{.dtype = out.dtype(),
+                  .rows = fitted_side(out.size(kRowDim), rows),
+                  .columns = fitted_side(out.size(kColumnDim), columns),
+                  .buffers = 1};
+    tiling.depth = fitted_depth(product.a.size(kColumnDim), tiling.vector_length());
+    tiling.teams = narrow(std::max(kGroup / tiling.team_size(), 1));
+    const double cost = static_cast<double>(tiling.tiles(out)) * tiling.group_size() /
+                        tiling.teams * (products * rows * columns + 2 * (rows + columns));
+    if (fits(tiling, limits) && (!best || cost < least_cost)) {
+      best = tiling;
+      least_cost = cost;
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
 int Tiling::entry_bytes() const { return static_cast<int>(element_size(compute_dtype(dtype))); }
@@ -92,7 +141,7 @@ int Tiling::pitch(const SideTiling& side) const {
 }
 
 int Tiling::team_entries(const SideTiling& side) const {
-  return 2 * depth * pitch(side) + (teams > 1 ? std::min(pitch(side), vector_length()) : 0);
+  return buffers * depth * pitch(side) + (teams > 1 ? std::min(pitch(side), vector_length()) : 0);
 }
 
 int Tiling::shared_bytes() const {
@@ -104,7 +153,17 @@ std::int64_t Tiling::tiles(const Tensor& out) const {
          ceil_div(out.size(kColumnDim), columns.lines());
 }
 
+bool is_large_batch(const Tensor& out) {
+  const std::int64_t rows = out.size(kRowDim);
+  const std::int64_t columns = out.size(kColumnDim);
+  return out.size(kBatchDim) >= 256 && out.numel() >= 1 << 18 && std::min(rows, columns) >= 5 &&
+         std::max(rows, columns) <= 192;
+}
+
 Tiling choose_tiling(const MatrixProduct& product, const Limits& limits) {
+  if (is_large_batch(product.out)) {
+    if (const std::optional<Tiling> fitted = fit_tile(product, limits)) return *fitted;
+  }
   Tiling tiling = choose_tile(product.out, limits);
   choose_depth(tiling, product.a.size(kColumnDim), limits);
   return tiling;
@@ -124,7 +183,6 @@ void choose_accesses(Tiling& tiling, const Tensor& out, const Tensor& a,
   tiling.output_run = narrow(tiling.bundle(tiling.columns));
   if (!a_has_runs || !b_has_runs || !has_runs(out, kColumnDim, tiling.output_run)) {
     tiling.rows.run = tiling.columns.run = tiling.output_run = 1;
-    tiling.columns.interleaved = tiling.teams > 1;
   }
 }
 

@@ -19,8 +19,6 @@ struct SideTiling {
   bool along_lines = false;
   /// The elements in one access to global memory.
   std::uint8_t run = 1;
-  /// Whether neighbouring lines go to neighbouring threads, whose single stores then coalesce.
-  bool interleaved = false;
 
   int lines() const { return threads * lines_per_thread; }
 };
@@ -34,6 +32,8 @@ struct Tiling {
   std::uint8_t depth = 4;
   std::uint8_t output_run = 1;
   std::uint8_t teams = 1;
+  /// A second slice in shared memory saves a barrier, but fewer groups then run side by side.
+  std::uint8_t buffers = 2;
 
   int team_size() const { return rows.threads * columns.threads; }
   int group_size() const { return (teams * team_size() + 31) / 32 * 32; }
@@ -44,12 +44,15 @@ struct Tiling {
   int bundle(const SideTiling& side) const;
   /// From one depth of a slice to the next. A slice is stored with its lines side by side.
   int pitch(const SideTiling& side) const;
-  /// The two slices of one team.
+  /// The slices of one team.
   int team_entries(const SideTiling& side) const;
   int shared_bytes() const;
 
   std::int64_t tiles(const Tensor& out) const;
 };
+
+/// Whether it has so many small matrices that a kernel for their very size pays.
+bool is_large_batch(const Tensor& out);
 
 /// Its accesses are left to `choose_accesses`.
 Tiling choose_tiling(const MatrixProduct& product, const Limits& limits);

@@ -163,8 +163,11 @@ void find_fragments(VkPhysicalDevice device, const Report& report, Limits& limit
   };
   limits.float16_fragments = report.features12.shaderFloat16 == VK_TRUE &&
                              offers(VK_COMPONENT_TYPE_FLOAT16_NV, VK_COMPONENT_TYPE_FLOAT32_NV, 16);
-  limits.int8_fragments =
-      limits.narrow_storage && offers(VK_COMPONENT_TYPE_SINT8_NV, VK_COMPONENT_TYPE_SINT32_NV, 32);
+  // They serve only products by residues, which also need fast float64. Of the GPUs that have this
+  // extension, those with 64 warps to a multiprocessor have that.
+  limits.int8_fragments = limits.narrow_storage && limits.float64 &&
+                          report.nvidia.shaderWarpsPerSM == 64 &&
+                          offers(VK_COMPONENT_TYPE_SINT8_NV, VK_COMPONENT_TYPE_SINT32_NV, 32);
 }
 
 FloatModes float_modes_of(const VkPhysicalDeviceVulkan12Properties& offered) {
