@@ -44,6 +44,9 @@ target_precompile_headers(rushlight_ops PRIVATE ${core_headers} [["rushlight/gen
 foreach(layer io autograd dispatch)
   target_precompile_headers(rushlight_${layer} REUSE_FROM rushlight_ops)
 endforeach()
+# These name the namespace `cpu`, and there is an operator of that name.
+set_source_files_properties(dispatch/backends.cpp dispatch/devices.cpp
+                            PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 file(GLOB definitions "${RUSHLIGHT_GENERATED}/src/generated/*.cpp")
 target_sources(rushlight_dispatch PRIVATE ${definitions})
