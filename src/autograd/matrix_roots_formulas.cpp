@@ -10,7 +10,7 @@ Tensor polar_decomposition_backward(const Tensor& grad_U, const Tensor& grad_H, 
   const Tensor of_turn = within - hermitian.matmul(H);
   const Tensor turn = _solve_lyapunov(H, of_turn - of_turn.mH());
   // The turn is skew already, but for rounding that a small eigenvalue has magnified.
-  const Tensor gradient = U.matmul(hermitian + (turn - turn.mH()) * 0.5);
+  Tensor gradient = U.matmul(hermitian + (turn - turn.mH()) * 0.5);
   if (U.size(-2) == U.size(-1)) return gradient;
   return gradient + std::get<0>(linalg::solve_ex(H, grad_U - U.matmul(within), /*left=*/false));
 }

@@ -154,8 +154,8 @@ Tensor beside_values(const char* name, const Operand& tolerance) {
 Tensor rank_threshold(const Tensor& A, const Tensor& values, const std::optional<Operand>& atol,
                       const std::optional<Operand>& rtol) {
   const Tensor largest = values.size(-1) > 0 ? values.amax(-1, true) : values.sum(-1, true);
-  const Tensor relative = rtol ? largest * beside_values("rtol", *rtol)
-                               : largest * (epsilon_of(A.dtype()) * longer_side(A));
+  Tensor relative = rtol ? largest * beside_values("rtol", *rtol)
+                         : largest * (epsilon_of(A.dtype()) * longer_side(A));
   if (!atol) return relative;
   const Tensor absolute = beside_values("atol", *atol);
   return rtol ? maximum(relative, absolute) : where(absolute > 0, absolute, relative);
