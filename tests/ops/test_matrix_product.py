@@ -76,7 +76,7 @@ def test_sizes(rng, device, dtype, shape):
     check_baddbmm(rng, device, dtype, shape)
 
 
-# Batches for which a GPU fits its tiles to the matrices: several to a group, one, and one of several.
+# Batches whose size a GPU fits its tiles to: several to a group, one, and one of several.
 LARGE_BATCHES = [(3300, 9, 9, 9), (5301, 10, 12, 5), (301, 33, 17, 31), (257, 6, 3, 190)]
 LARGE_BATCHES += [(256, 96, 20, 100), (500, 24, 24, 24)]
 

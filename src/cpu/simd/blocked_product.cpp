@@ -4,6 +4,8 @@
 
 #include "cpu/blocked_product.h"
 
+#include <cstring>
+
 #include "cpu/simd/vector.h"
 #include "cpu/strided_copy.h"
 
@@ -16,6 +18,8 @@ constexpr int kMostVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4 : 2;
 constexpr int kLineBytes = 64;
 constexpr int kPanelLeadBytes = 1024;
 constexpr int kRowsCopiedTogether = 8;
+/// Up to this many terms a tile is too brief to prefetch for, and a panel too small for a call.
+constexpr int kShallow = 12;
 /// An operand that spans more is copied, so that its lines do not fight for cache sets and pages.
 constexpr std::int64_t kFirstLevelSpan = 32 << 10;
 constexpr std::int64_t kSecondLevelSpan = 128 << 10;
@@ -28,34 +32,63 @@ struct Upcoming {
   std::int64_t step;
 };
 
-/// Hands out the next member's inputs for prefetching, if those are dense.
+/// Prefetches the next member's matrices, if they are small and dense.
 class Lookahead {
  public:
-  void add(const Matrices& m, std::int64_t member, std::int64_t element_bytes) {
-    const std::int64_t size = std::int64_t{m.rows} * m.columns;
-    const std::int64_t last = (m.rows - 1) * m.row_stride + (m.columns - 1) * m.column_stride;
-    if (last >= 2 * size || size * element_bytes > 2 * kSecondLevelSpan) return;
-    regions_[count_++] = {m.data + member * m.batch_stride * element_bytes,
-                          (last + 1) * element_bytes};
+  Lookahead(const SmallProducts& products, std::int64_t element_bytes)
+      : is_spread_(products.a.columns > kShallow) {
+    add(products.a, element_bytes);
+    if (products.b.data != products.a.data) add(products.b, element_bytes);
+    if (!is_spread_) add(products.out, element_bytes);
   }
 
+  void start(std::int64_t member) {
+    left_ = is_spread_ ? count_ : 0;
+    member_ = member;
+    taken_ = 0;
+    for (int i = 0; !is_spread_ && i < count_; ++i) {
+      const std::byte* first = regions_[i].start + (member + kMembersAhead) * regions_[i].stride;
+      for (std::int64_t at = 0; at < regions_[i].bytes; at += kLineBytes)
+        __builtin_prefetch(first + at);
+    }
+  }
+
+  /// The next part, for a tile to prefetch in that many steps.
   Upcoming take(int steps, Upcoming otherwise) {
-    if (count_ == 0) return otherwise;
-    Region& region = regions_[count_ - 1];
-    const std::byte* start = region.start;
-    const std::int64_t bytes = least(region.bytes, std::int64_t{steps} * kLineBytes);
-    region = {start + bytes, region.bytes - bytes};
-    if (region.bytes == 0) --count_;
-    return {start, kLineBytes};
+    if (left_ == 0) return otherwise;
+    const Region& region = regions_[left_ - 1];
+    const Upcoming part{region.start + member_ * region.stride + taken_, kLineBytes};
+    taken_ += std::int64_t{steps} * kLineBytes;
+    if (taken_ >= region.bytes) {
+      --left_;
+      taken_ = 0;
+    }
+    return part;
   }
 
  private:
+  static constexpr int kMembersAhead = 2;
+
   struct Region {
     const std::byte* start;
+    std::int64_t stride;
     std::int64_t bytes;
   };
-  Region regions_[2];
+
+  void add(const Matrices& m, std::int64_t element_bytes) {
+    const std::int64_t span = (m.rows - 1) * m.row_stride + (m.columns - 1) * m.column_stride + 1;
+    const std::int64_t most = is_spread_ ? 2 * kSecondLevelSpan : kFirstLevelSpan / 8;
+    if (span > std::int64_t{2} * m.rows * m.columns || span * element_bytes > most) return;
+    regions_[count_++] = {m.data, m.batch_stride * element_bytes, span * element_bytes};
+  }
+
+  /// Whether the tiles do it while they sum.
+  bool is_spread_;
+  Region regions_[3];
   int count_ = 0;
+  int left_ = 0;
+  std::int64_t member_ = 0;
+  std::int64_t taken_ = 0;
 };
 
 // From here on, widths and strides count real numbers.
@@ -133,18 +166,14 @@ class Multiplier {
         beta_(products.beta),
         of_real_(alternating(1, products.b.conj ? -1 : 1)),
         of_imaginary_(
-            alternating(products.a.conj == products.b.conj ? -1 : 1, products.a.conj ? -1 : 1)) {}
+            alternating(products.a.conj == products.b.conj ? -1 : 1, products.a.conj ? -1 : 1)),
+        lookahead_(products, kElementBytes) {}
 
   void multiply(std::int64_t member, bool has_next) {
-    lookahead_ = {};
-    if (has_next) {
-      lookahead_.add(products_.a, member + 1, kElementBytes);
-      lookahead_.add(products_.b, member + 1, kElementBytes);
-    }
+    if (has_next) lookahead_.start(member + 1);
     const int inner = products_.a.columns;
-    const int blocks = (inner - 1) / kBlockDepth + 1;
-    for (int done = 0, block = 0; done < inner; done += depth_, ++block) {
-      depth_ = (inner - done - 1) / (blocks - block) + 1;
+    for (int done = 0, left = (inner - 1) / kBlockDepth + 1; left > 0; done += depth_, --left) {
+      depth_ = left == 1 ? inner - done : (inner - done - 1) / left + 1;
       multiply_block(member, done);
     }
   }
@@ -175,7 +204,9 @@ class Multiplier {
         im_ = alternating(-im, im);
         is_real_ = im == 0;
       }
+      is_one_ = is_real_ && *static_cast<const Real*>(element) == 1;
     }
+    bool is_one() const { return is_one_; }
     RUSHLIGHT_INLINE V times(V x) const {
       return kParts == 1 || is_real_ ? re_ * x : math::multiply_add(im_, swapped(x), re_ * x);
     }
@@ -184,6 +215,7 @@ class Multiplier {
     V re_;
     V im_;
     bool is_real_ = true;
+    bool is_one_;
   };
 
   static V alternating(Real even, Real odd) { return V(hn::OddEven(V(odd).raw, V(even).raw)); }
@@ -257,6 +289,14 @@ class Multiplier {
   RUSHLIGHT_INLINE void copy_rows(Real* to, const Real* from, std::int64_t rows, int count) const {
     const Matrices& b = products_.b;
     const std::int64_t pitch = b.row_stride * kParts;
+    if (b.column_stride != 1 && rows <= kShallow) {
+      const std::int64_t step = b.column_stride;
+      for (; rows > 0; --rows, to += padded(count), from += pitch) {
+#pragma GCC unroll 4
+        for (int i = 0; i < count; i += kParts) std::memcpy(to + i, from + i * step, kElementBytes);
+      }
+      return;
+    }
     if (b.column_stride != 1) {
       return copy_(reinterpret_cast<std::byte*>(to), reinterpret_cast<const std::byte*>(from),
                    {count / kParts, 1, b.column_stride},
@@ -294,24 +334,45 @@ class Multiplier {
         return multiply_tile<kVectors - 1>(strip, panel, column, upcoming);
       }
     }
-    Real* out = strip.out.data + column;
-    prefetch<kVectors>(strip.out, strip.rows, column);
-    if (strip.adds_bias && strip.addend.data != nullptr) {
-      prefetch<kVectors>(strip.addend, strip.rows, column);
+    if (depth_ > kShallow) {
+      prefetch<kVectors>(strip.out, strip.rows, column);
+      if (strip.adds_bias && strip.addend.data != nullptr) {
+        prefetch<kVectors>(strip.addend, strip.rows, column);
+      }
     }
     V sums[kSumRows][kVectors];
     sum_tile(sums, strip.lines, panel, upcoming);
 
-    for (int i = 0; i < strip.rows; ++i, out += strip.out.pitch) {
+    const Rows out{strip.out.data + column, strip.out.pitch};
+    if (strip.addend.data == nullptr && alpha_.is_one()) {
+      return store_tile(out, strip.rows, sums, panel, [](V sum, int, int) { return sum; });
+    }
+    store_tile(out, strip.rows, sums, panel, [&](V sum, int row, int place) {
+      if (strip.addend.data == nullptr) return alpha_.times(sum);
+      const V addend = load(strip.addend.data + row * strip.addend.pitch + column + place);
+      return alpha_.times(sum) + (strip.adds_bias ? beta_.times(addend) : addend);
+    });
+  }
+
+  /// Its arguments are copies, which the compiler need not read again after each store.
+  template <int kVectors, class Finish>
+  RUSHLIGHT_INLINE void store_tile(Rows out, int rows, const V (&sums)[kSumRows][kVectors],
+                                   Panel<Real> panel, Finish finish) const {
+    const V of_real = of_real_;
+    const V of_imaginary = of_imaginary_;
+    for (int i = 0; i < rows; ++i, out.data += out.pitch) {
       // A row is read whole before it is stored, since its vectors may overlap.
       V results[kVectors];
 #pragma GCC unroll 4
       for (int j = 0; j < kVectors; ++j) {
-        results[j] = finish(sums[i * kParts][j], sums[i * kParts + kParts - 1][j], strip,
-                            i * strip.addend.pitch + column + panel.place(j, kVectors));
+        V sum = sums[i * kParts][j];
+        if constexpr (kParts == 2) {
+          sum = math::multiply_add(of_imaginary, swapped(sums[2 * i + 1][j]), of_real * sum);
+        }
+        results[j] = finish(sum, i, panel.place(j, kVectors));
       }
 #pragma GCC unroll 4
-      for (int j = 0; j < kVectors; ++j) store(out + panel.place(j, kVectors), results[j]);
+      for (int j = 0; j < kVectors; ++j) store(out.data + panel.place(j, kVectors), results[j]);
     }
   }
 
@@ -323,18 +384,6 @@ class Multiplier {
         __builtin_prefetch(rows.data + i * rows.pitch + column + j);
       }
     }
-  }
-
-  RUSHLIGHT_INLINE V finish(V of_real, V of_imaginary, const Strip& strip,
-                            std::int64_t offset) const {
-    V sum = of_real;
-    if constexpr (kParts == 2) {
-      sum = math::multiply_add(of_imaginary_, swapped(of_imaginary), of_real_ * of_real);
-    }
-    sum = alpha_.times(sum);
-    if (strip.addend.data == nullptr) return sum;
-    const V addend = load(strip.addend.data + offset);
-    return sum + (strip.adds_bias ? beta_.times(addend) : addend);
   }
 
   const SmallProducts& products_;
