@@ -91,12 +91,13 @@ class VendorLu {
   Tensor unread_info_;
 };
 
-/// cuSOLVER is the faster on one matrix, the more so the larger it is. But it takes them one at a
-/// time, while the shared kernels work on the whole batch at once.
+/// cuSOLVER is the faster on one matrix whose columns are so long that our panels are narrow. But it
+/// takes them one at a time, while the shared kernels work on the whole batch at once.
 bool suits_cusolver(const LuPlan& plan) {
-  const std::int64_t m = plan.rows();
-  if (!plan.pivoting || m <= 128) return false;
-  return m > 4096 || plan.batch() <= 1 + m / 1024;
+  constexpr std::int64_t kLongColumnBytes = 8192;
+  const std::int64_t bytes = plan.rows() * plan.a.element_size();
+  if (!plan.pivoting || bytes <= kLongColumnBytes) return false;
+  return bytes > 4 * kLongColumnBytes || plan.batch() <= bytes / kLongColumnBytes;
 }
 
 }  // namespace

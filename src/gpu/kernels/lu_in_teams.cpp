@@ -22,7 +22,7 @@ std::int64_t jobs_per_member(const LuPlan& plan, const RowsLayout& layout) {
 }
 
 int capacity_for(std::int64_t n) {
-  const int unit = n <= 20 ? 4 : n <= 64 ? 8 : 16;
+  const int unit = n <= 24 ? 4 : n <= 64 ? 16 : 32;
   return static_cast<int>(ceil_div(std::max<std::int64_t>(n, 8), unit) * unit);
 }
 
@@ -123,7 +123,7 @@ struct EliminateInTeams : RowsLayout {
     team().synchronize();
     for (int last = rows_per_thread - 1; last >= 0; --last) {
       const auto& solving = matrix.rows()[last];
-      const math::Pivot<Entry> pivot(matrix.load_upper(solving.index, 0));
+      const math::Pivot<Entry> pivot(matrix.load_upper(solving.index, solving.index));
       const U32 end = smaller(n, (last + 1) * team_size);
       loop(last * team_size, end, 1, [&](U32 forwards) {
         const U32 step = end - 1 - (forwards - last * team_size);
@@ -135,8 +135,7 @@ struct EliminateInTeams : RowsLayout {
         team().synchronize();
         const std::vector<Entry> solved = matrix.load_right(step);
         for (auto& row : std::span(matrix.rows()).first(last + 1)) {
-          const U32 past_diagonal = larger(step, row.index) - row.index;
-          Rows::subtract(row.right, matrix.load_upper(row.index, past_diagonal), solved, 0);
+          Rows::subtract(row.right, matrix.load_upper(row.index, step), solved, 0);
         }
       });
     }
@@ -165,7 +164,9 @@ std::optional<RowsLayout> choose_layout(const LuPlan& plan, const Limits& limits
   // Within a subgroup, several rows to a thread share the cost of passing on a pivot row.
   constexpr int kPreferredBytesPerThread = 320;
   const auto bytes = static_cast<int>(plan.a.element_size());
-  if (plan.rows() < plan.columns() || plan.rows() > kMaxRowBytes / bytes) return std::nullopt;
+  if (plan.rows() != plan.columns() || plan.rows() > kMaxRowBytes / bytes) return std::nullopt;
+  // The kernel that keeps so many factors would be slow to compile.
+  if (plan.goal == LuGoal::Factors && plan.rows() > 64) return std::nullopt;
   // Blocks serve better than a team of many subgroups.
   if (plan.rows() > std::max(32, 4 * limits.subgroup_size)) return std::nullopt;
   const int capacity = capacity_for(plan.rows());
@@ -174,7 +175,7 @@ std::optional<RowsLayout> choose_layout(const LuPlan& plan, const Limits& limits
   for (auto team = static_cast<int>(std::bit_ceil<unsigned>(capacity));
        3 * team >= capacity && team >= 4; team /= 2) {
     const RowsLayout layout{.goal = plan.goal,
-                            .staged = by_rows && plan.rows() == plan.columns(),
+                            .staged = by_rows,
                             .right_sides = right_sides_per_job(plan),
                             .vector_length = static_cast<std::uint8_t>(kVectorBytes / bytes),
                             .capacity = capacity,

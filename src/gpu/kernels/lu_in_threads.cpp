@@ -88,7 +88,7 @@ struct EliminateInThreads : ThreadLayouts {
 
 bool lu_suits_threads(const LuPlan& plan) {
   // What a thread can hold without spilling, and with registers left to work in.
-  constexpr std::int64_t kMaxSystemBytes = 704;
+  constexpr std::int64_t kMaxSystemBytes = 720;
   // The time to compile grows with the cube of this.
   constexpr std::int64_t kMaxSize = 10;
   const std::int64_t n = plan.rows();

@@ -8,8 +8,9 @@ namespace rushlight::gpu {
 namespace {
 
 Words better(const Words& a, const Words& b) {
-  Condition less = a[0] < b[0];
-  for (std::size_t i = 1; i < a.size(); ++i) less = (a[i] < b[i]) | ((a[i] == b[i]) & less);
+  if (a.size() == 1) return {larger(a[0], b[0])};
+  Condition less = join_words(a[0], a[1]) < join_words(b[0], b[1]);
+  if (a.size() == 3) less = (a[2] < b[2]) | ((a[2] == b[2]) & less);
   return select_words(less, b, a);
 }
 

@@ -36,7 +36,10 @@ struct RowsLayout {
 
   /// Rows shrink as the steps go by, so each stage of them has a narrower loop. Long rows, whose
   /// loops are slow to compile, have long stages.
-  static int width_after(int width) { return width > 32 ? width - 16 : (width - 1) / 8 * 8; }
+  static int width_after(int width) {
+    const int stage = width > 64 ? 32 : width > 32 ? 16 : 8;
+    return (width - 1) / stage * stage;
+  }
 
   int right_side_run() const { return std::min(right_sides, vector_length); }
   /// Half of a at a time is staged. A row there is an odd number of vectors, so that neighbours use
@@ -94,6 +97,7 @@ class TeamRows {
         n_(n),
         memory_(team_.per_group() * layout.team_elements()),
         origin_(team_.place() * layout.team_elements()),
+        top_(origin_),
         rows_(layout.rows_per_thread) {
     for (int i = 0; i < layout.rows_per_thread; ++i) {
       const U32 index = team_.rank() + i * team_.size;
@@ -110,13 +114,17 @@ class TeamRows {
   /// The first `certain` columns exist; the last one stands in for those that do not.
   void read(const MatricesArgument<const T>& a, U32 member, int certain) {
     // Neighbouring threads read neighbours in memory: a row each, or else a column each.
+    const auto at = [&](U32 line, U32 within) {
+      return (layout_.staged ? a.at(member, within, line) : a.at(member, line, within)).address();
+    };
+    const U64 stride = at(0, 1) - at(0, 0);
     std::vector<std::vector<Entry>> lines;
     for (Row& row : rows_) {
       std::vector<Entry>& line = lines.emplace_back();
-      for (int i = 0; i < layout_.capacity; ++i) {
-        const U32 other = i < certain ? i : smaller(n_ - 1, i);
-        line.push_back(layout_.staged ? a.load(member, other, row.index)
-                                      : a.load(member, row.index, other));
+      U64 address = at(row.index, 0);
+      for (int i = 1; i <= layout_.capacity; ++i) {
+        line.push_back(a.value_of(Pointer<const T>(address).load()));
+        address = address + (i < certain ? stride : select(U32(i) < n_, stride, 0));
       }
       if (!layout_.staged) std::ranges::copy(line, row.left.begin());
     }
@@ -139,6 +147,7 @@ class TeamRows {
         const U32 chosen = elect(election, step, pivoting);
         publish(step, chosen, narrower + 1, width - (step - begin));
         note({step, chosen, subtract_pivot_row(step, width)});
+        top_ = next_top(step);
       });
       finished.push_back(narrow_to(narrower, n_ - width));
       begin = end;
@@ -146,8 +155,8 @@ class TeamRows {
     return finished;
   }
 
-  /// The entry of U that is `offset` columns past the diagonal, if the goal is a solution.
-  Entry load_upper(U32 row, U32 offset) const { return memory_.load(start_of(row) + offset); }
+  /// An entry of U, if the goal is a solution. Below the diagonal it gives some other.
+  Entry load_upper(U32 row, U32 column) const { return memory_.load(start_of(row) - row + column); }
 
   std::vector<Entry> load_right(U32 row) const {
     return load_runs(memory_, start_of_right(row), layout_.right_sides, layout_.right_side_run());
@@ -219,7 +228,7 @@ class TeamRows {
       for (int j = earliest; layout_.goal == LuGoal::Factors && j < std::ssize(left); ++j) {
         left[j] = select(U32(j) < finished, left[j], Entry());
       }
-      store_runs(memory_, start_of(step), left, layout_.vector_length);
+      store_runs(memory_, top_, left, layout_.vector_length);
       store_right(step, pick(&Row::right, holds));
     });
     team_.synchronize();
@@ -237,14 +246,14 @@ class TeamRows {
 
   /// Returns the pivot.
   Entry subtract_pivot_row(U32 step, int width) {
-    const Entry top = memory_.load(start_of(step));
+    const Entry top = memory_.load(top_);
     const math::Pivot<Entry> pivot(top);
     std::vector<Outcome> outcomes;
     outcomes.reserve(rows_.size());
     for (Row& row : rows_)
       outcomes.push_back(outcome_for(row, cast<std::int32_t>(step), top, pivot));
     const std::vector<Entry> left =
-        load_runs(memory_, start_of(step), width, layout_.vector_length);
+        load_runs(memory_, top_, width, layout_.vector_length);
     const std::vector<Entry> right = load_right(step);
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       subtract(rows_[i].left, outcomes[i].factor, left, 1);
@@ -291,12 +300,16 @@ class TeamRows {
     return finished;
   }
 
-  /// Where the pivot's row of a step is. In the triangle, each takes whole vectors.
-  U32 start_of(U32 step) const {
-    if (layout_.goal != LuGoal::Solution) return origin_ + step % 2 * layout_.capacity;
+  U32 next_top(U32 step) const {
+    if (layout_.goal != LuGoal::Solution) return 2 * origin_ + layout_.capacity - top_.get();
+    return top_.get() + layout_.capacity - (step & -layout_.vector_length);
+  }
+
+  /// Where a row of the triangle has its diagonal. Each takes whole vectors.
+  U32 start_of(U32 row) const {
     const int vector = layout_.vector_length;
-    const U32 skipped = step / vector * vector;
-    return origin_ + step * layout_.capacity - skipped * (2 * step - skipped - vector) / 2;
+    const U32 skipped = row / vector * vector;
+    return origin_ + row * layout_.capacity - skipped * (2 * row - skipped - vector) / 2;
   }
   U32 start_of_right(U32 row) const {
     return origin_ + layout_.left_elements() + row * layout_.right_sides;
@@ -307,6 +320,8 @@ class TeamRows {
   U32 n_;
   Shared<Entry> memory_;
   U32 origin_;
+  /// Where the pivot's row of the present step is.
+  Variable<U32> top_;
   std::vector<Row> rows_;
 };
 
