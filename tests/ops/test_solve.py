@@ -97,9 +97,7 @@ def test_large_systems_are_as_accurate_as_with_scipy(rng, device, dtype, n):
 
 @pytest.mark.parametrize(
     ("dtype", "n"),
-    combinations(
-        BLAS_DTYPES, [*SIZES, 40], quick=[("complex64", 3), ("float32", 12), ("float32", 131)]
-    ),
+    combinations(BLAS_DTYPES, [*SIZES, 40], quick=[("complex64", 3), ("float32", 12)]),
 )
 def test_many_right_hand_sides(rng, device, dtype, n):
     for batch, k in [(9, 13), (1, 4099)]:

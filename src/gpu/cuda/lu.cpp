@@ -91,8 +91,8 @@ class VendorLu {
   Tensor unread_info_;
 };
 
-/// cuSOLVER is the faster on one matrix whose columns are so long that our panels are narrow. But it
-/// takes them one at a time, while the shared kernels work on the whole batch at once.
+/// cuSOLVER is the faster on one matrix whose columns are so long that our panels are narrow. But
+/// it takes them one at a time, while the shared kernels work on the whole batch at once.
 bool suits_cusolver(const LuPlan& plan) {
   constexpr std::int64_t kLongColumnBytes = 8192;
   const std::int64_t bytes = plan.rows() * plan.a.element_size();

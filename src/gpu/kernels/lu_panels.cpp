@@ -12,8 +12,10 @@ namespace rushlight::gpu {
 namespace {
 
 constexpr int kMaxWidth = 32;
-/// What the threads of a full group can each hold, with registers left to work in.
-constexpr int kBytesPerThread = 256;
+
+/// What the threads of a full group can each hold, with registers left to work in. Devices with
+/// narrow subgroups have fewer.
+int bytes_per_thread(const Limits& limits) { return 8 * std::clamp(limits.subgroup_size, 8, 32); }
 
 int largest_team(const Limits& limits) { return limits.max_group_size >= 512 ? 512 : 128; }
 
@@ -242,7 +244,8 @@ std::int64_t rounded_height(const LuPanel& panel) {
 
 int widest_lu_panel(const Tensor& matrices, std::int64_t height, const Limits& limits) {
   const auto rows_per_thread = std::bit_ceil<std::uint64_t>(ceil_div(height, largest_team(limits)));
-  const auto width = static_cast<int>(kBytesPerThread / matrices.element_size() / rows_per_thread);
+  const auto width =
+      static_cast<int>(bytes_per_thread(limits) / matrices.element_size() / rows_per_thread);
   return width < 4 ? 1 : std::min(width, kMaxWidth);
 }
 
@@ -269,7 +272,7 @@ void factor_panel(GpuBackend& backend, const LuPanel& panel) {
     return;
   }
   const auto bytes = static_cast<int>(panel.a.element_size());
-  const int rows_per_thread = kBytesPerThread / bytes / capacity;
+  const int rows_per_thread = bytes_per_thread(backend.limits()) / bytes / capacity;
   const auto team = std::min<std::int64_t>(rounded_height(panel) / rows_per_thread, threads);
   factor_panel(backend, panel,
                {.goal = LuGoal::Factors,

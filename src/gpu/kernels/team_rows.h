@@ -252,8 +252,7 @@ class TeamRows {
     outcomes.reserve(rows_.size());
     for (Row& row : rows_)
       outcomes.push_back(outcome_for(row, cast<std::int32_t>(step), top, pivot));
-    const std::vector<Entry> left =
-        load_runs(memory_, top_, width, layout_.vector_length);
+    const std::vector<Entry> left = load_runs(memory_, top_, width, layout_.vector_length);
     const std::vector<Entry> right = load_right(step);
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       subtract(rows_[i].left, outcomes[i].factor, left, 1);
