@@ -9,16 +9,6 @@
 namespace rushlight {
 namespace {
 
-/// The leading dimension, if the elements along `inner` are adjacent and those lines do not
-/// overlap. The stride of a dimension of size 1 says nothing.
-std::optional<int> leading_dimension(const Tensor& matrices, int inner, int outer, int largest) {
-  const std::int64_t length = matrices.size(inner);
-  if (length > 1 && matrices.stride(inner) != 1) return std::nullopt;
-  const std::int64_t leading = matrices.size(outer) > 1 ? matrices.stride(outer) : length;
-  if (leading < length || leading > largest) return std::nullopt;
-  return static_cast<int>(leading);
-}
-
 std::optional<BlasMatrices> describe_transpose(const Tensor& matrices, int largest) {
   const auto described = [&](BlasOp op, int leading) {
     return BlasMatrices{elements_of(matrices).data, op, leading, matrices.stride(kBatchDim)};
@@ -64,6 +54,14 @@ std::optional<ProductDim> oversized_dim(const MatrixProduct& product, int larges
 }
 
 }  // namespace
+
+std::optional<int> leading_dimension(const Tensor& matrices, int inner, int outer, int largest) {
+  const std::int64_t length = matrices.size(inner);
+  if (length > 1 && matrices.stride(inner) != 1) return std::nullopt;
+  const std::int64_t leading = matrices.size(outer) > 1 ? matrices.stride(outer) : length;
+  if (leading < length || leading > largest) return std::nullopt;
+  return static_cast<int>(leading);
+}
 
 void multiply_with_blas(const MatrixProduct& product, FunctionRef<void(const BlasProduct&)> gemm,
                         int largest) {

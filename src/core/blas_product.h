@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 #include "core/function_ref.h"
 #include "core/plans/linear_algebra.h"
@@ -37,6 +38,10 @@ struct BlasProduct {
   Scalar alpha;
   Scalar beta;
 };
+
+/// The leading dimension, if the elements along `inner` are adjacent and those lines do not
+/// overlap. The stride of a dimension of size 1 says nothing.
+std::optional<int> leading_dimension(const Tensor& matrices, int inner, int outer, int largest);
 
 /// Computes `product` through `gemm`. An operand is copied only if no `BlasOp` describes it, and
 /// the work is cut up only if a size is beyond `largest`.

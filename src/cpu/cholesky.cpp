@@ -4,9 +4,11 @@
 
 #include "core/matrices.h"
 #include "cpu/blas.h"
+#include "cpu/blas_triangular.h"
 #include "cpu/lane_batch.h"
 #include "cpu/lapack_parts.h"
 #include "cpu/small_triangular.h"
+#include "cpu/threads.h"
 #include "cpu/triangular.h"
 
 namespace rushlight::cpu {
@@ -29,30 +31,91 @@ namespace {
 template <class T>
 constexpr auto kPotrf = std::get<Potrf<T>*>(std::tuple(&spotrf_, &dpotrf_, &cpotrf_, &zpotrf_));
 
-/// Overwrites a column-major matrix as `CholeskyPlan` says, and returns its info.
+/// A column-major matrix that becomes its factor.
 template <class T>
-int factor_in_place(T* a, int n) {
-  int info = 0;
-  kPotrf<T>("L", &n, a, &n, &info, 1);
-  const std::int64_t pitch = n;
-  // OpenBLAS takes NaN for a positive pivot.
-  int sound = 0;
-  while (sound < n && sound + 1 != info && std::real(a[sound * pitch + sound]) > 0) ++sound;
-  for (int j = 0; j < n; ++j) {
-    std::fill_n(a + j * pitch, j, T(0));
-    const int first_spoiled = std::max(j, sound);
-    fill_with_nan(a + j * pitch + first_spoiled, n - first_spoiled);
-  }
-  return sound < n ? sound + 1 : 0;
-}
+class InPlace {
+ public:
+  InPlace(T* entries, int n) : entries_(entries), n_(n) {}
 
-void factor_members(const CholeskyPlan& plan, std::int64_t begin, std::int64_t end) {
+  /// Each returns the info of `CholeskyPlan`.
+  int factor_at_once() {
+    factor_square(0, n_);
+    finish_columns(0, n_);
+    return info_;
+  }
+
+  /// Shares the work out over the pool.
+  int factor_in_tiles() {
+    const int tile = std::clamp(n_ / 12 / 16 * 16, 64, 256);
+    for_blas_pieces(1, [&](std::int64_t) { factor_square(0, std::min(tile, n_)); });
+    for (int first = 0; first + tile < n_ && info_ == 0; first += tile) eliminate(first, tile);
+    parallel_for(n_, tile, [&](std::int64_t begin, std::int64_t end) {
+      finish_columns(static_cast<int>(begin), static_cast<int>(end));
+    });
+    return info_;
+  }
+
+ private:
+  T* at(int row, std::int64_t column) const { return entries_ + column * n_ + row; }
+
+  void factor_square(int first, int size) {
+    int reported = 0;
+    kPotrf<T>("L", &size, at(first, first), &n_, &reported, 1);
+    // OpenBLAS takes NaN for a positive pivot.
+    for (int i = first; i < first + size && info_ == 0; ++i) {
+      if (i + 1 == first + reported || !(std::real(*at(i, i)) > 0)) info_ = i + 1;
+    }
+  }
+
+  /// Completes the columns of a factored square, takes their products from the rest, and factors
+  /// the next square as soon as that is ready.
+  void eliminate(int first, int tile) {
+    const T one = 1;
+    const T minus_one = -1;
+    const int count = (n_ - first - 1) / tile;
+    const auto start_of = [&](std::int64_t i) { return first + static_cast<int>(i + 1) * tile; };
+    const auto size_at = [&](int start) { return std::min(tile, n_ - start); };
+    for_blas_pieces(count, [&](std::int64_t i) {
+      const int rows = size_at(start_of(i));
+      kTrsm<T>("R", "L", "C", "N", &rows, &tile, &one, at(first, first), &n_,
+               at(start_of(i), first), &n_, 1, 1, 1, 1);
+    });
+    for_blas_pieces(count * (count + 1) / 2, [&](std::int64_t piece) {
+      std::int64_t i = piece;
+      int j = 0;
+      for (; i >= count; ++j) i -= count - j - 1;
+      const int top = start_of(i);
+      const int left = start_of(j);
+      const int rows = size_at(top);
+      const int columns = size_at(left);
+      blas<T>().gemm("N", "C", &rows, &columns, &tile, &minus_one, at(top, first), &n_,
+                     at(left, first), &n_, &one, at(top, left), &n_, 1, 1);
+      if (piece == 0) factor_square(top, rows);
+    });
+  }
+
+  void finish_columns(int begin, int end) const {
+    for (int j = begin; j < end; ++j) {
+      std::fill_n(at(0, j), j, T(0));
+      const int first_spoiled = info_ == 0 ? n_ : std::max(j, info_ - 1);
+      fill_with_nan(at(first_spoiled, j), n_ - first_spoiled);
+    }
+  }
+
+  T* entries_;
+  int n_;
+  int info_ = 0;
+};
+
+void factor_members(const CholeskyPlan& plan, std::int64_t begin, std::int64_t end, bool in_tiles) {
   copy_elements(section(plan.factor, kBatchDim, begin, end),
                 section(plan.a, kBatchDim, begin, end));
   const auto n = static_cast<int>(plan.a.size(kRowDim));
   visit_matrix_dtype(plan.a.dtype(), [&]<class T>(std::type_identity<T>) {
-    for (std::int64_t i = begin; i < end; ++i)
-      plan.info.data_ptr<int>()[i] = factor_in_place(plan.factor.data_ptr<T>() + i * n * n, n);
+    for (std::int64_t i = begin; i < end; ++i) {
+      InPlace<T> matrix(plan.factor.data_ptr<T>() + i * n * n, n);
+      plan.info.data_ptr<int>()[i] = in_tiles ? matrix.factor_in_tiles() : matrix.factor_at_once();
+    }
   });
 }
 
@@ -62,10 +125,13 @@ bool factor_with_lapack(const CholeskyPlan& plan) {
   const std::int64_t batch = plan.a.size(kBatchDim);
   const std::int64_t n = plan.a.size(kRowDim);
   const std::int64_t step = kCopiedBytes / plan.a.element_size() / n / n + 1;
-  for_blas_ranges(batch, n / 6.0 * n * n, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t first = begin; first < end; first += step)
-      factor_members(plan, first, std::min(first + step, end));
-  });
+  if (n >= 384 && 2 * batch <= thread_count()) {
+    factor_members(plan, 0, batch, /*in_tiles=*/true);
+  } else {
+    for_blas_pieces((batch - 1) / step + 1, [&](std::int64_t piece) {
+      factor_members(plan, piece * step, std::min((piece + 1) * step, batch), /*in_tiles=*/false);
+    });
+  }
   const int* info = plan.info.data_ptr<int>();
   return std::any_of(info, info + batch, [](int position) { return position != 0; });
 }

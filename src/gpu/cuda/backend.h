@@ -28,6 +28,7 @@ class CudaBackend final : public GpuBackend {
 
   void order_before(std::intptr_t foreign_stream) override;
   bool factor_cholesky(const CholeskyPlan& plan) override;
+  void solve_triangular(const TriangularSystems& systems) override;
   void matrix_product(const MatrixProduct& product) override;
   void eigh(const EighPlan& plan) override;
   void factor_qr(const QrPlan& plan) override;

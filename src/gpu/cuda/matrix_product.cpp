@@ -28,11 +28,6 @@ struct GemmRoutines {
   MixedGemm* mixed_gemm = library.find<MixedGemm>("cublasGemmStridedBatchedEx");
 };
 
-cublasOperation_t operation_of(const BlasMatrices& matrices) {
-  if (matrices.op == BlasOp::Plain) return CUBLAS_OP_N;
-  return matrices.op == BlasOp::Transpose ? CUBLAS_OP_T : CUBLAS_OP_C;
-}
-
 /// In a handle's default mode these routines keep full precision: there is no TF32.
 template <class T, class Routine>
 cublasStatus_t call_gemm(Routine routine, cublasHandle_t handle, const BlasProduct& p) {
