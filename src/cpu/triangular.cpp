@@ -46,10 +46,11 @@ void solve_with_blas(const TriangularSystems& systems) {
   const std::int64_t k = systems.x.size(kColumnDim);
   const std::int64_t step = kCopiedBytes / systems.x.element_size() / n / (n + k) + 1;
   const double multiplications = 0.5 * n * n * k;
-  for_blas_ranges(systems.x.size(kBatchDim), multiplications, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t first = begin; first < end; first += step)
-      solve_members(systems, first, std::min(first + step, end));
-  });
+  for_blas_ranges(systems.x.size(kBatchDim), multiplications,
+                  [&](std::int64_t begin, std::int64_t end) {
+                    for (std::int64_t first = begin; first < end; first += step)
+                      solve_members(systems, first, std::min(first + step, end));
+                  });
 }
 
 /// The BLAS catches up once a call is long enough to repay its overhead.

@@ -139,14 +139,14 @@ def test_the_older_triangular_solve(device, rng):
 # Members and rows.
 FACTORS = [
     *[(300, n) for n in (1, 2, 3, 6, 8, 10, 11)],
-    *[(19, n) for n in (5, 16, 17, 24, 25, 32, 33, 48, 49, 64, 65, 96, 97, 128, 129)],
-    *[(batch, n) for batch in (1, 3) for n in (40, 200, 300)],
+    *[(19, n) for n in (5, 16, 17, 24, 25, 32, 33, 48, 49, 64, 65, 96, 97, 129, 192, 193)],
+    *[(batch, n) for batch in (1, 3) for n in (40, 130, 300, 400)],
 ]
 QUICK_FACTORS = [
     ("complex64", (300, 3)),
     ("float64", (19, 5)),
-    ("float32", (19, 17)),
-    ("complex64", (3, 40)),
+    ("complex64", (19, 17)),
+    ("float32", (3, 130)),
 ]
 each_factor = pytest.mark.parametrize(
     ("dtype", "sizes"), combinations(BLAS_DTYPES, FACTORS, quick=QUICK_FACTORS)
@@ -184,6 +184,16 @@ def test_a_failure_is_named_and_leaves_nan_from_its_row_on(dtype, sizes, device,
         assert_close(factor.masked_fill(factor.isnan(), 0), lower * ~spoiled)
         with pytest.raises(torch.linalg.LinAlgError, match=rf"element {member}\b.* {row + 1} "):
             torch.linalg.cholesky(to_device(a, device))
+
+
+def test_a_large_factor_in_tiles_on_the_cpu(rng):
+    threads = torch.get_num_threads()
+    torch.set_num_threads(4)
+    try:
+        test_cholesky_reads_only_its_triangle("complex64", (2, 400), "cpu", rng)
+        test_a_failure_is_named_and_leaves_nan_from_its_row_on("float32", (1, 400), "cpu", rng)
+    finally:
+        torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize("upper", FLAGS)

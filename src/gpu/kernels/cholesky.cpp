@@ -3,14 +3,14 @@
 #include "gpu/kernels/cholesky.h"
 
 #include <algorithm>
-#include <bit>
+
 #include <vector>
 
 #include "core/fail.h"
 #include "core/plans/triangular.h"
 #include "core/qr_parts.h"
 #include "gpu/kernels/failures.h"
-#include "gpu/kernels/narrowing_steps.h"
+#include "gpu/kernels/powers_of_two.h"
 #include "gpu/kernels/teams.h"
 #include "gpu/kernels/thread_matrices.h"
 #include "math/small_triangular.h"
@@ -55,75 +55,102 @@ struct CholeskyInThreads {
   }
 };
 
-/// Each thread holds a line of the triangle in its registers, and makes that row of the factor. At
-/// each step the pivot's column goes round through shared memory. The factor may replace the input.
+/// The team is a square of `side` by `side` threads. The matrix is cut into blocks of that size,
+/// and a thread holds its own entry of each on or below the diagonal. At each step the pivot's
+/// column goes round through shared memory, of which a thread reads only as many entries as it has
+/// rows and columns. The factor may replace the input.
 template <class T>
 struct CholeskyInTeams {
   using Entry = Traced<T>;
-  using Line = std::vector<Variable<Entry>>;
   using Arguments = CholeskyArguments<T>;
 
-  Team team;
-  int capacity;
-  /// Whether the lines are columns rather than rows. Either way, neighbours read neighbours.
-  int holds_columns;
+  int side;
+  int blocks;
 
-  int group_size() const { return team.group_size; }
+  Team team() const { return {side * side, group_size()}; }
+  int group_size() const { return std::max(side * side, 64); }
 
   void trace(const Arguments& arguments) const {
-    const U32 member = smaller(team.index(), arguments.batch() - 1);
-    const U32 row = team.rank();
-    const Condition has_row = (team.index() < arguments.batch()) & (row < arguments.n());
-    Line line = read_line(arguments, member);
-    // Steps take two columns by turns, so that one barrier will do for each.
-    const int per_team = 2 * capacity + kVectorLength<T>;
-    const Shared<Entry> columns(team.per_group() * per_team);
+    const U32 member = smaller(team().index(), arguments.batch() - 1);
+    const U32 last = arguments.n() - 1;
+    // What lies outside the triangle is worked on too, but never reaches what lies inside.
+    Held held(blocks, std::vector<Variable<Entry>>(blocks));
+    for (int j = 0; j < blocks; ++j) {
+      for (int i = j; i < blocks; ++i)
+        held[j][i] = arguments.a.load(member, smaller(row(i), last), smaller(column(j), last));
+    }
+    const Shared<Entry> passed(team().per_group() * 2 * side * pitch());
     Variable<U32> info;
-    in_narrowing_steps(arguments.n(), capacity, [&](U32 step, int width) {
-      const U32 start = team.place() * per_team + step % 2 * capacity;
-      const U32 own_place = start + (row - step);
-      const Condition active = has_row & (row >= step);
-      line.resize(width);
-      if (holds_columns) {
-        when(row == step, [&] { store_runs(columns, start, values_of(line), kVectorLength<T>); });
-      } else {
-        when(active, [&] { columns.store(own_place, line[0]); });
-      }
-      team.synchronize();
-      Variable<Entry> result;
-      when(active, [&] {
-        const std::vector<Entry> column = load_runs(columns, start, width, kVectorLength<T>);
-        const math::CholeskyPivot<Entry> pivot(column[0]);
-        const Entry below = pivot.divide(holds_columns ? columns.load(own_place) : line[0].get());
-        result = select(row == step, pivot.root(), below);
-        info = select(pivot.fails() & (info.get() == 0), arguments.skipped() + step + 1, info);
-        subtract(line, pivot.divide(below), column);
+    for (int j = 0; j < blocks; ++j) {
+      Variable<Entry> own_pivot;
+      const U32 steps = smaller(larger(arguments.n(), j * side) - j * side, side);
+      loop(steps, [&](U32 step) {
+        const Entry pivot = eliminate(held, passed, j, step);
+        own_pivot = select(step == column(0), pivot, own_pivot.get());
+        const Condition fails = (info.get() == 0) & !(math::real_part(pivot) > 0);
+        info = select(fails, arguments.skipped() + step + (j * side + 1), info);
       });
-      when(has_row, [&] { arguments.factor.at(member, row, step).store(0, result); });
-    });
-    when(has_row & (row == arguments.n() - 1),
+      when((team().index() == member) & (column(j) <= last),
+           [&] { write_column(arguments, held, j, own_pivot); });
+    }
+    when((team().index() == member) & (team().rank() == 0),
          [&] { arguments.info.report(member, cast<std::int32_t>(info.get())); });
   }
 
  private:
-  /// What lies outside the triangle is never used, so the nearest entry within stands in for it.
-  Line read_line(const Arguments& arguments, U32 member) const {
-    const U32 last = arguments.n() - 1;
-    const U32 own = smaller(team.rank(), last);
-    Line line(capacity);
-    for (int i = 0; i < capacity; ++i) {
-      line[i] = holds_columns ? arguments.a.load(member, larger(smaller(last, i), own), own)
-                              : arguments.a.load(member, own, smaller(own, i));
+  /// By columns of blocks.
+  using Held = std::vector<std::vector<Variable<Entry>>>;
+
+  static constexpr int kRun = kVectorLength<T>;
+
+  U32 row(int block) const { return team().rank() % side + block * side; }
+  U32 column(int block) const { return team().rank() / side + block * side; }
+
+  int whole_runs() const { return static_cast<int>(ceil_div(blocks, kRun)); }
+  /// An odd number of runs, so that neighbours use different banks.
+  int pitch() const { return (whole_runs() | 1) * kRun; }
+
+  /// Takes column `step` of the blocks `j` from the later columns, and returns its pivot. The
+  /// column itself is left undivided.
+  Entry eliminate(Held& held, const Shared<Entry>& passed, int j, U32 step) const {
+    const int first = j / kRun * kRun;
+    const int count = whole_runs() * kRun - first;
+    // Steps take two places by turns, so that one barrier will do for each.
+    const auto place_of = [&](U32 thread_row) {
+      return ((team().place() * 2 + step % 2) * side + thread_row) * pitch();
+    };
+    when(column(0) == step, [&] {
+      std::vector<Entry> own(count);
+      for (int i = j; i < blocks; ++i) own[i - first] = held[j][i];
+      store_runs(passed, place_of(row(0)) + first, own, kRun);
+    });
+    team().synchronize();
+    const Entry diagonal = passed.load(place_of(step) + j);
+    std::vector<Entry> down = load_runs(passed, place_of(row(0)) + first, count, kRun);
+    const std::vector<Entry> across = load_runs(passed, place_of(column(0)) + first, count, kRun);
+    const math::CholeskyPivot<Entry> pivot(diagonal);
+    for (Entry& entry : down) entry = pivot.divide(entry);
+    for (int k = j; k < blocks; ++k) {
+      const Entry opposite = -math::conj(pivot.divide(across[k - first]));
+      when(k == j ? column(0) > step : Condition(true), [&] {
+        for (int i = k; i < blocks; ++i)
+          held[k][i] = multiply_add(down[i - first], opposite, held[k][i].get());
+      });
     }
-    return line;
+    return diagonal;
   }
 
-  /// Takes the step's outer product from the line, and drops the first entry.
-  void subtract(Line& line, const Entry& multiplier, const std::vector<Entry>& column) const {
-    const Entry opposite = -(holds_columns ? math::conj(multiplier) : multiplier);
-    for (std::size_t i = 1; i < line.size(); ++i) {
-      line[i - 1] =
-          multiply_add(opposite, holds_columns ? column[i] : math::conj(column[i]), line[i].get());
+  void write_column(const Arguments& arguments, const Held& held, int j,
+                    const Entry& diagonal) const {
+    const math::CholeskyPivot<Entry> pivot(diagonal);
+    const Pointer<T> top = arguments.factor.at(team().index(), 0, column(j)) + row(0);
+    loop(0, j * side, side, [&](U32 above) { top.store(above, Entry()); });
+    for (int i = j; i < blocks; ++i) {
+      Entry entry = pivot.divide(held[j][i]);
+      if (i == j)
+        entry =
+            select(row(0) > column(0), entry, select(row(0) == column(0), pivot.root(), Entry()));
+      when(row(i) < arguments.n(), [&] { top.store(i * side, entry); });
     }
   }
 };
@@ -172,9 +199,13 @@ struct FinishCholesky {
   }
 };
 
-/// A line takes up to 128 registers. Devices with narrow subgroups have fewer.
+/// So many that the entries leave a thread registers to work in.
+int most_blocks(const Tensor& a) {
+  return a.element_size() == 4 ? 12 : a.element_size() == 8 ? 8 : 6;
+}
+
 std::int64_t most_rows_in_team(const Tensor& a, const Limits& limits) {
-  return (limits.subgroup_size >= 32 ? 512 : 256) / a.element_size();
+  return std::int64_t{most_blocks(a)} * (limits.max_group_size >= 256 ? 16 : 8);
 }
 
 /// That kernel is compiled for each size, which only a large batch repays.
@@ -194,14 +225,14 @@ void factor_in_threads(GpuBackend& backend, const CholeskyPlan& plan, std::byte*
 void factor_in_teams(GpuBackend& backend, const CholeskyPlan& plan, std::byte* signal,
                      std::int64_t first_column = 0) {
   const Tensor& a = plan.a;
-  const auto n = static_cast<unsigned>(a.size(kRowDim));
-  const int size = std::max<int>(std::bit_ceil(n), kNarrowestStep);
-  const Team team{size, std::max(size, 64)};
-  const int capacity = size >= 32 && static_cast<int>(n) <= size / 4 * 3 ? size / 4 * 3 : size;
-  const bool holds_columns = a.stride(kColumnDim) < a.stride(kRowDim);
+  const std::int64_t n = a.size(kRowDim);
+  // Small teams repeat less work, but write only short runs.
+  const int side = n <= 4 * std::min(most_blocks(a), 8) ? 4 : n <= 8 * most_blocks(a) ? 8 : 16;
+  const auto blocks = static_cast<int>(ceil_div(ceil_div(n, side), 2) * 2);
   visit_matrix_dtype(a.dtype(), [&]<class T>(std::type_identity<T>) {
-    backend.launch(CholeskyInTeams<T>{team, capacity, holds_columns},
-                   {ceil_div(a.size(kBatchDim), team.per_group())}, {plan, signal, first_column});
+    const CholeskyInTeams<T> kernel{side, blocks};
+    backend.launch(kernel, {ceil_div(a.size(kBatchDim), kernel.team().per_group())},
+                   {plan, signal, first_column});
   });
 }
 
@@ -220,7 +251,9 @@ void factor_columns(GpuBackend& backend, const CholeskyPlan& plan, const Tensor&
                           std::int64_t right) {
     return transposed(block(matrices, top, n, left, right));
   };
-  const std::int64_t most = most_rows_in_team(factor, backend.limits());
+  // A power of two, as are the pieces of a triangular system.
+  const std::int64_t most = std::int64_t{1}
+                            << floor_log2(most_rows_in_team(factor, backend.limits()));
   if (end - begin <= most) {
     const Tensor square = block(factor, begin, end, begin, end);
     factor_in_teams(backend, {square, plan.info, block(source, begin, end, begin, end)}, nullptr,
