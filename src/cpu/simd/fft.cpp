@@ -12,6 +12,13 @@ using Entry = math::Complex<Vector<T>>;
 /// A block of this size goes through all its remaining stages in the first-level cache.
 constexpr std::int64_t kBlockBytes = 16384;
 
+/// GCC copies a whole struct in pieces of 16 bytes, which then stall the load of a vector.
+template <class T>
+RUSHLIGHT_INLINE void copy(Entry<T>& to, const Entry<T>& from) {
+  to.re.raw = from.re.raw;
+  to.im.raw = from.im.raw;
+}
+
 /// Complex number `index` of a table, in every lane.
 template <class T>
 RUSHLIGHT_INLINE Entry<T> spread(const void* table, std::int64_t index) {
@@ -37,18 +44,18 @@ template <class T, int kRadix>
     for (std::int64_t j = 0; j < span; ++j, twiddles += 2 * (radix - 1)) {
       Entry<T> x[kRoom];
       Entry<T> y[kRoom];
-      x[0] = block[j];
+      copy(x[0], block[j]);
 #pragma GCC unroll 8
-      for (int k = 1; k < radix; ++k) x[k] = block[j + k * span];
+      for (int k = 1; k < radix; ++k) copy(x[k], block[j + k * span]);
       if constexpr (kRoom % 2 == 0) {
         math::even_butterfly<kRadix>(x, y);
       } else {
         math::odd_butterfly(radix, x, y, [&](int power) { return spread<T>(table, power); });
       }
-      block[j] = y[0];
+      copy(block[j], y[0]);
       if (j == 0) {
 #pragma GCC unroll 8
-        for (int k = 1; k < radix; ++k) block[k * span] = y[k];
+        for (int k = 1; k < radix; ++k) copy(block[k * span], y[k]);
       } else {
 #pragma GCC unroll 8
         for (int k = 1; k < radix; ++k)
@@ -92,8 +99,8 @@ void decode(Entry<T>* data, const FftSide& source, std::int64_t length) {
     for (std::int64_t k = 0; 2 * k <= count; ++k) {
       const auto z =
           math::tangle<Vector<T>>({data[k], data[count - k]}, spread_root<T>(source.roots, k));
-      data[count - k] = z.far;
-      data[k] = z.near;
+      copy(data[count - k], z.far);
+      copy(data[k], z.near);
     }
   }
   if (source.factors == nullptr) return;
@@ -120,8 +127,8 @@ void encode(Entry<T>* data, const std::int32_t* places, const FftSide& destinati
       Entry<T>& near = data[places[k]];
       Entry<T>& far = data[places[count - k]];
       const auto x = math::untangle<Vector<T>>({near, far}, spread_root<T>(destination.roots, k));
-      far = x.far;
-      near = x.near;
+      copy(far, x.far);
+      copy(near, x.near);
     }
   }
 }

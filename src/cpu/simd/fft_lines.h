@@ -62,14 +62,16 @@ class LaneLines {
     }
   }
 
-  /// Entry i is `from[places[i]]`, with its parts multiplied by those of `factor`.
+  /// Entry i is `from[places[i]]`, with its parts multiplied by those of `factors`.
   [[gnu::noinline, gnu::flatten]] void write(const Entry* from, const std::int32_t* places,
-                                             Entry factor) const {
+                                             const Entry& factors) const {
+    const V real_factor = factors.re;
+    const V imaginary_factor = factors.im;
     // Adding zero leaves no negative zeros of conjugates.
     const auto result = [&](std::int64_t i) {
       const Entry z = from[places[i]];
-      return Entry{math::multiply_add(z.re, factor.re, T{0}),
-                   math::multiply_add(z.im, factor.im, T{0})};
+      return Entry{math::multiply_add(z.re, real_factor, T{0}),
+                   math::multiply_add(z.im, imaginary_factor, T{0})};
     };
     if (lie_side_by_side()) {
       for (std::int64_t i = 0; i < entries_; ++i) {
