@@ -73,6 +73,15 @@ void gemm(const BlasProduct& product) {
   });
 }
 
+bool is_gram(const MatrixProduct& product) {
+  const Tensor& a = product.a;
+  const Tensor& b = product.b;
+  return a.data_ptr() == b.data_ptr() && !product.bias.defined() && product.alpha == 1 &&
+         a.size(kRowDim) == b.size(kColumnDim) && a.stride(kBatchDim) == b.stride(kBatchDim) &&
+         a.stride(kRowDim) == b.stride(kColumnDim) && a.stride(kColumnDim) == b.stride(kRowDim) &&
+         (!a.is_complex() || a.is_conj() != b.is_conj());
+}
+
 void multiply_in_lanes(const MatrixProduct& product, const LaneKernel<SmallProducts>& kernel) {
   const SmallProducts small = small_products_of(product);
   const int m = small.a.rows;
@@ -101,7 +110,8 @@ bool suits_lanes(const MatrixProduct& product, int lanes) {
   const std::int64_t entries =
       std::max({out.numel(), product.a.numel(), product.b.numel()}) / batch;
   if (batch < lanes || entries > 20 * lanes) return false;
-  return entries * out.element_size() < 500 || !suits_blocks(product);
+  const std::int64_t most_bytes = is_gram(product) ? 1000 : 500;
+  return entries * out.element_size() < most_bytes || !suits_blocks(product);
 }
 
 /// A vector times another, or times long and contiguous lines of a matrix.
@@ -120,7 +130,8 @@ SmallProducts small_products_of(const MatrixProduct& product) {
   SmallProducts small{.out = matrices_of(product.out),
                       .a = matrices_of(product.a),
                       .b = matrices_of(product.b),
-                      .bias = matrices_of(product.bias)};
+                      .bias = matrices_of(product.bias),
+                      .is_gram = is_gram(product)};
   product.alpha.store(small.alpha, product.out.dtype());
   product.beta.store(small.beta, product.out.dtype());
   return small;

@@ -17,6 +17,8 @@ struct SmallProducts {
   /// One element each.
   alignas(double) std::byte alpha[2 * sizeof(double)] = {};
   alignas(double) std::byte beta[2 * sizeof(double)] = {};
+  /// Whether it is a @ a.mH and nothing else, so that one triangle gives the other.
+  bool is_gram = false;
 };
 
 /// Its sizes fit an `int`.

@@ -1,5 +1,6 @@
 """Products of matrices and vectors against NumPy in higher precision."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -214,6 +215,23 @@ def test_repeated_operands(rng, device, batch, kept):
     bias, a, b = (to_device(x, device).expand(*full) for x in arrays)
     bias_values, a_values, b_values = (np.broadcast_to(x, full) for x in arrays)
     assert_product(torch.baddbmm(bias, a.conj(), b), a_values.conj(), b_values, bias_values)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_a_matrix_times_a_view_of_itself(rng, device, dtype):
+    """The CPU computes one triangle of a Gram matrix, and must know the others from it."""
+    x = normal(rng, (37, 6, 6), dtype)
+    views = [
+        lambda a: a,
+        lambda a: a.conj(),
+        lambda a: a.swapaxes(1, 2),
+        lambda a: a.swapaxes(1, 2).conj(),
+    ]
+    a = to_device(x, device)
+    for left, right in itertools.product(views, views):
+        assert_product(left(a) @ right(a), left(x), right(x))
+    for rows in (5, 6):
+        assert_product(a[:, :5] @ a[:, :rows].mH, x[:, :5], views[3](x[:, :rows]))
 
 
 @pytest.mark.parametrize("bias_shape", [(), (1,), (8,), (6, 1), (1, 8), (6, 8)], ids=str)

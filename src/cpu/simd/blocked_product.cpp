@@ -235,7 +235,7 @@ class Multiplier {
   int width() const { return products_.b.columns * kParts; }
 
   void multiply_block(std::int64_t member, int first_term) {
-    const auto& [out, a, b, bias, alpha, beta] = products_;
+    const auto& [out, a, b, bias, alpha, beta, is_gram] = products_;
     const Real* b_block = at(b, member, first_term, 0);
     const bool is_near = depth_ * b.row_stride * kElementBytes <= kSecondLevelSpan;
     const bool copies_b = b.column_stride != 1 || (!is_near && a.rows > 2 * kRows);

@@ -24,6 +24,15 @@ RUSHLIGHT_INLINE void multiply_strip(const Entry* a_row, const Entry* b, int k, 
   for (int j = 0; j < kCount; ++j) finish(column + j, sums[j]);
 }
 
+template <class Entry>
+RUSHLIGHT_INLINE Entry conjugated(const Entry& entry) {
+  if constexpr (math::Lanes<Entry>) {
+    return entry;
+  } else {
+    return math::conj(entry);
+  }
+}
+
 template <class T>
 [[gnu::flatten]] bool multiply(const SmallProducts& products, std::int64_t begin, std::int64_t end,
                                void* scratch) {
@@ -32,6 +41,7 @@ template <class T>
   const int k = products.a.columns;
   const int n = products.b.columns;
   const bool biased = products.bias.data != nullptr;
+  const bool is_gram = products.is_gram;
   const Entry alpha = broadcast<T>(products.alpha);
   const Entry beta = broadcast<T>(products.beta);
   auto* a = static_cast<Entry*>(scratch);
@@ -39,13 +49,24 @@ template <class T>
   Entry* out = b + k * n;
   for (std::int64_t first = begin; first < end; first += kLanes<T>) {
     LaneMatrices<T>(products.a, first, end).read(a, k);
-    LaneMatrices<T>(products.b, first, end).read(b, n);
+    if (is_gram) {
+      for (int j = 0; j < n; ++j) {
+        for (int l = 0; l < k; ++l) b[l * n + j] = conjugated(a[j * k + l]);
+      }
+    } else {
+      LaneMatrices<T>(products.b, first, end).read(b, n);
+    }
     if (biased) LaneMatrices<T>(products.bias, first, end).read(out, n);
     for (int i = 0; i < m; ++i) {
       const auto finish = [&, row = out + i * n](int column, const Entry& sum) {
-        row[column] = biased ? math::multiply_add(beta, row[column], alpha * sum) : alpha * sum;
+        if (is_gram) {
+          out[column * n + i] = conjugated(sum);
+          row[column] = sum;
+        } else {
+          row[column] = biased ? math::multiply_add(beta, row[column], alpha * sum) : alpha * sum;
+        }
       };
-      math::in_bundles(0, n, [&](int column, auto count) {
+      math::in_bundles(is_gram ? i : 0, n, [&](int column, auto count) {
         multiply_strip<count>(a + i * k, b, k, n, column, finish);
       });
     }
