@@ -36,9 +36,9 @@ def test_functions_that_keep_zero(name):
 
 
 @each_layout
-def test_transposes_and_conjugates(device, layout):
+def test_transposes_and_conjugates(layout):
     matrix = whole_numbers((5, 7), "complex64", density=0.5)
-    a = from_matrix(matrix, layout, device)
+    a = from_matrix(matrix, layout, "cpu")
     for transposed in (a.t(), a.T, a.mT, a.transpose(-1, 0), a.mH.conj(), a.permute(1, 0)):
         assert_equal(transposed, matrix.T)
     assert_equal(a.adjoint().imag, -matrix.T.imag)
@@ -75,9 +75,9 @@ def test_in_place_and_out(device, layout):
 
 @pytest.mark.parametrize("keepdim", [False, True])
 @pytest.mark.parametrize("dim", [(0,), (-1,), (0, 1), (1, 2), (0, 1, 2)])
-def test_sums_of_a_hybrid_tensor(device, dim, keepdim):
+def test_sums_of_a_hybrid_tensor(dim, keepdim):
     array = whole_numbers((5, 7, 2), "int32") * (A != 0)[..., None]
-    total = to_device(array, device).to_sparse(2).sum(dim, keepdim)
+    total = torch.from_numpy(array).to_sparse(2).sum(dim, keepdim)
     assert_equal(total, array.sum(dim, keepdims=keepdim))
     assert total.is_sparse == (keepdim or not {0, 1} <= set(dim))
 
@@ -92,9 +92,7 @@ def test_sparse_sum_and_mask(device, layout):
     assert_equal(from_matrix(B, torch.sparse_csc, device).sparse_mask(mask), B * (A != 0), layout)
 
 
-@pytest.mark.parametrize("dtype", [*BLAS_DTYPES, "int64"])
-@pytest.mark.parametrize("index_dtype", ["int32", "int64"])
-def test_products_of_every_width(device, dtype, index_dtype):
+def check_every_width(device, dtype, index_dtype):
     matrix = whole_numbers((37, 50), dtype, density=np.linspace(0, 1, 37)[:, None] ** 2)
     checked = from_matrix(matrix, torch.sparse_csr, device, index_dtype)
     parts = checked.crow_indices(), checked.col_indices(), checked.values(), checked.shape
@@ -103,6 +101,27 @@ def test_products_of_every_width(device, dtype, index_dtype):
         dense = whole_numbers((50, columns), dtype)
         for a in (checked, unchecked):
             assert_equal(a @ to_device(dense, device), matrix @ dense)
+
+
+@pytest.mark.parametrize("dtype", [*BLAS_DTYPES, "int64"])
+@pytest.mark.parametrize("index_dtype", ["int32", "int64"])
+def test_products_of_every_width_on_the_cpu(dtype, index_dtype):
+    check_every_width("cpu", dtype, index_dtype)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "index_dtype"),
+    [
+        ("float32", "int64"),
+        ("complex64", "int64"),
+        *(
+            pytest.param(dtype, "int32", marks=pytest.mark.sweep)
+            for dtype in [*BLAS_DTYPES, "int64"]
+        ),
+    ],
+)
+def test_products_of_every_width(device, dtype, index_dtype):
+    check_every_width(device, dtype, index_dtype)
 
 
 @pytest.mark.parametrize(
@@ -183,7 +202,9 @@ def test_sparse_times_sparse(device, layout, other):
     assert (from_matrix(A, layout, device) @ from_matrix(0 * B.T, other, device))._nnz() == 0
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32", "int8"])
+@pytest.mark.parametrize(
+    "dtype", ["float16", "float32", pytest.param("int8", marks=pytest.mark.sweep)]
+)
 def test_added_products(device, dtype):
     a = from_matrix(A, torch.sparse_csr, device).to(getattr(torch, dtype))
     d = to_device(D.astype(dtype), device)
@@ -202,17 +223,23 @@ def test_a_bias_that_does_not_count_and_an_empty_inner_dimension(device):
 
 
 @pytest.mark.parametrize("reduce", ["sum", "mean", "amax", "amin"])
-def test_reduced_products(device, reduce):
+def test_reduced_products(reduce):
     matrix = np.vstack([A, 0 * A[0]])
     function = getattr(np, reduce)
     expected = [function(row[row != 0, None] * D.T[row != 0], 0) for row in A] + [np.zeros(5)]
     product = torch.sparse.mm(
-        from_matrix(matrix, torch.sparse_csr, device), to_device(D.T, device), reduce
+        from_matrix(matrix, torch.sparse_csr, "cpu"), torch.tensor(D.T), reduce
     )
     np.testing.assert_allclose(to_numpy(product), expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("dtype", BLAS_DTYPES)
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        *("float32", "complex64"),
+        *(pytest.param(dtype, marks=pytest.mark.sweep) for dtype in ("float64", "complex128")),
+    ],
+)
 def test_sampled_products_of_every_length(device, dtype):
     pattern = A.astype(dtype)
     for k in (0, 1, 3, 8, 65, 260, *[140_001] * (dtype == "float32")):

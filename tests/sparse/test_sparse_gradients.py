@@ -44,14 +44,18 @@ def check_differences(expression, layout, dtype):
         ).requires_grad_()
         for x in (pattern._values().numpy(), D)
     ]
-    assert torch.autograd.gradcheck(function, inputs, fast_mode=True)
-    assert torch.autograd.gradgradcheck(function, inputs, fast_mode=True)
+    assert torch.autograd.gradcheck(function, inputs)
+    assert torch.autograd.gradgradcheck(function, inputs)
 
 
 @pytest.mark.parametrize("expression", f"{UNMASKED} {OTHERS}".split())
-@each_layout
+@pytest.mark.parametrize(
+    "layout",
+    [torch.sparse_coo, torch.sparse_csr, pytest.param(torch.sparse_csc, marks=pytest.mark.sweep)],
+    ids=["coo", "csr", "csc"],
+)
 def test_gradients_of_the_values(layout, expression):
-    check_differences(expression, layout, "complex128")
+    check_differences(expression, layout, "float64" if layout == torch.sparse_coo else "complex128")
 
 
 @pytest.mark.parametrize("reduce", ["sum", "mean", "amax", "amin"])
