@@ -37,17 +37,12 @@ class LaneMatrices {
 
   /// Entry (i, j) goes to `entries[i * pitch + j]`.
   [[gnu::noinline, gnu::flatten]] void read(Entry* entries, int pitch) const {
-    // Reading many members by turns defeats the processor's own prefetching.
-    std::uintptr_t upcoming =
-        reinterpret_cast<std::uintptr_t>(members_[0]) + matrices_.batch_stride * sizeof(Entry);
+    std::uintptr_t upcoming = next_members();
     traverse(
         entries, pitch,
         [&](std::int64_t offset, Entry* to, int step) {
           read_block(offset, to, step);
-          for (int i = 0; i < kLanes<T> * 16; i += 64) {
-            __builtin_prefetch(reinterpret_cast<const void*>(upcoming + i));
-          }
-          upcoming += kLanes<T> * 16;
+          prefetch_blocks(upcoming);
         },
         [&](std::int64_t offset, Real* lanes) {
           for (int lane = 0; lane < kLanes<T>; ++lane) lanes[lane] = members_[lane][offset];
@@ -58,15 +53,31 @@ class LaneMatrices {
   }
 
   [[gnu::noinline, gnu::flatten]] void write(Entry* entries, int pitch) const {
+    std::uintptr_t upcoming = next_members();
     traverse(
         entries, pitch,
-        [&](std::int64_t offset, Entry* from, int step) { write_block(offset, from, step); },
+        [&](std::int64_t offset, Entry* from, int step) {
+          write_block(offset, from, step);
+          prefetch_blocks(upcoming);
+        },
         [&](std::int64_t offset, const Real* lanes) {
           for (int lane = 0; lane < kLanes<T>; ++lane) members_[lane][offset] = lanes[lane];
         });
   }
 
  private:
+  RUSHLIGHT_INLINE std::uintptr_t next_members() const {
+    return reinterpret_cast<std::uintptr_t>(members_[0]) + matrices_.batch_stride * sizeof(Entry);
+  }
+
+  /// Visiting many members by turns defeats the processor's own prefetching.
+  RUSHLIGHT_INLINE static void prefetch_blocks(std::uintptr_t& upcoming) {
+    for (int i = 0; i < kLanes<T> * 16; i += 64) {
+      __builtin_prefetch(reinterpret_cast<const void*>(upcoming + i));
+    }
+    upcoming += kLanes<T> * 16;
+  }
+
   /// Covers the matrix with blocks along its rows or columns, or else with single real numbers.
   template <class MoveBlock, class MoveReal>
   RUSHLIGHT_INLINE void traverse(Entry* entries, int pitch, MoveBlock move_block,
