@@ -27,7 +27,7 @@ def largest(a):
 
 @pytest.mark.parametrize(
     ("dtype", "n"),
-    combinations(BLAS_DTYPES, [1, 5], quick=[("float64", 5), ("complex64", 5), ("float32", 1)]),
+    combinations(BLAS_DTYPES, [1, 5], quick=[("float32", 5), ("float32", 1)]),
 )
 def test_each_exponential_is_as_accurate_as_its_own_norm_allows(dtype, n, device, rng):
     scales = np.array([0, 1e-20, 1e-3, 0.15, 0.3, 2, 10, 1, 1])
@@ -38,6 +38,10 @@ def test_each_exponential_is_as_accurate_as_its_own_norm_allows(dtype, n, device
     exact = exponentials(a[:-2])
     allowed = 4 * np.finfo(dtype).eps * (1 + np.abs(a[:-2]).sum(-2).max(-1))
     assert (largest(found[:-2] - exact) <= allowed * largest(exact)).all()
+
+
+def test_an_exponential_in_double_precision(rng):
+    test_each_exponential_is_as_accurate_as_its_own_norm_allows("complex128", 5, "cpu", rng)
 
 
 E = np.e

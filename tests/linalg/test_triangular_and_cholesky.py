@@ -68,7 +68,7 @@ SYSTEMS = [
 QUICK_SYSTEMS = [
     ("complex64", (300, 3, 2)),
     ("float64", (19, 7, 9)),
-    ("complex64", (19, 33, 9)),
+    ("complex64", (19, 17, 9)),
     ("float32", (3, 140, 3)),
 ]
 
@@ -186,18 +186,21 @@ def test_a_failure_is_named_and_leaves_nan_from_its_row_on(dtype, sizes, device,
             torch.linalg.cholesky(to_device(a, device))
 
 
-def test_a_large_factor_in_tiles_on_the_cpu(rng):
+def test_the_tiles_and_strips_that_only_the_cpu_has(rng):
     threads = torch.get_num_threads()
     torch.set_num_threads(4)
     try:
         test_cholesky_reads_only_its_triangle("complex64", (2, 400), "cpu", rng)
         test_a_failure_is_named_and_leaves_nan_from_its_row_on("float32", (1, 400), "cpu", rng)
+        test_solving_and_inverting_with_a_factor(True, "complex64", 129, "cpu", rng)
     finally:
         torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize("upper", FLAGS)
-@pytest.mark.parametrize(("dtype", "n"), [("complex64", 1), ("complex64", 5), ("float32", 129)])
+@pytest.mark.parametrize(
+    ("dtype", "n"), combinations(BLAS_DTYPES, [1, 5, 129], quick=[("complex64", 5)])
+)
 def test_solving_and_inverting_with_a_factor(upper, dtype, n, device, rng):
     lower, b = lower_factor(rng, (2, n, n), dtype), normal(rng, (2, n, 3), dtype)
     factor = to_device(only_triangle(adjoint(lower) if upper else lower, upper), device)
