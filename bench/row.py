@@ -1,5 +1,6 @@
 """What a row of the benchmark is. Both libraries run the same source on the same values."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +30,10 @@ class Row:
 
 
 def real(*shape: int) -> Array:
-    return np.random.default_rng([len(shape), *shape]).standard_normal(shape, dtype=np.float32)
+    """Normal numbers, which repeat after a prime number of them, since drawing more takes long."""
+    count = min(math.prod(shape), 4_000_037)
+    generator = np.random.default_rng([len(shape), *shape])
+    return np.resize(generator.standard_normal(count, dtype=np.float32), shape)
 
 
 def complex_(*shape: int) -> Array:

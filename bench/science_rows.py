@@ -144,9 +144,17 @@ FACTORISATIONS = [
 ]
 
 
+def half_spectra(*shape: int) -> Array:
+    """Those of real signals. PyTorch's CUDA makes something else of others."""
+    spectra = complex_(*shape).copy()
+    spectra.imag[..., [0, -1]] = 0
+    return spectra
+
+
 def transform(name: str, shape: tuple[int, ...], label: str) -> Row:
     """Its size is the number of transforms."""
-    make = real if name.startswith("rfft") else complex_
+    makers: dict[str, Callable[..., Array]] = {"rfft": real, "rfftn": real, "irfft": half_spectra}
+    make = makers.get(name, complex_)
     length = math.prod(shape)
     keywords = {"dim": tuple(range(1, len(shape) + 1))} if name.endswith("n") else {}
     return Row(

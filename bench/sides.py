@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
 # First, or the BLAS inside PyTorch would answer our calls too.
 import rushlight
 
@@ -93,9 +91,9 @@ def describe(sides: list[Side]) -> str:
 
 
 def relative_error(result: Any, expected: Any) -> float:
-    """In norm, between tensors of either library."""
-    ours, theirs = (np.asarray(tensor.cpu().numpy()) for tensor in (result, expected))
-    return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+    """In norm, of a tensor of ours from PyTorch's."""
+    difference = torch.from_numpy(result.cpu().numpy()).to(expected.device) - expected
+    return float(difference.norm() / expected.norm())
 
 
 def bytes_in(result: Any) -> int:
