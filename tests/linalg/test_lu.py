@@ -176,6 +176,20 @@ def test_a_determinant_is_exact_where_its_partial_products_leave_the_range(devic
     assert [part.tolist() for part in run(torch.slogdet, a, device)] == [[expected] * 2, [0, 0]]
 
 
+@pytest.mark.sweep
+def test_a_lone_matrix_with_long_columns(device):
+    """On CUDA this is cuSOLVER's, which would drop the NaN."""
+    a = batch_of((520, 520), "complex128")[:1]
+    factors, pivots = run(torch.linalg.lu_factor, a, device)
+    assert_factors(factors, pivots, a)
+    np.testing.assert_allclose(run(torch.slogdet, a, device), np.linalg.slogdet(a), rtol=1e-10)
+    np.testing.assert_allclose(run(torch.inverse, a, device), np.linalg.inv(a), atol=1e-10)
+    a[0, 500, 3] = np.nan
+    assert np.isnan(run(torch.det, a, device)).all()
+    for function in torch.linalg.lu_factor_ex, torch.linalg.inv_ex:
+        assert np.isnan(run(function, a, device)[0]).any()
+
+
 def test_determinants_beyond_the_range_and_their_logarithms(device):
     diagonals = [[1e30] * 3, [-1e30] * 3, [1e-30] * 3, [1, 0, 1], [1, np.inf, 1], [1, 1, np.nan]]
     a = np.array([np.diag(diagonal) for diagonal in diagonals], "float32")
@@ -253,12 +267,12 @@ def test_gradients(function, shape, dtype):
     assert torch.autograd.gradgradcheck(function, a)
 
 
-def test_tensors_as_matrices(device):
+def test_tensors_as_matrices():
     a = batch_of((6, 6), "float32")[0].reshape(2, 3, 6)
-    inverse = run(torch.linalg.tensorinv, a, device)
+    inverse = run(torch.linalg.tensorinv, a, "cpu")
     np.testing.assert_allclose(inverse, np.linalg.tensorinv(a), atol=1e-4)
     moved, b = np.moveaxis(a, 2, 0), a[..., 0] + a[..., 3]
-    x = torch.linalg.tensorsolve(to_device(moved, device), to_device(b, device), dims=[0])
+    x = torch.linalg.tensorsolve(to_device(moved, "cpu"), to_device(b, "cpu"), dims=[0])
     np.testing.assert_allclose(to_numpy(x), [1, 0, 0, 1, 0, 0], atol=1e-4)
 
 

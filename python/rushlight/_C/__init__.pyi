@@ -122,6 +122,9 @@ class Tensor(TensorOperators):
     @overload
     def __new__(cls, *sizes: Int, device: Device | None = None) -> Self: ...
     def new(self, *data_or_sizes: Any, device: Device | None = None) -> Tensor: ...
+    def lu(
+        self, pivot: builtins.bool = True, get_infos: builtins.bool = False
+    ) -> Sequence[Tensor]: ...
     def unique(
         self,
         sorted: builtins.bool = True,

@@ -32,9 +32,7 @@ ThreadLayout thread_layout(const Tensor& matrices) {
                       .packing = packing_of(geometry)};
   if (layout.packing != Packing::Strided) {
     auto run = static_cast<int>(kVectorBytes / matrices.element_size());
-    while (layout.size() % run != 0 || !is_aligned(matrices, run)) {
-      if ((run /= 2) <= 1) return layout;
-    }
+    while (run > 1 && (layout.size() % run != 0 || !is_aligned(matrices, run))) run /= 2;
     layout.run = static_cast<std::uint8_t>(run);
   }
   return layout;
