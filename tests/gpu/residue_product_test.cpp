@@ -70,7 +70,7 @@ class ResidueProductTest : public testing::TestWithParam<int> {
   }
 
   Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& bias = {},
-                  std::int64_t workspace_bytes = kResidueWorkspaceBytes) {
+                  std::int64_t workspace = kResidueWorkspace) {
     const Tensor out = allocate_tensor({a.size(0), a.size(1), b.size(2)}, dtype(), device_);
     const MatrixProduct product{.out = out,
                                 .a = a.to(device_),
@@ -79,7 +79,7 @@ class ResidueProductTest : public testing::TestWithParam<int> {
                                 .alpha = 2,
                                 .beta = bias.defined() ? -3 : 0};
     auto& backend = static_cast<GpuBackend&>(backend_of(out));
-    EXPECT_TRUE(multiply_by_residues(backend, engine_, product, workspace_bytes));
+    EXPECT_TRUE(multiply_by_residues(backend, engine_, product, workspace));
     return out.to(kCPU);
   }
 
@@ -124,11 +124,12 @@ TEST_P(ResidueProductTest, ScalesEachLineByItself) {
 }
 
 TEST_P(ResidueProductTest, CutsWhatTheWorkspaceCannotHold) {
-  const Tensor a = integers({1, 130, 600}, 6);
-  const Tensor b = integers({1, 600, 9}, 6);
-  const std::int64_t bytes = ResidueSystem(dtype()).planes() * std::int64_t{190000};
-  EXPECT_TRUE(equal(multiply(a, b, {}, bytes), 2 * bmm(a, b)));
-  EXPECT_GT(engine_.accepted, 1);
+  const Tensor a = integers({1, 130, 200}, 6) * exp2(arange(130) % 5).reshape({130, 1});
+  const Tensor b = integers({1, 200, 260}, 6) * exp2(arange(260) % 3);
+  const Tensor bias = integers({1, 130, 260}, 6);
+  const Tensor expected = 2 * bmm(wide(a), wide(b)) - 3 * wide(bias);
+  EXPECT_TRUE(equal(multiply(a, b, bias, 1), expected.to(dtype())));
+  EXPECT_EQ(engine_.accepted, 4);
 }
 
 TEST_P(ResidueProductTest, RefusesALineThatIsUnevenOrNotFinite) {

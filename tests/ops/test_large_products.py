@@ -132,7 +132,7 @@ def test_small_integers_are_exact_in_any_layout(gpu, dtype, density, layouts):
     np.testing.assert_array_equal(to_numpy(in_place), expected)
 
 
-@pytest.mark.parametrize("shape", [(1, 8200, 2100, 6100), (2, 2048, 9000, 2048)], ids=str)
+@pytest.mark.parametrize("shape", [(1, 4500, 4001, 5000), (2, 2048, 6201, 2048)], ids=str)
 def test_a_product_beyond_the_workspace_is_done_in_pieces(gpu, shape):
     batch, m, k, n = shape
     rng = np.random.default_rng(2)

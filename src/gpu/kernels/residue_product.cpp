@@ -1,342 +1,172 @@
 #include "gpu/kernels/residue_product.h"
 
 #include <algorithm>
-#include <complex>
+#include <optional>
 #include <vector>
 
 #include "core/shapes.h"
-#include "gpu/kernels/elements.h"
-#include "gpu/kernels/encoded_matrices.h"
-#include "math/complex.h"
+#include "gpu/kernels/residue_kernels.h"
 #include "rushlight/error.h"
 
 namespace rushlight::gpu {
 namespace {
 
-constexpr int kThreads = 256;
-/// Beyond this, the rounding of the lines would no longer be worth less than a few of the sum.
-constexpr std::int64_t kMostTerms = 8192;
+using residues::CombinePlanes;
+using residues::Lines;
+using residues::MeasureLines;
+using residues::SplitLines;
 
-using Parts = std::vector<F64>;
+/// Longer lines would lose more by rounding, and leave room for few in the workspace.
+constexpr std::int64_t kMostTerms = 6144;
 
-Parts load_parts(const EncodedMatrices& matrices, ScalarType dtype, U32 row, U32 column) {
-  const Words bits = ElementPointer(matrices.address(dtype, 0, row, column), {dtype}).load();
-  const Number number = convert(decode(dtype, matrices.resolved(dtype, bits)), kComplexDouble);
-  const auto [re, im] = std::get<Complex<F64>>(number);
-  return is_complex(dtype) ? Parts{re, im} : Parts{re};
+/// Halves the product until the pieces are single members with short enough lines.
+void cut(const MatrixProduct& product, std::vector<MatrixProduct>& pieces) {
+  const bool is_batch = product.out.size(kBatchDim) > 1;
+  if (!is_batch && product.a.size(kColumnDim) <= kMostTerms) return pieces.push_back(product);
+  for (const MatrixProduct& half : halves(product, is_batch ? ProductDim::Batch : ProductDim::Inner)) {
+    cut(half, pieces);
+  }
 }
 
-/// One operand as [1, lines, terms], and the power of two by which each line is multiplied.
-struct Lines {
-  Lines() = default;
-  Lines(const Tensor& operand, const Tensor& line_scales)
-      : matrices(operand),
-        scales(line_scales.data_ptr()),
-        count(operand.size(kRowDim)),
-        terms(operand.size(kColumnDim)) {}
+/// A multiple of `unit`, at most `most` if it can be, that covers `count` in equal steps.
+std::int64_t step_for(std::int64_t count, std::int64_t most, std::int64_t unit) {
+  const std::int64_t units = ceil_div(count, unit);
+  return ceil_div(units, ceil_div(units, std::max<std::int64_t>(most / unit, 1))) * unit;
+}
 
-  /// The last line stands in for those beyond it, and zeros for the terms beyond a line's end.
-  Parts load(ScalarType dtype, U32 line, U32 term) const {
-    Parts parts = load_parts(matrices, dtype, valid(line), smaller(term, terms() - 1));
-    for (F64& part : parts) part = select(term < terms(), part, 0);
-    return parts;
-  }
-  U32 valid(U32 line) const { return smaller(line, count() - 1); }
-
-  EncodedMatrices matrices;
-  Argument<double*> scales;
-  Argument<std::uint32_t> count;
-  Argument<std::uint32_t> terms;
-};
-
-/// Finds the lines' scales, and refuses the product if one of them is not even.
-struct MeasureLines {
-  static constexpr int kLines = 8;
-  static constexpr int kTeam = kThreads / kLines;
-  static constexpr int kLoadsInFlight = 8;
-
-  ScalarType dtype;
-
-  struct Arguments {
-    Lines lines;
-    Argument<std::uint32_t> along_lines;
-    Argument<std::uint32_t*> refused;
-  };
-
-  static int group_size() { return kThreads; }
-
-  void trace(const Arguments& arguments) const {
-    const Condition along = arguments.along_lines() != 0;
-    const U32 place = select(along, thread_index() / kTeam, thread_index() % kLines);
-    const U32 rank = select(along, thread_index() % kTeam, thread_index() / kLines);
-    const U32 line = arguments.lines.valid(group_index() * kLines + place);
-    Variable<F64> magnitudes;
-    Variable<F64> squares;
-    loop(rank, arguments.lines.terms(), kLoadsInFlight * kTeam, [&](U32 first) {
-      Parts parts;
-      for (int i = 0; i < kLoadsInFlight; ++i) {
-        for (const F64 part : arguments.lines.load(dtype, line, first + i * kTeam)) {
-          parts.push_back(part);
-        }
-      }
-      for (const F64 part : parts) {
-        magnitudes += magnitude(part);
-        squares = multiply_add(part, part, squares.get());
-      }
-    });
-
-    const Shared<Complex<F64>> shares(kThreads);
-    shares.store(rank * kLines + place, {magnitudes, squares});
-    barrier();
-    return_if(rank != 0);
-    Complex<F64> total = shares.load(place);
-    for (int i = 1; i < kTeam; ++i) total = total + shares.load(i * kLines + place);
-    judge(arguments, line, total.re, total.im);
+/// Room for the residues of one block of the output. Columns get the larger share, since they are
+/// split once and the rows once for each block of columns.
+struct Workspace {
+  Workspace(const Tensor& out, std::int64_t terms, std::int64_t most_bytes) {
+    const std::int64_t planes = ResidueSystem(out.dtype()).planes();
+    const std::int64_t room = most_bytes / planes;
+    terms = ceil_div(terms, kResidueSlice) * kResidueSlice;
+    columns = step_for(out.size(kColumnDim), room * 3 / 5 / terms, kResidueColumns);
+    rows = step_for(out.size(kRowDim), (room - columns * terms) / (terms + columns), kResidueRows);
+    const auto bytes = [&](IntArrayRef sizes) { return allocate_tensor(sizes, kInt8, out.device()); };
+    a = bytes({planes * rows * terms});
+    b = bytes({planes * columns * terms});
+    sums = bytes({planes * rows * columns});
+    row_scales = allocate_tensor({1, out.size(kRowDim), 1}, kDouble, out.device());
+    column_scales = allocate_tensor({1, out.size(kColumnDim), 1}, kDouble, out.device());
+    refused = allocate_tensor({}, kInt, out.device());
   }
 
- private:
-  void judge(const Arguments& arguments, U32 line, F64 magnitudes, F64 squares) const {
-    constexpr std::uint64_t kExponent = 0x7FFULL << 52;
-    const ResidueSystem system(dtype);
-    const F64 parts = cast<double>(arguments.lines.terms() * system.parts());
-    const Condition is_zero = magnitudes == 0;
-    // In this range the product of two scales is a normal number.
-    const Condition is_moderate = (squares > 0x1p-800) & (squares < 0x1p800);
-    const Condition is_even = magnitudes * magnitudes >= 9.0 / 16 * parts * squares;
-    when(!(is_zero | (is_moderate & is_even)), [&] { arguments.refused().store(0, 1); });
-    const F64 room = system.largest_norm() / math::square_root(select(is_zero, F64(1), squares));
-    arguments.lines.scales().store(line, F64::from_bits(U64::from_bits(room) & kExponent));
-  }
-};
-
-/// The order of the terms in a slice is free, since both operands get the same one. This one lets
-/// neighbouring threads read neighbouring terms, and write eight bytes each.
-struct SplitLines {
-  static constexpr int kTermsPerThread = 8;
-  static constexpr int kTeam = kResidueSlice / kTermsPerThread;
-  static constexpr int kLines = kThreads / kTeam;
-
-  ScalarType dtype;
-
-  struct Arguments {
-    Lines lines;
-    Argument<std::uint8_t*> planes;
-    Argument<std::uint32_t> plane_bytes;
-    Argument<std::uint32_t> padded_lines;
-    Argument<const std::uint32_t*> refused;
-  };
-
-  static int group_size() { return kThreads; }
-
-  void trace(const Arguments& arguments) const {
-    return_if(arguments.refused().load() != 0);
-    const ResidueSystem system(dtype);
-    const U32 line = global_index() / kTeam;
-    const U32 rank = thread_index() % kTeam;
-    const U32 slice = group_index(1);
-    const F64 scale = arguments.lines.scales().load(arguments.lines.valid(line));
-    std::vector<Parts> terms(kTermsPerThread);
-    for (int i = 0; i < kTermsPerThread; ++i) {
-      terms[i] = arguments.lines.load(dtype, line, slice * kResidueSlice + i * kTeam + rank);
-    }
-    std::vector<Words> planes(system.planes());
-    for (Parts& term : terms) {
-      for (F64& part : term) part = math::round_to_even(part * scale);
-      const Words residues = system.split(term);
-      for (std::size_t i = 0; i < planes.size(); ++i) planes[i].push_back(residues[i]);
-    }
-
-    const U32 swizzled = (rank * kTermsPerThread) ^ (line % 8 * kVectorBytes);
-    const U32 first = (slice * arguments.padded_lines() + line) * kResidueSlice + swizzled;
-    for (std::uint32_t i = 0; i < planes.size(); ++i) {
-      arguments.planes().store_run(first + i * arguments.plane_bytes(), planes[i]);
-    }
-  }
-};
-
-/// Recovers the sums and finishes them in float64. A thread has a few rows of one column.
-struct CombinePlanes {
-  static constexpr int kRows = 8;
-
-  ScalarType dtype;
-  bool biased;
-
-  struct Arguments {
-    EncodedMatrices out;
-    EncodedMatrices bias;
-    Argument<std::complex<double>> alpha;
-    Argument<std::complex<double>> beta;
-    Lines rows;
-    Lines columns;
-    Argument<const std::uint8_t*> planes;
-    Argument<std::uint32_t> plane_bytes;
-    Argument<std::uint32_t> padded_columns;
-    Argument<const std::uint32_t*> refused;
-  };
-
-  static int group_size() { return kThreads; }
-
-  void trace(const Arguments& arguments) const {
-    const U32 column = global_index();
-    return_if((arguments.refused().load() != 0) | (column >= arguments.columns.count()));
-    const U32 place = (column & ~62U) | (column & 6) << 3 | (column & 56) >> 2;
-    const F64 column_unit = unit_of(arguments.columns, column);
-    const U32 first = group_index(1) * kRows;
-    loop(first, smaller(first + kRows, arguments.rows.count()), 1, [&](U32 row) {
-      const Parts bias = biased ? load_parts(arguments.bias, dtype, row, column) : Parts();
-      const F64 unit = unit_of(arguments.rows, row) * column_unit;
-      Parts sum = recover(arguments, row * arguments.padded_columns() + place);
-      for (F64& part : sum) part = part * unit;
-      ElementPointer(arguments.out.address(dtype, 0, row, column), {dtype})
-          .store(encode(dtype, finish(arguments, sum, bias)));
-    });
-  }
-
- private:
-  static F64 unit_of(const Lines& lines, U32 line) {
-    constexpr std::uint64_t kTwiceTheBias = 0x7FEULL << 52;
-    return F64::from_bits(kTwiceTheBias - U64::from_bits(lines.scales().load(line)));
-  }
-
-  Parts recover(const Arguments& arguments, U32 place) const {
-    const ResidueSystem system(dtype);
-    std::vector<I32> residues;
-    for (int i = 0; i < system.planes(); ++i) {
-      const Words bits = {arguments.planes().load(place + i * arguments.plane_bytes())};
-      residues.push_back(std::get<I32>(decode(kInt8, bits)));
-    }
-    return system.combine(residues);
-  }
-
-  Number finish(const Arguments& arguments, const Parts& sum, const Parts& bias) const {
-    if (!is_complex(dtype)) {
-      const F64 scaled = arguments.alpha().re * sum[0];
-      return biased ? multiply_add(arguments.beta().re, bias[0], scaled) : scaled;
-    }
-    const Complex<F64> scaled = arguments.alpha() * Complex<F64>{sum[0], sum[1]};
-    return biased ? multiply_add(arguments.beta(), Complex<F64>{bias[0], bias[1]}, scaled) : scaled;
-  }
-};
-
-/// The padded sizes of one member's product.
-struct Extent {
-  explicit Extent(const MatrixProduct& product)
-      : planes(ResidueSystem(product.out.dtype()).planes()),
-        rows(ceil_div(product.out.size(kRowDim), kResidueRows) * kResidueRows),
-        columns(ceil_div(product.out.size(kColumnDim), kResidueColumns) * kResidueColumns),
-        slices(ceil_div(product.a.size(kColumnDim), kResidueSlice)) {}
-
-  std::int64_t terms() const { return slices * kResidueSlice; }
-  std::int64_t workspace_bytes() const {
-    return planes * ((rows + columns) * terms() + rows * columns) +
-           (rows + columns + 2) * std::int64_t{sizeof(double)};
-  }
-
-  std::int64_t planes;
   std::int64_t rows;
   std::int64_t columns;
-  std::int64_t slices;
+  Tensor a;
+  Tensor b;
+  Tensor sums;
+  Tensor row_scales;
+  Tensor column_scales;
+  Tensor refused;
 };
 
-/// Halves the product until the pieces are single members that fit.
-void cut(const MatrixProduct& product, std::int64_t most_bytes,
-         std::vector<MatrixProduct>& pieces) {
-  const Extent extent(product);
-  const std::int64_t wider = std::max(extent.rows, extent.columns);
-  ProductDim dim = extent.rows == wider ? ProductDim::Rows : ProductDim::Columns;
-  if (product.out.size(kBatchDim) > 1) {
-    dim = ProductDim::Batch;
-  } else if (extent.terms() <= kMostTerms && extent.workspace_bytes() <= most_bytes) {
-    return pieces.push_back(product);
-  } else if (extent.terms() > std::min(wider, kMostTerms)) {
-    dim = ProductDim::Inner;
-  }
-  for (const MatrixProduct& half : halves(product, dim)) cut(half, most_bytes, pieces);
+Tensor shaped(const Tensor& bytes, IntArrayRef sizes) {
+  return restride(bytes, sizes, contiguous_strides(sizes), 0);
 }
 
-/// Hands out the parts of one block of bytes.
-class Carver {
- public:
-  explicit Carver(Tensor block) : block_(std::move(block)) {}
+/// Some lines of an operand, and their residues.
+struct Block {
+  std::int64_t begin;
+  std::int64_t end;
+  Lines lines;
+  Tensor planes;
+};
 
-  Tensor take(IntArrayRef sizes) {
-    Tensor part = restride(block_, sizes, contiguous_strides(sizes), taken_);
-    taken_ += part.numel();
-    return part;
+class ResidueMultiplier {
+ public:
+  ResidueMultiplier(GpuBackend& backend, ResidueEngine& engine, const Workspace& workspace,
+                    ScalarType dtype)
+      : backend_(backend), engine_(engine), workspace_(workspace), system_(dtype) {}
+
+  void multiply(const MatrixProduct& product) const {
+    const Workspace& w = workspace_;
+    const Tensor b_transposed = transposed(product.b);
+    fill_elements(w.refused, 0);
+    measure(product.a, w.row_scales);
+    measure(b_transposed, w.column_scales);
+    for (std::int64_t j = 0; j < product.out.size(kColumnDim); j += w.columns) {
+      const Block columns = split(b_transposed, w.column_scales, j, w.columns, kResidueColumns, w.b);
+      for (std::int64_t i = 0; i < product.out.size(kRowDim); i += w.rows) {
+        finish(product, split(product.a, w.row_scales, i, w.rows, kResidueRows, w.a), columns);
+      }
+    }
+    engine_.multiply_if(w.refused, product);
   }
 
  private:
-  Tensor block_;
-  std::int64_t taken_ = 0;
+  void measure(const Tensor& operand, const Tensor& scales) const {
+    backend_.launch(MeasureLines{system_.dtype()},
+                    {ceil_div(operand.size(kRowDim), MeasureLines::kLines)},
+                    {.lines = {operand, scales},
+                     .along_lines = operand.stride(kColumnDim) <= operand.stride(kRowDim),
+                     .refused = workspace_.refused.data_ptr()});
+  }
+
+  Block split(const Tensor& operand, const Tensor& scales, std::int64_t begin, std::int64_t most,
+              std::int64_t unit, const Tensor& room) const {
+    const std::int64_t end = std::min(begin + most, operand.size(kRowDim));
+    const std::int64_t padded = ceil_div(end - begin, unit) * unit;
+    const std::int64_t slices = ceil_div(operand.size(kColumnDim), kResidueSlice);
+    Block block{.begin = begin,
+                .end = end,
+                .lines = {section(operand, kRowDim, begin, end), section(scales, kRowDim, begin, end)},
+                .planes = shaped(room, {system_.planes(), slices, padded, kResidueSlice})};
+    backend_.launch(SplitLines{system_.dtype()}, {padded / SplitLines::kLines, slices},
+                    {.lines = block.lines,
+                     .planes = room.data_ptr(),
+                     .plane_bytes = block.planes.stride(0),
+                     .padded_lines = padded,
+                     .refused = workspace_.refused.data_ptr()});
+    return block;
+  }
+
+  void finish(const MatrixProduct& product, const Block& rows, const Block& columns) const {
+    const auto within = [&](const Tensor& whole) {
+      if (!whole.defined()) return whole;
+      return section(section(whole, kRowDim, rows.begin, rows.end), kColumnDim, columns.begin,
+                     columns.end);
+    };
+    const Tensor sums =
+        shaped(workspace_.sums, {system_.planes(), rows.planes.size(2), columns.planes.size(2)});
+    engine_.multiply_unless(workspace_.refused, {rows.planes, columns.planes, sums, system_});
+    backend_.launch(CombinePlanes{system_.dtype(), product.bias.defined()},
+                    {sums.size(kColumnDim) / CombinePlanes::group_size(), sums.size(kRowDim) / CombinePlanes::kRows},
+                    {.out = within(product.out),
+                     .bias = within(product.bias),
+                     .alpha = product.alpha.toComplexDouble(),
+                     .beta = product.beta.toComplexDouble(),
+                     .rows = rows.lines,
+                     .columns = columns.lines,
+                     .planes = sums.data_ptr(),
+                     .plane_bytes = sums.stride(0),
+                     .padded_columns = sums.size(kColumnDim),
+                     .refused = workspace_.refused.data_ptr()});
+  }
+
+  GpuBackend& backend_;
+  ResidueEngine& engine_;
+  const Workspace& workspace_;
+  ResidueSystem system_;
 };
-
-void multiply_piece(GpuBackend& backend, ResidueEngine& engine, const MatrixProduct& product,
-                    Carver workspace) {
-  const ScalarType dtype = product.out.dtype();
-  const ResidueSystem system(dtype);
-  const Extent extent(product);
-  const PlaneProducts planes{
-      .a = workspace.take({extent.planes, extent.slices, extent.rows, kResidueSlice}),
-      .b = workspace.take({extent.planes, extent.slices, extent.columns, kResidueSlice}),
-      .out = workspace.take({extent.planes, extent.rows, extent.columns}),
-      .system = system};
-  const Tensor b_transposed = transposed(product.b);
-  const Lines rows(product.a, workspace.take({extent.rows, sizeof(double)}));
-  const Lines columns(b_transposed, workspace.take({extent.columns, sizeof(double)}));
-  const Tensor refused = workspace.take({sizeof(std::int32_t)});
-  fill_elements(refused, 0);
-
-  const auto measure = [&](const Tensor& operand, const Lines& lines) {
-    backend.launch(MeasureLines{dtype}, {ceil_div(operand.size(kRowDim), MeasureLines::kLines)},
-                   {.lines = lines,
-                    .along_lines = operand.stride(kColumnDim) <= operand.stride(kRowDim),
-                    .refused = refused.data_ptr()});
-  };
-  const auto split = [&](const Lines& lines, const Tensor& to) {
-    backend.launch(SplitLines{dtype}, {to.size(2) / SplitLines::kLines, extent.slices},
-                   {.lines = lines,
-                    .planes = to.data_ptr(),
-                    .plane_bytes = to.stride(0),
-                    .padded_lines = to.size(2),
-                    .refused = refused.data_ptr()});
-  };
-  measure(product.a, rows);
-  measure(b_transposed, columns);
-  split(columns, planes.b);
-  split(rows, planes.a);
-  engine.multiply_unless(refused, planes);
-  backend.launch(CombinePlanes{dtype, product.bias.defined()},
-                 {extent.columns / kThreads, extent.rows / CombinePlanes::kRows},
-                 {.out = product.out,
-                  .bias = product.bias,
-                  .alpha = product.alpha.toComplexDouble(),
-                  .beta = product.beta.toComplexDouble(),
-                  .rows = rows,
-                  .columns = columns,
-                  .planes = planes.out.data_ptr(),
-                  .plane_bytes = planes.out.stride(0),
-                  .padded_columns = extent.columns,
-                  .refused = refused.data_ptr()});
-  engine.multiply_if(refused, product);
-}
 
 }  // namespace
 
 bool multiply_by_residues(GpuBackend& backend, ResidueEngine& engine, const MatrixProduct& product,
-                          std::int64_t most_workspace_bytes) {
+                          std::int64_t most_elements) {
   std::vector<MatrixProduct> pieces;
-  cut(product, most_workspace_bytes, pieces);
-  std::int64_t bytes = 0;
-  for (const MatrixProduct& piece : pieces)
-    bytes = std::max(bytes, Extent(piece).workspace_bytes());
-  Tensor workspace;
+  cut(product, pieces);
+  std::int64_t terms = 0;
+  for (const MatrixProduct& piece : pieces) terms = std::max(terms, piece.a.size(kColumnDim));
+  std::optional<Workspace> workspace;
   try {
-    workspace = allocate_tensor({bytes}, kInt8, product.out.device());
+    workspace.emplace(product.out, terms, most_elements * product.out.element_size());
   } catch (const OutOfMemoryError&) {
     return false;
   }
-  for (const MatrixProduct& piece : pieces)
-    multiply_piece(backend, engine, piece, Carver(workspace));
+  const ResidueMultiplier multiplier(backend, engine, *workspace, product.out.dtype());
+  for (const MatrixProduct& piece : pieces) multiplier.multiply(piece);
   return true;
 }
 

@@ -26,8 +26,8 @@ namespace rushlight::gpu {
 inline constexpr int kResidueSlice = 128;
 inline constexpr int kResidueRows = 128;
 inline constexpr int kResidueColumns = 256;
-/// A larger product is done in pieces.
-inline constexpr std::int64_t kResidueWorkspaceBytes = std::int64_t{1} << 30;
+/// The residues take no more memory than this many elements of the product's dtype.
+inline constexpr std::int64_t kResidueWorkspace = std::int64_t{1} << 25;
 
 /// Products of planes of int8 residues. The layouts are those of Hopper's tensor cores.
 struct PlaneProducts {
@@ -39,7 +39,7 @@ struct PlaneProducts {
   const ResidueSystem& system;
 };
 
-/// What a device has to supply. `refused` holds the bytes of one int32 on it.
+/// What a device has to supply. `refused` is one int32 on it.
 class ResidueEngine {
  public:
   virtual ~ResidueEngine() = default;
@@ -50,6 +50,6 @@ class ResidueEngine {
 
 /// Returns false, having done nothing, if there is no memory for the workspace.
 bool multiply_by_residues(GpuBackend& backend, ResidueEngine& engine, const MatrixProduct& product,
-                          std::int64_t most_workspace_bytes = kResidueWorkspaceBytes);
+                          std::int64_t most_elements = kResidueWorkspace);
 
 }  // namespace rushlight::gpu
