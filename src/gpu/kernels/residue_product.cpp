@@ -23,7 +23,8 @@ constexpr std::int64_t kMostTerms = 6144;
 void cut(const MatrixProduct& product, std::vector<MatrixProduct>& pieces) {
   const bool is_batch = product.out.size(kBatchDim) > 1;
   if (!is_batch && product.a.size(kColumnDim) <= kMostTerms) return pieces.push_back(product);
-  for (const MatrixProduct& half : halves(product, is_batch ? ProductDim::Batch : ProductDim::Inner)) {
+  for (const MatrixProduct& half :
+       halves(product, is_batch ? ProductDim::Batch : ProductDim::Inner)) {
     cut(half, pieces);
   }
 }
@@ -43,7 +44,9 @@ struct Workspace {
     terms = ceil_div(terms, kResidueSlice) * kResidueSlice;
     columns = step_for(out.size(kColumnDim), room * 3 / 5 / terms, kResidueColumns);
     rows = step_for(out.size(kRowDim), (room - columns * terms) / (terms + columns), kResidueRows);
-    const auto bytes = [&](IntArrayRef sizes) { return allocate_tensor(sizes, kInt8, out.device()); };
+    const auto bytes = [&](IntArrayRef sizes) {
+      return allocate_tensor(sizes, kInt8, out.device());
+    };
     a = bytes({planes * rows * terms});
     b = bytes({planes * columns * terms});
     sums = bytes({planes * rows * columns});
@@ -87,7 +90,8 @@ class ResidueMultiplier {
     measure(product.a, w.row_scales);
     measure(b_transposed, w.column_scales);
     for (std::int64_t j = 0; j < product.out.size(kColumnDim); j += w.columns) {
-      const Block columns = split(b_transposed, w.column_scales, j, w.columns, kResidueColumns, w.b);
+      const Block columns =
+          split(b_transposed, w.column_scales, j, w.columns, kResidueColumns, w.b);
       for (std::int64_t i = 0; i < product.out.size(kRowDim); i += w.rows) {
         finish(product, split(product.a, w.row_scales, i, w.rows, kResidueRows, w.a), columns);
       }
@@ -109,10 +113,11 @@ class ResidueMultiplier {
     const std::int64_t end = std::min(begin + most, operand.size(kRowDim));
     const std::int64_t padded = ceil_div(end - begin, unit) * unit;
     const std::int64_t slices = ceil_div(operand.size(kColumnDim), kResidueSlice);
-    Block block{.begin = begin,
-                .end = end,
-                .lines = {section(operand, kRowDim, begin, end), section(scales, kRowDim, begin, end)},
-                .planes = shaped(room, {system_.planes(), slices, padded, kResidueSlice})};
+    Block block{
+        .begin = begin,
+        .end = end,
+        .lines = {section(operand, kRowDim, begin, end), section(scales, kRowDim, begin, end)},
+        .planes = shaped(room, {system_.planes(), slices, padded, kResidueSlice})};
     backend_.launch(SplitLines{system_.dtype()}, {padded / SplitLines::kLines, slices},
                     {.lines = block.lines,
                      .planes = room.data_ptr(),
@@ -132,7 +137,8 @@ class ResidueMultiplier {
         shaped(workspace_.sums, {system_.planes(), rows.planes.size(2), columns.planes.size(2)});
     engine_.multiply_unless(workspace_.refused, {rows.planes, columns.planes, sums, system_});
     backend_.launch(CombinePlanes{system_.dtype(), product.bias.defined()},
-                    {sums.size(kColumnDim) / CombinePlanes::group_size(), sums.size(kRowDim) / CombinePlanes::kRows},
+                    {sums.size(kColumnDim) / CombinePlanes::group_size(),
+                     sums.size(kRowDim) / CombinePlanes::kRows},
                     {.out = within(product.out),
                      .bias = within(product.bias),
                      .alpha = product.alpha.toComplexDouble(),
