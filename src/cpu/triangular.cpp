@@ -8,6 +8,7 @@
 #include "cpu/blas_triangular.h"
 #include "cpu/lane_batch.h"
 #include "cpu/small_triangular.h"
+#include "cpu/threads.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -39,6 +40,34 @@ void solve_members(TriangularSystems systems, std::int64_t begin, std::int64_t e
   });
 }
 
+/// The right-hand sides from `first` on, up to `count` of them.
+BlasSubstitution some_sides(BlasSubstitution s, std::int64_t first, std::int64_t count,
+                            std::int64_t element_bytes) {
+  int& sides = s.from_right ? s.rows : s.columns;
+  sides = static_cast<int>(std::min(count, sides - first));
+  s.x.data += first * (s.from_right ? 1 : s.x.leading) * element_bytes;
+  return s;
+}
+
+/// For a few large systems: the pool's threads share out the right-hand sides.
+void solve_in_strips(const TriangularSystems& systems) {
+  constexpr std::int64_t kCacheLineBytes = 64;
+  const Tensor& x = systems.x;
+  const std::int64_t batch = x.size(kBatchDim);
+  const std::int64_t k = x.size(kColumnDim);
+  const std::int64_t line = kCacheLineBytes / x.element_size();
+  const std::int64_t width =
+      ((k - 1) / (std::max<std::int64_t>(thread_count() / batch, 1) * line) + 1) * line;
+  const std::int64_t strips = (k - 1) / width + 1;
+  substitute_with_blas(systems, [&](const BlasSubstitution& whole) {
+    for_blas_pieces(batch * strips, [&](std::int64_t piece) {
+      visit_matrix_dtype(x.dtype(), [&]<class T>(std::type_identity<T>) {
+        call_blas<T>(some_sides(whole, piece % strips * width, width, sizeof(T)), piece / strips);
+      });
+    });
+  });
+}
+
 void solve_with_blas(const TriangularSystems& systems) {
   // Members are copied a few at a time, so that they stay in the cache.
   constexpr std::int64_t kCopiedBytes = 128 << 10;
@@ -46,6 +75,10 @@ void solve_with_blas(const TriangularSystems& systems) {
   const std::int64_t k = systems.x.size(kColumnDim);
   const std::int64_t step = kCopiedBytes / systems.x.element_size() / n / (n + k) + 1;
   const double multiplications = 0.5 * n * n * k;
+  if (multiplications > 1e6 && 2 * systems.x.size(kBatchDim) <= thread_count()) {
+    solve_in_strips(systems);
+    return;
+  }
   for_blas_ranges(systems.x.size(kBatchDim), multiplications,
                   [&](std::int64_t begin, std::int64_t end) {
                     for (std::int64_t first = begin; first < end; first += step)
