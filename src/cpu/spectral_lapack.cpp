@@ -4,6 +4,7 @@
 #include <cmath>
 #include <complex>
 #include <limits>
+#include <optional>
 #include <tuple>
 
 #include "core/fail.h"
@@ -11,19 +12,19 @@
 #include "core/qr_parts.h"
 #include "cpu/blas.h"
 #include "cpu/lapack_parts.h"
+#include "cpu/qr.h"
+#include "cpu/threads.h"
 
 namespace {
 
 using Int = const int*;
 
+template <class R, class T = R>
+using Hetrd = void(const char* triangle, Int n, T* a, Int lda, R* diagonal, R* beside, T* tau,
+                   T* work, Int work_size, int* info, std::size_t);
 template <class R>
-using Syevd = void(const char* job, const char* triangle, Int n, R* a, Int lda, R* values, R* work,
-                   Int work_size, int* integers, Int integers_size, int* info, std::size_t,
-                   std::size_t);
-template <class R, class T = std::complex<R>>
-using Heevd = void(const char* job, const char* triangle, Int n, T* a, Int lda, R* values, T* work,
-                   Int work_size, R* reals, Int reals_size, int* integers, Int integers_size,
-                   int* info, std::size_t, std::size_t);
+using Stedc = void(const char* job, Int n, R* diagonal, R* beside, R* vectors, Int ld, R* work,
+                   Int work_size, int* integers, Int integers_size, int* info, std::size_t);
 template <class R>
 using RealGesdd = void(const char* job, Int m, Int n, R* a, Int lda, R* values, R* u, Int ldu,
                        R* vh, Int ldvh, R* work, Int work_size, int* integers, int* info,
@@ -37,10 +38,12 @@ using ComplexGesdd = void(const char* job, Int m, Int n, T* a, Int lda, R* value
 
 #pragma GCC visibility push(default)
 extern "C" {
-Syevd<float> ssyevd_;
-Syevd<double> dsyevd_;
-Heevd<float> cheevd_;
-Heevd<double> zheevd_;
+Hetrd<float> ssytrd_;
+Hetrd<double> dsytrd_;
+Hetrd<float, std::complex<float>> chetrd_;
+Hetrd<double, std::complex<double>> zhetrd_;
+Stedc<float> sstedc_;
+Stedc<double> dstedc_;
 RealGesdd<float> sgesdd_;
 RealGesdd<double> dgesdd_;
 ComplexGesdd<float> cgesdd_;
@@ -57,7 +60,7 @@ using Real = decltype(std::real(T()));
 template <class T>
 constexpr bool kIsReal = std::is_same_v<T, Real<T>>;
 
-/// The one of four routines that is for `T`.
+/// The routine for `T`, from those for the real types and perhaps the complex ones.
 template <class T, class... Routine>
 auto routine_for(Routine*... routines) {
   return std::get<(kIsReal<T> ? 0 : 2) + (sizeof(Real<T>) == 8 ? 1 : 0)>(std::tuple(routines...));
@@ -105,61 +108,105 @@ void check_converged(int info, std::int64_t member) {
   }
 }
 
+/// The steps of LAPACK's `syevd` but the last, which OpenBLAS's own threads gain little on.
 template <class T>
 class Eigensolver {
- public:
-  Eigensolver(double n, bool vectors)
-      : n_(lapack_size(n)),
-        job_(vectors ? "V" : "N"),
-        // What LAPACK documents, and room for blocks of reflectors, which its query leaves out.
-        work_((vectors ? (kIsReal<T> ? 2 : 1) * n * n : 0) + 70 * n + 65 * 64 + 1),
-        reals_(kIsReal<T> ? 0 : (vectors ? 2 * n * n : 0) + 5 * n + 1),
-        integers_(5 * n + 3) {}
+  using R = Real<T>;
 
-  /// Replaces the lower triangle by the vectors, if they are wanted. Returns LAPACK's info.
-  int run(T* a, Real<T>* values) const {
-    const auto routine = routine_for<T>(ssyevd_, dsyevd_, cheevd_, zheevd_);
-    int info = 0;
-    if constexpr (kIsReal<T>) {
-      routine(job_, "L", &n_, a, &n_, values, work_.data(), work_.size(), integers_.data(),
-              integers_.size(), &info, 1, 1);
-    } else {
-      routine(job_, "L", &n_, a, &n_, values, work_.data(), work_.size(), reals_.data(),
-              reals_.size(), integers_.data(), integers_.size(), &info, 1, 1);
+ public:
+  explicit Eigensolver(const EighPlan& plan)
+      : plan_(plan),
+        n_(lapack_int(plan.a.size(kRowDim))),
+        beside_(n_),
+        panel_(64.0 * n_),
+        reals_(plan.vectors.defined() ? (n_ + 4.0) * n_ + 1 : 0),
+        integers_(5.0 * n_ + 3) {}
+
+  /// Gives the values, the vectors of a tridiagonal matrix, and the reflectors that lead to it.
+  void run(std::int64_t member, const Tensor& reflectors, T* tau) const {
+    copy_elements(reflectors, member_of(plan_.a, member));
+    T* const a = reflectors.data_ptr<T>();
+    const std::optional<R> root = rescale(a);
+    if (!root) {
+      std::fill_n(tau, n_, T(0));
+      return spoil({plan_.values, plan_.vectors}, member);
     }
-    return info;
+    R* const values = plan_.values.data_ptr<R>() + member * n_;
+    int info = 0;
+    routine_for<T>(ssytrd_, dsytrd_, chetrd_, zhetrd_)("L", &n_, a, &n_, values, beside_.data(),
+                                                       tau, panel_.data(), panel_.size(), &info, 1);
+    check_converged(solve_tridiagonal(values, member), member);
+    for (int i = 0; i < n_; ++i) values[i] = values[i] / *root / *root;
   }
 
  private:
+  /// Brings the lower triangle near one, if it is finite. Returns the square root of the factor.
+  std::optional<R> rescale(T* a) const {
+    const auto column = [&](std::int64_t j) { return a + j * (n_ + 1); };
+    R largest = std::numeric_limits<R>::min();
+    for (int j = 0; j < n_; ++j) {
+      T* const x = column(j);
+      x[0] = std::real(x[0]);
+      if (!all_finite(x, n_ - j)) return std::nullopt;
+      for (int i = 0; i < n_ - j; ++i) {
+        largest = std::max({largest, std::abs(std::real(x[i])), std::abs(std::imag(x[i]))});
+      }
+    }
+    const R root = std::ldexp(R{1}, -std::ilogb(largest) / 2);
+    for (int j = 0; j < n_; ++j) {
+      T* const x = column(j);
+      for (int i = 0; i < n_ - j; ++i) x[i] = x[i] * root * root;
+    }
+    return root;
+  }
+
+  /// Returns LAPACK's info.
+  int solve_tridiagonal(R* values, std::int64_t member) const {
+    const bool wanted = plan_.vectors.defined();
+    const Tensor vectors = wanted ? member_of(plan_.vectors, member) : Tensor();
+    const Tensor real =
+        wanted && !kIsReal<T> ? allocate_by_columns(plan_.values, 1, n_, n_) : vectors;
+    int info = 0;
+    routine_for<R>(sstedc_, dstedc_)(wanted ? "I" : "N", &n_, values, beside_.data(),
+                                     wanted ? real.data_ptr<R>() : nullptr, &n_, reals_.data(),
+                                     reals_.size(), integers_.data(), integers_.size(), &info, 1);
+    if (wanted) copy_unless_same(vectors, real);
+    return info;
+  }
+
+  const EighPlan& plan_;
   int n_;
-  const char* job_;
-  WorkArray<T> work_;
-  WorkArray<Real<T>> reals_;
+  WorkArray<R> beside_;
+  WorkArray<T> panel_;
+  WorkArray<R> reals_;
   WorkArray<int> integers_;
 };
 
+/// Rounded up generously, since most of the work is not in matrix products.
+double multiplications_for(const Tensor& a) {
+  const auto n = static_cast<double>(a.size(kColumnDim));
+  return n * n * (4 * static_cast<double>(a.size(kRowDim)) + 200);
+}
+
 template <class T>
-void eigh_members(const EighPlan& plan, std::int64_t begin, std::int64_t end) {
+void eigh_members(const EighPlan& plan, std::int64_t first, std::int64_t count) {
   const std::int64_t n = plan.a.size(kRowDim);
-  const bool vectors = plan.vectors.defined();
-  const Eigensolver<T> solver(static_cast<double>(n), vectors);
-  const Tensor spare = vectors ? Tensor() : allocate_by_columns(plan.a, 1, n, n);
-  for (std::int64_t member = begin; member < end; ++member) {
-    const Tensor copy = vectors ? member_of(plan.vectors, member) : spare;
-    copy_elements(copy, member_of(plan.a, member));
-    T* const a = copy.data_ptr<T>();
-    bool finite = true;
-    for (std::int64_t j = 0; j < n; ++j) {
-      T* const diagonal = a + j * (n + 1);
-      *diagonal = std::real(*diagonal);
-      finite = finite && all_finite(diagonal, n - j);
+  const Tensor reflectors = allocate_by_columns(plan.a, count, n, n);
+  const Tensor tau = allocate_tensor({count, n}, plan.a.dtype(), kCPU);
+  for_blas_ranges(count, multiplications_for(plan.a), [&](std::int64_t begin, std::int64_t end) {
+    const Eigensolver<T> solver(plan);
+    for (std::int64_t i = begin; i < end; ++i) {
+      solver.run(first + i, member_of(reflectors, i), tau.data_ptr<T>() + i * n);
     }
-    if (finite) {
-      check_converged(solver.run(a, plan.values.data_ptr<Real<T>>() + member * n), member);
-    } else {
-      spoil({plan.values, plan.vectors}, member);
-    }
-  }
+  });
+  if (!plan.vectors.defined() || n == 1) return;
+  const Tensor vectors =
+      section(section(plan.vectors, kBatchDim, first, first + count), kRowDim, 1, n);
+  apply_reflectors_with_lapack(
+      {.out = vectors,
+       .reflectors = section(section(reflectors, kRowDim, 1, n), kColumnDim, 0, n - 1),
+       .tau = section(tau, 1, 0, n - 1),
+       .c = vectors});
 }
 
 template <class T>
@@ -243,19 +290,17 @@ void svd_members(const SvdPlan& plan, std::int64_t begin, std::int64_t end) {
   }
 }
 
-/// Rounded up generously, since most of the work is not in matrix products.
-double multiplications_for(const Tensor& a) {
-  const auto n = static_cast<double>(a.size(kColumnDim));
-  return n * n * (4 * static_cast<double>(a.size(kRowDim)) + 200);
-}
-
 }  // namespace
 
 void eigh_with_lapack(const EighPlan& plan) {
+  constexpr std::int64_t kEntriesPerThread = 1 << 18;
+  const std::int64_t batch = plan.a.size(kBatchDim);
+  const std::int64_t n = plan.a.size(kRowDim);
+  const std::int64_t step = thread_count() * (kEntriesPerThread / (n * n) + 1);
   visit_matrix_dtype(plan.a.dtype(), [&]<class T>(std::type_identity<T>) {
-    for_blas_ranges(
-        plan.a.size(kBatchDim), multiplications_for(plan.a),
-        [&](std::int64_t begin, std::int64_t end) { eigh_members<T>(plan, begin, end); });
+    for (std::int64_t first = 0; first < batch; first += step) {
+      eigh_members<T>(plan, first, std::min(step, batch - first));
+    }
   });
 }
 

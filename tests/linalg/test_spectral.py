@@ -163,6 +163,12 @@ def test_large_batches(name, batch, n, device):
         assert np.abs(product.reshape(-1, 10, n, n) - a).max() < 1e-5 * n
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_a_batch_of_large_matrices_on_the_cpu(dtype):
+    a = hermitian(random((5, 401, 401), dtype))
+    assert_accurate("eigh", a, torch.from_numpy(a))
+
+
 def test_batch_dimensions_and_lazy_negation(device):
     z = random((2, 1, 3, 3, 3), "complex64")
     tensor = to_device(z, device).conj().imag.expand(2, 2, 3, 3, 3)
