@@ -81,8 +81,8 @@ bool suits_fitted_tiles(const MatrixProduct& product) {
     return false;
   const double waste = 1024.0 * ceil_div(rows, 32) * ceil_div(columns, 32) / (rows * columns);
   switch (out.dtype()) {
-    case kFloat: return true;
-    case kComplexFloat: return rows * columns <= 112 * 112;
+    case kFloat: return rows * columns <= 120 * 120;
+    case kComplexFloat: return waste >= 1.25;
     case kDouble: return waste >= 1.9;
     default: return waste >= 1.4;
   }

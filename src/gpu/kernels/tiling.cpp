@@ -77,45 +77,51 @@ void choose_depth(Tiling& tiling, std::int64_t inner, const Limits& limits) {
   }
 }
 
-/// Equal tiles of at most 16 threads that cover `count` lines.
-SideTiling fitted_side(std::int64_t count, int per_thread) {
+/// Equal tiles of at most that many threads that cover `count` lines.
+SideTiling fitted_side(std::int64_t count, int per_thread, int most_threads) {
   const std::int64_t threads = ceil_div(count, per_thread);
-  return {.threads = narrow(ceil_div(threads, ceil_div(threads, 16))),
+  return {.threads = narrow(ceil_div(threads, ceil_div(threads, most_threads))),
           .lines_per_thread = narrow(per_thread)};
 }
 
-/// Shallow slices that cover the inner dimension with little waste, in vectors if it allows them.
-std::uint8_t fitted_depth(std::int64_t inner, int vector_length) {
-  constexpr int kDeepest = 8;
-  const std::int64_t depth = ceil_div(inner, ceil_div(inner, kDeepest));
-  return narrow(inner % vector_length == 0 ? ceil_div(depth, vector_length) * vector_length
-                                           : depth);
-}
-
-/// The tile of any shape that takes the fewest instructions. Small matrices are bound by memory,
-/// whose latency only many threads hide, so a thread's block may grow only with the matrices.
-std::optional<Tiling> fit_tile(const MatrixProduct& product, const Limits& limits) {
-  constexpr std::array<std::array<int, 2>, 9> kBlocks = {
-      {{2, 2}, {3, 3}, {3, 4}, {4, 4}, {6, 4}, {8, 4}, {6, 6}, {8, 6}, {8, 8}}};
+/// Tiles of any shape, from blocks of this one. Shared memory is what limits the groups that run
+/// side by side, so slices are shallow and single unless registers are the tighter limit.
+Tiling fitted_tile(const MatrixProduct& product, int rows, int columns) {
   constexpr int kGroup = 128;
   const Tensor& out = product.out;
+  Tiling tiling{.dtype = out.dtype(),
+                .rows = fitted_side(out.size(kRowDim), rows, out.is_complex() && rows == 8 ? 8 : 16),
+                .columns = fitted_side(out.size(kColumnDim), columns, 16),
+                .buffers = narrow(rows * columns == 64 ? 2 : 1)};
+  tiling.teams = narrow(std::max(kGroup / tiling.team_size(), 1));
+
+  const std::int64_t inner = product.a.size(kColumnDim);
+  const int deepest = rows == 2 && tiling.entry_bytes() > 4 ? 4 : 8;
+  const int unit = inner % tiling.vector_length() == 0 ? tiling.vector_length() : 1;
+  tiling.depth = narrow(ceil_div(inner, ceil_div(inner, deepest) * unit) * unit);
+  return tiling;
+}
+
+/// Small matrices are bound by memory, whose latency only many threads hide. So the entries in a
+/// thread's block may grow only with the matrices.
+std::int64_t largest_block(const Tensor& out) {
   const std::int64_t size = std::min(out.size(kRowDim), out.size(kColumnDim));
-  const int products = out.is_complex() ? 4 : 1;
-  const std::int64_t largest_block =
-      out.is_complex() ? std::max<std::int64_t>(std::min<std::int64_t>(size, 9), size * 4 / 7)
-                       : std::max<std::int64_t>(std::min<std::int64_t>(size, 16), size * 2 / 3);
+  if (out.is_complex()) return std::max(std::min<std::int64_t>(size, 9), size * 4 / 7);
+  return std::max(std::min<std::int64_t>(size, 16), size * 2 / 3);
+}
+
+/// The fitted tile that takes the fewest instructions.
+std::optional<Tiling> choose_fitted_tile(const MatrixProduct& product, const Limits& limits) {
+  constexpr std::array<std::array<int, 2>, 9> kBlocks = {
+      {{2, 2}, {3, 3}, {3, 4}, {4, 4}, {6, 4}, {8, 4}, {6, 6}, {8, 6}, {8, 8}}};
+  const Tensor& out = product.out;
   std::optional<Tiling> best;
-  double least_cost = 0;
+  std::int64_t least_cost = 0;
   for (const auto [rows, columns] : kBlocks) {
-    if (rows * columns > std::max<std::int64_t>(largest_block, 4)) break;
-    Tiling tiling{.dtype = out.dtype(),
-                  .rows = fitted_side(out.size(kRowDim), rows),
-                  .columns = fitted_side(out.size(kColumnDim), columns),
-                  .buffers = 1};
-    tiling.depth = fitted_depth(product.a.size(kColumnDim), tiling.vector_length());
-    tiling.teams = narrow(std::max(kGroup / tiling.team_size(), 1));
-    const double cost = static_cast<double>(tiling.tiles(out)) * tiling.group_size() /
-                        tiling.teams * (products * rows * columns + 2 * (rows + columns));
+    if (rows * columns > largest_block(out)) break;
+    const Tiling tiling = fitted_tile(product, rows, columns);
+    const int instructions = (out.is_complex() ? 4 : 1) * rows * columns + 2 * (rows + columns);
+    const std::int64_t cost = tiling.tiles(out) / tiling.teams * tiling.group_size() * instructions;
     if (fits(tiling, limits) && (!best || cost < least_cost)) {
       best = tiling;
       least_cost = cost;
@@ -162,9 +168,17 @@ bool is_large_batch(const Tensor& out) {
 
 Tiling choose_tiling(const MatrixProduct& product, const Limits& limits) {
   if (is_large_batch(product.out)) {
-    if (const std::optional<Tiling> fitted = fit_tile(product, limits)) return *fitted;
+    if (const std::optional<Tiling> fitted = choose_fitted_tile(product, limits)) return *fitted;
   }
   Tiling tiling = choose_tile(product.out, limits);
+  if (tiling.dtype == kComplexFloat && tiling.rows.lines() * tiling.columns.lines() > 64 * 64) {
+    // Blocks of 32 entries take so many registers that groups of 128 threads fill a unit better.
+    return {.dtype = kComplexFloat,
+            .rows = {.threads = 8, .lines_per_thread = 8},
+            .columns = {.threads = 16, .lines_per_thread = 4},
+            .depth = 8,
+            .buffers = 1};
+  }
   choose_depth(tiling, product.a.size(kColumnDim), limits);
   return tiling;
 }
