@@ -24,56 +24,24 @@
 #include "generated/map_function.h"
 #include "gpu/backend.h"
 #include "gpu/cuda/compiler.h"
+#include "gpu/idle_runtime.h"
 #include "gpu/kernels/hermitian.h"
 
 namespace rushlight::gpu {
 namespace {
 
-/// An H100 that compiles its kernels and runs none. Its tensors may be anywhere.
-class CompileOnlyRuntime final : public Runtime {
+class CompileOnlyRuntime final : public IdleRuntime {
  public:
-  const Limits& limits() const override { return limits_; }
+  CompileOnlyRuntime() : IdleRuntime(Dialect::Cuda) {}
+
   std::unique_ptr<Kernel> load(const KernelSource& source) override {
     EXPECT_EQ(source.text.find("#include"), std::string::npos);
     EXPECT_FALSE(cuda::compile(source.text, 90).empty());
     ++compiled;
-    return std::make_unique<Kernel>();
+    return IdleRuntime::load(source);
   }
 
-  const DeviceProperties& properties() const override { return properties_; }
-  std::int64_t live_handles() const override { return 0; }
-  std::byte* acquire(std::size_t) override { return &nowhere_; }
-  void release(std::byte*, std::size_t) noexcept override {}
-  void launch(const Kernel&, Grid, std::span<const std::byte>, StreamId) override {}
-  void upload(std::byte*, const std::byte*, std::size_t, StreamId) override {}
-  void download(std::byte*, const std::byte*, std::size_t, StreamId) override {}
-  void wait(StreamId) override {}
-  void wait_for_all() override {}
-  std::unique_ptr<Signal> make_signal() override { return std::make_unique<SilentSignal>(); }
-
   int compiled = 0;
-
- private:
-  struct SilentSignal final : Signal {
-    std::byte* device_address() const override { return nullptr; }
-    std::uint32_t value() const override { return 0; }
-    void clear() override {}
-  };
-
-  std::byte nowhere_{};
-  DeviceProperties properties_;
-  Limits limits_{.dialect = Dialect::Cuda,
-                 .float64 = true,
-                 .int64 = true,
-                 .narrow_storage = true,
-                 .fused_multiply_add = true,
-                 .float16_conversion = true,
-                 .subgroup_shuffle = true,
-                 .subgroup_size = 32,
-                 .max_group_size = 1024,
-                 .max_shared_bytes = 49152,
-                 .max_argument_bytes = 4096,
-                 .compute_units = 132};
 };
 
 class NvrtcTest : public testing::TestWithParam<int> {

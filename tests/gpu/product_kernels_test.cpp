@@ -9,59 +9,12 @@
 #include "core/matrices.h"
 #include "gpu/cuda/compiler.h"
 #include "gpu/cuda/hopper_kernels.h"
+#include "gpu/idle_runtime.h"
 #include "gpu/kernels/residue_product.h"
 #include "gpu/vulkan/spirv.h"
 
 namespace rushlight::gpu {
 namespace {
-
-/// A device that hands each kernel to a function, and runs none.
-class RecordingRuntime final : public Runtime {
- public:
-  explicit RecordingRuntime(Dialect dialect) { limits_.dialect = dialect; }
-
-  const Limits& limits() const override { return limits_; }
-  std::unique_ptr<Kernel> load(const KernelSource& source) override {
-    sources.push_back(source.text);
-    return std::make_unique<Kernel>();
-  }
-
-  const DeviceProperties& properties() const override { return properties_; }
-  std::int64_t live_handles() const override { return 0; }
-  std::byte* acquire(std::size_t) override { return &nowhere_; }
-  void release(std::byte*, std::size_t) noexcept override {}
-  void launch(const Kernel&, Grid, std::span<const std::byte>, StreamId) override {}
-  void upload(std::byte*, const std::byte*, std::size_t, StreamId) override {}
-  void download(std::byte*, const std::byte*, std::size_t, StreamId) override {}
-  void wait(StreamId) override {}
-  void wait_for_all() override {}
-  std::unique_ptr<Signal> make_signal() override { return std::make_unique<SilentSignal>(); }
-
-  std::vector<std::string> sources;
-
- private:
-  struct SilentSignal final : Signal {
-    std::byte* device_address() const override { return nullptr; }
-    std::uint32_t value() const override { return 0; }
-    void clear() override {}
-  };
-
-  std::byte nowhere_{};
-  DeviceProperties properties_;
-  Limits limits_{.float64 = true,
-                 .int64 = true,
-                 .narrow_storage = true,
-                 .fused_multiply_add = true,
-                 .float16_conversion = true,
-                 .subgroup_shuffle = true,
-                 .float16_fragments = true,
-                 .int8_fragments = true,
-                 .subgroup_size = 32,
-                 .max_group_size = 1024,
-                 .max_shared_bytes = 49152,
-                 .max_argument_bytes = 256,
-                 .compute_units = 132};
-};
 
 MatrixProduct square_product(ScalarType dtype, std::int64_t n) {
   const Tensor square = allocate_tensor({1, n, n}, dtype, kCPU);
@@ -69,7 +22,7 @@ MatrixProduct square_product(ScalarType dtype, std::int64_t n) {
 }
 
 const std::vector<std::string>& sources_of(const GpuBackend& backend) {
-  return static_cast<RecordingRuntime&>(backend.runtime()).sources;
+  return static_cast<IdleRuntime&>(backend.runtime()).sources;
 }
 
 bool is_valid(const vulkan::Spirv& module) {
@@ -83,7 +36,7 @@ bool is_valid(const vulkan::Spirv& module) {
 
 TEST(ProductKernels, CooperativeMatricesGiveValidSpirv) {
   if (std::system("spirv-val --version > /dev/null") != 0) GTEST_SKIP() << "there is no spirv-val";
-  GpuBackend backend(kCPU, std::make_unique<RecordingRuntime>(Dialect::Glsl));
+  GpuBackend backend(kCPU, std::make_unique<IdleRuntime>(Dialect::Glsl));
   for (const std::int64_t n : {1024, 1001}) backend.matrix_product(square_product(kHalf, n));
   backend.matrix_product(square_product(kComplexFloat, 1536));
   int with_fragments = 0;
@@ -101,7 +54,7 @@ TEST(ProductKernels, ResiduesCompileForHopper) {
     void multiply_unless(const Tensor&, const PlaneProducts&) override {}
     void multiply_if(const Tensor&, const MatrixProduct&) override {}
   } engine;
-  GpuBackend backend(kCPU, std::make_unique<RecordingRuntime>(Dialect::Cuda));
+  GpuBackend backend(kCPU, std::make_unique<IdleRuntime>(Dialect::Cuda));
   std::vector<std::string> sources = {cuda::plane_product_source().text};
   for (const ScalarType dtype : {kFloat, kComplexFloat, kComplexDouble}) {
     multiply_by_residues(backend, engine, square_product(dtype, 8));

@@ -23,7 +23,8 @@ endif()
 
 if(problem)
   message(STATUS "Building without CUDA: ${problem}")
-  rushlight_layer(cuda absent.cpp)
+  # The other two only hold text, and the tests link them.
+  rushlight_layer(cuda absent.cpp hopper_planes.cpp hopper_wide.cpp)
   target_compile_definitions(rushlight_cuda PRIVATE "RUSHLIGHT_CUDA_PROBLEM=\"${problem}\"")
 else()
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -89,10 +89,11 @@ SideTiling fitted_side(std::int64_t count, int per_thread, int most_threads) {
 Tiling fitted_tile(const MatrixProduct& product, int rows, int columns) {
   constexpr int kGroup = 128;
   const Tensor& out = product.out;
-  Tiling tiling{.dtype = out.dtype(),
-                .rows = fitted_side(out.size(kRowDim), rows, out.is_complex() && rows == 8 ? 8 : 16),
-                .columns = fitted_side(out.size(kColumnDim), columns, 16),
-                .buffers = narrow(rows * columns == 64 ? 2 : 1)};
+  Tiling tiling{
+      .dtype = out.dtype(),
+      .rows = fitted_side(out.size(kRowDim), rows, out.is_complex() && rows == 8 ? 8 : 16),
+      .columns = fitted_side(out.size(kColumnDim), columns, 16),
+      .buffers = narrow(rows * columns == 64 ? 2 : 1)};
   tiling.teams = narrow(std::max(kGroup / tiling.team_size(), 1));
 
   const std::int64_t inner = product.a.size(kColumnDim);
