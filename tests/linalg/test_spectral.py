@@ -138,7 +138,7 @@ def test_layouts(name, layout, n, device):
 
 @pytest.mark.parametrize(
     ("rows", "columns"),
-    combinations([1, 3, 16, 17, 300], [1, 3, 9, 60], quick=[(17, 3)]),
+    combinations([1, 3, 16, 17, 300], [1, 3, 9, 60], quick=[(3, 1)]),
 )
 def test_oblong_matrices(rows, columns, device):
     a = random((20, rows, columns), "float32")
