@@ -29,12 +29,13 @@ bool factor_in_lanes(const LuPlan& plan, const LaneKernel<SmallElimination>& ker
                               .determinant = matrices_of(plan.determinant),
                               .logarithm = matrices_of(plan.logarithm),
                               .pitch = static_cast<int>(pitch_for(plan))};
-  return run_in_lanes(kernel, work, plan.batch(), plan.a.dtype(),
-                      {.scratch_entries = plan.rows() * work.pitch + plan.steps(),
-                       .multiplications = multiplications_in(plan)});
+  return run_in_lanes(
+      kernel, work, plan.batch(), plan.a.dtype(),
+      {.scratch_entries = plan.rows() * work.pitch + plan.steps(),
+       .multiplications = plan.rows() * plan.columns() * (plan.steps() / 3 + plan.right_sides())});
 }
 
-/// With every lane in use, lanes are about 192 / (n + k) times as fast as LAPACK for each member,
+/// With every lane in use, lanes are about 192 / (n + k) times as fast as the BLAS for each member,
 /// until a hundred right-hand sides level that off. Larger systems outgrow the cache.
 bool suits_lanes(const LuPlan& plan, int lanes) {
   constexpr std::int64_t kMaxScratchBytes = 1100 << 10;
@@ -52,7 +53,7 @@ bool suits_lanes(const LuPlan& plan, int lanes) {
 bool factor_lu(const LuPlan& plan) {
   const auto kernel = RUSHLIGHT_CHOSEN(small_lu_kernel)(plan.a.dtype());
   return suits_lanes(plan, kernel.lanes) ? factor_in_lanes(plan, kernel)
-                                         : factor_lu_with_lapack(plan);
+                                         : factor_lu_with_blas(plan);
 }
 
 void order_rows(const RowOrder& plan) {

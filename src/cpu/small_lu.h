@@ -28,6 +28,18 @@ struct PivotProducts {
   Matrices logarithm;
 };
 
+/// Substitution in place, with one triangle of LU factors for all members. It needs no scratch.
+struct SmallTriangle {
+  static constexpr int kMaxSize = 16;
+
+  /// Stored by columns, which are as far apart as the members of `sides`.
+  const void* factors;
+  /// A column each.
+  Matrices sides;
+  bool upper;
+};
+
+RUSHLIGHT_FOR_EACH_SET(LaneKernel<SmallTriangle> small_triangle_kernel(ScalarType dtype));
 RUSHLIGHT_FOR_EACH_SET(LaneKernel<SmallElimination> small_lu_kernel(ScalarType dtype));
 RUSHLIGHT_FOR_EACH_SET(LaneKernel<PivotProducts> pivot_product_kernel(ScalarType dtype));
 

@@ -23,7 +23,7 @@ def cases(quick, others):
     ]
 
 
-# On a GPU: in threads, in teams and in blocks. On the CPU: in lanes, and in LAPACK if alone.
+# On a GPU: in threads, in teams and in blocks. On the CPU: in lanes, and in blocks if alone.
 each_route = pytest.mark.parametrize(
     ("dtype", "n"),
     cases(
@@ -174,6 +174,14 @@ def test_a_determinant_is_exact_where_its_partial_products_leave_the_range(devic
     expected = unit * (-1) ** (n // 2)
     assert run(torch.det, a, device).tolist() == [expected] * 2
     assert [part.tolist() for part in run(torch.slogdet, a, device)] == [[expected] * 2, [0, 0]]
+
+
+@pytest.mark.parametrize("shape", [(300, 300), (400, 270), (270, 400)], ids=str)
+def test_the_cpus_bands_give_the_same_bits_alone_and_in_a_batch(shape):
+    a = batch_of(shape, "float64")
+    factors, pivots = run(torch.linalg.lu_factor, a, "cpu")
+    assert_factors(factors, pivots, a)
+    np.testing.assert_array_equal(run(torch.linalg.lu_factor, a[1], "cpu")[0], factors[1])
 
 
 @pytest.mark.sweep

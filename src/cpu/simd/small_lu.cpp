@@ -87,7 +87,34 @@ template <class T>
   return false;
 }
 
+template <class T>
+[[gnu::flatten]] bool substitute(const SmallTriangle& work, std::int64_t begin, std::int64_t end,
+                                 void* /*scratch*/) {
+  using Entry = LanesOf<T>;
+  const int n = work.sides.rows;
+  Entry x[SmallTriangle::kMaxSize];
+  for (std::int64_t first = begin; first < end; first += kLanes<T>) {
+    const LaneMatrices<T> sides(work.sides, first, end);
+    sides.read(x, 1);
+    for (int done = 0; done < n; ++done) {
+      const int step = work.upper ? n - 1 - done : done;
+      const T* column = static_cast<const T*>(work.factors) + step * work.sides.batch_stride;
+      if (work.upper) x[step] = math::Pivot<Entry>(broadcast<T>(column + step)).divide(x[step]);
+      Entry opposite = -x[step];
+      for (int i = work.upper ? 0 : step + 1, last = work.upper ? step : n; i < last; ++i) {
+        x[i] = math::multiply_add(opposite, broadcast<T>(column + i), x[i]);
+      }
+    }
+    sides.write(x, 1);
+  }
+  return false;
+}
+
 }  // namespace
+
+LaneKernel<SmallTriangle> small_triangle_kernel(ScalarType dtype) {
+  return choose_lane_kernel(dtype, []<class T>(std::type_identity<T>) { return &substitute<T>; });
+}
 
 LaneKernel<SmallElimination> small_lu_kernel(ScalarType dtype) {
   return choose_lane_kernel(dtype, []<class T>(std::type_identity<T>) { return &eliminate<T>; });
