@@ -10,14 +10,6 @@
 namespace rushlight {
 namespace {
 
-bool is_smooth(std::int64_t length, int largest_prime) {
-  length >>= std::countr_zero(static_cast<std::uint64_t>(length));
-  for (int prime = 3; prime <= largest_prime && length > 1; prime += 2) {
-    while (length % prime == 0) length /= prime;
-  }
-  return length == 1;
-}
-
 /// The kernel is symmetric, so its two ends may share a place.
 std::int64_t convolution_length(std::int64_t count) {
   const auto least = static_cast<std::uint64_t>(2 * count - 2);
@@ -29,11 +21,6 @@ std::int64_t convolution_length(std::int64_t count) {
 
 bool is_plain(const FftSide& side) {
   return side.format == FftFormat::Complex && side.factors == nullptr;
-}
-
-/// Whether the lines lie closer together than the entries of one.
-bool are_columns(const FftPass& pass, const FftAxes& axes) {
-  return !axes.empty() && axes[0].source_stride < pass.source.step;
 }
 
 void insert_axis(FftAxes& axes, const FftAxis& axis) {
@@ -66,6 +53,18 @@ Tensor copy_into_output(const FftPlan& plan) {
 }
 
 }  // namespace
+
+bool is_smooth(std::int64_t length, int largest_prime) {
+  length >>= std::countr_zero(static_cast<std::uint64_t>(length));
+  for (int prime = 3; prime <= largest_prime && length > 1; prime += 2) {
+    while (length % prime == 0) length /= prime;
+  }
+  return length == 1;
+}
+
+bool are_columns(const FftPass& pass, const FftAxes& axes) {
+  return !axes.empty() && axes[0].source_stride < pass.source.step;
+}
 
 std::int64_t count_lines(const FftAxes& axes) {
   std::int64_t lines = 1;

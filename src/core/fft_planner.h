@@ -12,6 +12,10 @@ namespace rushlight {
 using FftAxes = SmallVector<FftAxis, kInlineRank>;
 
 std::int64_t count_lines(const FftAxes& axes);
+/// Whether the source's lines lie closer together than the entries of one.
+bool are_columns(const FftPass& pass, const FftAxes& axes);
+/// Whether no prime factor is above that.
+bool is_smooth(std::int64_t length, int largest_prime);
 
 /// Cuts any transform into passes over short lines without large prime factors, which is all that a
 /// device's kernels need to know. Long lines take the four-step method (Bailey, "FFTs in external

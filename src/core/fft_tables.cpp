@@ -76,12 +76,11 @@ std::complex<double> UnitRoots::excess(std::int64_t power) const {
   return std::complex<double>(precisely(power) - 1.0L);
 }
 
-Radices radices_of(std::int64_t length, int widest) {
+Radices radices_of(std::int64_t length) {
   Radices radices;
   int bits = std::countr_zero(static_cast<std::uint64_t>(length));
   std::int64_t rest = length >> bits;
-  const int most = std::countr_zero(static_cast<unsigned>(widest));
-  for (int stages = (bits + most - 1) / most; stages > 0; --stages) {
+  for (int stages = (bits + 2) / 3; stages > 0; --stages) {
     radices.push_back(1 << (bits / stages));
     bits -= bits / stages;
   }
@@ -149,9 +148,9 @@ FftTables::Table FftTables::filter(std::int64_t count, std::int64_t length) cons
   return get(Kind::Filter, count, length, [&] { return filter_numbers(count, length); });
 }
 
-FftTables::Table FftTables::places(std::int64_t length, int widest) const {
-  return cache_.get<FftTable>({static_cast<int>(Kind::Places), length, widest}, [&] {
-    const Radices radices = radices_of(length, widest);
+FftTables::Table FftTables::places(std::int64_t length) const {
+  return cache_.get<FftTable>({static_cast<int>(Kind::Places), length}, [&] {
+    const Radices radices = radices_of(length);
     std::vector<std::int32_t> places(length + 1, static_cast<std::int32_t>(length));
     for (std::int32_t k = 0; k < length; ++k) {
       places[k] = 0;

@@ -40,8 +40,8 @@ class UnitRoots {
 /// by w(r * span)^(j k) if the first of them is j into its block.
 using Radices = SmallVector<int, 12>;
 
-/// Powers of two of up to `widest`, and then odd primes, rising.
-Radices radices_of(std::int64_t length, int widest);
+/// 2, 4 or 8 as often as need be, and then odd primes, rising.
+Radices radices_of(std::int64_t length);
 
 /// Constants on a device. They lie outside its allocator, where they would pin whole segments.
 class FftTable final : public PlanCache::Entry {
@@ -90,7 +90,7 @@ class FftTables {
   /// The conjugate of the spectrum of that convolution's kernel, over its length.
   Table filter(std::int64_t count, std::int64_t length) const;
   /// Where the stages leave each result, as 32-bit integers, and after those the length.
-  Table places(std::int64_t length, int widest) const;
+  Table places(std::int64_t length) const;
 
  private:
   Backend& backend_;

@@ -15,7 +15,14 @@ std::shared_ptr<PlanCache::Entry> PlanCache::use(const void* type, const Key& ke
 
 std::shared_ptr<PlanCache::Entry> PlanCache::find_or_make(
     const void* type, const Key& key, FunctionRef<std::shared_ptr<Entry>()> make) {
-  std::unique_lock search(mutex_);
+  // The threads of one call come here together, and a search is far shorter than a sleep.
+  constexpr int kAttempts = 200;
+  std::unique_lock search(mutex_, std::defer_lock);
+  for (int attempt = 1; !search.try_lock(); ++attempt) {
+    if (attempt < kAttempts) continue;
+    search.lock();
+    break;
+  }
   if (std::shared_ptr<Entry> found = use(type, key)) return found;
   search.unlock();
 

@@ -36,11 +36,22 @@ TableStore& table_store() {
   return store;
 }
 
+/// Each thread keeps its own, which stays in its cache and costs no lock.
+std::byte* scratch_of(std::int64_t bytes) {
+  struct alignas(kCacheLine) Line {
+    std::byte bytes[kCacheLine];
+  };
+  thread_local std::vector<Line> lines;
+  const auto count = static_cast<std::size_t>((bytes + kCacheLine - 1) / kCacheLine);
+  if (lines.size() < count) lines = std::vector<Line>(count);
+  return reinterpret_cast<std::byte*>(lines.data());
+}
+
 FftTables::Numbers stage_twiddles(std::int64_t length) {
   const UnitRoots root(length);
   FftTables::Numbers numbers;
   std::int64_t blocks = 1;
-  for (const int radix : radices_of(length, kWidestEvenRadix)) {
+  for (const int radix : radices_of(length)) {
     for (int k = 0; k < radix; ++k) numbers.push_back(root(length / radix * k));
     for (std::int64_t j = 0; j < length / blocks / radix; ++j) {
       for (int k = 1; k < radix; ++k) numbers.push_back(root(blocks * j * k));
@@ -148,10 +159,10 @@ void CpuPlanner::transform(const FftPass& pass, const FftAxes& axes) const {
   FftAxes others = axes;
   const FftAxis across = take_lane_axis(others, lanes);
 
-  const Radices radices = radices_of(length, kWidestEvenRadix);
+  const Radices radices = radices_of(length);
   const auto twiddles =
       tables().get(Kind::Stages, length, 0, [&] { return stage_twiddles(length); });
-  const auto places = tables().places(length, kWidestEvenRadix);
+  const auto places = tables().places(length);
   FftStages stages{radices.data(), twiddles->data(),
                    reinterpret_cast<const std::int32_t*>(places->data())};
   FftTables::Table by_lane;
@@ -163,10 +174,7 @@ void CpuPlanner::transform(const FftPass& pass, const FftAxes& axes) const {
 
   const std::int64_t groups = (across.count + lanes - 1) / lanes;
   const auto transform_groups = [&](std::int64_t begin, std::int64_t end) {
-    const std::int64_t bytes = (length + 1) * lanes * element_size(pass.dtype);
-    const Tensor memory = allocate_tensor(bytes + kCacheLine, kUInt8, kCPU);
-    std::byte* scratch = elements_of(memory).data;
-    scratch += -reinterpret_cast<std::uintptr_t>(scratch) % kCacheLine;
+    std::byte* scratch = scratch_of((length + 1) * lanes * element_size(pass.dtype));
     for (std::int64_t number = begin; number < end; ++number) {
       const std::int64_t first = number % groups * lanes;
       LineGroup group = line_at(pass, others, number / groups);

@@ -10,7 +10,6 @@
 
 namespace rushlight::cpu {
 
-inline constexpr int kWidestEvenRadix = 8;
 /// A stage takes time in proportion to its radix. Beyond this prime a convolution is faster.
 inline constexpr int kLargestOddRadix = 61;
 

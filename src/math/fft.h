@@ -18,6 +18,13 @@ RUSHLIGHT_INLINE Complex<V> nudged(const Complex<V>& root, const Complex<V>& exc
   return multiply_add(root, excess, root);
 }
 
+/// z + w * factor.
+template <RealLanes V>
+RUSHLIGHT_INLINE Complex<V> add_multiple(const Complex<V>& z, const Complex<V>& w,
+                                         const std::type_identity_t<V>& factor) {
+  return {multiply_add(w.re, factor, z.re), multiply_add(w.im, factor, z.im)};
+}
+
 /// z + i w and z - i w.
 template <RealLanes V>
 RUSHLIGHT_INLINE Complex<V> plus_i_times(const Complex<V>& z, const Complex<V>& w) {
@@ -28,39 +35,33 @@ RUSHLIGHT_INLINE Complex<V> minus_i_times(const Complex<V>& z, const Complex<V>&
   return {z.re + w.im, z.im - w.re};
 }
 
-/// Sets `y` to the transform of `kRadix` numbers that are `kStep` apart, for 1, 2, 4, 8 or 16.
+/// Sets `y` to the transform of `kRadix` numbers that are `kStep` apart, for 1, 2, 4 or 8.
 template <int kRadix, int kStep = 1, RealLanes V>
 RUSHLIGHT_INLINE void even_butterfly(const Complex<V>* x, Complex<V>* y) {
   if constexpr (kRadix == 1) {
     y[0] = x[0];
   } else {
     constexpr int kHalf = kRadix / 2;
-    constexpr double kQuarterWave[] = {1, 0.92387953251128676, 0.70710678118654752,
-                                       0.38268343236508977, 0};
+    constexpr auto kSine = static_cast<Element<V>>(0.70710678118654752);
     even_butterfly<kHalf, 2 * kStep>(x, y);
     even_butterfly<kHalf, 2 * kStep>(x + kStep, y + kHalf);
-#pragma GCC unroll 8
+#pragma GCC unroll 4
     for (int k = 0; k < kHalf; ++k) {
       const Complex<V> even = y[k];
       const Complex<V> odd = y[k + kHalf];
-      const int sixteenths = k * 16 / kRadix;
-      if (sixteenths == 0) {
+      const int eighths = k * 8 / kRadix;
+      if (eighths == 0) {
         y[k] = even + odd;
         y[k + kHalf] = even - odd;
-      } else if (sixteenths == 4) {
+      } else if (eighths == 2) {
         y[k] = minus_i_times(even, odd);
         y[k + kHalf] = plus_i_times(even, odd);
       } else {
-        const auto plus_odd_times = [&](Element<V> cosine, Element<V> sine) {
-          return Complex<V>{multiply_add(odd.re, cosine, multiply_add(odd.im, sine, even.re)),
-                            multiply_add(odd.im, cosine, multiply_add(odd.re, -sine, even.im))};
-        };
-        const int acute = sixteenths < 4 ? sixteenths : 8 - sixteenths;
-        const auto cosine =
-            static_cast<Element<V>>(kQuarterWave[acute] * (sixteenths < 4 ? 1 : -1));
-        const auto sine = static_cast<Element<V>>(kQuarterWave[4 - acute]);
-        y[k] = plus_odd_times(cosine, sine);
-        y[k + kHalf] = plus_odd_times(-cosine, -sine);
+        // w(8) is (1 - i) * sine, and its cube is (1 + i) * -sine.
+        const Complex<V> z = eighths == 1 ? minus_i_times(odd, odd) : plus_i_times(odd, odd);
+        const Element<V> sine = eighths == 1 ? kSine : -kSine;
+        y[k] = add_multiple(even, z, sine);
+        y[k + kHalf] = add_multiple(even, z, -sine);
       }
     }
   }
@@ -84,17 +85,15 @@ RUSHLIGHT_INLINE void odd_butterfly(int radix, Complex<V>* x, Complex<V>* y, con
 #pragma GCC unroll 3
   for (int k = 1; k <= half; ++k) {
     const Complex<V> w = root(k);
-    Complex<V> cosines = {multiply_add(x[1].re, w.re, x[0].re),
-                          multiply_add(x[1].im, w.re, x[0].im)};
+    Complex<V> cosines = add_multiple(x[0], x[1], w.re);
     Complex<V> sines = x[radix - 1] * w.im;
     int power = k;
 #pragma GCC unroll 2
     for (int j = 2; j <= half; ++j) {
       power += power + k < radix ? k : k - radix;
       const Complex<V> u = root(power);
-      cosines = {multiply_add(x[j].re, u.re, cosines.re), multiply_add(x[j].im, u.re, cosines.im)};
-      sines = {multiply_add(x[radix - j].re, u.im, sines.re),
-               multiply_add(x[radix - j].im, u.im, sines.im)};
+      cosines = add_multiple(cosines, x[j], u.re);
+      sines = add_multiple(sines, x[radix - j], u.im);
     }
     y[k] = plus_i_times(cosines, sines);
     y[radix - k] = minus_i_times(cosines, sines);

@@ -69,9 +69,9 @@ def test_double_precision(device, name, lengths):
         check_lines(device, name, "float64", 9, n)
 
 
-@pytest.mark.parametrize("n", [16, 1200])
-def test_a_large_batch(device, n):
-    check_lines(device, "fft", "float32", (1 << 18) // n + 1, n)
+@pytest.mark.parametrize("n", [3, 16, 1200])
+def test_a_batch_that_fills_every_tile(device, n):
+    check_lines(device, "ifft", "float32", (1 << 18) // n + 1, n)
 
 
 @pytest.mark.sweep

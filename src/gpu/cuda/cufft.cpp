@@ -179,15 +179,20 @@ void scale_in_place(GpuBackend& backend, const Tensor& spectrum, bool conjugate,
   backend.map(MapFunction::Mul, plan);
 }
 
+/// The shared kernels scale, conjugate and follow any strides as they go. Around cuFFT, each of
+/// those is another pass over memory.
 bool suits_cufft(const FftPlan& plan) {
-  return plan.lengths().size() <= kMostDims && plan.lengths().back() > 1;
+  if (plan.lengths().size() > kMostDims || plan.lengths().back() == 1) return false;
+  const bool needs_more = plan.kind == FftKind::HalfToReal || plan.scale != 1 ||
+                          (plan.inverse && !plan.input.is_complex()) ||
+                          !spacing_of(plan.input, plan.rank);
+  return !(needs_more && is_one_quick_pass(plan));
 }
 
 }  // namespace
 
 void CudaBackend::fft(const FftPlan& plan) {
-  if (!suits_cufft(plan) || !environment("RUSHLIGHT_FFT_TRIAL").empty())
-    return gpu::fft(*this, plan);
+  if (!suits_cufft(plan)) return gpu::fft(*this, plan);
   const Tensor& output = plan.output;
   const Tensor input = staged_input(*this, plan);
   const Shape shape{.lengths = plan.lengths(),

@@ -12,50 +12,33 @@
 #include "gpu/kernels/hermitian.h"
 #include "gpu/kernels/indexing.h"
 #include "gpu/kernels/powers_of_two.h"
-#include "gpu/process.h"
 
 namespace rushlight::gpu {
 namespace {
 
-constexpr int kWidestRadix = 16;
+/// Larger radices are rare and slow to compile, so they are in kernels of their own.
+constexpr int kLargestCommonRadix = 8;
 constexpr int kLargestPrime = 13;
-/// A stage's radix, less one, takes this much of a word. No line in a tile has more than 8 stages.
+/// A stage's radix takes this much of a word. No line in a tile has more than 8 stages.
 constexpr int kRadixBits = 4;
-/// More would leave room for too few groups on a multiprocessor.
-constexpr int kMostTileBytes = 32768;
-/// In entries. Less takes hardly longer than its launch.
-constexpr std::int64_t kMuchWork = 1 << 18;
 /// The least that memory moves.
-constexpr int kSectorBytes = 32;
+constexpr std::int64_t kSectorBytes = 32;
+/// A tile of lines that lie side by side takes at least this much of each row.
+constexpr std::int64_t kLeastColumnBytes = kSectorBytes / 2;
+/// Every device has room for such a tile. Only lines that need it get one of twice the size: under
+/// Vulkan, an H100 then takes half as long again.
+constexpr std::int64_t kTileBytes = 16384;
 
-/// A digit of RUSHLIGHT_FFT_TRIAL, which picks among forms of the kernel that are being measured.
-int trial(std::size_t digit) {
-  const std::string_view digits = environment("RUSHLIGHT_FFT_TRIAL");
-  return digit < digits.size() ? digits[digit] - '0' : 0;
-}
-
-/// A bit for each radix that a kernel can do.
-using RadixSet = std::uint32_t;
-
-/// A kernel takes the longer to compile the more radices it has, but each set is another kernel.
-RadixSet radix_set_for(const Radices& radices, int widest) {
-  RadixSet set = 0;
-  for (const int radix : {2, 3, 4, 5, 7, 8, widest}) set |= 1U << radix;
-  const bool has_rare_prime = !radices.empty() && (set >> radices.back() & 1U) == 0;
-  return has_rare_prime ? set | 1U << 11 | 1U << 13 : set;
-}
-
-int tile_bytes(const Limits& limits) {
-  return static_cast<int>(
-      std::bit_floor<unsigned>(std::min(limits.max_shared_bytes, kMostTileBytes)));
+std::int64_t largest_tile_bytes(const Limits& limits) {
+  return limits.max_shared_bytes >= 2 * kTileBytes ? 2 * kTileBytes : kTileBytes;
 }
 
 /// For each stage, the twiddles of result 1 for each j below its span, then those of 2, and so on.
-FftTables::Numbers stage_twiddles(std::int64_t length, int widest) {
+FftTables::Numbers stage_twiddles(std::int64_t length) {
   const UnitRoots root(length);
   FftTables::Numbers numbers;
   std::int64_t blocks = 1;
-  for (const int radix : radices_of(length, widest)) {
+  for (const int radix : radices_of(length)) {
     for (int k = 1; k < radix; ++k) {
       for (std::int64_t j = 0; j < length / blocks / radix; ++j) {
         numbers.push_back(root(blocks * j * k));
@@ -73,7 +56,6 @@ std::vector<Complex<V>> butterfly(std::vector<Complex<V>> x) {
   if (radix == 2) math::even_butterfly<2>(x.data(), y.data());
   if (radix == 4) math::even_butterfly<4>(x.data(), y.data());
   if (radix == 8) math::even_butterfly<8>(x.data(), y.data());
-  if (radix == 16) math::even_butterfly<16>(x.data(), y.data());
   if (radix % 2 != 0) {
     const UnitRoots root(radix);
     math::odd_butterfly(radix, x.data(), y.data(), [&](int power) {
@@ -100,15 +82,10 @@ struct Transform {
 
   SideKey source;
   SideKey destination;
-  RadixSet radices;
-  std::uint16_t threads;
-  std::uint16_t twiddled;
   std::uint16_t tile_entries;
-  std::uint16_t early;
-  std::uint32_t fixed_length = 0;
-  std::uint32_t fixed_stages = 0;
-  std::uint16_t fixed_bits = 0;
-  std::uint16_t fixed_columns = 0;
+  std::uint16_t threads;
+  bool twiddled;
+  bool has_rare_radices;
 
   struct Arguments {
     PassArguments<T> pass;
@@ -153,7 +130,7 @@ struct Transform {
   int group_size() const { return threads; }
 
   void trace(const Arguments& arguments) const {
-    const Tile tile(tile_entries, bits_of(arguments));
+    const Tile tile(tile_entries, arguments.line_bits());
     read(arguments, tile);
     barrier();
     run_stages(arguments, tile);
@@ -161,16 +138,9 @@ struct Transform {
   }
 
  private:
-  U32 length_of(const Arguments& arguments) const {
-    return fixed_length != 0 ? U32(fixed_length) : arguments.length();
-  }
-  U32 bits_of(const Arguments& arguments) const {
-    return fixed_length != 0 ? U32(fixed_bits) : arguments.line_bits();
-  }
-
   /// Neighbouring threads get neighbouring lines, or else neighbouring entries.
   Share share_of(const Arguments& arguments, Condition by_lines) const {
-    const U32 line_bits = bits_of(arguments);
+    const U32 line_bits = arguments.line_bits();
     const U32 team_bits = exponent_of(threads) - line_bits;
     const U32 low_bits = select(by_lines, line_bits, team_bits);
     const U32 low = thread_index() & ((U32(1) << low_bits) - 1);
@@ -178,8 +148,8 @@ struct Transform {
     return {select(by_lines, low, high), select(by_lines, high, low), U32(1) << team_bits};
   }
 
-  U32 line_number(const Arguments& arguments, const Share& share) const {
-    return (group_index() << bits_of(arguments)) + share.line;
+  static U32 line_number(const Arguments& arguments, const Share& share) {
+    return (group_index() << arguments.line_bits()) + share.line;
   }
 
   /// Gets `batch` numbers before it puts any, so that their loads are under way together. Beyond
@@ -199,27 +169,24 @@ struct Transform {
   }
 
   void read(const Arguments& arguments, const Tile& tile) const {
-    const Share share = share_of(arguments, fixed_length != 0 ? Condition((fixed_columns & 1) != 0)
-                                                              : arguments.source_in_columns() != 0);
+    const Share share = share_of(arguments, arguments.source_in_columns() != 0);
     const auto line =
         arguments.pass.axes.line(smaller(line_number(arguments, share), arguments.lines() - 1));
     // The threads of a line then differ only in this factor, so they look up few others.
     const Number own_twiddle =
-        arguments.twiddles(smaller(share.member, length_of(arguments) - 1) * line.turn);
+        arguments.twiddles(smaller(share.member, arguments.length() - 1) * line.turn);
     const auto get = [&](U32 k) {
       const Number z = arguments.pass.source.read(source, line.source, k);
-      if (twiddled == 0) return z;
+      if (!twiddled) return z;
       return turned(z, turned(own_twiddle, arguments.twiddles((k - share.member) * line.turn)));
     };
     const bool is_light = source.format != FftFormat::Tangled && !source.factored;
-    move(share, length_of(arguments), is_light ? 8 : 4, get,
+    move(share, arguments.length(), is_light ? 8 : 4, get,
          [&](U32 k, const Number& z) { tile.store(tile.place(share.line, k), z); });
   }
 
   void write(const Arguments& arguments, const Tile& tile) const {
-    const Share share =
-        share_of(arguments, fixed_length != 0 ? Condition((fixed_columns & 2) != 0)
-                                              : arguments.destination_in_columns() != 0);
+    const Share share = share_of(arguments, arguments.destination_in_columns() != 0);
     const U32 number = line_number(arguments, share);
     return_if(number >= arguments.lines());
     const U64 line = arguments.pass.axes.line(number).destination;
@@ -234,23 +201,14 @@ struct Transform {
 
   void run_stages(const Arguments& arguments, const Tile& tile) const {
     const Share share = share_of(arguments, true);
-    if (fixed_length != 0) {
-      for (std::uint32_t rest = fixed_stages, size = fixed_length; rest != 0; rest >>= kRadixBits) {
-        const int radix = static_cast<int>(rest % 16 + 1);
-        run_stage(arguments, tile, share, radix, size);
-        size /= radix;
-        barrier();
-      }
-      return;
-    }
     Variable<U32> stages(arguments.stages());
-    Variable<U32> block(length_of(arguments));
+    Variable<U32> block(arguments.length());
     const auto run_next = [&] {
       const U32 size = block;
       const U32 code = stages.get() % (1 << kRadixBits);
-      for (int radix = 2; radix <= kWidestRadix; ++radix) {
-        if ((radices >> radix & 1U) == 0) continue;
-        when(code == radix - 1, [&] {
+      for (const int radix : {2, 3, 4, 5, 7, 8, 11, 13}) {
+        if (radix > kLargestCommonRadix && !has_rare_radices) break;
+        when(code == radix, [&] {
           run_stage(arguments, tile, share, radix, size);
           block = size / radix;
         });
@@ -261,13 +219,13 @@ struct Transform {
     loop_while([&] { return stages.get() != 0; }, run_next);
   }
 
-  void run_stage(const Arguments& arguments, const Tile& tile, const Share& share, int radix,
-                 U32 block) const {
+  static void run_stage(const Arguments& arguments, const Tile& tile, const Share& share, int radix,
+                        U32 block) {
     const U32 span = block / radix;
     const U32 reciprocal = 0x80000000U / span + 1;
     // The stages before have block * (1 - 1 / radix) twiddles each, which adds up to this.
-    const auto twiddles = arguments.stage_twiddles() + (length_of(arguments) - block);
-    loop(share.member, length_of(arguments) / radix, share.team, [&](U32 number) {
+    const auto twiddles = arguments.stage_twiddles() + (arguments.length() - block);
+    loop(share.member, arguments.length() / radix, share.team, [&](U32 number) {
       const U32 blocks_before = multiply_high(number * 2, reciprocal);
       const U32 j = number - blocks_before * span;
       std::vector<U32> places;
@@ -277,12 +235,6 @@ struct Transform {
         x.push_back(tile.load(places.back()));
       }
       const std::vector<Number> y = butterfly(x);
-      if (early != 0) {
-        std::vector<Number> w(radix);
-        for (int k = 1; k < radix; ++k) w[k] = twiddles.load(span * (k - 1) + j);
-        for (int k = 0; k < radix; ++k) tile.store(places[k], k == 0 ? y[0] : turned(y[k], w[k]));
-        return;
-      }
       std::vector<Variable<Number>> results(y.begin(), y.end());
       when(span > 1, [&] {
         for (int k = 1; k < radix; ++k)
@@ -341,78 +293,66 @@ class GpuPlanner final : public FftPlanner {
  public:
   explicit GpuPlanner(GpuBackend& backend)
       : FftPlanner({backend, backend.runtime(), backend.plans(), dtype_of<std::complex<T>>},
-                   tastes_for(tile_bytes(backend.limits()))),
+                   tastes_for(largest_tile_bytes(backend.limits()))),
         backend_(backend) {}
 
  private:
   static Tastes tastes_for(std::int64_t bytes) {
     return {.largest_prime = kLargestPrime,
             .longest_row = bytes / kEntryBytes,
-            .longest_column = bytes / (kSectorBytes / 2),
+            .longest_column = bytes / kLeastColumnBytes,
             .longest_lone = bytes / kEntryBytes,
-            .longest_factor = bytes / kSectorBytes,
+            .longest_factor = kTileBytes / kLeastColumnBytes,
             .abreast = 16,
             .part_bytes = std::int64_t{64} << 20};
   }
 
-  /// The widest radix needs many registers and a kernel of its own, so it must save a stage of
-  /// much work.
-  static int widest_radix(std::int64_t length, std::int64_t lines) {
-    const int bits = std::countr_zero(static_cast<std::uint64_t>(length));
-    const bool saves_a_stage = ceil_div(bits, 4) < ceil_div(bits, 3);
-    const bool pays = sizeof(T) == sizeof(float) && saves_a_stage && length * lines >= kMuchWork;
-    return pays && trial(0) == 0 ? kWidestRadix : kWidestRadix / 2;
-  }
-
   /// As many lines as fit, but each keeps threads for a whole sector, and no unit is left idle.
-  int line_bits_for(std::int64_t length, std::int64_t lines, int threads) const {
-    const Limits& limits = backend_.limits();
+  int line_bits_for(const Transform<T>& kernel, std::int64_t length, std::int64_t lines) const {
     const std::int64_t least_team = std::clamp<std::int64_t>(length / 4, 1, kSectorEntries);
     const std::int64_t wanted =
-        std::max(lines / limits.compute_units, std::min(lines, kSectorEntries));
-    return floor_log2(std::min(
-        {std::max<std::int64_t>((tile_bytes(limits) >> trial(2)) / kEntryBytes / length, 1),
-         threads / least_team, wanted}));
+        std::max(lines / backend_.limits().compute_units, std::min(lines, kSectorEntries));
+    return floor_log2(
+        std::min({kernel.tile_entries / length, kernel.threads / least_team, wanted}));
+  }
+
+  Transform<T> kernel_for(const FftPass& pass, const FftAxes& axes, const Radices& radices) const {
+    const Limits& limits = backend_.limits();
+    const std::int64_t width = are_columns(pass, axes) ? kLeastColumnBytes : kEntryBytes;
+    const std::int64_t bytes =
+        pass.length * width > kTileBytes ? largest_tile_bytes(limits) : kTileBytes;
+    const std::int64_t entries = bytes / kEntryBytes;
+    const std::int64_t threads = std::min<std::int64_t>(entries / kLargestCommonRadix,
+                                                        1 << floor_log2(limits.max_group_size));
+    return {.source = SideKey(pass.source),
+            .destination = SideKey(pass.destination),
+            .tile_entries = static_cast<std::uint16_t>(entries),
+            .threads = static_cast<std::uint16_t>(threads),
+            .twiddled = pass.twiddles.data != nullptr,
+            .has_rare_radices = !radices.empty() && radices.back() > kLargestCommonRadix};
   }
 
   void transform(const FftPass& whole, const FftAxes& all) const override {
     const std::int64_t length = whole.length;
-    const int widest = widest_radix(length, count_lines(all));
-    const auto twiddles = tables().get(FftTables::Kind::Stages, length, widest,
-                                       [&] { return stage_twiddles(length, widest); });
-    const auto places = tables().places(length, widest);
-    const Radices radices = radices_of(length, widest);
+    const auto twiddles =
+        tables().get(FftTables::Kind::Stages, length, 0, [&] { return stage_twiddles(length); });
+    const auto places = tables().places(length);
+    const Radices radices = radices_of(length);
     std::uint32_t stages = 0;
-    for (std::size_t i = radices.size(); i-- > 0;) stages = stages << kRadixBits | (radices[i] - 1);
-    Transform<T> kernel{
-        .source = SideKey(whole.source),
-        .destination = SideKey(whole.destination),
-        .radices = radix_set_for(radices, widest),
-        .threads = static_cast<std::uint16_t>(
-            (wide_group_size(backend_.limits()) << (trial(1) == 9 ? 1 : 0)) >> (trial(1) % 9)),
-        .twiddled = whole.twiddles.data != nullptr,
-        .tile_entries = static_cast<std::uint16_t>(std::max(
-            (tile_bytes(backend_.limits()) >> trial(2)) / kEntryBytes, power_of_two_above(length))),
-        .early = static_cast<std::uint16_t>(trial(3))};
+    for (std::size_t i = radices.size(); i-- > 0;) stages = stages << kRadixBits | radices[i];
+    const Transform<T> kernel = kernel_for(whole, all, radices);
 
     for_each_launch(whole, all, [&](const FftPass& pass, const FftAxes& axes) {
       const std::int64_t lines = count_lines(axes);
-      const int line_bits = line_bits_for(length, lines, kernel.threads);
-      const FftAxis first = axes.empty() ? FftAxis() : axes[0];
-      if (trial(4) != 0) {
-        kernel.fixed_length = static_cast<std::uint32_t>(length);
-        kernel.fixed_stages = stages;
-        kernel.fixed_bits = static_cast<std::uint16_t>(line_bits);
-        kernel.fixed_columns = (first.source_stride < pass.source.step ? 1 : 0) +
-                               (first.destination_stride < pass.destination.step ? 2 : 0);
-      }
+      const int line_bits = line_bits_for(kernel, length, lines);
+      const bool to_columns = !axes.empty() && axes[0].destination_stride < pass.destination.step;
       backend_.launch(kernel, {ceil_div(lines, std::int64_t{1} << line_bits)},
                       {.pass = {pass, axes},
                        .lines = static_cast<std::uint32_t>(lines),
                        .length = static_cast<std::uint32_t>(length),
                        .line_bits = static_cast<std::uint32_t>(line_bits),
-                       .source_in_columns = first.source_stride < pass.source.step,
-                       .destination_in_columns = first.destination_stride < pass.destination.step,
+                       .source_in_columns = are_columns(pass, axes),
+                       .destination_in_columns = to_columns,
                        .stages = stages,
                        .stage_twiddles = twiddles->data(),
                        .places = places->data(),
@@ -441,6 +381,18 @@ class GpuPlanner final : public FftPlanner {
 };
 
 }  // namespace
+
+bool is_one_quick_pass(const FftPlan& plan) {
+  if (plan.rank > 1) return false;
+  const bool in_rows = plan.input.stride(-1) == 1;
+  std::int64_t length = plan.lengths().back();
+  if (plan.kind != FftKind::ComplexToComplex) {
+    if (length % 2 != 0 || !(in_rows || plan.input.is_complex())) return false;
+    length /= 2;
+  }
+  const std::int64_t width = in_rows ? element_size(to_complex(plan.input.dtype())) : kSectorBytes;
+  return length * width <= 2 * kTileBytes && is_smooth(length, kLargestCommonRadix);
+}
 
 void fft(GpuBackend& backend, const FftPlan& plan) {
   // A convolution of twice the length must still be counted in 32 bits.
