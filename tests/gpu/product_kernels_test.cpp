@@ -25,17 +25,22 @@ const std::vector<std::string>& sources_of(const GpuBackend& backend) {
   return static_cast<IdleRuntime&>(backend.runtime()).sources;
 }
 
+bool validator_succeeds(const std::string& arguments) {
+  // NOLINTNEXTLINE(bugprone-command-processor): the test makes up the whole command.
+  return std::system(("spirv-val " + arguments).c_str()) == 0;
+}
+
 bool is_valid(const vulkan::Spirv& module) {
   const std::string path = testing::TempDir() + "rushlight_fragments.spv";
   std::ofstream(path, std::ios::binary)
       .write(reinterpret_cast<const char*>(module.data()), std::ssize(module) * 4);
-  const int status = std::system(("spirv-val --target-env vulkan1.2 " + path).c_str());
+  const bool valid = validator_succeeds("--target-env vulkan1.2 " + path);
   std::filesystem::remove(path);
-  return status == 0;
+  return valid;
 }
 
 TEST(ProductKernels, CooperativeMatricesGiveValidSpirv) {
-  if (std::system("spirv-val --version > /dev/null") != 0) GTEST_SKIP() << "there is no spirv-val";
+  if (!validator_succeeds("--version > /dev/null")) GTEST_SKIP() << "there is no spirv-val";
   GpuBackend backend(kCPU, std::make_unique<IdleRuntime>(Dialect::Glsl));
   for (const std::int64_t n : {1024, 1001}) backend.matrix_product(square_product(kHalf, n));
   backend.matrix_product(square_product(kComplexFloat, 1536));

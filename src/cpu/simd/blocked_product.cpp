@@ -125,7 +125,7 @@ template <class Real, int kParts, int kVectors>
   const auto add_term = [&]() __attribute__((always_inline)) {
 #pragma GCC unroll 4
     for (int j = 0; j < kVectors * kLanes<Real>; j += kLineBytes / sizeof(Real)) {
-      __builtin_prefetch(row + kPanelLeadBytes / sizeof(Real) + j);
+      __builtin_prefetch(reinterpret_cast<const std::byte*>(row + j) + kPanelLeadBytes);
     }
     Vector<Real> vectors[kVectors];
 #pragma GCC unroll 4

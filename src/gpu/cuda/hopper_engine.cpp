@@ -20,7 +20,7 @@ std::int32_t narrow(std::int64_t count) { return static_cast<std::int32_t>(count
 
 bool HopperEngine::suits(const MatrixProduct& product) const {
   const ScalarType dtype = product.out.dtype();
-  if (runtime_.compute_capability() != kHopper || !(dtype == kFloat || is_complex(dtype))) {
+  if (runtime_.compute_capability() != kHopper || (dtype != kFloat && !is_complex(dtype))) {
     return false;
   }
   const std::int64_t shortest = std::min(
