@@ -46,13 +46,23 @@ def check_lines(device, name, precision, batch, n):
 # Every radix, first and last; both sides of the largest radix and of what fits in one pass.
 SHORT = [*range(1, 41), 61, 64, 67, 121, 128, 134, 169, 183, 256, 257, 400, 1000, 1009, 2048]
 LONG = [2053, 4096, 4106, 4116, 6561, 8192, 8198, 10000, 1 << 15, 44100]
+# Each form of a real line on each route. More would compile more GPU kernels.
+REAL = [*range(1, 11), 14, 15, 16, 18, 67, 134, 400, 1000, 4096, 4106, 6561, 8198, 10000]
 
 
-@pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
-@pytest.mark.parametrize("lengths", [SHORT, LONG], ids=["short", "long"])
+@pytest.mark.parametrize(
+    ("name", "lengths"), [("fft", SHORT), ("fft", LONG), ("rfft", REAL), ("irfft", REAL)]
+)
 def test_lengths(device, name, lengths):
     for n in lengths:
-        check_lines(device, name, "float32", 19 if n < 5000 else 3, n)
+        check_lines(device, name, "float32", 19 if n < 2000 else 3, n)
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["ifft", "rfft", "irfft"])
+def test_lengths_on_the_cpu(name, precision):
+    for n in [*SHORT, *LONG]:
+        check_lines("cpu", name, precision, 17 if n < 2000 else 2, n)
 
 
 @pytest.mark.parametrize("name", ["ifft", "ihfft", "hfft"])
@@ -61,12 +71,9 @@ def test_the_other_direction(device, name):
         check_lines(device, name, "float32", 2, n)
 
 
-@pytest.mark.parametrize(
-    ("name", "lengths"), [("ifft", [1, 15, 400, 10000]), ("rfft", [14, 4096]), ("irfft", [134])]
-)
-def test_double_precision(device, name, lengths):
-    for n in lengths:
-        check_lines(device, name, "float64", 9, n)
+def test_double_precision(device):
+    for n in [2, 14, 400]:
+        check_lines(device, "irfft", "float64", 9, n)
 
 
 @pytest.mark.parametrize("n", [3, 16, 1200])

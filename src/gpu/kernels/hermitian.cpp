@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "core/matrices.h"
 #include "core/shapes.h"
+#include "core/tensors.h"
 #include "gpu/kernels/indexing.h"
 #include "math/complex.h"
 
