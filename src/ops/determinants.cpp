@@ -4,7 +4,7 @@
 #include "ops/lu.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
-#include "ops/systems.h"
+#include "ops/matrix_batches.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -17,7 +17,7 @@ void multiply_pivots(const Tensor& determinant, const Tensor& logarithm, const T
     return;
   }
   eliminate({.goal = LuGoal::Determinant,
-             .a = as_one_batch(A, leading_sizes(A, 2)),
+             .a = as_one_batch(A),
              .determinant = with_flat_batch(determinant, 0),
              .logarithm = logarithm.defined() ? with_flat_batch(logarithm, 0) : Tensor()},
             Tensor());

@@ -10,7 +10,7 @@
 #include "ops/deferred.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
-#include "ops/systems.h"
+#include "ops/matrix_batches.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::ops {
@@ -20,12 +20,6 @@ using Driver = LeastSquaresPlan::Driver;
 
 double longer_side(const Tensor& A) {
   return static_cast<double>(std::max(A.size(-2), A.size(-1)));
-}
-
-DimVector joined(IntArrayRef batch, IntArrayRef last) {
-  DimVector sizes = batch;
-  sizes.append(last);
-  return sizes;
 }
 
 Tensor with_batch(const Tensor& matrices, IntArrayRef batch) {

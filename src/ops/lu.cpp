@@ -10,13 +10,11 @@
 #include "generated/lu_parts.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
-#include "ops/systems.h"
+#include "ops/matrix_batches.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
 namespace {
-
-TensorSpec info_for(const Tensor& A) { return {leading_sizes(A, 2), kInt, A.device()}; }
 
 DimVector pivots_shape(const Tensor& A) {
   DimVector shape = leading_sizes(A, 2);
@@ -43,20 +41,6 @@ Tensor permutation_matrices(const Tensor& LU, const Tensor& pivots) {
 
 }  // namespace
 
-Tensor with_flat_batch(const Tensor& result, std::int64_t kept) {
-  const std::int64_t first = result.dim() - kept;
-  if (first == 1) return result;
-  DimVector sizes = {result.numel()};
-  DimVector strides = {1};
-  for (std::int64_t dim = first; dim < result.dim(); ++dim) {
-    sizes[0] /= result.size(dim);
-    strides[0] *= result.size(dim);
-    sizes.push_back(result.size(dim));
-    strides.push_back(result.stride(dim));
-  }
-  return restride(result, sizes, strides, result.storage_offset());
-}
-
 void eliminate(const LuPlan& plan, const Tensor& info, const char* expected) {
   if (!backend_of(plan.a).factor_lu(plan) || !plan.checked) return;
   if (const auto failure = first_failure(info)) {
@@ -72,14 +56,14 @@ std::array<TensorSpec, 3> linalg_lu_factor_ex_meta(const Tensor& A, bool /*pivot
     fail<ShapeError>("A has shape {}; expected fewer than 2^31 rows and columns", A.sizes());
   }
   return {matrices_spec(A.sizes(), A, /*by_columns=*/true),
-          TensorSpec(pivots_shape(A), kInt, A.device()), info_for(A)};
+          TensorSpec(pivots_shape(A), kInt, A.device()), info_spec(A)};
 }
 
 void linalg_lu_factor_ex_kernel(const Tensor& LU, const Tensor& pivots, const Tensor& info,
                                 const Tensor& A, bool pivot, bool check_errors) {
   if (A.numel() == 0) return fill_elements(info, 0);
   eliminate({.goal = LuGoal::Factors,
-             .a = as_one_batch(A, leading_sizes(A, 2)),
+             .a = as_one_batch(A),
              .info = with_flat_batch(info, 0),
              .factors = with_flat_batch(LU, 2),
              .pivots = with_flat_batch(pivots, 1),
@@ -162,14 +146,14 @@ Tensor lu_solve_composite(const Tensor& self, const Tensor& LU_data, const Tenso
 
 std::array<TensorSpec, 2> linalg_inv_ex_meta(const Tensor& A, bool /*check_errors*/) {
   check_square({"A", A});
-  return {matrices_spec(A.sizes(), A, /*by_columns=*/true), info_for(A)};
+  return {matrices_spec(A.sizes(), A, /*by_columns=*/true), info_spec(A)};
 }
 
 void linalg_inv_ex_kernel(const Tensor& inverse, const Tensor& info, const Tensor& A,
                           bool check_errors) {
   if (A.numel() == 0) return fill_elements(info, 0);
   eliminate({.goal = LuGoal::Inverse,
-             .a = as_one_batch(A, leading_sizes(A, 2)),
+             .a = as_one_batch(A),
              .info = with_flat_batch(info, 0),
              .x = with_flat_batch(inverse, 2),
              .checked = check_errors},

@@ -7,7 +7,7 @@
 #include "generated/on_host_parts.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
-#include "ops/systems.h"
+#include "ops/matrix_batches.h"
 #include "ops/transfer.h"
 #include "rushlight/generated/functions.h"
 
@@ -24,7 +24,7 @@ class HostResult {
                   : allocate_tensor(result.sizes(), result.strides(), result.dtype(), kCPU)) {}
 
   const Tensor& get() const { return host_; }
-  Tensor matrices() const { return as_one_batch(host_, leading_sizes(host_, 2)); }
+  Tensor matrices() const { return as_one_batch(host_); }
   Tensor vectors() const { return host_.view({-1, host_.size(-1)}); }
 
   void deliver() const {
@@ -63,9 +63,7 @@ Tensor lapack_pivots(const Tensor& pivots, IntArrayRef shape) {
 
 TensorSpec eigenvalues_spec(const Tensor& matrices) {
   check_square({"input", matrices});
-  TensorSpec spec(leading_sizes(matrices, 1), to_complex(matrices.dtype()), matrices.device());
-  spec.converts = true;
-  return spec;
+  return converting({leading_sizes(matrices, 1), to_complex(matrices.dtype()), matrices.device()});
 }
 
 /// `vectors` are on the host, or undefined.
@@ -88,7 +86,7 @@ std::array<TensorSpec, 3> linalg_ldl_factor_ex_meta(const Tensor& self, bool /*h
   check_square({"input", self});
   return {matrices_spec(self.sizes(), self, /*by_columns=*/true),
           TensorSpec(leading_sizes(self, 1), kInt, self.device()),
-          TensorSpec(leading_sizes(self, 2), kInt, self.device())};
+          info_spec(self)};
 }
 
 void linalg_ldl_factor_ex_kernel(const Tensor& LD, const Tensor& pivots, const Tensor& info,
@@ -136,8 +134,7 @@ std::array<TensorSpec, 2> linalg_eig_meta(const Tensor& self) {
   const TensorSpec values = eigenvalues_spec(self);
   TensorSpec vectors = matrices_spec(self.sizes(), self, /*by_columns=*/true);
   vectors.dtype = values.dtype;
-  vectors.converts = true;
-  return {values, vectors};
+  return {values, converting(vectors)};
 }
 
 void linalg_eig_kernel(const Tensor& eigenvalues, const Tensor& eigenvectors, const Tensor& self) {

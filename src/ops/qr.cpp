@@ -7,7 +7,7 @@
 #include "core/matrices.h"
 #include "generated/qr_parts.h"
 #include "ops/operands.h"
-#include "ops/systems.h"
+#include "ops/matrix_batches.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -15,28 +15,12 @@ namespace {
 
 /// Matrices with the batch of `like`, stored column after column.
 TensorSpec by_columns(const Tensor& like, std::int64_t rows, std::int64_t columns) {
-  DimVector sizes = leading_sizes(like, 2);
-  sizes.append({rows, columns});
-  return matrices_spec(sizes, like, /*by_columns=*/true);
+  return matrices_spec(like, rows, columns, /*by_columns=*/true);
 }
 
-TensorSpec converting(TensorSpec spec) {
-  spec.converts = true;
-  return spec;
-}
-
-/// Joins all dimensions but the last `kept` into one.
-Tensor as_batch(const Tensor& tensor, std::int64_t kept = 2) {
-  if (tensor.is_neg()) return as_batch(tensor.resolve_neg(), kept);
-  if (tensor.dim() == kept + 1) return tensor;
-  DimVector sizes = {-1};
-  sizes.append(tensor.sizes().slice(tensor.dim() - kept));
-  return alias(tensor).reshape(sizes);
-}
-
-void fill_identity(const Tensor& matrices) {
-  fill_elements(matrices, 0);
-  fill_elements(alias(matrices).diagonal(0, -2, -1), 1);
+/// The factors of the reflectors, as [count, reflectors].
+Tensor flat_taus(const Tensor& tau) {
+  return alias(tau).resolve_neg().reshape({-1, tau.size(-1)});
 }
 
 void check_reflectors(const Tensor& input, Named tau) {
@@ -50,7 +34,7 @@ void check_reflectors(const Tensor& input, Named tau) {
 }
 
 Tensor reflectors_for(const Tensor& input, const Tensor& tau) {
-  return section(as_batch(input), kColumnDim, 0, tau.size(-1));
+  return section(as_one_batch(input), kColumnDim, 0, tau.size(-1));
 }
 
 }  // namespace
@@ -68,11 +52,11 @@ std::array<TensorSpec, 2> linalg_qr_meta(const Tensor& A, std::string_view mode)
 
 void linalg_qr_kernel(const Tensor& Q, const Tensor& R, const Tensor& A, std::string_view mode) {
   if (A.numel() == 0) return fill_identity(Q);
-  backend_of(A).factor_qr({.a = as_batch(A),
+  backend_of(A).factor_qr({.a = as_one_batch(A),
                            .factors = {},
                            .tau = {},
-                           .q = mode == "r" ? Tensor() : as_batch(Q),
-                           .r = as_batch(R)});
+                           .q = mode == "r" ? Tensor() : with_flat_batch(Q, 2),
+                           .r = with_flat_batch(R, 2)});
 }
 
 std::array<TensorSpec, 2> geqrf_meta(const Tensor& self) {
@@ -85,7 +69,7 @@ std::array<TensorSpec, 2> geqrf_meta(const Tensor& self) {
 
 void geqrf_kernel(const Tensor& a, const Tensor& tau, const Tensor& self) {
   backend_of(a).factor_qr(
-      {.a = as_batch(self), .factors = as_batch(a), .tau = as_batch(tau, 1), .q = {}, .r = {}});
+      {.a = as_one_batch(self), .factors = with_flat_batch(a, 2), .tau = with_flat_batch(tau, 1), .q = {}, .r = {}});
 }
 
 TensorSpec linalg_householder_product_meta(const Tensor& self, const Tensor& tau) {
@@ -102,9 +86,9 @@ TensorSpec linalg_householder_product_meta(const Tensor& self, const Tensor& tau
 
 void linalg_householder_product_kernel(const Tensor& out, const Tensor& self, const Tensor& tau) {
   if (tau.numel() == 0) return fill_identity(out);
-  backend_of(out).apply_reflectors({.out = as_batch(out),
+  backend_of(out).apply_reflectors({.out = with_flat_batch(out, 2),
                                     .reflectors = reflectors_for(self, tau),
-                                    .tau = as_batch(tau, 1),
+                                    .tau = flat_taus(tau),
                                     .c = {}});
 }
 
@@ -132,10 +116,10 @@ TensorSpec ormqr_meta(const Tensor& self, const Tensor& input2, const Tensor& in
 void ormqr_kernel(const Tensor& out, const Tensor& self, const Tensor& input2, const Tensor& input3,
                   bool left, bool transpose) {
   if (input2.numel() == 0) return copy_elements(out, input3);
-  ReflectorPlan plan = {.out = as_batch(out),
+  ReflectorPlan plan = {.out = with_flat_batch(out, 2),
                         .reflectors = reflectors_for(self, input2),
-                        .tau = as_batch(input2, 1),
-                        .c = as_batch(input3),
+                        .tau = flat_taus(input2),
+                        .c = as_one_batch(input3),
                         .adjoint = transpose};
   if (!left) {
     plan = {transposed(plan.out), plan.reflectors.conj(), alias(plan.tau).conj(),

@@ -5,7 +5,7 @@
 #include "ops/lu.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
-#include "ops/systems.h"
+#include "ops/matrix_batches.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -45,7 +45,7 @@ void solve_broadcast(const Tensor& x, const Tensor& info, const Tensor& a, const
   const std::int64_t k = x.numel() / (count * n);
   const auto run = [&](const Tensor& solutions, const Tensor& sides) {
     eliminate({.goal = LuGoal::Solution,
-               .a = as_one_batch(a, leading_sizes(a, 2)),
+               .a = as_one_batch(a),
                .info = with_flat_batch(info, 0),
                .x = solutions,
                .b = sides.resolve_neg(),
@@ -101,9 +101,7 @@ std::array<TensorSpec, 2> linalg_solve_ex_meta(const Tensor& A, const Tensor& B,
   DimVector order;
   for (std::int64_t dim = std::ssize(shape) - 1; dim >= 0; --dim) order.push_back(dim);
   if (!left) std::swap(order[0], order[1]);
-  TensorSpec result(shape, dense_strides(shape, order), A.dtype(), A.device());
-  result.converts = true;
-  return {result, TensorSpec(leading_sizes(A, 2), kInt, A.device())};
+  return {converting({shape, dense_strides(shape, order), A.dtype(), A.device()}), info_spec(A)};
 }
 
 void linalg_solve_ex_kernel(const Tensor& result, const Tensor& info, const Tensor& A,

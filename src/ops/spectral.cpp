@@ -7,6 +7,7 @@
 #include "core/matrices.h"
 #include "generated/spectral_parts.h"
 #include "ops/deferred.h"
+#include "ops/matrix_batches.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
 #include "rushlight/autograd.h"
@@ -29,39 +30,9 @@ void check_driver(const Tensor& A, std::optional<std::string_view> driver) {
   }
 }
 
-DimVector batch_of(const Tensor& a, IntArrayRef sizes) {
-  DimVector shape = leading_sizes(a, 2);
-  shape.append(sizes);
-  return shape;
-}
-
 TensorSpec values_spec(const Tensor& a) {
-  TensorSpec spec(batch_of(a, {std::min(a.size(-2), a.size(-1))}), to_real(a.dtype()), a.device());
-  spec.converts = true;
-  return spec;
-}
-
-enum class Order : std::uint8_t { ByRows, ByColumns };
-
-TensorSpec vectors_spec(const Tensor& a, std::int64_t rows, std::int64_t columns, Order order) {
-  TensorSpec spec(batch_of(a, {rows, columns}), a.dtype(), a.device());
-  if (order == Order::ByColumns) {
-    spec.strides[a.dim() - 2] = 1;
-    spec.strides[a.dim() - 1] = std::max<std::int64_t>(rows, 1);
-  }
-  spec.converts = true;
-  return spec;
-}
-
-/// An input with one dimension for its batch.
-Tensor flat_input(const Tensor& a) {
-  const Tensor plain = a.is_neg() ? a.detach().resolve_neg() : a;
-  return a.dim() == 3 ? plain : alias(plain).reshape({-1, a.size(-2), a.size(-1)});
-}
-
-Tensor flat_values(const Tensor& values) {
-  const std::int64_t n = values.size(-1);
-  return restride(values, {values.numel() / n, n}, {n, 1}, values.storage_offset());
+  const DimVector shape = joined(leading_sizes(a, 2), std::min(a.size(-2), a.size(-1)));
+  return converting({shape, to_real(a.dtype()), a.device()});
 }
 
 /// The vectors of a dense result that follow each other in memory, as columns.
@@ -73,15 +44,15 @@ Tensor flat_vectors(const Tensor& result, std::int64_t length, std::int64_t coun
 
 void run_eigh(const Tensor& values, const Tensor& vectors, const Tensor& self,
               std::string_view triangle) {
-  const Tensor a = flat_input(self);
+  const Tensor a = as_one_batch(self);
   const std::int64_t n = a.size(kRowDim);
-  backend_of(a).eigh({.values = flat_values(values),
+  backend_of(a).eigh({.values = with_flat_batch(values, 1),
                       .vectors = flat_vectors(vectors, n, n),
                       .a = is_upper(triangle) ? transposed(a).conj() : a});
 }
 
 void run_svd(const Tensor& U, const Tensor& S, const Tensor& Vh, const Tensor& A) {
-  SvdPlan plan{.values = flat_values(S), .left = {}, .right = {}, .a = flat_input(A)};
+  SvdPlan plan{.values = with_flat_batch(S, 1), .left = {}, .right = {}, .a = as_one_batch(A)};
   if (U.defined()) {
     plan.left = flat_vectors(U, U.size(-2), U.size(-1));
     plan.right = flat_vectors(Vh, Vh.size(-1), Vh.size(-2));
@@ -109,7 +80,7 @@ void eigvalsh_kernel(const Tensor& out, const Tensor& self, std::string_view UPL
 
 std::array<TensorSpec, 2> linalg_eigh_meta(const Tensor& self, std::string_view UPLO) {
   return {eigvalsh_meta(self, UPLO),
-          vectors_spec(self, self.size(-1), self.size(-1), Order::ByColumns)};
+          converting(matrices_spec(self, self.size(-1), self.size(-1), /*by_columns=*/true))};
 }
 
 void linalg_eigh_kernel(const Tensor& eigenvalues, const Tensor& eigenvectors, const Tensor& self,
@@ -137,16 +108,14 @@ std::array<TensorSpec, 3> linalg_svd_meta(const Tensor& A, bool full_matrices,
   const std::int64_t m = A.size(-2);
   const std::int64_t n = A.size(-1);
   const std::int64_t k = std::min(m, n);
-  return {vectors_spec(A, m, full_matrices ? m : k, Order::ByColumns), values,
-          vectors_spec(A, full_matrices ? n : k, n, Order::ByRows)};
+  return {converting(matrices_spec(A, m, full_matrices ? m : k, /*by_columns=*/true)), values,
+          converting(matrices_spec(A, full_matrices ? n : k, n, /*by_columns=*/false))};
 }
 
 void linalg_svd_kernel(const Tensor& U, const Tensor& S, const Tensor& Vh, const Tensor& A,
                        bool /*full_matrices*/, std::optional<std::string_view> /*driver*/) {
   if (A.numel() > 0) return run_svd(U, S, Vh, A);
-  const Tensor basis = alias(U.numel() > 0 ? U : Vh);
-  fill_elements(basis, 0);
-  fill_elements(basis.diagonal(0, -2, -1), 1);
+  fill_identity(U.numel() > 0 ? U : Vh);
 }
 
 Tensor linalg_svdvals_composite(const Tensor& A, std::optional<std::string_view> driver) {
@@ -160,7 +129,7 @@ std::tuple<Tensor, Tensor, Tensor> svd_composite(const Tensor& self, bool some, 
     const auto [U, S, Vh] = linalg::svd(self, /*full_matrices=*/!some);
     return {U, S, Vh.mH()};
   }
-  const auto square = [&](std::int64_t n) { return zeros(batch_of(self, {n, n}), self.options()); };
+  const auto square = [&](std::int64_t n) { return zeros(joined(leading_sizes(self, 2), {n, n}), self.options()); };
   return {square(self.size(-2)), linalg::svdvals(self), square(self.size(-1))};
 }
 

@@ -9,7 +9,7 @@
 #include "generated/triangular_parts.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
-#include "ops/systems.h"
+#include "ops/matrix_batches.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::ops {
@@ -93,7 +93,7 @@ std::array<TensorSpec, 2> linalg_cholesky_ex_meta(const Tensor& self, bool upper
   check_square({"input", self});
   // The kernel makes a lower factor by columns. Transposed, that is the transpose's upper one.
   return {matrices_spec(self.sizes(), self, /*by_columns=*/!upper),
-          TensorSpec(leading_sizes(self, 2), kInt, self.device())};
+          info_spec(self)};
 }
 
 void linalg_cholesky_ex_kernel(const Tensor& L, const Tensor& info, const Tensor& self, bool upper,
@@ -124,9 +124,7 @@ Tensor linalg_cholesky_composite(const Tensor& self, bool upper) {
 Tensor cholesky_composite(const Tensor& self, bool upper) { return linalg::cholesky(self, upper); }
 
 TensorSpec cholesky_solve_meta(const Tensor& self, const Tensor& input2, bool /*upper*/) {
-  TensorSpec result = solution_spec({"input2", input2}, {"input", self});
-  result.converts = true;
-  return result;
+  return converting(solution_spec({"input2", input2}, {"input", self}));
 }
 
 void cholesky_solve_kernel(const Tensor& out, const Tensor& self, const Tensor& input2,

@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "generated/linear_algebra_parts.h"
 #include "generated/sparse_parts.h"
+#include "ops/matrix_batches.h"
 #include "ops/operands.h"
 #include "ops/sparse/multiply.h"
 #include "ops/sparse/structure.h"
@@ -53,8 +54,7 @@ Tensor narrowed(const Tensor& result, const Tensor& factor) {
 
 /// The matrices broadcast to a batch that a sparse tensor has, and which cannot grow.
 Tensor in_batch(const Tensor& dense, IntArrayRef batch) {
-  DimVector shape = batch;
-  shape.append({dense.size(-2), dense.size(-1)});
+  const DimVector shape = joined(batch, {dense.size(-2), dense.size(-1)});
   if (!broadcasts_to(dense.sizes(), shape)) {
     fail<ShapeError>("a dense factor has shape {}; expected a batch that broadcasts to {}",
                      dense.sizes(), batch);
@@ -189,14 +189,9 @@ Tensor reduced_product(const Tensor& matrix, const Tensor& dense, std::string_vi
 
 /// A compressed matrix repeated over a batch, without its gradient.
 Tensor repeated(const Tensor& matrix, IntArrayRef batch) {
-  const auto over_batch = [batch](IntArrayRef sizes) {
-    DimVector shape = batch;
-    shape.append(sizes);
-    return shape;
-  };
-  const auto spread = [&](const Tensor& part) { return part.expand(over_batch(part.sizes())); };
+  const auto spread = [&](const Tensor& part) { return part.expand(joined(batch, part.sizes())); };
   const SparseParts& parts = parts_of(matrix);
-  return assemble(matrix.layout(), over_batch(matrix.sizes()),
+  return assemble(matrix.layout(), joined(batch, matrix.sizes()),
                   {spread(parts.starts).contiguous(), spread(parts.indices).contiguous(),
                    spread(parts.values), is_in_order(parts)});
 }

@@ -8,18 +8,13 @@
 #include "core/shapes.h"
 #include "core/tensor_impl.h"
 #include "core/tensors.h"
+#include "ops/matrix_batches.h"
 #include "ops/sparse/invariants.h"
 #include "ops/sparse/multiply.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::ops {
 namespace {
-
-DimVector joined(IntArrayRef first, IntArrayRef second) {
-  DimVector sizes = first;
-  sizes.append(second);
-  return sizes;
-}
 
 IntArrayRef dense_sizes(const Tensor& self) {
   return self.sizes().slice(self.dim() - self.dense_dim(), self.dense_dim());

@@ -1,4 +1,4 @@
-#include "ops/systems.h"
+#include "ops/matrix_batches.h"
 
 #include <algorithm>
 
@@ -15,6 +15,14 @@ TensorSpec matrices_spec(IntArrayRef shape, const Tensor& like, bool by_columns)
     spec.strides.back() = std::max<std::int64_t>(shape[shape.size() - 2], 1);
   }
   return spec;
+}
+
+TensorSpec matrices_spec(const Tensor& like, std::int64_t rows, std::int64_t columns, bool by_columns) {
+  return matrices_spec(joined(leading_sizes(like, 2), {rows, columns}), like, by_columns);
+}
+
+TensorSpec info_spec(const Tensor& matrices) {
+  return {leading_sizes(matrices, 2), kInt, matrices.device()};
 }
 
 TensorSpec solution_spec(Named a, Named b, bool left) {
@@ -42,9 +50,31 @@ Tensor as_one_batch(const Tensor& matrices, IntArrayRef batch) {
                     {repeats ? 0 : plain.stride(0), plain.stride(-2), plain.stride(-1)},
                     plain.storage_offset());
   }
-  DimVector shape = batch;
-  shape.append({rows, columns});
-  return alias(plain).expand(shape).reshape({count, rows, columns});
+  return alias(plain).expand(joined(batch, {rows, columns})).reshape({count, rows, columns});
+}
+
+Tensor as_one_batch(const Tensor& matrices) {
+  if (matrices.dim() == 3 && !matrices.is_neg()) return matrices;
+  return as_one_batch(matrices, leading_sizes(matrices, 2));
+}
+
+Tensor with_flat_batch(const Tensor& result, std::int64_t kept) {
+  const std::int64_t first = result.dim() - kept;
+  if (first == 1) return result;
+  DimVector sizes = {result.numel()};
+  DimVector strides = {1};
+  for (std::int64_t dim = first; dim < result.dim(); ++dim) {
+    sizes[0] /= result.size(dim);
+    strides[0] *= result.size(dim);
+    sizes.push_back(result.size(dim));
+    strides.push_back(result.stride(dim));
+  }
+  return restride(result, sizes, strides, result.storage_offset());
+}
+
+void fill_identity(const Tensor& matrices) {
+  fill_elements(matrices, 0);
+  fill_elements(alias(matrices).diagonal(0, -2, -1), 1);
 }
 
 }  // namespace rushlight::ops
