@@ -53,6 +53,9 @@ def _part_returns(op: Operator) -> str:
 def definitions(family: str, operators: list[Operator]) -> str:
     has_maps = any(op.kind == "map" for op in operators)
     maps_values = any(op.sparse == "values" for op in operators)
+    copies_several = any(
+        op.kind != "structured" and "out" in op.forms and len(op.results) > 1 for op in operators
+    )
     lines = [
         '#include "autograd/derivative.h"',
         '#include "autograd/formulas.h"',
@@ -66,6 +69,7 @@ def definitions(family: str, operators: list[Operator]) -> str:
         '#include "ops/checks.h"',
         '#include "ops/map.h"',
         '#include "ops/output.h"',
+        *(['#include "ops/several_outputs.h"'] if copies_several else []),
         *(['#include "ops/sparse/values.h"'] if maps_values else []),
         '#include "rushlight/generated/functions.h"',
         "",
@@ -279,8 +283,10 @@ def _called_body(function: Function, callee: str) -> Iterator[str]:
     yield f"{binding} = {call};"
     if function.outputs:
         yield f"autograd::check_out_needs_no_grad({cpp_autograd.any_needs_grad(values)});"
-    for output in function.outputs:
-        yield f"ops::write_result({output}, {output}_value);"
+    if len(function.outputs) == 1:
+        yield f"ops::write_result({function.outputs[0]}, {values[0]});"
+    elif function.outputs:
+        yield f"ops::write_results({{{', '.join(function.outputs)}}}, {{{', '.join(values)}}});"
 
 
 def _copying_inplace_body(function: Function, callee: str) -> Iterator[str]:
