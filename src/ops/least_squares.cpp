@@ -139,7 +139,7 @@ Tensor squared_residuals(const Tensor& A, const Tensor& X, const Tensor& B) {
 Tensor beside_values(const char* name, const Operand& tolerance) {
   const Tensor given = tolerance.is_tensor()
                            ? tolerance.tensor()
-                           : scalar_tensor(tolerance.scalar(), tolerance.scalar().type());
+                           : scalar_tensor(tolerance.scalar(), TensorOptions(tolerance.scalar().type()).device(kCPU));
   if (given.is_complex()) fail<DTypeError>("{} is complex; expected a real tolerance", name);
   return given.dim() == 0 ? given : given.unsqueeze(-1);
 }

@@ -123,6 +123,12 @@ def test_tolerances(hermitian, device):
     assert torch.linalg.matrix_rank(a, each, hermitian).tolist() == [3, 1, 0]
 
 
+def test_a_tolerance_ignores_the_default_device(device):
+    a = to_device(np.diag(np.float32([2, 0.1])), device)
+    with torch.device("meta"):
+        assert torch.linalg.matrix_rank(a, atol=0.5).item() == 1
+
+
 def test_what_is_not_finite_has_no_rank(device):
     a = to_device(np.float32([np.eye(3), np.full((3, 3), np.nan)]), device)
     assert torch.linalg.pinv(a).isnan().all((1, 2)).tolist() == [False, True]
