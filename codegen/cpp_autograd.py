@@ -52,6 +52,8 @@ def _formula_row(op: Operator, formula: Formula) -> Iterator[str]:
         yield f"    {{{masks}, nullptr}},"
         return
     yield f"    {{{masks}, [](const Backward& backward) {{"
+    if op.no_tf32:
+        yield "       const FullPrecision full_precision;"
     # Reading an overwritten tensor throws, so a formula with alternatives reads only as it goes.
     has_alternatives = any(use.reader == "tensor_if_intact" for use in formula.uses)
     expression = formula.expression

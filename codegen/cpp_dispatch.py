@@ -63,6 +63,7 @@ def definitions(family: str, operators: list[Operator]) -> str:
         f'#include "autograd/{family}_formulas.h"',
         "#endif",
         '#include "core/call.h"',
+        *(['#include "core/full_precision.h"'] if any(op.no_tf32 for op in operators) else []),
         *(['#include "core/overlap.h"'] if any(op.out_on_self for op in operators) else []),
         *(['#include "generated/map_function.h"'] if has_maps else []),
         f'#include "generated/{family}_parts.h"',
@@ -129,6 +130,8 @@ def _definition(function: Function) -> Iterator[str]:
     )
     yield f"  const void* const arguments[] = {_addresses(p.name for p in function.parameters)};"
     yield "  CallScope call(kInfo, arguments);"
+    if op.no_tf32:
+        yield "  const FullPrecision full_precision;"
     if function.form == "out" and any(p.is_options for p in op.parameters):
         yield f"  const TensorOptions options = {op.results[0]}.options();"
     if function.form == "out" and any(p.type.name == "ScalarType?" for p in op.parameters):

@@ -34,6 +34,8 @@ sparse      How it serves a call with a sparse argument, which it refuses withou
             zero to zero and is applied to the stored values. With "same", the usual code serves.
             In-place and out forms copy the function's result.
 host        true for an operator that computes on the host, whatever the device of its arguments.
+no_tf32     true if the matrix products in it and in its ``grad`` keep all their digits, whatever
+            ``set_float32_matmul_precision`` allows.
 python      false for an operator that PyTorch offers only in C++.
 python_name Its name in Python, if that is a keyword of C++ or if the package wraps it.
 """
@@ -83,7 +85,7 @@ _RESULTS = ("same", "real", "complex", "bool")
 _KEYS = (
     *("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload"),
     *("aliases", "checked", "out_checked", "out_on_self", "narrow", "costly"),
-    *("sparse", "host", "python", "python_name"),
+    *("sparse", "host", "no_tf32", "python", "python_name"),
 )
 
 
@@ -109,6 +111,7 @@ class Operator:
     costly: bool
     sparse: str | None
     host: bool
+    no_tf32: bool
     in_python: bool
     python_name: str
     aliases: tuple[str, ...]
@@ -225,6 +228,7 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         costly=_flag(entry, "costly", default=False),
         sparse=_one_of("sparse", entry["sparse"], _SPARSE_ROUTES) if "sparse" in entry else None,
         host=host,
+        no_tf32=_flag(entry, "no_tf32", default=False),
         in_python=_flag(entry, "python", default=True),
         python_name=_text(entry, "python_name") if "python_name" in entry else name,
         aliases=tuple(_texts(entry, "aliases", [])),

@@ -2,9 +2,9 @@
 
 #include "generated/lu_parts.h"
 #include "ops/lu.h"
+#include "ops/matrix_batches.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
-#include "ops/matrix_batches.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {

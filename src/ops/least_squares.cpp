@@ -8,9 +8,9 @@
 #include "core/fail.h"
 #include "generated/least_squares_parts.h"
 #include "ops/deferred.h"
+#include "ops/matrix_batches.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
-#include "ops/matrix_batches.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::ops {
@@ -139,7 +139,8 @@ Tensor squared_residuals(const Tensor& A, const Tensor& X, const Tensor& B) {
 Tensor beside_values(const char* name, const Operand& tolerance) {
   const Tensor given = tolerance.is_tensor()
                            ? tolerance.tensor()
-                           : scalar_tensor(tolerance.scalar(), TensorOptions(tolerance.scalar().type()).device(kCPU));
+                           : scalar_tensor(tolerance.scalar(),
+                                           TensorOptions(tolerance.scalar().type()).device(kCPU));
   if (given.is_complex()) fail<DTypeError>("{} is complex; expected a real tolerance", name);
   return given.dim() == 0 ? given : given.unsqueeze(-1);
 }

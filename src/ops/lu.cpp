@@ -8,9 +8,9 @@
 #include "core/backend.h"
 #include "core/fail.h"
 #include "generated/lu_parts.h"
+#include "ops/matrix_batches.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
-#include "ops/matrix_batches.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {

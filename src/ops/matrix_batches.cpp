@@ -17,7 +17,8 @@ TensorSpec matrices_spec(IntArrayRef shape, const Tensor& like, bool by_columns)
   return spec;
 }
 
-TensorSpec matrices_spec(const Tensor& like, std::int64_t rows, std::int64_t columns, bool by_columns) {
+TensorSpec matrices_spec(const Tensor& like, std::int64_t rows, std::int64_t columns,
+                         bool by_columns) {
   return matrices_spec(joined(leading_sizes(like, 2), {rows, columns}), like, by_columns);
 }
 

@@ -23,7 +23,8 @@ inline TensorSpec converting(TensorSpec spec) {
 TensorSpec matrices_spec(IntArrayRef shape, const Tensor& like, bool by_columns);
 
 /// The same with the batch of `like`.
-TensorSpec matrices_spec(const Tensor& like, std::int64_t rows, std::int64_t columns, bool by_columns);
+TensorSpec matrices_spec(const Tensor& like, std::int64_t rows, std::int64_t columns,
+                         bool by_columns);
 
 /// An `info` for each matrix.
 TensorSpec info_spec(const Tensor& matrices);

@@ -1,11 +1,11 @@
 #include "core/backend.h"
 #include "core/fail.h"
+#include "core/full_precision.h"
 #include "core/plans/linear_algebra.h"
 #include "generated/linear_algebra_parts.h"
 #include "ops/checks.h"
 #include "ops/operands.h"
 #include "rushlight/generated/functions.h"
-#include "rushlight/precision.h"
 
 namespace rushlight::ops {
 namespace {
@@ -95,7 +95,7 @@ void multiply(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor&
       .bias = has_bias ? as_batch(bias, {batch, m, n}, by_vector) : Tensor(),
       .alpha = alpha,
       .beta = beta,
-      .allow_tf32 = get_float32_matmul_precision() != "highest",
+      .allow_tf32 = allows_tf32(),
   });
 }
 

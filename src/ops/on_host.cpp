@@ -5,9 +5,9 @@
 #include "core/fail.h"
 #include "core/modes.h"
 #include "generated/on_host_parts.h"
+#include "ops/matrix_batches.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
-#include "ops/matrix_batches.h"
 #include "ops/transfer.h"
 #include "rushlight/generated/functions.h"
 
@@ -85,8 +85,7 @@ std::array<TensorSpec, 3> linalg_ldl_factor_ex_meta(const Tensor& self, bool /*h
                                                     bool /*check_errors*/) {
   check_square({"input", self});
   return {matrices_spec(self.sizes(), self, /*by_columns=*/true),
-          TensorSpec(leading_sizes(self, 1), kInt, self.device()),
-          info_spec(self)};
+          TensorSpec(leading_sizes(self, 1), kInt, self.device()), info_spec(self)};
 }
 
 void linalg_ldl_factor_ex_kernel(const Tensor& LD, const Tensor& pivots, const Tensor& info,

@@ -6,8 +6,8 @@
 #include "core/fail.h"
 #include "core/matrices.h"
 #include "generated/qr_parts.h"
-#include "ops/operands.h"
 #include "ops/matrix_batches.h"
+#include "ops/operands.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -19,9 +19,7 @@ TensorSpec by_columns(const Tensor& like, std::int64_t rows, std::int64_t column
 }
 
 /// The factors of the reflectors, as [count, reflectors].
-Tensor flat_taus(const Tensor& tau) {
-  return alias(tau).resolve_neg().reshape({-1, tau.size(-1)});
-}
+Tensor flat_taus(const Tensor& tau) { return alias(tau).resolve_neg().reshape({-1, tau.size(-1)}); }
 
 void check_reflectors(const Tensor& input, Named tau) {
   check_min_rank({"input", input}, 2);
@@ -68,8 +66,11 @@ std::array<TensorSpec, 2> geqrf_meta(const Tensor& self) {
 }
 
 void geqrf_kernel(const Tensor& a, const Tensor& tau, const Tensor& self) {
-  backend_of(a).factor_qr(
-      {.a = as_one_batch(self), .factors = with_flat_batch(a, 2), .tau = with_flat_batch(tau, 1), .q = {}, .r = {}});
+  backend_of(a).factor_qr({.a = as_one_batch(self),
+                           .factors = with_flat_batch(a, 2),
+                           .tau = with_flat_batch(tau, 1),
+                           .q = {},
+                           .r = {}});
 }
 
 TensorSpec linalg_householder_product_meta(const Tensor& self, const Tensor& tau) {

@@ -129,7 +129,9 @@ std::tuple<Tensor, Tensor, Tensor> svd_composite(const Tensor& self, bool some, 
     const auto [U, S, Vh] = linalg::svd(self, /*full_matrices=*/!some);
     return {U, S, Vh.mH()};
   }
-  const auto square = [&](std::int64_t n) { return zeros(joined(leading_sizes(self, 2), {n, n}), self.options()); };
+  const auto square = [&](std::int64_t n) {
+    return zeros(joined(leading_sizes(self, 2), {n, n}), self.options());
+  };
   return {square(self.size(-2)), linalg::svdvals(self), square(self.size(-1))};
 }
 

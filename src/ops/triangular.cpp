@@ -7,9 +7,9 @@
 #include "core/fail.h"
 #include "core/plans/cholesky.h"
 #include "generated/triangular_parts.h"
+#include "ops/matrix_batches.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
-#include "ops/matrix_batches.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::ops {
@@ -92,8 +92,7 @@ std::array<TensorSpec, 2> linalg_cholesky_ex_meta(const Tensor& self, bool upper
                                                   bool /*check_errors*/) {
   check_square({"input", self});
   // The kernel makes a lower factor by columns. Transposed, that is the transpose's upper one.
-  return {matrices_spec(self.sizes(), self, /*by_columns=*/!upper),
-          info_spec(self)};
+  return {matrices_spec(self.sizes(), self, /*by_columns=*/!upper), info_spec(self)};
 }
 
 void linalg_cholesky_ex_kernel(const Tensor& L, const Tensor& info, const Tensor& self, bool upper,

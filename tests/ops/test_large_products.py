@@ -158,12 +158,19 @@ def test_high_precision_allows_tf32_in_products_on_cuda_alone(device, dtype):
     rng = np.random.default_rng(6)
     a, b = (draw(rng.standard_normal, (256, 256), dtype).astype(dtype) for _ in range(2))
     left, right = to_device(a, device), to_device(b, device)
-    solution = torch.linalg.solve(left, right)
+
+    def solvers():
+        x = left.clone().requires_grad_()
+        (slope,) = torch.autograd.grad(torch.linalg.inv(x), x, right)
+        exponential = torch.linalg.matrix_exp(left / 16)
+        return torch.stack([torch.linalg.solve(left, right), slope, exponential])
+
+    exact = solvers()
     torch.set_float32_matmul_precision("high")
     try:
         assert torch.get_float32_matmul_precision() == "high"
         error = errors(to_numpy(left @ right)[:8], a[:8], b).max()
-        assert torch.equal(torch.linalg.solve(left, right), solution)
+        assert torch.equal(solvers(), exact)
     finally:
         torch.set_float32_matmul_precision("highest")
     assert error <= (2.0**-10 if device == "cuda" else 2.0**-21)
