@@ -20,7 +20,6 @@ struct CompactPlan;
 struct EighPlan;
 struct FftPlan;
 struct GatherPlan;
-struct LinearSystems;
 struct LuPlan;
 struct MatrixProduct;
 struct QrPlan;
@@ -85,9 +84,8 @@ class Backend {
   virtual void search(const SearchPlan& plan) = 0;
   virtual void matrix_product(const MatrixProduct& product) = 0;
 
-  // These three return false if no member of the batch failed, and true if one did or if that is
+  // These two return false if no member of the batch failed, and true if one did or if that is
   // not yet known.
-  virtual bool solve(const LinearSystems& systems) = 0;
   virtual bool factor_lu(const LuPlan& plan) = 0;
   virtual bool factor_cholesky(const CholeskyPlan& plan) = 0;
 

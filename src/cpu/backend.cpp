@@ -106,7 +106,6 @@ class CpuBackend final : public Backend {
   void search(const SearchPlan& plan) override { cpu::search(plan); }
 
   void matrix_product(const MatrixProduct& product) override { cpu::matrix_product(product); }
-  bool solve(const LinearSystems&) override { fail<NotImplementedError>("no kernel"); }
 
   bool factor_lu(const LuPlan& plan) override { return cpu::factor_lu(plan); }
 

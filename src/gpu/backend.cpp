@@ -118,8 +118,6 @@ void GpuBackend::matrix_product(const MatrixProduct& product) {
   gpu::matrix_product(*this, product);
 }
 
-bool GpuBackend::solve(const LinearSystems&) { fail<NotImplementedError>("no kernel"); }
-
 bool GpuBackend::factor_lu(const LuPlan& plan) { return gpu::factor_lu(*this, plan); }
 
 void GpuBackend::order_rows(const RowOrder& order) { gpu::order_rows(*this, order); }

@@ -82,7 +82,6 @@ class GpuBackend : public Backend {
   void sort(const SortPlan& plan) override;
   void search(const SearchPlan& plan) override;
   void matrix_product(const MatrixProduct& product) override;
-  bool solve(const LinearSystems& systems) override;
   bool factor_lu(const LuPlan& plan) override;
   void order_rows(const RowOrder& order) override;
   bool factor_cholesky(const CholeskyPlan& plan) override;

@@ -16,7 +16,7 @@ struct CholeskyPlan {
   /// [batch, n, n], with any strides and perhaps the conjugate flag. Only what is below the
   /// diagonal counts, and the real part of the diagonal.
   Tensor a;
-  /// As in `LinearSystems`.
+  /// As in `LuPlan`.
   bool checked = false;
 };
 

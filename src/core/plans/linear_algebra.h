@@ -22,20 +22,4 @@ struct MatrixProduct {
   bool allow_tf32 = false;
 };
 
-/// Solves a @ x = b by LU with partial pivoting. Its dtypes are those of a BLAS; sizes, strides and
-/// flags are as in `MatrixProduct`. A singular or non-finite matrix affects no other member of the
-/// batch.
-struct LinearSystems {
-  /// [batch, n, k], contiguous.
-  Tensor x;
-  /// [batch], int32, contiguous: zero, or the position from 1 of the first pivot that is zero.
-  Tensor info;
-  /// [batch, n, n] and [batch, n, k].
-  Tensor a;
-  Tensor b;
-  /// Whether the caller is about to look for singular members, so the back end may wait to tell it
-  /// that there are none. Otherwise the back end must not wait for the device.
-  bool checked = false;
-};
-
 }  // namespace rushlight
