@@ -104,6 +104,8 @@ FftTable::FftTable(Backend& backend, MemorySource& memory, std::span<const std::
   }
   try {
     if (!content.empty()) backend.upload(data_, content.data(), content.size());
+    // The copy is queued in this thread's stream, and the next to read the table may be another.
+    if (backend.device().is_cuda()) backend.synchronize();
   } catch (...) {
     memory.release(data_, bytes_);
     throw;
