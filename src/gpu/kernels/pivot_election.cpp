@@ -32,7 +32,7 @@ PivotElection::PivotElection(const Team& team, int positions, bool exact)
       cluster_(device_limits().subgroup_shuffle ? std::min(team.size, device_limits().subgroup_size)
                                                 : 1) {}
 
-U32 PivotElection::choose(std::span<const Candidate> own) const {
+U32 PivotElection::choose(std::span<const Candidate> own) {
   Words best = ballot_of(own[0]);
   for (const Candidate& candidate : own.subspan(1)) best = better(best, ballot_of(candidate));
   best = best_among(cluster_, best);
@@ -53,11 +53,12 @@ Words PivotElection::ballot_of(const Candidate& candidate) const {
   return select_words(running, ballot, Words(ballot.size()));
 }
 
-Words PivotElection::best_of_clusters(const Words& ballot) const {
+Words PivotElection::best_of_clusters(const Words& ballot) {
   const int clusters = team_.size / cluster_;
   const int leaders_in_group = team_.group_size / cluster_;
   const auto words = static_cast<int>(ballot.size());
-  const Shared<U32> leaders(words * leaders_in_group);
+  if (!leaders_) leaders_.emplace(words * leaders_in_group);
+  const Shared<U32>& leaders = *leaders_;
   when(thread_index() % cluster_ == 0, [&] {
     for (int i = 0; i < words; ++i) {
       leaders.store(thread_index() / cluster_ + i * leaders_in_group, ballot[i]);
@@ -65,8 +66,10 @@ Words PivotElection::best_of_clusters(const Words& ballot) const {
   });
   team_.synchronize();
 
-  // Where there are many, neighbours share the reading.
-  const int readers = std::clamp(clusters / 4, 1, cluster_);
+  // Where there are many, neighbours share the reading. Without shuffles that costs barriers, so
+  // they do it only to keep the unrolled code short.
+  const int readers =
+      cluster_ > 1 ? std::clamp(clusters / 4, 1, cluster_) : std::max(clusters / 32, 1);
   const int share = clusters / readers;
   const U32 first = team_.place() * clusters + thread_index() % readers * share;
   std::vector<Words> ballots(share);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "gpu/kernels/teams.h"
@@ -12,8 +13,8 @@ namespace rushlight::gpu {
 /// first wins.
 class PivotElection {
  public:
-  /// The shared memory that it may take for each thread.
-  static constexpr int kBytesPerThread = 12;
+  /// The shared memory that it may take for each thread, that of its shuffles included.
+  static constexpr int kBytesPerThread = 16;
 
   struct Candidate {
     /// From `merit_of`.
@@ -36,18 +37,20 @@ class PivotElection {
 
   /// The winner's position. At least one candidate of the team must be running, and a barrier must
   /// come between two elections.
-  U32 choose(std::span<const Candidate> own) const;
+  U32 choose(std::span<const Candidate> own);
 
  private:
   /// A number of several words, lowest first, which is largest for the winner.
   Words ballot_of(const Candidate& candidate) const;
-  Words best_of_clusters(const Words& ballot) const;
+  Words best_of_clusters(const Words& ballot);
 
   Team team_;
   std::uint32_t spare_;
   bool exact_;
   /// The threads that can shuffle among themselves.
   int cluster_;
+  /// The clusters' ballots, in one place for all elections.
+  std::optional<Shared<U32>> leaders_;
 };
 
 }  // namespace rushlight::gpu

@@ -136,8 +136,8 @@ class TeamRows {
   /// For an inverse this is Gauss-Jordan elimination in place, which leaves as its column j that
   /// whose number the pivot's row of step j had at first.
   std::vector<Finished> eliminate(Condition pivoting, FunctionRef<void(const Step&)> note) {
-    const PivotElection election(team_, team_.size * layout_.rows_per_thread,
-                                 layout_.goal == LuGoal::Factors);
+    PivotElection election(team_, team_.size * layout_.rows_per_thread,
+                           layout_.goal == LuGoal::Factors);
     std::vector<Finished> finished;
     U32 begin = 0;
     for (int width = layout_.capacity, narrower = 0; width > 0; width = narrower) {
@@ -198,7 +198,7 @@ class TeamRows {
     team_.synchronize();
   }
 
-  U32 elect(const PivotElection& election, U32 step, Condition pivoting) const {
+  U32 elect(PivotElection& election, U32 step, Condition pivoting) const {
     std::vector<PivotElection::Candidate> candidates;
     candidates.reserve(rows_.size());
     for (const Row& row : rows_) {
