@@ -82,10 +82,11 @@ void find_eigenvalues(const Tensor& values, const Tensor& vectors, const Tensor&
 }  // namespace
 
 std::array<TensorSpec, 3> linalg_ldl_factor_ex_meta(const Tensor& self, bool /*hermitian*/,
-                                                    bool /*check_errors*/) {
+                                                    bool check_errors) {
   check_square({"input", self});
-  return {matrices_spec(self.sizes(), self, /*by_columns=*/true),
-          TensorSpec(leading_sizes(self, 1), kInt, self.device()), info_spec(self)};
+  TensorSpec factors = matrices_spec(self.sizes(), self, /*by_columns=*/true);
+  factors.may_fail = check_errors;
+  return {factors, TensorSpec(leading_sizes(self, 1), kInt, self.device()), info_spec(self)};
 }
 
 void linalg_ldl_factor_ex_kernel(const Tensor& LD, const Tensor& pivots, const Tensor& info,

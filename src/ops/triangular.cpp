@@ -89,10 +89,12 @@ std::tuple<Tensor, Tensor> triangular_solve_composite(const Tensor& self, const 
 }
 
 std::array<TensorSpec, 2> linalg_cholesky_ex_meta(const Tensor& self, bool upper,
-                                                  bool /*check_errors*/) {
+                                                  bool check_errors) {
   check_square({"input", self});
   // The kernel makes a lower factor by columns. Transposed, that is the transpose's upper one.
-  return {matrices_spec(self.sizes(), self, /*by_columns=*/!upper), info_spec(self)};
+  TensorSpec factor = matrices_spec(self.sizes(), self, /*by_columns=*/!upper);
+  factor.may_fail = check_errors;
+  return {factor, info_spec(self)};
 }
 
 void linalg_cholesky_ex_kernel(const Tensor& L, const Tensor& info, const Tensor& self, bool upper,

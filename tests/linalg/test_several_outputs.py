@@ -1,4 +1,4 @@
-"""The `out` forms that copy several results write all of them or none."""
+"""An `out` form with several results loses no input when it raises."""
 
 import pytest
 
@@ -19,3 +19,14 @@ def test_two_results_cannot_share_an_output(shape, device):
     out = torch.empty(shape, device=device)
     with pytest.raises(RuntimeError, match="overlaps"):
         linalg.polar(torch.eye(2, device=device), out=(out, out))
+
+
+@pytest.mark.parametrize(
+    ("function", "others"), [(linalg.cholesky_ex, 1), (linalg.ldl_factor_ex, 2)]
+)
+def test_a_checked_failure_in_place_keeps_the_matrix(function, others, device):
+    a = torch.full((2, 2), 4.0, device=device).mT
+    integers = (torch.empty(0, dtype=torch.int32, device=device) for _ in range(others))
+    with pytest.raises(linalg.LinAlgError):
+        function(a, check_errors=True, out=(a, *integers))
+    assert a.tolist() == [[4, 4], [4, 4]]
