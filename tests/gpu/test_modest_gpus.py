@@ -47,6 +47,12 @@ def test_fourier_transforms_without_any_optional_feature():
 
 
 @pytest.mark.sweep
+def test_factorisations_and_sparse_products_without_any_optional_feature():
+    files = (TESTS / "linalg/test_residuals.py", TESTS / "sparse/test_sparse_arithmetic.py")
+    run_masked(f"{INTEGER_FEATURES},float64", *files, "-m", "not sweep")
+
+
+@pytest.mark.sweep
 def test_scans_softmax_and_random_numbers_without_any_optional_feature():
     files = (TESTS / f"ops/test_{name}.py" for name in ("scans", "softmax", "random"))
     run_masked(f"{INTEGER_FEATURES},float64", *files)
