@@ -1,10 +1,13 @@
 #include "cpu/blas.h"
 
+#include <pthread.h>
+
 #include <atomic>
 #include <chrono>
 #include <thread>
 #include <tuple>
 
+#include "core/fork.h"
 #include "cpu/threads.h"
 
 using rushlight::cpu::Blas;
@@ -54,6 +57,38 @@ class SerialBlas {
   ~SerialBlas() { set_blas_threads(thread_count()); }
 };
 
+void pause_briefly() { std::this_thread::sleep_for(std::chrono::microseconds(100)); }
+
+/// While any lives, `fork` waits. OpenBLAS ends its threads at a fork even if they are at work for
+/// another caller, which then never returns. They may nest, so a waiting fork bars no new one.
+class ForkDelay {
+ public:
+  ForkDelay() {
+    [[maybe_unused]] static const int registered = register_handlers();
+    while (count_.fetch_add(1) < 0) {
+      --count_;
+      pause_briefly();
+    }
+  }
+  ForkDelay(const ForkDelay&) = delete;
+  ForkDelay& operator=(const ForkDelay&) = delete;
+  ~ForkDelay() { --count_; }
+
+ private:
+  static int register_handlers() {
+    // Later handlers run first. Ours must, since callers of the BLAS need the allocator's mutex.
+    std::mutex any;
+    const HeldAcrossForks earlier(any);
+    const auto wait_for_callers = [] {
+      for (int idle = 0; !count_.compare_exchange_strong(idle, kForking); idle = 0) pause_briefly();
+    };
+    return pthread_atfork(wait_for_callers, [] { count_ -= kForking; }, [] { count_ = 0; });
+  }
+
+  static constexpr int kForking = -(1 << 30);
+  static inline std::atomic<int> count_ = 0;
+};
+
 /// A place among the threads that are inside the BLAS. OpenBLAS lends each a buffer from a fixed
 /// table, which has room for at least 50, and ends the process if that runs out.
 class Admission {
@@ -61,7 +96,7 @@ class Admission {
   Admission() {
     while (callers_.fetch_add(1) >= kMaxCallers) {
       --callers_;
-      std::this_thread::sleep_for(std::chrono::microseconds(100));
+      pause_briefly();
     }
   }
   Admission(const Admission&) = delete;
@@ -97,6 +132,7 @@ void for_blas_ranges(std::int64_t batch, double multiplications,
     const Admission admission;
     body(begin, end);
   };
+  const ForkDelay delay;
   const int threads = thread_count();
   const bool members_balance = batch % threads == 0 || batch >= 4 * threads;
   if (members_balance || multiplications < kGrain) {
@@ -110,6 +146,7 @@ void for_blas_ranges(std::int64_t batch, double multiplications,
 }
 
 void for_blas_pieces(std::int64_t count, FunctionRef<void(std::int64_t)> body) {
+  const ForkDelay delay;
   const SerialBlas serial;
   parallel_for(count, 1, [&](std::int64_t begin, std::int64_t end) {
     const Admission admission;
