@@ -64,7 +64,7 @@ def definitions(family: str, operators: list[Operator]) -> str:
         "#endif",
         '#include "core/call.h"',
         *(['#include "core/full_precision.h"'] if any(op.no_tf32 for op in operators) else []),
-        *(['#include "core/overlap.h"'] if any(op.out_on_self for op in operators) else []),
+        *(['#include "core/overlap.h"'] if any(op.out_on_input for op in operators) else []),
         *(['#include "generated/map_function.h"'] if has_maps else []),
         f'#include "generated/{family}_parts.h"',
         '#include "ops/checks.h"',
@@ -235,9 +235,11 @@ def _structured_body(function: Function) -> Iterator[str]:
     else:
         targets = [f"{output}_output.target()" for output in function.outputs]
         yield from _claim_outputs(function, specs)
-        if op.out_on_self:
-            is_shared = " || ".join(f"shares_storage(self, {target})" for target in targets)
-            arguments = arguments.replace("self", f"{is_shared} ? self.clone() : self", 1)
+        if op.out_on_input:
+            arguments = ", ".join(
+                _apart_from(targets, p.name) if p.may_hold_tensors else p.name
+                for p in op.parameters
+            )
 
     has_work = " || ".join(f"ops::needs_kernel({target})" for target in targets)
     yield f"if ({has_work}) ops::{op.identifier}_kernel({', '.join(targets)}, {arguments});"
@@ -245,9 +247,15 @@ def _structured_body(function: Function) -> Iterator[str]:
         yield f"{output}_output.commit();"
 
 
+def _apart_from(targets: list[str], name: str) -> str:
+    is_shared = " || ".join(f"shares_storage({name}, {target})" for target in targets)
+    return f"{is_shared} ? {name}.clone() : {name}"
+
+
 def _neighbour(op: Operator, name: str) -> str:
     # An operator with an in-place form can read self while it overwrites it.
-    may_be_output = name == "self" and ("inplace" in op.forms or op.out_on_self)
+    is_copied = op.out_on_input and any(p.name == name for p in op.parameters)
+    may_be_output = is_copied or (name == "self" and "inplace" in op.forms)
     return f'{{"{_shown(name)}", tensors_in({name}), {str(may_be_output).lower()}}}'
 
 

@@ -26,8 +26,9 @@ overload    A name for each overload but the first.
 aliases     Other names for all of its overloads, such as "arccos" or "special.expit".
 checked     true for a map whose arguments ``<name>_check`` sees first.
 out_checked true if ``<name>_check_out`` sees the outputs and arguments of the out form first.
-out_on_self true for a structured operator without an in-place form whose out may be ``self``. Its
-            kernel then reads a copy.
+out_on_input
+            true for a structured operator without an in-place form whose out may be one of its
+            tensor arguments. Its kernel then reads a copy.
 sparse      How it serves a call with a sparse argument, which it refuses without this key. With
             "kernel", ``<name>_sparse`` does the work and ``grad`` applies. With "composite", that
             function calls other operators and has their derivative. With "values", it takes
@@ -84,7 +85,7 @@ _HOST_NOTE = "It computes on the host, whatever the device of its arguments."
 _RESULTS = ("same", "real", "complex", "bool")
 _KEYS = (
     *("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload"),
-    *("aliases", "checked", "out_checked", "out_on_self", "narrow", "costly"),
+    *("aliases", "checked", "out_checked", "out_on_input", "narrow", "costly"),
     *("sparse", "host", "no_tf32", "python", "python_name"),
 )
 
@@ -106,7 +107,7 @@ class Operator:
     doc: str
     checked: bool
     out_checked: bool
-    out_on_self: bool
+    out_on_input: bool
     narrow: bool
     costly: bool
     sparse: str | None
@@ -223,7 +224,7 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         doc=_text(entry, "doc") + (f" {_HOST_NOTE}" if host else ""),
         checked=_flag(entry, "checked", default=False),
         out_checked=_flag(entry, "out_checked", default=False),
-        out_on_self=_flag(entry, "out_on_self", default=False),
+        out_on_input=_flag(entry, "out_on_input", default=False),
         narrow=_flag(entry, "narrow", default=False),
         costly=_flag(entry, "costly", default=False),
         sparse=_one_of("sparse", entry["sparse"], _SPARSE_ROUTES) if "sparse" in entry else None,
@@ -271,10 +272,10 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
     )
     yield computes and op.returns != "tensors", "maps and structured operators give tensors"
     yield op.checked and op.kind != "map", "only a map is checked apart"
-    yield (op.out_checked or op.out_on_self) and "out" not in op.forms, "it has no out form"
+    yield (op.out_checked or op.out_on_input) and "out" not in op.forms, "it has no out form"
     yield (
-        op.out_on_self and not (op.kind == "structured" and has_self),
-        "out_on_self is for a structured operator that takes self",
+        op.out_on_input and op.kind != "structured",
+        "out_on_input is for a structured operator",
     )
     yield op.costly and op.kind != "map", "only a map has a function, costly or not"
     yield op.narrow and op.kind != "map", "only a map has loops, narrow or not"
