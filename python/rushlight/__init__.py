@@ -72,6 +72,8 @@ from rushlight._in_place import *
 from rushlight._legacy import *
 from rushlight._limits import finfo as finfo
 from rushlight._limits import iinfo as iinfo
+from rushlight._low_rank import pca_lowrank as pca_lowrank
+from rushlight._low_rank import svd_lowrank as svd_lowrank
 from rushlight._lu import lu as lu
 from rushlight._positions import nonzero as nonzero
 from rushlight._predicates import *
