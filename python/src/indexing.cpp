@@ -97,7 +97,7 @@ Tensor read(const Tensor& self, Indices indices) {
 
 void write(const Tensor& self, Indices indices, const Operand& values) {
   // The view comes first, since its size and not the tensor's says how long the work takes.
-  const bool is_view = std::ranges::none_of(indices, moves_elements);
+  const bool is_view = self.layout() == kStrided && std::ranges::none_of(indices, moves_elements);
   const Tensor target = is_view ? self.index(indices) : self;
   const Tensor source = values.is_tensor() ? values.tensor() : Tensor();
   std::optional<ReleasedGil> released;

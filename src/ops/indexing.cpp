@@ -59,6 +59,11 @@ class Indexer {
   }
 
   void write(const Operand& values, bool accumulate) && {
+    // What `select` gives of a sparse tensor is a copy.
+    if (self_.layout() != kStrided) {
+      fail<NotImplementedError>("input has layout {}; expected strided, as to_dense() gives",
+                                self_.layout());
+    }
     if (tensors_.empty()) return write_view(values);
     const bool is_one_value = !values.is_tensor() || values.tensor().numel() == 1;
     if (has_only_a_mask() && is_one_value && !accumulate) return fill_masked(values);

@@ -18,7 +18,9 @@ OTHERS = """a a*d a*a a*b a-b a@b a@a a*d[0,0] a/d[0,0] a.sin() a.sum(0)
     a.to_sparse().coalesce().values() sparse.sum(a,1) sparse.mm(a,d) sparse.mm(d,a)
     sparse.addmm(d,a,d,beta=2,alpha=3) d[1].addmv(a,d[0])
     sparse.sampled_addmm(a,d,d.T,alpha=2) sparse.spsolve(a,d)
-    sparse.spsolve(a,d[0],left=False) d.sparse_mask(a) d.to_sparse()*a (a*1).mul_(2).add_(b)"""
+    sparse.spsolve(a,d[0],left=False) d.sparse_mask(a) d.to_sparse()*a (a*1).mul_(2).add_(b)
+    a[2] a[0,2] a.narrow_copy(1,1,2) a.index_select(1,torch.tensor([2,0,2])) torch.stack([a,b,a],1)
+    a.norm()"""
 
 
 def with_values(pattern, values):
@@ -35,7 +37,7 @@ def check_differences(expression, layout, dtype):
 
     def function(values, d):
         names = {"a": with_values(pattern, values), "b": b, "d": d, "sparse": torch.sparse}
-        return eval(expression, names).to_dense()
+        return eval(expression, {"torch": torch} | names).to_dense()
 
     random = np.random.default_rng(0)
     inputs = [

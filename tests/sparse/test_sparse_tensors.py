@@ -12,12 +12,12 @@ import rushlight as torch
 from support import NUMPY_DTYPES, to_device, to_numpy
 
 MATRIX = np.array([[0, 2, 0], [3, 0, 4]], "float32")
-REFUSED = """x.cos() x.view(6) x.contiguous() x[0] x[...] x.__setitem__(0,1)
+REFUSED = """x.cos() x.view(6) x.contiguous() x[1:] x[...] x.__setitem__(0,1) x.__setitem__((0,1),1)
     dense[x.long()] x+1 x==x dense/x x**0 x.fill_(1) x.resize_(2) x.copy_(dense)
     torch.cat([dense,x]) torch.ones_like(x) torch.sin(dense,out=x)
     torch.linalg.solve(x[:,:2],dense) torch.eye(2,layout=x.layout) x.stride() x.data_ptr()
     x.storage_offset() x.nbytes x.tolist() x.numpy() np.asarray(x) x.__dlpack__()
-    x.untyped_storage() list(x) setattr(dense,'data',x)"""
+    x.untyped_storage() x.norm(dim=0) setattr(dense,'data',x)"""
 
 
 @pytest.mark.parametrize("shape", [(7, 5), (1, 1), (0, 3), (3, 0)])
