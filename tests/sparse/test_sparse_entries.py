@@ -41,7 +41,19 @@ def test_slices_and_joins_with_dense_dimensions(sparse_dim, density):
 
 @pytest.mark.parametrize(
     "use",
-    ["x.select(0,5)", "x.narrow_copy(0,4,2)", "x.index_select(1,torch.tensor([4]))", "x.unsqueeze(3)", "x.index_select(1,torch.ones(1))", "torch.cat([x,x.T])", "torch.stack([x,x.T])", "torch.cat([x,x[0]])", "torch.sparse.softmax(x.long(),0)", "torch.sparse.spdiags(torch.eye(2),torch.tensor([1,1]),(2,2))", "torch.sparse.spdiags(torch.eye(2),torch.tensor([1]),(2,2))"],
+    [
+        "x.select(0,5)",
+        "x.narrow_copy(0,4,2)",
+        "x.index_select(1,torch.tensor([4]))",
+        "x.unsqueeze(3)",
+        "x.index_select(1,torch.ones(1))",
+        "torch.cat([x,x.T])",
+        "torch.stack([x,x.T])",
+        "torch.cat([x,x[0]])",
+        "torch.sparse.softmax(x.long(),0)",
+        "torch.sparse.spdiags(torch.eye(2),torch.tensor([1,1]),(2,2))",
+        "torch.sparse.spdiags(torch.eye(2),torch.tensor([1]),(2,2))",
+    ],
 )
 def test_bad_arguments(use):
     with pytest.raises((IndexError, RuntimeError), match=r"^[\w.]+: "):
