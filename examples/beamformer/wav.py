@@ -20,7 +20,7 @@ class Sound(NamedTuple):
 def _chunks(path: str) -> dict[bytes, memoryview]:
     """A chunk that claims more than the file holds is cut, as after an interrupted recording."""
     contents = memoryview(bytearray(Path(path).read_bytes()))
-    if contents[:4] != b"RIFF" or contents[8:12] != b"WAVE":
+    if bytes(contents[:4]) != b"RIFF" or bytes(contents[8:12]) != b"WAVE":
         raise ValueError(f"{path} does not begin with RIFF and WAVE; expected a WAV file")
     chunks: dict[bytes, memoryview] = {}
     start = 12
