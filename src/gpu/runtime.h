@@ -31,7 +31,8 @@ struct Limits {
   bool float16_conversion = false;
   /// Subgroups have exactly `subgroup_size` consecutive threads, which can exchange values.
   bool subgroup_shuffle = false;
-  /// The kinds of cooperative matrices in gpu/builder/fragment.h. They come with subgroups of 32.
+  /// The kinds of cooperative matrices in gpu/builder/fragment.h. They come with subgroups of 32,
+  /// and the second only where float64 is fast too.
   bool float16_fragments = false;
   bool int8_fragments = false;
 

@@ -9,7 +9,7 @@ namespace rushlight {
 /// Sums are formed in its compute dtype. No size is zero. The inputs have any strides, zero
 /// included, and may have the conjugate flag but not the negation flag.
 struct MatrixProduct {
-  /// [batch, m, n], contiguous.
+  /// [batch, m, n]: contiguous, or a section of a tensor that is.
   Tensor out;
   /// [batch, m, k] and [batch, k, n].
   Tensor a;
