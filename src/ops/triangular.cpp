@@ -10,6 +10,7 @@
 #include "ops/matrix_batches.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
+#include "rushlight/devices.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::ops {
@@ -56,8 +57,9 @@ void check_diagonal_has_no_zero(const Tensor& factor) {
 /// corner of the factor, so strips save up to two thirds of the arithmetic.
 Tensor lower_part_of_inverse(const Tensor& lower) {
   const std::int64_t n = lower.size(-1);
-  // A GPU loses more by launches than it gains, until the strips are wide.
-  const std::int64_t width = std::max<std::int64_t>(lower.is_cpu() ? 64 : 2048, n / 8);
+  // Narrower strips would leave threads idle, or cost a GPU more in launches than they save.
+  const std::int64_t width =
+      std::max<std::int64_t>(lower.is_cpu() ? 64 * get_num_threads() : 2048, n / 8);
   Tensor inverse = eye(n, lower.options()).expand(lower.sizes()).clone(MemoryFormat::Contiguous);
   for (std::int64_t first = 0; first < n; first += width) {
     const Tensor strip = inverse.slice(-2, first).slice(-1, first, first + width);

@@ -192,7 +192,7 @@ def test_the_tiles_and_strips_that_only_the_cpu_has(rng):
     try:
         test_cholesky_reads_only_its_triangle("complex64", (2, 400), "cpu", rng)
         test_a_failure_is_named_and_leaves_nan_from_its_row_on("float32", (1, 400), "cpu", rng)
-        test_solving_and_inverting_with_a_factor(True, "complex64", 129, "cpu", rng)
+        test_solving_and_inverting_with_a_factor(True, "complex64", 257, "cpu", rng)
         test_substitution_reads_only_its_triangle("complex64", (2, 150, 131), "cpu", rng)
         test_substitution_in_any_layout("adjoint", 300, 33, "cpu", rng)
         test_batches_broadcast((), (900,), 50, 1, "cpu", rng)

@@ -33,7 +33,7 @@ void factor_in_place(cusolverDnHandle_t handle, const Tensor& matrix, int* info)
 /// cuSOLVER takes matrices one at a time, while the shared kernels work on the whole batch at once.
 bool suits_cusolver(const Tensor& a) {
   const std::int64_t n = a.size(kRowDim);
-  return n * a.element_size() > 1024 && a.size(kBatchDim) <= 1 + n / 1024;
+  return (n > 192 || n * a.element_size() > 1024) && a.size(kBatchDim) <= 1 + n / 1024;
 }
 
 }  // namespace

@@ -43,8 +43,12 @@ cublasStatus_t substitute(cublasHandle_t handle, ScalarType dtype, const BlasSub
   }
 }
 
-/// cuBLAS needs fewer launches for one large system. The shared kernels take a whole batch at once.
-bool suits_cublas(const Tensor& x) { return x.size(kBatchDim) == 1 && x.size(kRowDim) > 128; }
+/// cuBLAS needs fewer launches for one large system. The shared kernels take a whole batch at once,
+/// and are also the faster on many right-hand sides in float32.
+bool suits_cublas(const Tensor& x) {
+  if (x.dtype() == kFloat && x.size(kColumnDim) >= 256) return false;
+  return x.size(kBatchDim) == 1 && x.size(kRowDim) > 128;
+}
 
 }  // namespace
 
