@@ -34,7 +34,7 @@ class PageSource final : public InheritableSource {
  public:
   std::byte* acquire(std::size_t bytes) override {
     constexpr std::size_t kHugePage = std::size_t{2} << 20;
-    const std::size_t size = whole_pages(bytes);
+    const std::size_t size = mapped_bytes(bytes);
     if (size < bytes || size + kHugePage < size) return nullptr;
     // Only an aligned range gets huge pages, so more is mapped and the ends are given back.
     void* mapped =
@@ -50,12 +50,13 @@ class PageSource final : public InheritableSource {
     return segment;
   }
 
-  void release(std::byte* segment, std::size_t bytes) noexcept override { munmap(segment, bytes); }
+  void release(std::byte* segment, std::size_t bytes) noexcept override { munmap(segment, mapped_bytes(bytes)); }
 
  private:
-  static std::size_t whole_pages(std::size_t bytes) {
+  /// Whole pages, with one to spare, since some kernels of OpenBLAS read just beyond a vector.
+  static std::size_t mapped_bytes(std::size_t bytes) {
     const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-    return (bytes + page - 1) / page * page;
+    return (bytes + page - 1) / page * page + page;
   }
 };
 

@@ -46,8 +46,7 @@ class Geev {
     T no_matrix;
     Complex no_result;
     call(&no_matrix, &no_result, &no_result, /*work_size=*/-1);
-    // The answer is a floating-point number, which may have been rounded down.
-    work_.resize(static_cast<std::size_t>(std::real(work_[0]) * 1.001) + 1);
+    work_.resize(cpu::asked_size(work_[0]));
   }
 
   /// `vectors` is null unless they are wanted. Returns LAPACK's info.

@@ -9,6 +9,8 @@
 #include <limits>
 
 #include "core/fail.h"
+#include "core/matrices.h"
+#include "core/qr_parts.h"
 
 namespace rushlight::cpu {
 
@@ -17,6 +19,25 @@ inline int lapack_int(std::int64_t count) {
     fail("a size, stride or workspace is {}; expected one below 2^31, which LAPACK needs", count);
   }
   return static_cast<int>(count);
+}
+
+/// The size of a workspace from the answer to a query, a real number that may be rounded down.
+template <class T>
+int asked_size(T answer) {
+  constexpr double kEpsilon = std::numeric_limits<decltype(std::real(answer))>::epsilon();
+  return lapack_int(static_cast<std::int64_t>(std::real(answer) * (1 + kEpsilon)) + 1);
+}
+
+/// One column-major matrix with a column to spare. OpenBLAS's complex `gemv` reads one element
+/// beyond its vector, and LAPACK hands it the rows of matrices, also of those in a workspace.
+inline Tensor allocate_with_spare_column(const Tensor& like, std::int64_t rows,
+                                         std::int64_t columns) {
+  return section(allocate_by_columns(like, 1, rows, columns + 1), kColumnDim, 0, columns);
+}
+
+/// A workspace that has such a column for matrices of up to `rows`.
+inline Tensor allocate_work(const Tensor& like, std::int64_t size, std::int64_t rows) {
+  return section(allocate_by_columns(like, 1, size + rows, 1), kRowDim, 0, size);
 }
 
 /// LAPACK may loop for ever on other numbers, index out of bounds, or end the process.

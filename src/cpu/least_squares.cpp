@@ -70,8 +70,8 @@ class Solver {
         m_(cpu::lapack_int(plan.a.size(kRowDim))),
         n_(cpu::lapack_int(plan.a.size(kColumnDim))),
         k_(cpu::lapack_int(plan.b.size(kColumnDim))),
-        a_(allocate_by_columns(plan.a, 1, m_, n_)),
-        sides_(allocate_by_columns(plan.a, 1, std::max(m_, n_), k_)),
+        a_(cpu::allocate_with_spare_column(plan.a, m_, n_)),
+        sides_(cpu::allocate_with_spare_column(plan.a, std::max(m_, n_), k_)),
         work_(allocate_tensor(1, plan.a.dtype(), kCPU)),
         real_work_(allocate_tensor(std::int64_t{5} * n_, to_real(plan.a.dtype()), kCPU)),
         integers_(n_) {
@@ -98,16 +98,12 @@ class Solver {
   template <class T>
   void size_workspaces() {
     call<T>(0, -1);
-    // Sizes come as real numbers, which float32 may have rounded down.
-    const auto size_in = [](auto first) {
-      return cpu::lapack_int(static_cast<std::int64_t>(std::real(first) * (1 + 1e-6)) + 1);
-    };
-    work_ = allocate_tensor(size_in(*work_.data_ptr<T>()), a_.dtype(), kCPU);
+    work_ = cpu::allocate_work(a_, cpu::asked_size(*work_.data_ptr<T>()), std::max(m_, n_));
     if (plan_.driver != Driver::Gelsd) return;
     integers_.resize(std::max(integers_[0], n_));
     if (!a_.is_complex()) return;
     using Real = decltype(std::real(T()));
-    real_work_ = allocate_tensor(size_in(*real_work_.data_ptr<Real>()), real_work_.dtype(), kCPU);
+    real_work_ = allocate_tensor(cpu::asked_size(*real_work_.data_ptr<Real>()), real_work_.dtype(), kCPU);
   }
 
   /// A `work_size` of -1 only asks for the sizes of the workspaces.

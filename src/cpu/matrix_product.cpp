@@ -1,5 +1,6 @@
 #include "cpu/matrix_product.h"
 
+#include <vector>
 #include <algorithm>
 
 #include "core/blas_product.h"
@@ -50,6 +51,14 @@ class BlasMultiplier {
       for (std::int64_t i = 0; i < length; ++i) y[i * y_stride] = 0;
     } else if (beta_ != one) {
       for (std::int64_t i = 0; i < length; ++i) y[i * y_stride] *= beta_;
+    }
+    // OpenBLAS's complex kernel for this form reads one element beyond x.
+    std::vector<T> padded;
+    if (is_complex(product_.dtype) && op == BlasOp::Plain) {
+      padded.resize(product_.k + std::size_t{1});
+      for (std::int64_t i = 0; i < product_.k; ++i) padded[i] = x[i * x_stride];
+      x = padded.data();
+      x_stride = 1;
     }
     const auto letter = static_cast<char>(op);
     const int rows = op == BlasOp::Plain ? length : product_.k;

@@ -69,12 +69,6 @@ auto routine_for(Routine*... routines) {
 /// Sizes are reckoned in floating point, where they cannot overflow.
 int lapack_size(double size) { return lapack_int(static_cast<std::int64_t>(std::max(size, 1.0))); }
 
-/// LAPACK answers a query in a floating-point number, which it may have rounded down.
-template <class T>
-double rounded_up(T answer) {
-  return std::ceil(std::real(answer) * (1.0 + std::numeric_limits<Real<T>>::epsilon()));
-}
-
 template <class T>
 class WorkArray {
  public:
@@ -218,11 +212,12 @@ class SingularSolver {
         job_(!plan.left.defined() ? "N" : (plan.left.size(kColumnDim) == n_ ? "S" : "A")),
         integers_(8.0 * n_),
         reals_(kIsReal<T> ? 0 : reals_size(m_, n_, plan.left.defined())),
-        work_(work_size(plan.left.defined())) {}
+        work_(allocate_work(plan.a, work_size(plan.left.defined()), m_)) {}
 
   /// Spoils `a`. Returns LAPACK's info.
   int run(T* a, Real<T>* values, T* u, T* vh) const {
-    return call(a, values, u, vh, work_.data(), work_.size());
+    const auto size = static_cast<int>(work_.numel());
+    return call(a, values, u, vh, work_.data_ptr<T>(), &size);
   }
 
  private:
@@ -232,14 +227,14 @@ class SingularSolver {
     return std::max(5 * n * n + 5 * n, m >= 2 * n ? 0 : 2 * m * n + 2 * n * n + n);
   }
 
-  double work_size(bool vectors) const {
+  int work_size(bool vectors) const {
     // The query's own arithmetic overflows beyond this.
     if (vectors) lapack_size((4.0 * n_ + 7) * n_ + m_);
     const int query = -1;
     T answer = 0;
     Real<T> value = 0;
     call(&answer, &value, &answer, &answer, &answer, &query);
-    return rounded_up(answer);
+    return asked_size(answer);
   }
 
   int call(T* a, Real<T>* values, T* u, T* vh, T* work, Int size) const {
@@ -260,14 +255,15 @@ class SingularSolver {
   const char* job_;
   WorkArray<int> integers_;
   WorkArray<Real<T>> reals_;
-  WorkArray<T> work_;
+  Tensor work_;
 };
 
 template <class T>
 void svd_members(const SvdPlan& plan, std::int64_t begin, std::int64_t end) {
   const std::int64_t n = plan.a.size(kColumnDim);
   const SingularSolver<T> solver(plan);
-  const Tensor copy = allocate_by_columns(plan.a, 1, plan.a.size(kRowDim), n);
+  const Tensor copy = allocate_with_spare_column(plan.a, plan.a.size(kRowDim), n);
+  const Tensor vh = plan.left.defined() ? allocate_with_spare_column(plan.a, n, n) : Tensor();
   T* const a = copy.data_ptr<T>();
   for (std::int64_t member = begin; member < end; ++member) {
     copy_elements(copy, member_of(plan.a, member));
@@ -280,13 +276,9 @@ void svd_members(const SvdPlan& plan, std::int64_t begin, std::int64_t end) {
       check_converged(solver.run(a, values, nullptr, nullptr), member);
       continue;
     }
-    const Tensor right = member_of(plan.right, member);
     T* const left = member_of(plan.left, member).data_ptr<T>();
-    check_converged(solver.run(a, values, left, right.data_ptr<T>()), member);
-    // LAPACK gave the transpose, and `copy` is free now.
-    const Tensor stage = section(copy, kRowDim, 0, n);
-    copy_elements(stage, right);
-    copy_elements(right, transposed(stage));
+    check_converged(solver.run(a, values, left, vh.data_ptr<T>()), member);
+    copy_elements(member_of(plan.right, member), transposed(vh));
   }
 }
 
