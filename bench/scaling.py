@@ -48,7 +48,7 @@ def near_identity(count: int, n: int) -> list[Array]:
 
 
 OPERATIONS = {
-    "matmul": Operation(lambda *size: general(*size) * 2, calling("matmul"), 2),
+    "matmul": Operation(lambda count, n: general(count, n) * 2, calling("matmul"), 2),
     "solve": Operation(systems, calling("linalg.solve"), 2 / 3),
     "inv": Operation(invertible, calling("linalg.inv"), 2),
     "det": Operation(near_identity, calling("linalg.det"), 2 / 3),

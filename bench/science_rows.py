@@ -87,7 +87,12 @@ LINALG = [
     ),
     *batched("solve", systems, SOLVE, NEAR_8, MANY, (6, 5, 3)),
     *batched(
-        "solve, complex64", lambda *size: systems(*size, complex_), SOLVE, NEAR_8, MANY, (6, 6, 4)
+        "solve, complex64",
+        lambda count, n: systems(count, n, complex_),
+        SOLVE,
+        NEAR_8,
+        MANY,
+        (6, 6, 4),
     ),
     *batched("solve", systems, SOLVE, (32, 31, 33), MANY, (4, 5, 3)),
     *batched("solve", systems, SOLVE, (64, 63, 65), (1000, 5000), (1.5, 5, 3)),

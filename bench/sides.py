@@ -60,7 +60,7 @@ def sides_on(*devices: str) -> list[Side]:
 
 @dataclass(frozen=True)
 class Limits:
-    """The best that either library reaches in a plain copy and a float32 product."""
+    """The faster library's plain copy, and PyTorch's float32 product, which uses no tensor core."""
 
     bytes_per_second: float
     flops_per_second: float
@@ -79,8 +79,8 @@ def measure_limits(sides: list[Side]) -> Limits:
     count, n = (10_000_000, 2048) if sides[0].device == "cpu" else (64_000_000, 4096)
     vector, matrix = real(count), real(n, n)
     copies = [side.prepare(lambda _, x, y: lambda: y.copy_(x), [vector] * 2) for side in sides]
-    products = [side.prepare(lambda _, a: lambda: a @ a, [matrix]) for side in sides]
-    return Limits(8 * count / min(race(sides, copies)), 2 * n**3 / min(race(sides, products)))
+    product = sides[-1].prepare(lambda _, a: lambda: a @ a, [matrix])
+    return Limits(8 * count / min(race(sides, copies)), 2 * n**3 / race(sides, [product])[0])
 
 
 def describe(sides: list[Side]) -> str:

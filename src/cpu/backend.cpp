@@ -50,7 +50,9 @@ class PageSource final : public InheritableSource {
     return segment;
   }
 
-  void release(std::byte* segment, std::size_t bytes) noexcept override { munmap(segment, mapped_bytes(bytes)); }
+  void release(std::byte* segment, std::size_t bytes) noexcept override {
+    munmap(segment, mapped_bytes(bytes));
+  }
 
  private:
   /// Whole pages, with one to spare, since some kernels of OpenBLAS read just beyond a vector.

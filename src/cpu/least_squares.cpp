@@ -103,7 +103,8 @@ class Solver {
     integers_.resize(std::max(integers_[0], n_));
     if (!a_.is_complex()) return;
     using Real = decltype(std::real(T()));
-    real_work_ = allocate_tensor(cpu::asked_size(*real_work_.data_ptr<Real>()), real_work_.dtype(), kCPU);
+    real_work_ =
+        allocate_tensor(cpu::asked_size(*real_work_.data_ptr<Real>()), real_work_.dtype(), kCPU);
   }
 
   /// A `work_size` of -1 only asks for the sizes of the workspaces.

@@ -1,7 +1,7 @@
 #include "cpu/matrix_product.h"
 
-#include <vector>
 #include <algorithm>
+#include <vector>
 
 #include "core/blas_product.h"
 #include "core/dtypes.h"
