@@ -6,9 +6,9 @@ import scipy.linalg
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from matrix_cases import LAYOUTS, combinations, laid_out
 
 import rushlight as torch
+from matrix_cases import LAYOUTS, combinations, laid_out
 from support import require, to_device, to_numpy
 
 
