@@ -169,7 +169,9 @@ bool is_large_batch(const Tensor& out) {
 
 Tiling choose_tiling(const MatrixProduct& product, const Limits& limits) {
   if (is_large_batch(product.out)) {
-    if (const std::optional<Tiling> fitted = choose_fitted_tile(product, limits)) return *fitted;
+    // The largest fitted tile is the standard one, which is faster with its deeper slices.
+    const std::optional<Tiling> fitted = choose_fitted_tile(product, limits);
+    if (fitted && fitted->rows.lines() * fitted->columns.lines() < 128 * 128) return *fitted;
   }
   Tiling tiling = choose_tile(product.out, limits);
   if (tiling.dtype == kComplexFloat && tiling.rows.lines() * tiling.columns.lines() > 64 * 64) {
