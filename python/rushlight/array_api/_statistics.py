@@ -61,9 +61,9 @@ def sum(x: Tensor, /, *, axis: _Axis = None, dtype: _DType = None, keepdims: boo
     return reduced(torch.sum, x, axis, keepdims, dtype=_total_dtype(x, dtype))
 
 
-def _product(x: Tensor, dims: tuple[int, ...], keepdim: bool, dtype: _DType) -> Tensor:
-    for dim in sorted(dims, reverse=True):
-        x = x.prod(dim, keepdim, dtype=dtype)
+def _product(x: Tensor, dim: tuple[int, ...], keepdim: bool, dtype: _DType) -> Tensor:
+    for each in sorted(dim, reverse=True):
+        x = x.prod(each, keepdim, dtype=dtype)
     return x
 
 
