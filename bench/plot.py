@@ -35,10 +35,11 @@ def main() -> None:
         axes.minorticks_off()
         axes.grid(color="#e5e5e5")
         axes.set_title(name)
-    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower right", ncols=4)
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     figure.suptitle(record["machine"])
-    figure.supxlabel("Order n of float32 matrices")
-    figure.supylabel("Seconds per matrix")
+    for axes in grid[-1]:
+        axes.set_xlabel("Order n")
+    figure.supylabel("Seconds per float32 matrix")
     figure.savefig(arguments.chart, metadata={"Date": None})
 
 
