@@ -21,6 +21,11 @@ inline int lapack_int(std::int64_t count) {
   return static_cast<int>(count);
 }
 
+/// Undefined if the batch is.
+inline Tensor member_of(const Tensor& batch, std::int64_t member) {
+  return batch.defined() ? section(batch, kBatchDim, member, member + 1) : batch;
+}
+
 /// The size of a workspace from the answer to a query, a real number that may be rounded down.
 template <class T>
 int asked_size(T answer) {

@@ -79,19 +79,16 @@ class Solver {
   }
 
   void solve(std::int64_t member) {
-    const auto own = [&](const Tensor& batch) {
-      return section(batch, kBatchDim, member, member + 1);
-    };
-    copy_elements(a_, own(plan_.a));
+    copy_elements(a_, cpu::member_of(plan_.a, member));
     // LAPACK reads the rows that the solution adds.
     if (m_ < n_) fill_elements(sides_, 0);
-    copy_elements(section(sides_, kRowDim, 0, m_), own(plan_.b));
+    copy_elements(section(sides_, kRowDim, 0, m_), cpu::member_of(plan_.b, member));
     // A pivot that is not zero would fix its column in place.
     std::fill_n(integers_.begin(), n_, 0);
     visit_matrix_dtype(a_.dtype(), [&]<class T>(std::type_identity<T>) {
       call<T>(member, static_cast<int>(work_.numel()));
     });
-    copy_elements(own(plan_.x), section(sides_, kRowDim, 0, n_));
+    copy_elements(cpu::member_of(plan_.x, member), section(sides_, kRowDim, 0, n_));
   }
 
  private:

@@ -235,10 +235,6 @@ void copy_r(const Matrix& r, const Matrix& factors) {
   }
 }
 
-Tensor member_of(const Tensor& batch, std::int64_t member) {
-  return batch.defined() ? section(batch, kBatchDim, member, member + 1) : batch;
-}
-
 void copy_reflectors(const Tensor& q, const Tensor& factors, std::int64_t count) {
   copy_unless_same(section(q, kColumnDim, 0, count), section(factors, kColumnDim, 0, count));
 }

@@ -84,10 +84,6 @@ class WorkArray {
   Tensor bytes_;
 };
 
-Tensor member_of(const Tensor& batch, std::int64_t member) {
-  return section(batch, kBatchDim, member, member + 1);
-}
-
 void spoil(std::initializer_list<Tensor> results, std::int64_t member) {
   for (const Tensor& result : results) {
     if (!result.defined()) continue;
