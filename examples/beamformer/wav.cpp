@@ -86,8 +86,9 @@ Sound read(const std::string& path) {
     format.tag = value_at<std::uint16_t>(header, 24);
   }
   const int width = (format.bits + 7) / 8;
-  if (!(format.tag == kIntegers && width >= 1 && width <= 4) &&
-      !(format.tag == kFloats && (width == 4 || width == 8))) {
+  const bool has_integers = format.tag == kIntegers && width >= 1 && width <= 4;
+  const bool has_floats = format.tag == kFloats && (width == 4 || width == 8);
+  if (!has_integers && !has_floats) {
     refuse(" has encoding " + std::to_string(format.tag) + " with " + std::to_string(format.bits) +
            " bits; expected uncompressed integers or floats");
   }
