@@ -35,6 +35,8 @@ struct Limits {
   /// and the second only where float64 is fast too.
   bool float16_fragments = false;
   bool int8_fragments = false;
+  /// Those of gpu/builder/warp_matrix.h.
+  bool warp_matrices = false;
 
   int subgroup_size = 1;
   /// Threads in a workgroup.

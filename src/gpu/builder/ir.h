@@ -28,15 +28,18 @@ enum class Op : std::uint8_t {
   And, Or, Xor, Not, ShiftLeft, ShiftRight, ShiftRightSigned, LeadingZeros, CountOnes,
   Equal, NotEqual, Less, LessEqual, LessSigned, Select,
   MultiplyAdd, SquareRoot, ReciprocalSquareRoot, Magnitude, RoundToEven, Smaller, Larger,
+  PowerOfTwo,
   FromFloat16, ToFloat16,
   // The second takes the integer on either side as signed.
   Convert, ConvertSigned, BitCast,
   // Between words and a `Long`, `Word2` or `Word4`. The immediate of `Extract` is the position.
   Compose, Extract,
   MultiplyFragments,
+  // The immediate is 0 for float16 and 1 for bfloat16.
+  PackHalves, MultiplyWarpMatrices,
 
   // The immediate numbers the table or the shared array.
-  Lookup, LoadShared, LoadFragment,
+  Lookup, LoadShared, LoadFragment, LoadWarpMatrices,
   // The immediate is the size in bytes.
   Load,
   Variable, Read,

@@ -28,6 +28,10 @@ static __device__ float from_float16(Bytes2 bits) {
   asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
   return x;
 }
+static __device__ float fast_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 static __device__ uint to_float16(float x) {
   Bytes2 bits;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
@@ -104,6 +108,7 @@ std::string_view cuda_pattern(const Node& node, Type from) {
     case Op::RoundToEven: return "rint($0)";
     case Op::Smaller: return "fmin($0, $1)";
     case Op::Larger: return "fmax($0, $1)";
+    case Op::PowerOfTwo: return "fast_exp2($0)";
     case Op::FromFloat16: return "from_float16($0)";
     case Op::ToFloat16: return "to_float16($0)";
     case Op::BitCast:
@@ -138,6 +143,7 @@ std::string_view glsl_pattern(const Node& node, Type from, bool int64) {
     case Op::RoundToEven: return "roundEven($0)";
     case Op::Smaller: return "min($0, $1)";
     case Op::Larger: return "max($0, $1)";
+    case Op::PowerOfTwo: return "exp2($0)";
     case Op::FromFloat16: return "unpackHalf2x16($0).x";
     case Op::ToFloat16: return "packHalf2x16(vec2($0, 0))";
     case Op::BitCast:

@@ -197,6 +197,9 @@ inline F32 from_float16(U32 bits) {
 }
 inline U32 to_float16(F32 x) { return U32(ir::emit(ir::Op::ToFloat16, U32::kType, {x.id()})); }
 
+/// 2^x by the device's own instruction, within 3 + 2 |x| ULP. A subnormal result may be zero.
+inline F32 fast_exp2(F32 x) { return F32(ir::emit(ir::Op::PowerOfTwo, F32::kType, {x.id()})); }
+
 /// From 0 to 32.
 inline U32 leading_zeros(U32 x) {
   return U32(ir::emit(ir::Op::LeadingZeros, U32::kType, {x.id()}));
