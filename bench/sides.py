@@ -52,6 +52,7 @@ def sides_on(*devices: str) -> list[Side]:
     if "cpu" in devices and len(devices) > 1:
         raise SystemExit("expected either the CPU or GPUs")
     torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.allow_tf32 = False
     return [
         *(Side(rushlight, device) for device in devices),
         Side(torch, "cpu" if "cpu" in devices else "cuda"),

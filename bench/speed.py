@@ -7,7 +7,7 @@ import argparse
 import re
 import sys
 
-from bench import core_rows, science_rows
+from bench import core_rows, nn_rows, science_rows
 from bench.row import Row
 from bench.sides import (
     DEVICES,
@@ -28,6 +28,7 @@ GROUPS = {
     "factorisations": science_rows.FACTORISATIONS,
     "fft": science_rows.TRANSFORMS,
     "sparse": science_rows.SPARSE,
+    "nn": nn_rows.ROWS,
 }
 
 

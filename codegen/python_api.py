@@ -111,16 +111,17 @@ class Overload:
 
 @dataclass(frozen=True)
 class Callable:
-    """All that goes by one name in one namespace, or on Tensor."""
+    """All that goes by one name in one module of rushlight._C, or on Tensor."""
 
-    namespace: str
+    module: str
     name: str
     access: str  # An Access of python/src/signature.h.
     overloads: tuple[Overload, ...]
 
     @property
     def qualified_name(self) -> str:
-        return f"{self.namespace}.{self.name}" if self.namespace else self.name
+        namespace = self.overloads[0].operator.namespace
+        return f"{namespace}.{self.name}" if namespace else self.name
 
     @property
     def description(self) -> str:
@@ -173,5 +174,6 @@ def callables_of(operators: list[Operator]) -> list[Callable]:
     for op in operators:
         for access, overload in _overloads_of(op):
             name = overload.function.name.replace(op.name, op.python_name, 1)
-            groups.setdefault((op.namespace, name, access), []).append(overload)
+            module = (op.python_module or "functions") if access == "Function" else ""
+            groups.setdefault((module, name, access), []).append(overload)
     return [Callable(*key, tuple(overloads)) for key, overloads in groups.items()]

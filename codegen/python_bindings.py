@@ -50,7 +50,9 @@ def source(family: str, operators: list[Operator]) -> str:
     for callable_ in callables:
         lines += ["", *_callable_tables(callable_)]
     lines += ["", "constexpr Binding kBindings[] = {"]
-    lines += [f"    {{&{name}, entry_point<{name}>}}," for name in map(_table_name, callables)]
+    for callable_ in callables:
+        name = _table_name(callable_)
+        lines.append(f'    {{"{callable_.module}", &{name}, entry_point<{name}>}},')
     lines += [
         "};",
         "",
@@ -129,7 +131,7 @@ def _thunk(function: Function) -> str:
 
 
 def _table_name(callable_: Callable) -> str:
-    return f"{callable_.access.lower()}_{callable_.qualified_name.replace('.', '_')}_table"
+    return f"{callable_.access.lower()}_{callable_.module.lstrip('_')}_{callable_.name}_table"
 
 
 def _callable_tables(callable_: Callable) -> Iterator[str]:

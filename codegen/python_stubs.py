@@ -23,9 +23,9 @@ def stubs(operators: list[Operator]) -> Iterator[tuple[str, str]]:
     """Each file's name within rushlight/_C, and its text."""
     callables = callables_of(operators)
     functions = [callable_ for callable_ in callables if callable_.access == "Function"]
-    for namespace in sorted({function.namespace for function in functions}):
-        lines = [line for f in functions if f.namespace == namespace for line in _definitions(f)]
-        yield f"{namespace or 'functions'}.pyi", "\n".join([_PREAMBLE, *lines])
+    for module in sorted({function.module for function in functions}):
+        lines = [line for f in functions if f.module == module for line in _definitions(f)]
+        yield f"{module}.pyi", "\n".join([_PREAMBLE, *lines])
 
     members = [line for c in callables if c.access != "Function" for line in _definitions(c)]
     body = [f"    {line}" for line in members]

@@ -39,6 +39,9 @@ no_tf32     true if the matrix products in it and in its ``grad`` keep all their
             ``set_float32_matmul_precision`` allows.
 python      false for an operator that PyTorch offers only in C++.
 python_name Its name in Python, if that is a keyword of C++ or if the package wraps it.
+python_module
+            "_nn" for a function that is at the top level in C++, and in Python only in
+            ``nn.functional``, which takes it from ``rushlight._C._nn``.
 """
 
 import re
@@ -86,7 +89,7 @@ _RESULTS = ("same", "real", "complex", "bool")
 _KEYS = (
     *("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload"),
     *("aliases", "checked", "out_checked", "out_on_input", "narrow", "costly"),
-    *("sparse", "host", "no_tf32", "python", "python_name"),
+    *("sparse", "host", "no_tf32", "python", "python_name", "python_module"),
 )
 
 
@@ -115,6 +118,7 @@ class Operator:
     no_tf32: bool
     in_python: bool
     python_name: str
+    python_module: str  # Its module in rushlight._C; empty at the top level.
     aliases: tuple[str, ...]
     original: "Operator | None" = None  # What an alias stands for.
 
@@ -173,6 +177,7 @@ def _with_aliases(overloads: list[Operator]) -> Iterator[Operator]:
                     namespace=namespace,
                     name=name,
                     python_name=name,
+                    python_module=namespace,
                     kind="alias",
                     forms=forms,
                     doc=f"Another name for `{op.qualified_name}`.",
@@ -232,6 +237,9 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         no_tf32=_flag(entry, "no_tf32", default=False),
         in_python=_flag(entry, "python", default=True),
         python_name=_text(entry, "python_name") if "python_name" in entry else name,
+        python_module=_one_of("python_module", entry["python_module"], ("_nn",))
+        if "python_module" in entry
+        else namespace,
         aliases=tuple(_texts(entry, "aliases", [])),
     )
     for is_broken, reason in _rules(operator):

@@ -104,13 +104,21 @@ legacy_contiguous_format = contiguous_format
 
 if _typing.TYPE_CHECKING:
     from rushlight import array_api as array_api
+    from rushlight import nn as nn
     from rushlight import overrides as overrides
     from rushlight import testing as testing
     from rushlight import types as types
 else:
+    _LAZY_SUBMODULES = (
+        "array_api",
+        "nn",
+        "overrides",
+        "testing",
+        "types",
+    )
 
     def __getattr__(name: str) -> object:
         """Loads the submodules that few programs need at their first use."""
-        if name not in ("array_api", "overrides", "testing", "types"):
+        if name not in _LAZY_SUBMODULES:
             raise AttributeError(f"module 'rushlight' has no attribute {name!r}")
         return __import__(f"rushlight.{name}", fromlist=["*"])

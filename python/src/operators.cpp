@@ -118,14 +118,13 @@ PyMethodDef* define_method(const char* name, const Binding& binding) {
   return new PyMethodDef{name, entry, METH_FASTCALL | METH_KEYWORDS, binding.callable->doc};
 }
 
-/// "sinh" goes to `rushlight._C.functions`, and "linalg.solve" to `rushlight._C.linalg`.
 nb::object add_function(nb::module_& module, const Binding& binding) {
-  const std::string_view path = binding.callable->name;
-  const std::size_t dot = path.find('.');
-  const bool nested = dot != std::string_view::npos;
-  const std::string space(nested ? path.substr(0, dot) : "functions");
-  const char* name = binding.callable->name + (nested ? dot + 1 : 0);
-  const nb::str public_module((nested ? "rushlight." + space : "rushlight").c_str());
+  const std::string space = binding.module;
+  const std::size_t dot = std::string_view(binding.callable->name).find('.');
+  const char* name = binding.callable->name + (dot == std::string_view::npos ? 0 : dot + 1);
+  // Pickles find a function by this module, and a private space has no public one.
+  const std::string parent = space.starts_with('_') ? "rushlight._C." : "rushlight.";
+  const nb::str public_module((space == "functions" ? "rushlight" : parent + space).c_str());
   nb::object function =
       checked(PyCFunction_NewEx(define_method(name, binding), nullptr, public_module.ptr()));
   module.def_submodule(space.c_str()).attr(name) = function;

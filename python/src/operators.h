@@ -23,6 +23,8 @@ PyObject* entry_point(PyObject* self, PyObject* const* values, Py_ssize_t positi
 }
 
 struct Binding {
+  /// Where in `rushlight._C` a function goes.
+  const char* module;
   const Callable* callable;
   PyObject* (*entry)(PyObject*, PyObject* const*, Py_ssize_t, PyObject*) noexcept;
 };

@@ -15,17 +15,25 @@ namespace rushlight {
 // unless its plan says so.
 enum class Reduction : std::uint8_t;
 struct AssemblyPlan;
+struct AttentionPlan;
 struct CholeskyPlan;
 struct CompactPlan;
+struct ConvolutionPlan;
+struct CrossEntropyPlan;
+struct CtcPlan;
 struct EighPlan;
 struct FftPlan;
 struct GatherPlan;
+struct GridPlan;
 struct LuPlan;
 struct MatrixProduct;
+struct NormPlan;
+struct PoolPlan;
 struct QrPlan;
 struct RandomPlan;
 struct ReducePlan;
 struct ReflectorPlan;
+struct ResamplePlan;
 struct RowOrder;
 struct RowPlan;
 struct RunPlan;
@@ -37,6 +45,7 @@ struct SortPlan;
 struct SparseProduct;
 struct SvdPlan;
 struct TriangularSystems;
+struct UpdatePlan;
 
 /// What a device implements to get every operator: memory, and the kernel families. Work goes to
 /// the calling thread's current stream. Every member may be called from many threads at once.
@@ -98,6 +107,15 @@ class Backend {
   virtual void fft(const FftPlan& plan) = 0;
   virtual void sparse_product(const SparseProduct& product) = 0;
   virtual void sampled_product(const SampledProduct& product) = 0;
+  virtual void convolve(const ConvolutionPlan& plan) = 0;
+  virtual void pool(const PoolPlan& plan) = 0;
+  virtual void resample(const ResamplePlan& plan) = 0;
+  virtual void sample_grid(const GridPlan& plan) = 0;
+  virtual void standardize(const NormPlan& plan) = 0;
+  virtual void cross_entropy(const CrossEntropyPlan& plan) = 0;
+  virtual void align_labels(const CtcPlan& plan) = 0;
+  virtual void attend(const AttentionPlan& plan) = 0;
+  virtual void update_parameters(const UpdatePlan& plan) = 0;
 
  private:
   Device device_;

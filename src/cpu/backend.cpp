@@ -134,6 +134,30 @@ class CpuBackend final : public Backend {
 
   void sampled_product(const SampledProduct& product) override { cpu::sampled_product(product); }
 
+  void convolve(const ConvolutionPlan& /*plan*/) override {
+    fail<NotImplementedError>("no kernel");
+  }
+
+  void pool(const PoolPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+
+  void resample(const ResamplePlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+
+  void sample_grid(const GridPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+
+  void standardize(const NormPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+
+  void cross_entropy(const CrossEntropyPlan& /*plan*/) override {
+    fail<NotImplementedError>("no kernel");
+  }
+
+  void align_labels(const CtcPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+
+  void attend(const AttentionPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+
+  void update_parameters(const UpdatePlan& /*plan*/) override {
+    fail<NotImplementedError>("no kernel");
+  }
+
  private:
   DeviceProperties properties_;
   PageSource pages_;

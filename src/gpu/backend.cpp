@@ -148,4 +148,28 @@ void GpuBackend::sampled_product(const SampledProduct& product) {
   gpu::sampled_product(*this, product);
 }
 
+void GpuBackend::convolve(const ConvolutionPlan& /*plan*/) {
+  fail<NotImplementedError>("no kernel");
+}
+
+void GpuBackend::pool(const PoolPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
+
+void GpuBackend::resample(const ResamplePlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
+
+void GpuBackend::sample_grid(const GridPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
+
+void GpuBackend::standardize(const NormPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
+
+void GpuBackend::cross_entropy(const CrossEntropyPlan& /*plan*/) {
+  fail<NotImplementedError>("no kernel");
+}
+
+void GpuBackend::align_labels(const CtcPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
+
+void GpuBackend::attend(const AttentionPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
+
+void GpuBackend::update_parameters(const UpdatePlan& /*plan*/) {
+  fail<NotImplementedError>("no kernel");
+}
+
 }  // namespace rushlight::gpu

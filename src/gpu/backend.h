@@ -93,6 +93,15 @@ class GpuBackend : public Backend {
   void fft(const FftPlan& plan) override;
   void sparse_product(const SparseProduct& product) override;
   void sampled_product(const SampledProduct& product) override;
+  void convolve(const ConvolutionPlan& plan) override;
+  void pool(const PoolPlan& plan) override;
+  void resample(const ResamplePlan& plan) override;
+  void sample_grid(const GridPlan& plan) override;
+  void standardize(const NormPlan& plan) override;
+  void cross_entropy(const CrossEntropyPlan& plan) override;
+  void align_labels(const CtcPlan& plan) override;
+  void attend(const AttentionPlan& plan) override;
+  void update_parameters(const UpdatePlan& plan) override;
 
  private:
   LoadedKernel load(int group_size, std::span<const std::byte> arguments, FunctionRef<void()> body);

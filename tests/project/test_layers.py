@@ -16,6 +16,7 @@ MAY_USE = {
     "src/ops": {"core", "ops"},
     "src/io": {"core", "ops", "io"},
     "src/autograd": {"core", "autograd"},
+    "src/nn": {"core", "nn"},
     "src/dispatch": {"core", "cpu", "gpu", "ops", "autograd", "dispatch"},
     "python": set(),
     "examples": set(),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 SECTIONS = {
     section: Path(__file__).with_name(f"{section}_operators.txt").read_text().split()
-    for section in ("core", "science")
+    for section in ("core", "science", "nn")
 }
 SECTION_OF = {name: section for section, names in SECTIONS.items() for name in names}
 

@@ -190,8 +190,7 @@ def test_forms(entry, dtype, device, check_each):
         if takes_out and _tensors(expected) and "out" not in case.kwargs:
             yield "out=", functools.partial(call_with_out, expected)
         for alias in entry.aliases:
-            if not alias.name.startswith("nn."):  # There is no such module.
-                yield alias.name, operator.attrgetter(alias.name.removeprefix("torch."))(rushlight)
+            yield alias.name, operator.attrgetter(alias.name.removeprefix("torch."))(rushlight)
 
     def call_with_out(expected, *args, **kwargs):
         is_list = type(expected) in (tuple, list)  # Those are not resized.

@@ -1,0 +1,5 @@
+"""The operators of `nn`, at sizes that models use. None has a target but to be level."""
+
+from bench.row import Row
+
+ROWS: list[Row] = []

@@ -1,0 +1,1 @@
+"""The layers, each in the module where PyTorch has it."""

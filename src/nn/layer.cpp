@@ -1,0 +1,1 @@
+// The layer that holds the modules and optimisers of C++.
