@@ -22,4 +22,5 @@ NB_MODULE(_C, module) {
   bind_dlpack(module);
   bind_generator(module);
   bind_library(module);
+  bind_nn_module(module);
 }

@@ -1,3 +1,16 @@
-"""Helpers for working with other libraries."""
+"""Helpers for training, and for working with other libraries."""
+
+import typing as _typing
 
 from rushlight.utils import dlpack as dlpack
+
+if _typing.TYPE_CHECKING:
+    from rushlight.utils import hooks as hooks
+else:
+    _LAZY_SUBMODULES = ("hooks",)
+
+    def __getattr__(name: str) -> object:
+        """Loads a submodule at its first use."""
+        if name not in _LAZY_SUBMODULES:
+            raise AttributeError(f"module 'rushlight.utils' has no attribute {name!r}")
+        return __import__(f"rushlight.utils.{name}", fromlist=["*"])

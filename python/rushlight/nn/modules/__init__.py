@@ -1,1 +1,12 @@
 """The layers, each in the module where PyTorch has it."""
+
+import typing as _typing
+
+from rushlight.nn.modules import lazy as lazy
+from rushlight.nn.modules.container import *
+from rushlight.nn.modules.flatten import *
+from rushlight.nn.modules.module import *
+
+if not _typing.TYPE_CHECKING:
+    # Only the classes: `nn` would otherwise take this package's `utils` for its own.
+    __all__ = [name for name in dir() if name[0].isupper()]

@@ -1,0 +1,1 @@
+"""Tools that work on modules and their parameters."""
