@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from codegen import cpp_api, cpp_dispatch, cpp_maps, python_bindings, python_stubs
+from codegen.autocast import with_autocast
 from codegen.python_api import PYTHON_TAGS, with_self_first
-from codegen.schema import Operator, by_family, load_schema
+from codegen.schema import AUTOCAST_FILE, Operator, by_family, load_schema, read_tables
 from codegen.signature import TYPES, SchemaError
 
 
@@ -51,6 +52,8 @@ def main(arguments: list[str]) -> str | None:
     schema_folder, output_folder = map(Path, arguments)
     try:
         operators = load_schema(schema_folder)
+        if (lists := schema_folder / AUTOCAST_FILE).exists():
+            operators = with_autocast(operators, read_tables(lists))
     except SchemaError as error:
         return str(error)
     files = {output_folder / path: text for path, text in generate(operators)}

@@ -33,6 +33,8 @@ class Function:
         if self.operator.returns != "tensors":
             return "bool" if self.operator.returns == "bool" else "std::vector<Tensor>"
         count = len(self.operator.results)
+        if count == 0:
+            return "void"
         if count > 1:
             return f"std::tuple<{', '.join(['Tensor'] * count)}>"
         return "const Tensor&" if self.outputs else "Tensor"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from codegen import cpp_autograd
+from codegen import autocast, cpp_autograd
 from codegen.cpp_api import (
     Function,
     declare,
@@ -65,6 +65,7 @@ def definitions(family: str, operators: list[Operator]) -> str:
         '#include "core/call.h"',
         *(['#include "core/full_precision.h"'] if any(op.no_tf32 for op in operators) else []),
         *(['#include "core/overlap.h"'] if any(op.out_on_input for op in operators) else []),
+        *(['#include "dispatch/autocast.h"'] if any(op.autocast for op in operators) else []),
         *(['#include "generated/map_function.h"'] if has_maps else []),
         f'#include "generated/{family}_parts.h"',
         '#include "ops/checks.h"',
@@ -123,6 +124,7 @@ def _definition(function: Function) -> Iterator[str]:
     infos = ", ".join(f'{{"{p.name}", ParameterType::{p.type.tag}}}' for p in function.parameters)
     name = function.scoped_name.replace("::", ".") if function.form != "out" else op.qualified_name
     yield f"{function.returns} {function.scoped_name}({declare(function.parameters)}) {{"
+    yield from (f"  {line}" for line in autocast.before_call(function))
     yield f"  static constexpr ParameterInfo kParameters[] = {{{infos}}};"
     yield (
         f'  static constexpr OperatorInfo kInfo = {{"{name}", "{op.overload}", '
@@ -170,14 +172,15 @@ def _steps(function: Function) -> Iterator[str]:
 def _ending(function: Function, *, is_recorded: bool) -> Iterator[str]:
     op = function.operator
     results = function.outputs or op.results
-    addresses = {"list": results[0], "bool": "{}"}.get(op.returns, _addresses(results))
+    addresses = {"list": "result", "bool": "{}"}.get(op.returns, _addresses(results))
     finish = f"{'finish_list' if op.returns == 'list' else 'finish'}({addresses})"
     if is_recorded and cpp_autograd.is_recorded(function):
         yield f"recording.{finish};"
     if any(parameter.is_options for parameter in function.parameters):
         yield f"if (options.requires_grad()) {op.results[0]}.requires_grad_();"
     yield f"call.{finish};"
-    yield f"return {results[0]};" if len(results) == 1 else f"return {{{', '.join(results)}}};"
+    several = f" {{{', '.join(results)}}}" if results else ""
+    yield f"return {results[0]};" if len(results) == 1 else f"return{several};"
 
 
 def _sparse_body(function: Function) -> Iterator[str]:
@@ -283,7 +286,7 @@ def _called_body(function: Function, callee: str) -> Iterator[str]:
     """Any form, from a function that returns its results."""
     op = function.operator
     call = f"{callee}({names(op.parameters)})"
-    if op.mutates:
+    if op.mutates or not op.results:
         yield f"{call};"
         return
     if function.form == "inplace":

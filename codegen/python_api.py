@@ -94,6 +94,8 @@ class Overload:
     def returns(self) -> str:
         if self.operator.returns != "tensors":
             return "bool" if self.operator.returns == "bool" else "tuple[Tensor, ...]"
+        if not self.operator.results:
+            return "None"
         name = result_tuple_name(self.operator)
         return f"return_types.{name}" if name else "Tensor"
 

@@ -124,7 +124,7 @@ def _thunk(function: Function) -> str:
         body = f"({argument(function.parameters[0])}).{function.name}({rest})"
     if op.returns != "tensors":
         body = f"call.{'truth' if op.returns == 'bool' else 'list'} = {body}"
-    elif not function.outputs or (op.mutates and "function" in op.forms):
+    elif op.results and (not function.outputs or (op.mutates and "function" in op.forms)):
         results = ", ".join(f"call.results[{index}]" for index in range(len(op.results)))
         body = f"std::tie({results}) = {body}" if len(op.results) > 1 else f"{results} = {body}"
     return f"void {_thunk_name(function)}(Call& call) {{ {body}; }}"

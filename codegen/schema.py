@@ -54,6 +54,8 @@ from typing import Any
 from codegen.gradients import Formula, parse_formulas
 from codegen.signature import Parameter, SchemaError, parse_signature
 
+AUTOCAST_FILE = "autocast.toml"  # The one file that defines no operators; see autocast.py.
+
 _INTEGERS = ("UInt8", "Int8", "Int16", "Int32", "Int64", "UInt16", "UInt32", "UInt64")
 _FLOATING = ("Float16", "BFloat16", "Float32", "Float64")
 _COMPLEX = ("ComplexFloat", "ComplexDouble")
@@ -121,6 +123,7 @@ class Operator:
     python_module: str  # Its module in rushlight._C; empty at the top level.
     aliases: tuple[str, ...]
     original: "Operator | None" = None  # What an alias stands for.
+    autocast: tuple[str, ...] = ()  # Its rules on the CPU and on a GPU, if it has any.
 
     @property
     def qualified_name(self) -> str:
@@ -141,7 +144,7 @@ def load_schema(folder: Path) -> list[Operator]:
     """Every operator, in the order of the files' names and then of their entries."""
     operators: dict[str, Operator] = {}
     families: dict[str, str] = {}
-    for path in sorted(folder.glob("*.toml")):
+    for path in sorted(set(folder.glob("*.toml")) - {folder / AUTOCAST_FILE}):
         for name, entries in _entries(path):
             try:
                 for operator in _with_aliases([_parse_entry(path.stem, name, e) for e in entries]):
@@ -185,12 +188,15 @@ def _with_aliases(overloads: list[Operator]) -> Iterator[Operator]:
                 )
 
 
-def _entries(path: Path) -> Iterator[tuple[str, list[Any]]]:
+def read_tables(path: Path) -> dict[str, Any]:
     try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8"))
+        return tomllib.loads(path.read_text(encoding="utf-8"))
     except tomllib.TOMLDecodeError as error:
         raise SchemaError(f"{path}: {error}") from None
-    for name, value in tables.items():
+
+
+def _entries(path: Path) -> Iterator[tuple[str, list[Any]]]:
+    for name, value in read_tables(path).items():
         yield name, value if isinstance(value, list) else [value]
 
 
@@ -263,7 +269,8 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
     has_later_self = any(p.name == "self" and p.may_be_tensor for p in op.parameters[1:])
     is_rearranged = has_later_self and not op.mutates and "inplace" not in op.forms
     computes = op.kind in (*_ELEMENTWISE, "structured")
-    single = op.returns == "tensors" and len(op.results) == 1
+    gives_tensors = op.returns == "tensors" and bool(op.results)
+    single = gives_tensors and len(op.results) == 1
     yield (
         on_tensor and not (has_self or is_rearranged),
         "a method's first parameter must be a tensor named self",
@@ -275,10 +282,10 @@ def _rules(op: Operator) -> Iterator[tuple[bool, str]]:
         "only an operator that computes one tensor has an in-place form",
     )
     yield (
-        "out" in op.forms and (op.kind == "view" or op.mutates or op.returns != "tensors"),
+        "out" in op.forms and (op.kind == "view" or op.mutates or not gives_tensors),
         "it cannot have an out form",
     )
-    yield computes and op.returns != "tensors", "maps and structured operators give tensors"
+    yield computes and not gives_tensors, "maps and structured operators give tensors"
     yield op.checked and op.kind != "map", "only a map is checked apart"
     yield (op.out_checked or op.out_on_input) and "out" not in op.forms, "it has no out form"
     yield (

@@ -1,7 +1,8 @@
 """Parses signatures such as ``(Tensor self, int dim=0, *, bool keepdim=False) -> Tensor``.
 
 TYPES lists the types of parameters. The result is ``Tensor``, ``(Tensor a, Tensor b)``,
-``Tensor[]`` or ``bool``. Python may give the elements of ``Tensor[] *name`` as separate arguments.
+``Tensor[]``, ``bool``, or ``()`` for an operator that only writes to lists of tensors. Python may
+give the elements of ``Tensor[] *name`` as separate arguments.
 """
 
 import re
@@ -143,12 +144,12 @@ def _parse_parameter(text: str, keyword_only: bool) -> Parameter:
 
 
 def _parse_results(text: str) -> tuple[str, tuple[str, ...]]:
-    if text == "Tensor":
-        return "tensors", ("out",)
+    if text in ("Tensor", "()"):
+        return "tensors", ("out",) if text == "Tensor" else ()
     if text in ("Tensor[]", "bool"):
         return "bool" if text == "bool" else "list", ("result",)
     if re.fullmatch(r"\(Tensor \w+(, Tensor \w+)+\)", text):
         return "tensors", tuple(re.findall(r"Tensor (\w+)", text))
     raise SchemaError(
-        f"result is {text!r}; expected Tensor, (Tensor a, Tensor b), Tensor[] or bool"
+        f"result is {text!r}; expected Tensor, (Tensor a, Tensor b), Tensor[], bool or ()"
     )

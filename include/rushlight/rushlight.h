@@ -2,6 +2,7 @@
 
 // The whole public API.
 
+#include "rushlight/autocast.h"
 #include "rushlight/autograd.h"
 #include "rushlight/combining.h"
 #include "rushlight/creation.h"

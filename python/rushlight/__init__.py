@@ -17,6 +17,7 @@ from rushlight import sparse as sparse
 from rushlight import special as special
 from rushlight import storage as storage
 from rushlight import utils as utils
+from rushlight._autocast import *
 from rushlight._C import DisableTorchFunction as DisableTorchFunction
 from rushlight._C import DisableTorchFunctionSubclass as DisableTorchFunctionSubclass
 from rushlight._C import OutOfMemoryError as OutOfMemoryError
@@ -103,6 +104,7 @@ newaxis = None
 legacy_contiguous_format = contiguous_format
 
 if _typing.TYPE_CHECKING:
+    from rushlight import amp as amp
     from rushlight import array_api as array_api
     from rushlight import nn as nn
     from rushlight import overrides as overrides
@@ -110,6 +112,7 @@ if _typing.TYPE_CHECKING:
     from rushlight import types as types
 else:
     _LAZY_SUBMODULES = (
+        "amp",
         "array_api",
         "nn",
         "overrides",

@@ -9,6 +9,7 @@
 
 #include "gil.h"
 #include "module.h"
+#include "rushlight/autocast.h"
 #include "rushlight/devices.h"
 #include "rushlight/io.h"
 #include "rushlight/precision.h"
@@ -68,6 +69,44 @@ void bind_settings(nb::module_& module) {
       .def_rw("sci_mode", &PrintOptions::sci_mode, nb::for_setter("value"_a.none()));
   module.def("_get_printoptions", get_printoptions);
   module.def("_set_printoptions", set_printoptions);
+}
+
+void bind_autocast(nb::module_& module) {
+  using namespace autocast;
+  const auto gpu = "device_type"_a = "cuda";
+  module.def(
+      "is_autocast_enabled",
+      [](nb::handle kind) { return is_autocast_enabled(require_device(kind).type()); }, gpu,
+      "Whether this thread's operators cast their arguments on that type of device.");
+  module.def(
+      "set_autocast_enabled",
+      [](nb::handle kind, bool enabled) {
+        set_autocast_enabled(require_device(kind).type(), enabled);
+      },
+      "device_type"_a, "enabled"_a, "Turns autocast on or off for this thread.");
+  module.def(
+      "set_autocast_enabled",
+      [](bool enabled) { set_autocast_enabled(require_device(nb::str("cuda")).type(), enabled); },
+      "enabled"_a);
+  module.def(
+      "get_autocast_dtype",
+      [](nb::handle kind) { return dtype_object(get_autocast_dtype(require_device(kind).type())); },
+      "device_type"_a, "The dtype that products get under autocast on that type of device.");
+  module.def(
+      "set_autocast_dtype",
+      [](nb::handle kind, nb::handle dtype) {
+        set_autocast_dtype(require_device(kind).type(), require_dtype(dtype));
+      },
+      "device_type"_a, "dtype"_a, "Sets `get_autocast_dtype` for this thread.");
+  module.def("is_autocast_cache_enabled", is_autocast_cache_enabled,
+             "Whether a parameter is cast only once within an autocast block.");
+  module.def("set_autocast_cache_enabled", set_autocast_cache_enabled, "enabled"_a,
+             "Sets `is_autocast_cache_enabled` for this thread.");
+  module.def("clear_autocast_cache", clear_cache, "Drops this thread's copies of parameters.");
+  module.def("autocast_increment_nesting", increment_nesting,
+             "Counts an autocast block as open, and returns how many are.");
+  module.def("autocast_decrement_nesting", decrement_nesting,
+             "Counts an autocast block as closed, and returns how many are open.");
 }
 
 void bind_devices(nb::module_& module) {
@@ -134,6 +173,7 @@ void bind_files(nb::module_& module) {
 void bind_library(nb::module_& module) {
   bind_dtypes(module);
   bind_settings(module);
+  bind_autocast(module);
   bind_devices(module);
   bind_files(module);
 }

@@ -76,9 +76,9 @@ nb::object result_of(const Overload& overload, Parser& parser) {
   if (overload.returns != Returns::Tensors) {
     return overload.returns == Returns::List ? tuple_of(call.list) : nb::bool_(call.truth);
   }
-  const auto result = [&](std::size_t index) {
+  const auto result = [&](std::size_t index) -> nb::object {
     if (call.outputs[0] != nullptr) return nb::borrow(parser.output(index));
-    return wrap(std::move(call.results[index]));
+    return call.results[index].defined() ? wrap(std::move(call.results[index])) : nb::none();
   };
   const ResultTuple* layout = overload.result_tuple;
   if (layout == nullptr) return result(0);

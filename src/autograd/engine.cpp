@@ -8,6 +8,7 @@
 #include "autograd/accumulate.h"
 #include "autograd/history.h"
 #include "core/fail.h"
+#include "core/modes.h"
 #include "rushlight/binding.h"
 #include "rushlight/generated/functions.h"
 
@@ -177,6 +178,18 @@ class Pass {
   std::priority_queue<Task*, std::vector<Task*>, RunsLater> ready_;
 };
 
+/// Formulas work in the dtypes that the forward pass chose.
+class WithoutAutocast {
+ public:
+  WithoutAutocast() { std::swap(dtypes_, thread_modes.autocast_dtype); }
+  WithoutAutocast(const WithoutAutocast&) = delete;
+  WithoutAutocast& operator=(const WithoutAutocast&) = delete;
+  ~WithoutAutocast() { std::swap(dtypes_, thread_modes.autocast_dtype); }
+
+ private:
+  decltype(ThreadModes::autocast_dtype) dtypes_ = {};
+};
+
 std::vector<Edge> edges_of(const tensor_list& tensors, const char* role) {
   std::vector<Edge> edges;
   for (const Tensor& tensor : tensors) {
@@ -220,6 +233,7 @@ tensor_list run_pass(const char* caller, const tensor_list& roots, const tensor_
     gradients.push_back(root_gradient(roots[i], given.empty() ? Tensor() : given[i]));
   }
   context.reset();
+  const WithoutAutocast without_autocast;
   return std::move(pass).run(std::move(gradients), retain_graph);
 }
 
