@@ -9,6 +9,7 @@
 #include "core/fork.h"
 #include "cpu/assemble.h"
 #include "cpu/compact.h"
+#include "cpu/convolution.h"
 #include "cpu/fft.h"
 #include "cpu/indexed.h"
 #include "cpu/instruction_set.h"
@@ -134,9 +135,7 @@ class CpuBackend final : public Backend {
 
   void sampled_product(const SampledProduct& product) override { cpu::sampled_product(product); }
 
-  void convolve(const ConvolutionPlan& /*plan*/) override {
-    fail<NotImplementedError>("no kernel");
-  }
+  void convolve(const ConvolutionPlan& plan) override { cpu::convolve(plan); }
 
   void pool(const PoolPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
 

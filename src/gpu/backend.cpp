@@ -11,6 +11,7 @@
 #include "gpu/kernels/assemble.h"
 #include "gpu/kernels/cholesky.h"
 #include "gpu/kernels/compact.h"
+#include "gpu/kernels/convolution.h"
 #include "gpu/kernels/fft.h"
 #include "gpu/kernels/indexed.h"
 #include "gpu/kernels/lu.h"
@@ -148,9 +149,7 @@ void GpuBackend::sampled_product(const SampledProduct& product) {
   gpu::sampled_product(*this, product);
 }
 
-void GpuBackend::convolve(const ConvolutionPlan& /*plan*/) {
-  fail<NotImplementedError>("no kernel");
-}
+void GpuBackend::convolve(const ConvolutionPlan& plan) { gpu::convolve(*this, plan); }
 
 void GpuBackend::pool(const PoolPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
 

@@ -2,6 +2,7 @@
 
 from rushlight.nn import common_types as common_types
 from rushlight.nn import functional as functional
+from rushlight.nn import grad as grad
 from rushlight.nn import init as init
 from rushlight.nn import modules as modules
 from rushlight.nn import utils as utils

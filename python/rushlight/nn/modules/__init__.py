@@ -4,6 +4,7 @@ import typing as _typing
 
 from rushlight.nn.modules import lazy as lazy
 from rushlight.nn.modules.container import *
+from rushlight.nn.modules.conv import *
 from rushlight.nn.modules.flatten import *
 from rushlight.nn.modules.module import *
 
