@@ -20,6 +20,12 @@ Tensor embed(const Tensor& gradient, const MemoryLayout& whole,
   return result;
 }
 
+Tensor product_like(const MemoryLayout& layout, const Tensor& a, const Tensor& b) {
+  const std::size_t rank = layout.strides.size();
+  const bool by_columns = rank >= 2 && layout.strides[rank - 2] == 1 && layout.strides.back() > 1;
+  return by_columns ? matmul(b.mT(), a.mT()).mT() : matmul(a, b);
+}
+
 Tensor unpermute(const Tensor& gradient, IntArrayRef dims) {
   DimVector inverse = dims;
   for (std::int64_t i = 0; i < std::ssize(dims); ++i)

@@ -25,6 +25,10 @@ Tensor embed(const Tensor& gradient, const MemoryLayout& whole,
 /// Spreads the gradient of a reduction over the dimensions that it removed.
 Tensor unreduce(const Tensor& gradient, IntArrayRef shape, OptionalIntArrayRef dims);
 
+/// `a @ b` for matrices or batches of them, by columns if `layout` is. A gradient that lies as its
+/// tensor does needs no copy on the way to `grad()`.
+Tensor product_like(const MemoryLayout& layout, const Tensor& a, const Tensor& b);
+
 Tensor unpermute(const Tensor& gradient, IntArrayRef dims);
 
 Tensor sgn_backward(const Tensor& gradient, const Tensor& x, const Tensor& sign);

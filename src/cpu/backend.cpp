@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/fork.h"
 #include "cpu/assemble.h"
+#include "cpu/class_losses.h"
 #include "cpu/compact.h"
 #include "cpu/convolution.h"
 #include "cpu/fft.h"
@@ -145,11 +146,9 @@ class CpuBackend final : public Backend {
 
   void standardize(const NormPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
 
-  void cross_entropy(const CrossEntropyPlan& /*plan*/) override {
-    fail<NotImplementedError>("no kernel");
-  }
+  void cross_entropy(const CrossEntropyPlan& plan) override { cpu::cross_entropy(plan); }
 
-  void align_labels(const CtcPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+  void align_labels(const CtcPlan& plan) override { cpu::align_labels(plan); }
 
   void attend(const AttentionPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
 

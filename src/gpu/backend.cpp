@@ -10,6 +10,7 @@
 #include "gpu/builder/trace.h"
 #include "gpu/kernels/assemble.h"
 #include "gpu/kernels/cholesky.h"
+#include "gpu/kernels/class_losses.h"
 #include "gpu/kernels/compact.h"
 #include "gpu/kernels/convolution.h"
 #include "gpu/kernels/fft.h"
@@ -159,11 +160,9 @@ void GpuBackend::sample_grid(const GridPlan& /*plan*/) { fail<NotImplementedErro
 
 void GpuBackend::standardize(const NormPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
 
-void GpuBackend::cross_entropy(const CrossEntropyPlan& /*plan*/) {
-  fail<NotImplementedError>("no kernel");
-}
+void GpuBackend::cross_entropy(const CrossEntropyPlan& plan) { gpu::cross_entropy(*this, plan); }
 
-void GpuBackend::align_labels(const CtcPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
+void GpuBackend::align_labels(const CtcPlan& plan) { gpu::align_labels(*this, plan); }
 
 void GpuBackend::attend(const AttentionPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
 

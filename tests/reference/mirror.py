@@ -64,6 +64,8 @@ class Mirror:
             return counterpart(value)
         if isinstance(value, torch.device) or (isinstance(value, str) and value == "cpu"):
             return self._device if str(value) == "cpu" else str(value)
+        if isinstance(value, torch.nn.PairwiseDistance):
+            return rushlight.nn.PairwiseDistance(value.norm, value.eps, value.keepdim)
         return value
 
     def _tensor(self, tensor):

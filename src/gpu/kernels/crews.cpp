@@ -64,7 +64,7 @@ void CrewLayout::for_each_launch(
 }
 
 Crew::Crew(const CrewArguments& arguments, int group_size, int run, RunAccess access)
-    : arguments_(arguments), run_(run), access_(access) {
+    : arguments_(arguments), group_size_(group_size), run_(run), access_(access) {
   // Whole runs move only in contiguous lines, which saves those kernels the arithmetic of strips.
   const bool has_strips = access == RunAccess::Scattered;
   const U32 width_bits = has_strips ? arguments.width_bits() : 0;
@@ -94,6 +94,8 @@ Crew::Crew(const CrewArguments& arguments, int group_size, int run, RunAccess ac
 U64 Crew::slot(U32 part) const {
   return wide(outer_ * arguments_.parts() + part) * arguments_.inner() + column_;
 }
+
+U64 Crew::line() const { return wide(outer_) * arguments_.inner() + column_; }
 
 Condition Crew::holds(U32 first, int i) const {
   return access_ == RunAccess::Whole ? first < count_ : first + i - lead_ < count_;

@@ -111,6 +111,8 @@ class Crew {
   Condition is_busy() const { return is_busy_; }
   /// The place of one of this line's parts in an array of [outer, parts, inner].
   U64 slot(U32 part) const;
+  /// That of the line in an array of [outer, inner].
+  U64 line() const;
 
   U64 position(U32 step) const { return first_position_ + cast<std::uint64_t>(step); }
   /// Whether the line has element `i` of the run that starts at `first`.
@@ -123,10 +125,15 @@ class Crew {
   /// The offset of a step's element, or of the tensor's first where there is none.
   U64 offset(U32 first, int i) const;
 
+  /// Gives every member the totals of all members' numbers. The whole group must take part.
+  template <class V>
+  std::vector<V> reduce(std::span<const V> own, V (*combine)(V, V)) const;
+
  private:
   U64 unchecked_offset(U32 step) const;
 
   const CrewArguments& arguments_;
+  int group_size_;
   int run_;
   RunAccess access_;
   U32 member_;
@@ -155,6 +162,28 @@ class Exchange {
   int words_;
   SharedWords memory_;
 };
+
+/// Each round, the lower half of those that remain take in the upper half, whose places are then
+/// not written again, so one barrier a round is enough.
+template <class V>
+std::vector<V> Crew::reduce(std::span<const V> own, V (*combine)(V, V)) const {
+  const Exchange exchange(group_size_, static_cast<int>(own.size()) * kWordsIn<V>);
+  WordVariables totals(to_words(own));
+  exchange.put(totals.get());
+  barrier();
+  loop(arguments_.crew_bits(), [&](U32 round) {
+    const U32 half = size() >> (round + 1);
+    when(member() < half, [&] {
+      std::vector<V> values = all_from_words<V>(totals.get());
+      const std::vector<V> others = all_from_words<V>(exchange.get(thread_at(half)));
+      std::ranges::transform(values, others, values.begin(), combine);
+      totals.set(to_words<V>(values));
+      exchange.put(totals.get());
+    });
+    barrier();
+  });
+  return all_from_words<V>(exchange.get(thread_at(-member())));
+}
 
 /// Entry `index` of an array whose entries have this many words.
 Words load_entry(Pointer<const std::uint32_t> array, U64 index, int words);

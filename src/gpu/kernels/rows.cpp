@@ -235,34 +235,14 @@ class RowTracer {
 
   V crew_peak(const V& own) const {
     if (!rule_.is_forward) return own;
-    return reduce_crew({&own, 1}, [](V a, V b) { return larger(a, b); })[0];
+    return crew_.reduce<V>({&own, 1}, [](V a, V b) { return larger(a, b); })[0];
   }
 
   Sums crew_sums(Sums own) const {
-    std::ranges::copy(reduce_crew(std::span(own).first(rule_.sums), [](V a, V b) { return a + b; }),
-                      own.begin());
+    std::ranges::copy(
+        crew_.reduce<V>(std::span(own).first(rule_.sums), [](V a, V b) { return a + b; }),
+        own.begin());
     return own;
-  }
-
-  /// Gives every member the totals. Each round, the lower half of those that remain take in the
-  /// upper half, whose places are then not written again, so one barrier a round is enough.
-  std::vector<V> reduce_crew(std::span<const V> own, V (*combine)(V, V)) const {
-    const Exchange exchange(kernel_.threads, static_cast<int>(own.size()) * kWordsIn<V>);
-    WordVariables totals(to_words(own));
-    exchange.put(totals.get());
-    barrier();
-    loop(arguments_.crews.crew_bits(), [&](U32 round) {
-      const U32 half = crew_.size() >> (round + 1);
-      when(crew_.member() < half, [&] {
-        std::vector<V> values = all_from_words<V>(totals.get());
-        const std::vector<V> others = all_from_words<V>(exchange.get(crew_.thread_at(half)));
-        std::ranges::transform(values, others, values.begin(), combine);
-        totals.set(to_words<V>(values));
-        exchange.put(totals.get());
-      });
-      barrier();
-    });
-    return all_from_words<V>(exchange.get(crew_.thread_at(-crew_.member())));
   }
 
   static Words pack(const Summary& summary) {

@@ -1,3 +1,5 @@
 """The functions behind the layers of `nn`."""
 
 from rushlight.nn.functional._convolution import *
+from rushlight.nn.functional._linear import *
+from rushlight.nn.functional._losses import *
