@@ -8,6 +8,7 @@
 #include "gpu/cuda/vendor_lease.h"
 
 struct cublasContext;
+struct cudnnContext;
 struct cusolverDnContext;
 struct cusparseContext;
 
@@ -35,13 +36,18 @@ class CudaBackend final : public GpuBackend {
   void fft(const FftPlan& plan) override;
   void sparse_product(const SparseProduct& product) override;
   bool factor_lu(const LuPlan& plan) override;
+  void convolve(const ConvolutionPlan& plan) override;
 
  private:
+  /// Returns false, having written nothing, unless cuDNN is there and the faster.
+  bool convolve_with_cudnn(const ConvolutionPlan& plan);
+
   HopperEngine hopper_{*this, cuda()};
   HandlePool<VendorHandle<cublasContext>> blas_handles_{cuda().handle_count(), kHandlesPerPool};
   HandlePool<VendorHandle<cusolverDnContext>> solver_handles_{cuda().handle_count(),
                                                               kHandlesPerPool};
   HandlePool<VendorHandle<cusparseContext>> sparse_handles_{cuda().handle_count(), kHandlesPerPool};
+  HandlePool<VendorHandle<cudnnContext>> dnn_handles_{cuda().handle_count(), kHandlesPerPool};
 };
 
 }  // namespace rushlight::gpu::cuda

@@ -61,7 +61,8 @@ std::string package_of(std::string_view name, char separator) {
 /// copy that another library of this process has loaded.
 std::vector<std::string> prefixes_for(std::string_view name, int release) {
   std::vector<std::string> prefixes = {""};
-  const std::string wheel = release == 12 ? package_of(name, '_') : text("cu{}", release);
+  const bool has_own_folder = release == 12 || name == "cudnn";
+  const std::string wheel = has_own_folder ? package_of(name, '_') : text("cu{}", release);
   for (const std::string& packages : package_folders()) {
     prefixes.push_back(text("{}/nvidia/{}/lib/", packages, wheel));
   }

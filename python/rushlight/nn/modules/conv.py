@@ -169,9 +169,8 @@ class _ConvTransposeNd(_ConvNd):
         if output_size is None:
             return self.output_padding
         if len(output_size) not in (num_spatial_dims, input.dim()):
-            raise ValueError(
-                f"output_size is {[*output_size]}; expected {num_spatial_dims} or {input.dim()} sizes"
-            )
+            counts = f"{num_spatial_dims} or {input.dim()}"
+            raise ValueError(f"output_size is {[*output_size]}; expected {counts} sizes")
         dims = range(-num_spatial_dims, 0)
         spans = [(kernel_size[d] - 1) * (dilation[d] if dilation else 1) for d in dims]
         least = [(input.size(d) - 1) * stride[d] - 2 * padding[d] + spans[d] + 1 for d in dims]
