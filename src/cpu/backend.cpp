@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/fork.h"
 #include "cpu/assemble.h"
+#include "cpu/attention.h"
 #include "cpu/class_losses.h"
 #include "cpu/compact.h"
 #include "cpu/convolution.h"
@@ -150,7 +151,7 @@ class CpuBackend final : public Backend {
 
   void align_labels(const CtcPlan& plan) override { cpu::align_labels(plan); }
 
-  void attend(const AttentionPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+  void attend(const AttentionPlan& plan) override { cpu::attend(plan); }
 
   void update_parameters(const UpdatePlan& /*plan*/) override {
     fail<NotImplementedError>("no kernel");

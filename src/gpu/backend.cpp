@@ -9,6 +9,7 @@
 #include "core/small_vector.h"
 #include "gpu/builder/trace.h"
 #include "gpu/kernels/assemble.h"
+#include "gpu/kernels/attention.h"
 #include "gpu/kernels/cholesky.h"
 #include "gpu/kernels/class_losses.h"
 #include "gpu/kernels/compact.h"
@@ -164,7 +165,7 @@ void GpuBackend::cross_entropy(const CrossEntropyPlan& plan) { gpu::cross_entrop
 
 void GpuBackend::align_labels(const CtcPlan& plan) { gpu::align_labels(*this, plan); }
 
-void GpuBackend::attend(const AttentionPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
+void GpuBackend::attend(const AttentionPlan& plan) { gpu::attend(*this, plan); }
 
 void GpuBackend::update_parameters(const UpdatePlan& /*plan*/) {
   fail<NotImplementedError>("no kernel");

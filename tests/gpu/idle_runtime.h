@@ -21,6 +21,7 @@ class IdleRuntime : public Runtime {
                 .subgroup_shuffle = true,
                 .float16_fragments = dialect == Dialect::Glsl,
                 .int8_fragments = dialect == Dialect::Glsl,
+                .warp_matrices = dialect == Dialect::Cuda,
                 .subgroup_size = 32,
                 .max_group_size = 1024,
                 .max_shared_bytes = 49152,

@@ -80,10 +80,18 @@ class Printer {
       int& widest = shared_widths_[node.immediate];
       widest = std::max(widest, words_in(moved_type(node)));
     }
-    if (node.op == Op::LoadFragment || node.op == Op::StoreFragment) {
+    if (node.op == Op::LoadFragment || node.op == Op::StoreFragment ||
+        node.op == Op::LoadWarpMatrices || is_copy(node)) {
       shared_widths_[node.immediate] = words_in(Type::Word4);
     }
     if (is_fragment(node.type)) fragment_types_.insert(node.type);
+    uses_warp_matrices_ |= node.op == Op::PackHalves || node.op == Op::MultiplyWarpMatrices ||
+                           node.op == Op::LoadWarpMatrices || is_copy(node);
+  }
+
+  /// A store to shared memory that has an address for its value.
+  bool is_copy(const Node& node) const {
+    return node.op == Op::StoreShared && moved_type(node) == Type::Long;
   }
 
   Type moved_type(const Node& access) const {
@@ -185,7 +193,8 @@ class Printer {
     if (cuda_) {
       const std::string address = text("&shared{}[int({}) + {}]", node.immediate, index, offset);
       if (loads || words == 1) return access(text("*({}*){}", type, address));
-      return text("store_shared(__cvta_generic_to_shared({}), {});", address, value);
+      return text("{}(__cvta_generic_to_shared({}), {});",
+                  is_copy(node) ? "start_copy" : "store_shared", address, value);
     }
 
     const int width = shared_widths_[node.immediate];
@@ -254,11 +263,11 @@ class Printer {
 
   std::string cuda_header(const std::string& members) const {
     return text(
-        "{}struct Arguments {{\n{}}};\n{}{}"
+        "{}{}struct Arguments {{\n{}}};\n{}{}"
         "extern \"C\" __global__ void __launch_bounds__({}) kernel_main(const Arguments{} "
         "arguments) {{\n",
-        prelude(Dialect::Cuda), members, tables(), shared_arrays(), program_.group_size,
-        arguments_spill() ? "&" : "");
+        prelude(Dialect::Cuda), uses_warp_matrices_ ? warp_matrix_prelude() : "", members, tables(),
+        shared_arrays(), program_.group_size, arguments_spill() ? "&" : "");
   }
 
   std::string glsl_extensions() const {
@@ -314,6 +323,7 @@ class Printer {
   bool cuda_;
 
   std::set<Op> ops_;
+  bool uses_warp_matrices_ = false;
   std::set<Type> fragment_types_;
   std::set<std::uint64_t> tables_;
   std::set<std::uint64_t> access_sizes_;

@@ -39,6 +39,41 @@ static __device__ uint to_float16(float x) {
 }
 )";
 
+constexpr std::string_view kWarpMatrixPrelude = R"(#define HALVES(kind, type) \
+  static __device__ uint pack_halves##kind(float first, float second) { \
+    uint bits; \
+    asm("cvt.rn." type "x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(second), "f"(first)); \
+    return bits; \
+  } \
+  static __device__ uvec4 add_product##kind(uvec4 a, uint b0, uint b1, uvec4 c) { \
+    float x = __uint_as_float(c.x), y = __uint_as_float(c.y); \
+    float z = __uint_as_float(c.z), w = __uint_as_float(c.w); \
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 " \
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+                 : "+f"(x), "+f"(y), "+f"(z), "+f"(w) \
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1)); \
+    return {__float_as_uint(x), __float_as_uint(y), __float_as_uint(z), __float_as_uint(w)}; \
+  }
+HALVES(0, "f16")
+HALVES(1, "bf16")
+#define SQUARES(transposed, modifier) \
+  static __device__ uvec4 load_squares_##transposed(uint from) { \
+    uvec4 v; \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+                 : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "r"(from) : "memory"); \
+    return v; \
+  }
+SQUARES(false, "")
+SQUARES(true, ".trans")
+static __device__ void start_copy(uint to, uint64_t from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" :: "r"(to), "l"(from) : "memory");
+}
+static __device__ void finish_copies() {
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  __syncthreads();
+}
+)";
+
 constexpr std::string_view kGlslPrelude = R"(uint multiply_high(uint a, uint b) {
   uint high, low;
   umulExtended(a, b, high, low);
@@ -119,6 +154,10 @@ std::string_view cuda_pattern(const Node& node, Type from) {
       if (node.type == Type::Long) return "$T($1) << 32 | $0";
       return node.type == Type::Word2 ? "{$0, $1}" : "{$0, $1, $2, $3}";
     case Op::Extract: return from == Type::Long ? "uint($0 >> 32 * $I)" : component(node);
+    case Op::PackHalves: return "pack_halves$I($0, $1)";
+    case Op::MultiplyWarpMatrices: return "add_product$I($0, $1, $2, $3)";
+    case Op::LoadWarpMatrices:
+      return "load_squares_$2(__cvta_generic_to_shared(&shared$I[int($0) + int($1)]))";
     case Op::Load: return "*(const Bytes$I*)__cvta_global_to_generic($0)";
     case Op::Store:
       if (node.immediate > 4) return "store_global($0, $1);";
@@ -126,7 +165,7 @@ std::string_view cuda_pattern(const Node& node, Type from) {
     case Op::AtomicAdd: return "atomicAdd((uint*)__cvta_global_to_generic($0), $1)";
     case Op::Shuffle: return "__shfl_sync(~0u, $0, $1)";
     case Op::SubgroupBarrier: return "__syncwarp();";
-    case Op::Barrier: return "__syncthreads();";
+    case Op::Barrier: return node.immediate == 0 ? "__syncthreads();" : "finish_copies();";
     default: return common_pattern(node, from);
   }
 }
@@ -176,6 +215,8 @@ std::string_view glsl_pattern(const Node& node, Type from, bool int64) {
 std::string_view prelude(Dialect dialect) {
   return dialect == Dialect::Cuda ? kCudaPrelude : kGlslPrelude;
 }
+
+std::string_view warp_matrix_prelude() { return kWarpMatrixPrelude; }
 
 std::string_view type_name(Type type, const Limits& limits) {
   switch (type) {

@@ -11,6 +11,8 @@ namespace rushlight::gpu::ir {
 
 /// Defines the types and functions that patterns use and the dialect lacks.
 std::string_view prelude(Dialect dialect);
+/// The same for gpu/builder/warp_matrix.h.
+std::string_view warp_matrix_prelude();
 
 std::string_view type_name(Type type, const Limits& limits);
 

@@ -54,6 +54,7 @@ Limits limits_of(CUdevice device) {
           .fused_multiply_add = true,
           .float16_conversion = true,
           .subgroup_shuffle = true,
+          .warp_matrices = attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8,
           .subgroup_size = attribute(device, CU_DEVICE_ATTRIBUTE_WARP_SIZE),
           .max_group_size = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
           .max_shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),

@@ -1,5 +1,6 @@
 """The functions behind the layers of `nn`."""
 
+from rushlight.nn.functional._attention import *
 from rushlight.nn.functional._convolution import *
 from rushlight.nn.functional._linear import *
 from rushlight.nn.functional._losses import *

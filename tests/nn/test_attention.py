@@ -1,0 +1,289 @@
+"""`scaled_dot_product_attention` on each route, against its formulas in NumPy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+import rushlight as torch
+from rushlight.nn.functional import scaled_dot_product_attention as attention
+from support import require, to_device, to_numpy
+
+TOLERANCES = {"float64": 1e-13, "float32": 3e-6, "float16": 2e-3, "bfloat16": 2e-2}
+
+
+def sum_to(array, shape):
+    array = array.sum(tuple(range(array.ndim - len(shape))))
+    return array.sum(tuple(i for i, size in enumerate(shape) if size == 1), keepdims=True)
+
+
+def reference(query, key, value, bias, gradient, factors=1, scale=None):
+    """The result, and the gradients of the first four arguments."""
+    scale = query.shape[-1] ** -0.5 if scale is None else scale
+    scores = query @ key.mT * scale + bias
+    peak = scores.max(-1, keepdims=True)
+    powers = np.exp(scores - np.where(np.isneginf(peak), 0, peak))
+    weights = powers / np.maximum(powers.sum(-1, keepdims=True), 1)
+    terms = weights * factors * (gradient @ value.mT)
+    slopes = terms - weights * terms.sum(-1, keepdims=True)
+    kept = weights * factors
+    gradients = [slopes @ key * scale, slopes.mT @ query * scale, kept.mT @ gradient, slopes]
+    return [kept @ value, *map(sum_to, gradients, map(np.shape, (query, key, value, bias)))]
+
+
+def doubles(tensor):
+    return to_numpy(tensor.detach()).astype(np.float64)
+
+
+def assert_near(tensors, arrays, dtype):
+    for index, (tensor, array) in enumerate(zip(tensors, arrays, strict=False)):
+        bound = TOLERANCES[dtype] * max(np.abs(array).max(), 1)
+        np.testing.assert_allclose(doubles(tensor), array, 0, bound, err_msg=f"result {index}")
+
+
+def dropout_factors(shape, probability, device):
+    """Those of the next call: with equal scores and unit values, the result is the weights."""
+    state = torch.get_device_module(device).get_rng_state()
+    *batch, queries, keys = shape
+    zeros = torch.zeros(*batch, max(queries, keys), 4, device=device)
+    unit = torch.eye(keys, device=device)
+    weights = attention(zeros[..., :queries, :], zeros[..., :keys, :], unit, dropout_p=probability)
+    torch.get_device_module(device).set_rng_state(state)
+    return (doubles(weights) != 0) / (1 - probability)
+
+
+@dataclass
+class Case:
+    queries: int
+    keys: int
+    sizes: tuple = (16, 16)
+    batch: tuple = (2,)
+    key_batch: tuple | None = None
+    dtype: str = "float32"
+    causal: bool = False
+    mask: tuple | None = None  # Its dtype and shape.
+    dropout: float = 0
+    scale: float | None = None
+
+    def check(self, device, *, backward):
+        random = np.random.default_rng(0)
+
+        def draw(*shape, dtype=self.dtype):
+            values = to_device(random.standard_normal(shape, dtype=np.float32), device)
+            return values > -0.5 if dtype == "bool" else values.to(require(device, dtype))
+
+        key_batch = self.batch if self.key_batch is None else self.key_batch
+        batch = np.broadcast_shapes(self.batch, key_batch)
+        inputs = [
+            draw(*self.batch, self.queries, self.sizes[0]),
+            draw(*key_batch, self.keys, self.sizes[0]),
+            draw(*key_batch, self.keys, self.sizes[1]),
+        ]
+        gradient = draw(*batch, self.queries, self.sizes[1])
+        arrays = [*map(doubles, inputs), np.zeros(())]
+        mask = self.mask and draw(*self.mask[1], dtype=self.mask[0])
+        if self.causal:
+            arrays[3] = np.where(np.tri(self.queries, self.keys), 0, -np.inf)
+        elif self.mask and self.mask[0] == "bool":
+            arrays[3] = np.where(to_numpy(mask), 0, -np.inf)
+        elif self.mask:
+            arrays[3] = doubles(mask)
+            inputs.append(mask)
+        shape = (*batch, self.queries, self.keys)
+        factors = dropout_factors(shape, self.dropout, device) if self.dropout else 1
+
+        for tensor in inputs:
+            tensor.requires_grad_(backward)
+        results = [attention(*inputs[:3], mask, self.dropout, self.causal, scale=self.scale)]
+        if backward:
+            results += torch.autograd.grad(results[0], inputs, gradient)
+        expected = reference(*arrays, doubles(gradient), factors, self.scale)
+        assert_near(results, expected, self.dtype)
+
+
+def slow(*args, **kwargs):
+    return pytest.param(Case(*args, **kwargs), marks=pytest.mark.sweep)
+
+
+TRAINING = [
+    Case(64, 64),
+    Case(130, 300, causal=True),
+    Case(300, 130, causal=True, scale=-0.3),
+    # One head is cut into parts, along its keys or its queries.
+    Case(40, 700, batch=()),
+    Case(700, 40, batch=(1,)),
+    Case(70, 70, batch=(2, 1, 3, 2), key_batch=(4, 1, 2)),
+    Case(50, 150, mask=("float32", (50, 150)), dropout=0.3),
+    Case(70, 70, (64, 64), dtype="float16", causal=True),
+    Case(9, 270, (5, 70), batch=(), dtype="float64", mask=("float64", (1, 270))),
+    slow(270, 9, (70, 5), batch=(), dtype="float64", mask=("float64", (9,))),
+    slow(50, 70, mask=("float32", (2, 50, 1))),
+    slow(100, 90, (40, 24), dtype="bfloat16", mask=("bool", (2, 1, 90))),
+    slow(100, 290, (128, 128), batch=(), dtype="bfloat16", causal=True, dropout=0.2),
+    slow(290, 100, (80, 96), batch=(), dtype="float16", mask=("float32", (290, 100))),
+    slow(33, 65, (7, 3), dtype="float16", mask=("float16", (65,))),
+    slow(1, 1, (1, 1), dropout=0.5),
+    slow(70, 80, (200, 136), causal=True),
+    slow(70, 80, (256, 256), dtype="bfloat16"),
+    slow(20, 30, batch=(2, 3, 2, 2, 3), dtype="float64", dropout=0.5),
+    slow(3, 70_000, batch=()),
+    slow(70_000, 3, batch=()),
+]
+
+INFERENCE = [
+    *(Case(1, keys, (64, 64), batch=(1, 3)) for keys in (1, 17, 1000)),
+    Case(1, 5000, (64, 64), batch=()),
+    Case(3, 90, (64, 64), batch=(), causal=True),
+    Case(1, 90, (64, 64), batch=(2, 4), key_batch=(2, 1)),
+    Case(1, 300, (40, 136), dtype="bfloat16", mask=("bool", (2, 1, 300))),
+    Case(2, 33, (6, 10), dtype="float64", mask=("float32", (33,))),
+    Case(100, 600, causal=True),
+    slow(1, 40_000, (128, 128), batch=(), dtype="float16"),
+    slow(1, 300, (64, 64), batch=(30, 16), key_batch=(30, 1), dtype="float16"),
+    slow(1, 70, (7, 9)),
+    slow(1, 70, (256, 256)),
+    slow(1, 70, (600, 520)),
+]
+
+
+@pytest.mark.parametrize("case", TRAINING, ids=str)
+def test_result_and_gradients(device, case):
+    case.check(device, backward=True)
+
+
+@pytest.mark.parametrize("case", INFERENCE, ids=str)
+def test_result_without_gradients(device, case):
+    case.check(device, backward=False)
+
+
+def normal(device, *shape, grad=False):
+    random = np.random.default_rng(sum(shape))
+    return to_device(random.standard_normal(shape, dtype=np.float32), device).requires_grad_(grad)
+
+
+def test_extreme_masks(device):
+    """Rows are hidden wholly, but for the last block, or by a number that swallows their scores."""
+    lowest = np.finfo(np.float32).min
+    bias = np.zeros((40, 300), np.float32)
+    bias[0], bias[1, :-1], bias[2], bias[3, 1:] = -np.inf, -np.inf, lowest, lowest
+    inputs = [normal(device, 2, rows, 16, grad=True) for rows in (40, 300, 300)]
+    gradient = normal(device, 2, 40, 16) + 1
+    out = attention(*inputs, to_device(bias.T, device).T)
+    expected = reference(*map(doubles, inputs), bias, doubles(gradient))
+    assert_near([out, *torch.autograd.grad(out, inputs, gradient)], expected, "float32")
+    assert not out[:, 0].any()
+
+
+@pytest.mark.parametrize("queries", [1, 40])
+def test_nan_reaches_only_the_queries_that_meet_it(device, queries):
+    query, key = normal(device, 2, queries, 16), normal(device, 2, 90, 16)
+    query[0, 0, 3] = float("nan")
+    expected = np.zeros((2, queries, 16), bool)
+    expected[0, 0] = True
+    assert (to_numpy(attention(query, key, key).isnan()) == expected).all()
+
+
+def test_packed_heads_are_read_in_place_and_the_result_follows_them(device):
+    packed = normal(device, 2, 70, 3, 4, 16, grad=True)
+    inputs = packed.permute(2, 0, 3, 1, 4).unbind()
+    out = attention(*inputs)
+    gradient = normal(device, 2, 4, 16, 70).mT
+    gradients = torch.autograd.grad(out, inputs, gradient)
+    expected = reference(*map(doubles, inputs), np.zeros(()), doubles(gradient))
+    assert_near([out, *gradients], expected, "float32")
+    assert all(tensor.transpose(1, 2).is_contiguous() for tensor in (out, *gradients))
+
+
+@pytest.mark.parametrize(("key_heads", "value_heads"), [(2, 2), (1, 3), (2, 3), (6, 6)])
+def test_grouped_queries(device, key_heads, value_heads):
+    inputs = [normal(device, 2, heads, 40, 16, grad=True) for heads in (6, key_heads, value_heads)]
+    mask, gradient = normal(device, 6, 1, 40), normal(device, 2, 6, 40, 16) + 1
+    out = attention(*inputs, mask, enable_gqa=True)
+    repeated = [np.repeat(doubles(x), 6 // x.shape[1], 1) for x in inputs]
+    expected = reference(*repeated, doubles(mask), doubles(gradient))
+    for i, x in enumerate(inputs, 1):
+        expected[i] = expected[i].reshape(2, x.shape[1], -1, 40, 16).sum(2)
+    assert_near([out, *torch.autograd.grad(out, inputs, gradient)], expected, "float32")
+
+
+def test_dropout_is_fair_and_the_same_on_every_device(device):
+    torch.manual_seed(1)
+    kept = dropout_factors((2, 3, 50, 150), 0.3, device) != 0
+    assert (kept == (dropout_factors((2, 3, 50, 150), 0.3, "cpu") != 0)).all()
+    assert abs(kept.mean() - 0.7) < 0.01
+    for axis, distance in [(0, 1), (1, 1), (2, 1), (2, 8), (2, 16), (3, 1), (3, 8), (3, 16)]:
+        assert abs((kept == np.roll(kept, distance, axis)).mean() - 0.58) < 0.015
+    x = normal(device, 2, 40, 4)
+    assert not torch.equal(attention(x, x, x, dropout_p=0.3), attention(x, x, x, dropout_p=0.3))
+    assert not attention(x, x, x, dropout_p=1).any()
+
+
+@pytest.mark.parametrize("options", [{"is_causal": True}, {"dropout_p": 0.4}, {"masked": True}])
+def test_second_derivative(options):
+    options = dict(options)
+    shapes = [(2, 3, 2), (18, 2), (18, 1), (3, 18)][: 3 + options.pop("masked", False)]
+    inputs = [normal("cpu", *shape).double().requires_grad_() for shape in shapes]
+
+    def function(*arguments):
+        torch.manual_seed(0)
+        return attention(*arguments, **options)
+
+    fused, recorded = (
+        torch.autograd.grad(function(*inputs).square().sum(), inputs, create_graph=records)
+        for records in (False, True)
+    )
+    torch.testing.assert_close(fused, recorded)
+    assert torch.autograd.gradgradcheck(function, inputs)
+
+
+def test_memory_is_linear():
+    x = normal("cpu", 4096, 8, grad=True)
+    bias = normal("cpu", 4096, grad=True)
+    torch.cpu.reset_peak_memory_stats()
+    before = torch.cpu.memory_allocated()
+    attention(x, x, x, bias, 0.1).sum().backward()
+    assert torch.cpu.max_memory_allocated() - before < 4096 * 4096
+
+
+@pytest.mark.parametrize("empty", range(5))
+def test_empty(device, empty):
+    batch, queries, keys, head_size, value_size = (0 if i == empty else 2 for i in range(5))
+    shapes = [(batch, queries, head_size), (batch, keys, head_size), (batch, keys, value_size)]
+    inputs = [torch.ones(shape, device=device, requires_grad=True) for shape in shapes]
+    out = attention(*inputs, is_causal=True)
+    assert torch.equal(out, torch.full((batch, queries, value_size), keys / 2, device=device))
+    assert [x.shape for x in torch.autograd.grad(out.sum(), inputs)] == shapes
+
+
+def test_meta():
+    x = torch.empty(2, 5, 3, 8, device="meta", requires_grad=True).transpose(1, 2)
+    out = attention(x, x, x, dropout_p=0.5)
+    assert out.stride() == x.stride()
+    assert torch.autograd.grad(out.sum(), x)[0].shape == x.shape
+
+
+X = torch.ones(4, 3, 8)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: attention(X[0, 0], X, X), "query has shape .8.; expected at least 2"),
+        (lambda: attention(X, X.double(), X), "key has dtype float64"),
+        (lambda: attention(*[X.long()] * 3), "query has dtype int64"),
+        (lambda: attention(X, X[..., :5], X), "expected 8 columns"),
+        (lambda: attention(X, X, X[:, :2]), "expected 3 rows"),
+        (lambda: attention(X, X[:2], X[:2]), "to broadcast"),
+        (lambda: attention(X, X[:3], X[:3], enable_gqa=True), "key has 3 heads"),
+        (lambda: attention(X, X[:2], X[:2], X[:2, :, :3], enable_gqa=True), "1 or 4 heads"),
+        (lambda: attention(X, X, X, X), "attn_mask has shape"),
+        (lambda: attention(X, X, X, X[..., :3].int()), "attn_mask has dtype int32"),
+        (lambda: attention(X, X, X, X[..., :3].to("meta")), "attn_mask is on meta"),
+        (lambda: attention(X, X, X, X[..., :3], is_causal=True), "at most one"),
+        (lambda: attention(X, X, X, dropout_p=1.5), "dropout_p is 1.5"),
+        (lambda: attention(X, *[X[0, :1].expand(2**30, 8)] * 2), "expected fewer than"),
+    ],
+)
+def test_errors(call, message):
+    with pytest.raises(RuntimeError, match=message):
+        call()
