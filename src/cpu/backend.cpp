@@ -27,6 +27,7 @@
 #include "cpu/sort.h"
 #include "cpu/sparse_product.h"
 #include "cpu/spectral.h"
+#include "cpu/standardize.h"
 #include "cpu/triangular.h"
 
 namespace rushlight::cpu {
@@ -145,7 +146,7 @@ class CpuBackend final : public Backend {
 
   void sample_grid(const GridPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
 
-  void standardize(const NormPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+  void standardize(const NormPlan& plan) override { cpu::standardize(plan); }
 
   void cross_entropy(const CrossEntropyPlan& plan) override { cpu::cross_entropy(plan); }
 

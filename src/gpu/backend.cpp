@@ -27,6 +27,7 @@
 #include "gpu/kernels/sort.h"
 #include "gpu/kernels/sparse_product.h"
 #include "gpu/kernels/spectral.h"
+#include "gpu/kernels/standardize.h"
 #include "gpu/kernels/triangular.h"
 
 namespace rushlight::gpu {
@@ -159,7 +160,7 @@ void GpuBackend::resample(const ResamplePlan& /*plan*/) { fail<NotImplementedErr
 
 void GpuBackend::sample_grid(const GridPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
 
-void GpuBackend::standardize(const NormPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
+void GpuBackend::standardize(const NormPlan& plan) { gpu::standardize(*this, plan); }
 
 void GpuBackend::cross_entropy(const CrossEntropyPlan& plan) { gpu::cross_entropy(*this, plan); }
 

@@ -45,7 +45,8 @@ def pytest_generate_tests(metafunc):
     if "entry" not in metafunc.fixturenames:
         return
     names = chosen(metafunc.config.getoption("--ops"))
-    entries = [entry for entry in op_db if entry.name in names]
+    # A variant for CUDA alone has no reference here.
+    entries = [e for e in op_db if e.name in names and e.supported_dtypes("cpu")]
     selection = {
         test_values: lambda e: [d for d in VALUE_DTYPES if d in dtypes_of(e)],
         test_extreme_values: lambda e: [

@@ -3,15 +3,20 @@
 import typing as _typing
 
 from rushlight.nn.modules import lazy as lazy
+from rushlight.nn.modules.activation import *
 from rushlight.nn.modules.adaptive import *
+from rushlight.nn.modules.batchnorm import *
 from rushlight.nn.modules.container import *
 from rushlight.nn.modules.conv import *
 from rushlight.nn.modules.distance import *
+from rushlight.nn.modules.dropout import *
 from rushlight.nn.modules.flatten import *
+from rushlight.nn.modules.instancenorm import *
 from rushlight.nn.modules.linear import *
 from rushlight.nn.modules.linear_cross_entropy_options import *
 from rushlight.nn.modules.loss import *
 from rushlight.nn.modules.module import *
+from rushlight.nn.modules.normalization import *
 from rushlight.nn.modules.sparse import *
 
 if not _typing.TYPE_CHECKING:
