@@ -5,7 +5,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/fail.h"
 #include "core/plans/fft.h"
 #include "core/tensors.h"
 
@@ -90,32 +89,10 @@ Radices radices_of(std::int64_t length) {
   return radices;
 }
 
-FftTable::FftTable(Backend& backend, MemorySource& memory, std::span<const std::byte> content)
-    : memory_(memory),
-      bytes_(std::max(content.size(), CachingAllocator::kAlignment)),
-      data_(memory.acquire(bytes_)) {
-  if (data_ == nullptr) {
-    backend.allocator().empty_cache();
-    data_ = memory.acquire(bytes_);
-  }
-  if (data_ == nullptr) {
-    fail<OutOfMemoryError>("out of memory: {} has no room for a table of {} bytes",
-                           backend.device(), bytes_);
-  }
-  try {
-    if (!content.empty()) backend.upload(data_, content.data(), content.size());
-    // The copy is queued in this thread's stream, and the next to read the table may be another.
-    if (backend.device().is_cuda()) backend.synchronize();
-  } catch (...) {
-    memory.release(data_, bytes_);
-    throw;
-  }
-}
-
 FftTables::Table FftTables::get(Kind kind, std::int64_t first, std::int64_t second,
                                 FunctionRef<Numbers()> make) const {
   const PlanCache::Key key = {static_cast<int>(kind), first, second, static_cast<int>(dtype_)};
-  return cache_.get<FftTable>(key, [&] {
+  return cache_.get<DeviceTable>(key, [&] {
     const Numbers numbers = make();
     std::span<const std::byte> content = std::as_bytes(std::span(numbers));
     std::vector<std::complex<float>> rounded;
@@ -123,7 +100,7 @@ FftTables::Table FftTables::get(Kind kind, std::int64_t first, std::int64_t seco
       rounded = {numbers.begin(), numbers.end()};
       content = std::as_bytes(std::span(rounded));
     }
-    return std::make_shared<FftTable>(backend_, memory_, content);
+    return std::make_shared<DeviceTable>(backend_, memory_, content);
   });
 }
 
@@ -151,7 +128,7 @@ FftTables::Table FftTables::filter(std::int64_t count, std::int64_t length) cons
 }
 
 FftTables::Table FftTables::places(std::int64_t length) const {
-  return cache_.get<FftTable>({static_cast<int>(Kind::Places), length}, [&] {
+  return cache_.get<DeviceTable>({static_cast<int>(Kind::Places), length}, [&] {
     const Radices radices = radices_of(length);
     std::vector<std::int32_t> places(length + 1, static_cast<std::int32_t>(length));
     for (std::int32_t k = 0; k < length; ++k) {
@@ -162,7 +139,7 @@ FftTables::Table FftTables::places(std::int64_t length) const {
         digits /= radix;
       }
     }
-    return std::make_shared<FftTable>(backend_, memory_, std::as_bytes(std::span(places)));
+    return std::make_shared<DeviceTable>(backend_, memory_, std::as_bytes(std::span(places)));
   });
 }
 

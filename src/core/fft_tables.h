@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/backend.h"
+#include "core/device_table.h"
 #include "core/fft_pass.h"
 #include "core/plan_cache.h"
 #include "core/small_vector.h"
@@ -43,27 +44,10 @@ using Radices = SmallVector<int, 12>;
 /// 2, 4 or 8 as often as need be, and then odd primes, rising.
 Radices radices_of(std::int64_t length);
 
-/// Constants on a device. They lie outside its allocator, where they would pin whole segments.
-class FftTable final : public PlanCache::Entry {
- public:
-  FftTable(Backend& backend, MemorySource& memory, std::span<const std::byte> content);
-  FftTable(const FftTable&) = delete;
-  FftTable& operator=(const FftTable&) = delete;
-  ~FftTable() override { memory_.release(data_, bytes_); }
-
-  const std::byte* data() const { return data_; }
-  std::size_t bytes() const override { return bytes_; }
-
- private:
-  MemorySource& memory_;
-  std::size_t bytes_;
-  std::byte* data_;
-};
-
 /// Finds tables of one complex dtype in a device's cache, or makes them.
 class FftTables {
  public:
-  using Table = std::shared_ptr<const FftTable>;
+  using Table = std::shared_ptr<const DeviceTable>;
   using Numbers = std::vector<std::complex<double>>;
 
   /// `Stages` and `LaneTwiddles` are laid out by the device.

@@ -22,6 +22,7 @@
 #include "cpu/qr.h"
 #include "cpu/random.h"
 #include "cpu/reduce.h"
+#include "cpu/resample.h"
 #include "cpu/rows.h"
 #include "cpu/scan.h"
 #include "cpu/sort.h"
@@ -142,9 +143,9 @@ class CpuBackend final : public Backend {
 
   void pool(const PoolPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
 
-  void resample(const ResamplePlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+  void resample(const ResamplePlan& plan) override { cpu::resample(plan); }
 
-  void sample_grid(const GridPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+  void sample_grid(const GridPlan& plan) override { cpu::sample_grid(plan); }
 
   void standardize(const NormPlan& plan) override { cpu::standardize(plan); }
 

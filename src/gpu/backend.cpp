@@ -22,6 +22,7 @@
 #include "gpu/kernels/qr.h"
 #include "gpu/kernels/random.h"
 #include "gpu/kernels/reduce.h"
+#include "gpu/kernels/resample.h"
 #include "gpu/kernels/rows.h"
 #include "gpu/kernels/scan.h"
 #include "gpu/kernels/sort.h"
@@ -156,9 +157,9 @@ void GpuBackend::convolve(const ConvolutionPlan& plan) { gpu::convolve(*this, pl
 
 void GpuBackend::pool(const PoolPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
 
-void GpuBackend::resample(const ResamplePlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
+void GpuBackend::resample(const ResamplePlan& plan) { gpu::resample(*this, plan); }
 
-void GpuBackend::sample_grid(const GridPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
+void GpuBackend::sample_grid(const GridPlan& plan) { gpu::sample_grid(*this, plan); }
 
 void GpuBackend::standardize(const NormPlan& plan) { gpu::standardize(*this, plan); }
 
