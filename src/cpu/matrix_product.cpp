@@ -12,6 +12,7 @@
 #include "cpu/dot_products.h"
 #include "cpu/lane_batch.h"
 #include "cpu/small_products.h"
+#include "cpu/vector_products.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -147,6 +148,7 @@ SmallProducts small_products_of(const MatrixProduct& product) {
 }
 
 void matrix_product(const MatrixProduct& product) {
+  if (suits_vector_products(product)) return multiply_vectors(product);
   const Tensor& out = product.out;
   if (compute_dtype(out.dtype()) != out.dtype()) {
     multiply_widened(product, [](const MatrixProduct& widened) { matrix_product(widened); });

@@ -155,6 +155,13 @@ def test_products_with_vectors(rng, device, shape, layout):
     check_baddbmm(rng, device, "complex64", shape, (layout, "conjugate", layout))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(2, 1, 203, 1101), (1, 3, 2101, 45), (2, 531, 67, 4)])
+def test_a_large_matrix_times_few_vectors_on_the_cpu(rng, dtype, shape):
+    for layout in LAYOUTS:
+        check_baddbmm(rng, "cpu", dtype, shape, (layout,) * 3)
+
+
 def test_a_long_dot_product_is_accurate(device):
     x = torch.full((3_000_001,), 0.1, device=device)
     assert x.dot(x).item() == pytest.approx(x.numel() * float(np.float32(0.1)) ** 2, rel=2e-6)
