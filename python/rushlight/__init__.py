@@ -8,6 +8,7 @@ from math import pi as pi
 
 from rushlight import _protocols as _protocols
 from rushlight import autograd as autograd
+from rushlight import compiler as compiler
 from rushlight import fft as fft
 from rushlight import linalg as linalg
 from rushlight import random as random
@@ -81,12 +82,15 @@ from rushlight._predicates import *
 from rushlight._predicates import _assert as _assert
 from rushlight._settings import set_printoptions as set_printoptions
 from rushlight._sparse_creation import *
+from rushlight._streams import Event as Event
+from rushlight._streams import Stream as Stream
 from rushlight._summaries import *
 from rushlight.autograd import enable_grad as enable_grad
 from rushlight.autograd import inference_mode as inference_mode
 from rushlight.autograd import no_grad as no_grad
 from rushlight.autograd import set_grad_enabled as set_grad_enabled
 from rushlight.autograd.grad_mode import is_inference_mode_enabled as is_inference_mode_enabled
+from rushlight.compiler import compile as compile
 from rushlight.random import Generator as Generator
 from rushlight.random import default_generator as default_generator
 from rushlight.random import get_rng_state as get_rng_state
@@ -105,19 +109,29 @@ legacy_contiguous_format = contiguous_format
 
 if _typing.TYPE_CHECKING:
     from rushlight import amp as amp
+    from rushlight import _dynamo as _dynamo
+    from rushlight import accelerator as accelerator
     from rushlight import array_api as array_api
+    from rushlight import backends as backends
+    from rushlight import jit as jit
     from rushlight import nn as nn
     from rushlight import overrides as overrides
     from rushlight import testing as testing
     from rushlight import types as types
+    from rushlight import version as version
 else:
     _LAZY_SUBMODULES = (
         "amp",
+        "_dynamo",
+        "accelerator",
         "array_api",
+        "backends",
+        "jit",
         "nn",
         "overrides",
         "testing",
         "types",
+        "version",
     )
 
     def __getattr__(name: str) -> object:

@@ -1,11 +1,13 @@
 """The modules `cpu`, `cuda`, `vulkan` and `meta`, which differ only in their type of device."""
 
+import contextlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import SupportsInt
 
 from rushlight import _C
+from rushlight._streams import Event, Stream
 
 Device = _C.device | str | int | None
 
@@ -19,6 +21,8 @@ class DeviceModule(ModuleType):
         super().__init__(f"rushlight.{device_type}", DeviceModule.__doc__)
         self._kind = _C.device(device_type)
         sys.modules[self.__name__] = self
+        self.Stream = Stream.of_kind(self._kind)
+        self.Event = Event.of_kind(self._kind)
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *vars(DeviceModule)]
@@ -32,17 +36,61 @@ class DeviceModule(ModuleType):
 
     def device_count(self) -> int:
         """Zero where the driver is missing."""
-        return _C._device_count(self._kind)
+        return _C._device_count(self._device(None))
 
     def current_device(self) -> int:
         """The index that a device without one stands for in this thread."""
-        if reason := _C._unavailable_reason(self._kind):
+        if reason := _C._unavailable_reason(self._device(None)):
             raise RuntimeError(f"current_device: {self._kind} is not available: {reason}")
-        return _C._current_device(self._kind)
+        return _C._current_device(self._device(None))
 
     def set_device(self, device: Device) -> None:
         """Makes a device this thread's current one."""
         _C._set_device(self._device(device))
+
+    @contextlib.contextmanager
+    def device(self, device: Device) -> Iterator[None]:
+        """Makes a device current in a `with` block. None or a negative index changes nothing."""
+        if device is None or (isinstance(device, int) and device < 0):
+            yield
+            return
+        outer = self.current_device()
+        self.set_device(device)
+        try:
+            yield
+        finally:
+            self.set_device(outer)
+
+    def device_of(self, obj: _C.Tensor) -> contextlib.AbstractContextManager[None]:
+        """`device` for that of a tensor, if it is of this type."""
+        return self.device(obj.device if obj.device.type == self._device(None).type else None)
+
+    def init(self) -> None:
+        """Starts the current device, as its first use would."""
+        self.synchronize()
+
+    def is_initialized(self) -> bool:
+        """Whether there is such a device: it needs no call to `init`."""
+        return self.is_available()
+
+    def current_stream(self, device: Device = None) -> Stream:
+        """The device's one queue."""
+        return self.Stream(device)
+
+    default_stream = current_stream
+
+    def set_stream(self, stream: Stream | None) -> None:
+        """Makes the stream's device the current one."""
+        if stream is not None:
+            self.set_device(stream.device)
+
+    def stream(self, stream: Stream | None) -> contextlib.AbstractContextManager[None]:
+        """`set_stream` in a `with` block."""
+        return self.device(stream and stream.device)
+
+    def is_current_stream_capturing(self) -> bool:
+        """False: there are no CUDA graphs."""
+        return False
 
     def synchronize(self, device: Device = None) -> None:
         """Waits for all the work queued on the device."""
@@ -55,6 +103,25 @@ class DeviceModule(ModuleType):
     def get_device_name(self, device: Device = None) -> str:
         """The name that the device's maker gave it."""
         return self.get_device_properties(device).name
+
+    def get_device_capability(self, device: Device = None) -> tuple[int, int]:
+        """CUDA's compute capability, which is (0, 0) for other devices."""
+        details = self.get_device_properties(device).details
+        major, _, minor = details.partition("compute capability ")[2].partition(".")
+        return int(major or 0), int(minor or 0)
+
+    def is_bf16_supported(self, including_emulation: bool = True) -> bool:
+        """Every device computes in bfloat16; CUDA has instructions for it from capability 8."""
+        return self.is_available() and (including_emulation or self.get_device_capability()[0] >= 8)
+
+    def mem_get_info(self, device: Device = None) -> tuple[int, int]:
+        """The bytes that this process has not reserved, and all that the device has."""
+        total = self.get_device_properties(device).total_memory
+        return total - self.memory_reserved(device), total
+
+    def memory_summary(self, device: Device = None, abbreviated: bool = False) -> str:
+        """`memory_stats` as a table."""
+        return "\n".join(f"{name:28}{value:16,}" for name, value in self.memory_stats(device).items())
 
     def memory_stats(self, device: Device = None) -> dict[str, int]:
         """Bytes in use and reserved, and the live queues, events and vendor library handles."""
@@ -89,10 +156,12 @@ class DeviceModule(ModuleType):
         """Lowers the peaks to the present figures."""
         _C._reset_peak_memory_stats(self._device(device))
 
+    reset_max_memory_allocated = reset_peak_memory_stats
+
     def empty_cache(self) -> None:
         """Returns the current device's unused memory to the system or the driver."""
         if self.is_available():
-            _C._empty_cache(self._kind)
+            _C._empty_cache(self._device(None))
 
     def _generator(self, device: Device) -> _C.Generator:
         return _C._default_generator(self._device(device))

@@ -64,7 +64,11 @@ class tensortype(type):
     is_cuda: bool
     layout = _C.strided
     is_sparse = False
-    _device: _C.device
+    _device_type: str
+
+    @property
+    def _device(cls) -> _C.device:
+        return _C.device(cls._device_type)
 
     def __call__(cls, *arguments: Any, device: Device = None) -> Any:
         return _construct(arguments, cls.dtype, cls._device, device)
@@ -85,7 +89,7 @@ def _declare(dtype: _C.dtype, device_type: str = "cpu") -> Any:
         "__doc__": f"Like `Tensor`, for {dtype} on {device_type}. Prefer `tensor` and `empty`.",
         "dtype": dtype,
         "is_cuda": device_type == "cuda",
-        "_device": _C.device(device_type),
+        "_device_type": device_type,
     }
     return tensortype(name, (), members)
 

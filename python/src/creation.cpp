@@ -172,8 +172,7 @@ TensorOptions options_of(const char* caller, nb::handle dtype, nb::handle device
 }
 
 Tensor make_tensor(nb::handle data, nb::handle dtype, nb::handle device, bool requires_grad,
-                   bool pin_memory) {
-  check_pin_memory(pin_memory);
+                   bool /*pin_memory*/) {
   const NoGradGuard unrecorded;
   return from_data(data, options_of("tensor", dtype, device), /*copy=*/true)
       .requires_grad_(requires_grad);

@@ -37,6 +37,9 @@ std::array<nb::handle, kDTypeCount> dtype_objects;
 std::array<nb::handle, static_cast<std::size_t>(kSparseCsc) + 1> layout_objects;
 nb::handle device_type;
 
+/// The device that `python -m rushlight --device` puts in the place of CUDA.
+std::optional<Device> cuda_stand_in;
+
 /// The default devices that `with device:` blocks of this thread will restore.
 thread_local std::vector<Device> outer_devices;
 
@@ -113,12 +116,40 @@ Device indexed(DeviceType type, std::int64_t index) {
   return {type, index};
 }
 
-void construct_device(Device* self, nb::handle type, std::optional<std::int64_t> index) {
-  const Device device = require_device(type);
-  if (index && device.has_index()) {
-    throw DeviceError("device: '" + device.str() + "' has an index already");
+/// A stand-in with an index replaces every CUDA device, and one without keeps their indices.
+Device with_stand_in(Device device) {
+  if (!device.is_cuda() || !cuda_stand_in) return device;
+  if (cuda_stand_in->has_index() || cuda_stand_in->is_cpu()) return *cuda_stand_in;
+  return {cuda_stand_in->type(), device.index()};
+}
+
+std::optional<Device> device_as_named(nb::handle object) {
+  if (object.type().is(device_type) && nb::inst_ready(object)) return *nb::inst_ptr<Device>(object);
+  if (PyUnicode_Check(object.ptr())) {
+    Py_ssize_t length = 0;
+    const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &length);
+    if (text == nullptr) throw nb::python_error();
+    return Device(std::string_view(text, length));
   }
-  new (self) Device(index ? indexed(device.type(), *index) : device);
+  if (is_tensor(object)) return std::nullopt;
+  const std::optional<std::int64_t> index = as_integer(object);
+  if (!index) return std::nullopt;
+  const bool is_vulkan = !cuda_stand_in && !is_available(kCUDA) && is_available(kVulkan);
+  return indexed(is_vulkan ? kVulkan : kCUDA, *index);
+}
+
+[[noreturn]] void refuse_device(nb::handle object) {
+  throw TypeError(detail::ErrorContext::label("expected a device, its name or its index; got " +
+                                              name_of_type(object)));
+}
+
+void construct_device(Device* self, nb::handle type, std::optional<std::int64_t> index) {
+  const std::optional<Device> device = device_as_named(type);
+  if (!device) refuse_device(type);
+  if (index && device->has_index()) {
+    throw DeviceError("device: '" + device->str() + "' has an index already");
+  }
+  new (self) Device(with_stand_in(index ? indexed(device->type(), *index) : *device));
 }
 
 std::string device_type_name(Device device) { return std::string(to_string(device.type())); }
@@ -165,6 +196,7 @@ void bind_device(nb::module_& module) {
           .def("__exit__", exit_device)
           .release();
   device_type.attr("__module__") = "rushlight";
+  module.def("_stand_in_for_cuda", [](Device device) { cuda_stand_in = device; });
 }
 
 }  // namespace
@@ -186,31 +218,24 @@ ScalarType require_dtype(nb::handle object) {
 }
 
 std::optional<Device> as_device(nb::handle object) {
-  if (object.type().is(device_type) && nb::inst_ready(object)) return *nb::inst_ptr<Device>(object);
-  if (PyUnicode_Check(object.ptr())) {
-    Py_ssize_t length = 0;
-    const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &length);
-    if (text == nullptr) throw nb::python_error();
-    return Device(std::string_view(text, length));
-  }
-  if (is_tensor(object)) return std::nullopt;
-  const std::optional<std::int64_t> index = as_integer(object);
-  if (!index) return std::nullopt;
-  return indexed(!is_available(kCUDA) && is_available(kVulkan) ? kVulkan : kCUDA, *index);
+  const std::optional<Device> device = device_as_named(object);
+  return device ? with_stand_in(*device) : device;
 }
 
 Device require_device(nb::handle object) {
   if (const std::optional<Device> device = as_device(object)) return *device;
-  throw TypeError(detail::ErrorContext::label("expected a device, its name or its index; got " +
-                                              name_of_type(object)));
+  refuse_device(object);
 }
 
 Device require_device_of(DeviceType type, nb::handle object) {
-  if (object.is_none()) return type;
-  if (const std::optional<std::int64_t> index = as_integer(object)) return indexed(type, *index);
+  const Device current = with_stand_in(type);
+  if (object.is_none()) return current;
+  if (const std::optional<std::int64_t> index = as_integer(object)) {
+    return with_stand_in(indexed(type, *index));
+  }
   const Device device = require_device(object);
-  if (device.type() == type) return device;
-  throw ValueError("expected a " + device_type_name(type) + " device; got " + device.str());
+  if (device.type() == current.type()) return device;
+  throw ValueError("expected a " + device_type_name(current) + " device; got " + device.str());
 }
 
 std::optional<Layout> as_layout(nb::handle object) {
@@ -231,10 +256,6 @@ std::optional<MemoryFormat> optional_memory_format(nb::handle object) {
   if (object.is_none()) return std::nullopt;
   if (const std::optional<MemoryFormat> format = as_memory_format(object)) return format;
   throw TypeError("memory_format must be a memory format; got " + name_of_type(object));
-}
-
-void check_pin_memory(bool pin_memory) {
-  if (pin_memory) throw NotImplementedError("pin_memory=True: rushlight has no pinned memory");
 }
 
 nb::object dtype_object(ScalarType dtype) {

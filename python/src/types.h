@@ -28,9 +28,6 @@ std::optional<MemoryFormat> as_memory_format(nb::handle object);
 /// Throws unless it is a memory format or None.
 std::optional<MemoryFormat> optional_memory_format(nb::handle object);
 
-/// Throws if a factory is asked for what the library cannot do.
-void check_pin_memory(bool pin_memory);
-
 nb::object dtype_object(ScalarType dtype);
 nb::object device_object(Device device);
 nb::object layout_object(Layout layout);

@@ -146,9 +146,11 @@ def test_none_is_the_default_of_every_option():
 
 
 @pytest.mark.parametrize("factory", [torch.ones, torch.tensor])
-def test_an_option_that_cannot_be_honoured_is_refused(factory):
-    with pytest.raises(NotImplementedError, match="pin_memory"):
-        factory([1], pin_memory=True)
+def test_pinning_is_a_hint(factory):
+    hinted = factory([1], pin_memory=True)
+    assert hinted.tolist() == [1]
+    assert hinted.pin_memory() is hinted
+    assert not hinted.is_pinned()
 
 
 @pytest.mark.parametrize("option", [{"dtype": torch.int8}, {"device": "meta"}])

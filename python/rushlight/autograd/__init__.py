@@ -11,6 +11,8 @@ from rushlight.autograd._checks import GradcheckError as GradcheckError
 from rushlight.autograd._checks import gradcheck as gradcheck
 from rushlight.autograd._checks import gradgradcheck as gradgradcheck
 from rushlight.autograd._variable import Variable as Variable
+from rushlight.autograd.anomaly_mode import detect_anomaly as detect_anomaly
+from rushlight.autograd.anomaly_mode import set_detect_anomaly as set_detect_anomaly
 from rushlight.autograd.function import Function as Function
 from rushlight.autograd.grad_mode import enable_grad as enable_grad
 from rushlight.autograd.grad_mode import inference_mode as inference_mode

@@ -1,0 +1,67 @@
+"""Runs a PyTorch program with `torch` resolved to rushlight."""
+
+import argparse
+import os
+import runpy
+import sys
+
+from rushlight import _launcher
+
+_USAGE = "python -m rushlight [--device DEVICE] (script.py | -m module | -c code) [argument ...]"
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m rushlight", _USAGE, __doc__, allow_abbrev=False)
+    parser.add_argument(
+        "--device", help='what the program\'s "cuda" means: vulkan, vulkan:1, cuda:1 or cpu'
+    )
+    program = parser.add_mutually_exclusive_group(required=True)
+    program.add_argument("script", nargs="?", help="runs a file")
+    program.add_argument("-m", dest="module", help="runs a module, such as pytest")
+    program.add_argument("-c", dest="code", help="runs a string of Python")
+    return parser
+
+
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The launcher's words up to the program's name, and the program's own."""
+    for position, word in enumerate(arguments):
+        if not word.startswith("-") and arguments[position - 1 : position] != ["--device"]:
+            return arguments[: position + 1], arguments[position + 1 :]
+    return arguments, []
+
+
+def main() -> None:
+    parser = _parser()
+    own, passed_on = _split(sys.argv[1:])
+    options = parser.parse_args(own)
+    if options.script is not None and not os.path.exists(options.script):
+        parser.error(f"there is no file {options.script!r}")
+    try:
+        _launcher.install(options.device)
+    except RuntimeError as error:
+        parser.error(f"--device {options.device}: {error}")
+    _launcher.extend_to_child_processes(options.device)
+
+    sys.argv = [options.script or options.module or "-c", *passed_on]
+    if options.script is not None:
+        _run_script(options.script)
+    elif options.module is not None:
+        runpy.run_module(options.module, run_name="__main__", alter_sys=True)
+    else:
+        _run_code(options.code)
+
+
+def _run_code(code: str) -> None:
+    module = sys.modules["__main__"] = type(sys)("__main__")
+    exec(compile(code, "<string>", "exec"), vars(module))
+
+
+def _run_script(path: str) -> None:
+    # Python put the working folder first, where a script expects its own.
+    if not sys.flags.safe_path:
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
+    runpy.run_path(path, run_name="__main__")
+
+
+if __name__ == "__main__":
+    main()

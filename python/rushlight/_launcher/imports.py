@@ -1,0 +1,114 @@
+"""Answers `import torch.anything` with rushlight's module of that name."""
+
+import importlib
+import sys
+from collections.abc import Iterator
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+import rushlight
+from rushlight._launcher import absent
+from rushlight._launcher.pytorch_version import PYTORCH_VERSION
+
+# One of our own modules may load these, which would bypass the finder.
+_LOADED_WITH_TORCH = ("_dynamo", "backends", "jit", "nn")
+
+# Modules of PyTorch whose names are in another one here.
+_ELSEWHERE = {
+    "torch._VF": "rushlight",
+    "torch._tensor": "rushlight",
+    "torch.autograd.variable": "rushlight.autograd",
+    "torch.cuda.memory": "rushlight.cuda",
+    "torch.cuda.random": "rushlight.cuda",
+    "torch.functional": "rushlight",
+    "torch.multiprocessing": "multiprocessing",
+}
+
+
+class _TorchFinder:
+    """A finder and loader. Our modules get a second name, and are not loaded twice."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name.partition(".")[0] != "torch" or (module := _resolve(name)) is None:
+            return None
+        return ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        pass
+
+    def exec_module(self, placeholder: Any) -> None:
+        _publish(placeholder.__name__, placeholder.__spec__.loader_state)
+
+    def find_distributions(self, context: Any) -> Iterator[Any]:
+        """Libraries ask `importlib.metadata` whether PyTorch is installed."""
+        from importlib.metadata import Distribution
+
+        class Torch(Distribution):
+            def read_text(self, filename: str) -> str | None:
+                return f"Name: torch\nVersion: {PYTORCH_VERSION}\n" if filename == "METADATA" else None
+
+            def locate_file(self, path: Any) -> Any:
+                return path
+
+        if context.name == "torch":
+            yield Torch()
+
+
+def install() -> None:
+    """From now on `torch` is rushlight."""
+    for name in _LOADED_WITH_TORCH:
+        importlib.import_module(f"rushlight.{name}")
+    sys.meta_path.insert(0, _TorchFinder())
+    _publish("torch", rushlight)
+
+
+def _ours(name: str) -> str:
+    return "rushlight" + name.removeprefix("torch")
+
+
+def _resolve(name: str) -> ModuleType | None:
+    package, _, last = name.rpartition(".")
+    if isinstance(sys.modules.get(package), absent.AbsentModule):
+        return absent.AbsentModule(name)
+    ours = _ELSEWHERE.get(name, _ours(name))
+    try:
+        return importlib.import_module(ours)
+    except ModuleNotFoundError as error:
+        if error.name != ours:
+            raise
+    return absent.AbsentModule(name) if last in absent.submodules_of(package) else None
+
+
+def _publish(name: str, module: ModuleType) -> None:
+    """Gives `name` to the module, and the names below it to those of its submodules that are loaded.
+
+    Importing one of those later would replace a function of the same name in its package.
+    """
+    sys.modules[name] = module
+    if name in _ELSEWHERE or isinstance(module, absent.AbsentModule):
+        return
+    if lacking := absent.submodules_of(name):
+        _offer_as_attributes(name, module, lacking)
+    for loaded, submodule in [*sys.modules.items()]:
+        package, _, last = loaded.rpartition(".")
+        if package == _ours(name) and f"{name}.{last}" not in sys.modules:
+            _publish(f"{name}.{last}", submodule)
+
+
+def _offer_as_attributes(name: str, module: ModuleType, lacking: list[str]) -> None:
+    """PyTorch loads most submodules with their package, so scripts use them without an import."""
+    own_lookup = vars(module).get("__getattr__")
+
+    def lookup(attribute: str) -> object:
+        if attribute in lacking or f"{name}.{attribute}" in _ELSEWHERE:
+            return importlib.import_module(f"{name}.{attribute}")
+        if own_lookup is None:
+            raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
+        found = own_lookup(attribute)
+        if isinstance(found, ModuleType):
+            _publish(f"{name}.{attribute}", found)
+        return found
+
+    vars(module).setdefault("__path__", [])
+    vars(module)["__getattr__"] = lookup

@@ -1,0 +1,7 @@
+"""Replaces itself by rushlight, in a process that a launched program has started."""
+
+import os
+
+from rushlight import _launcher
+
+_launcher.install(os.getenv(_launcher.DEVICE_VARIABLE))

@@ -1,0 +1,54 @@
+"""The flags of PyTorch's back ends. Only `cuda.matmul` changes a result; the rest are remembered."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from rushlight import _devices
+from rushlight.backends import cuda as cuda
+
+
+class _Backend(ModuleType):
+    """A library that PyTorch can use, with flags that scripts set and read."""
+
+    def __init__(self, name: str, **flags: Any) -> None:
+        super().__init__(f"{__name__}.{name}", _Backend.__doc__)
+        vars(self).update(flags)
+        sys.modules[self.__name__] = self
+
+    def is_available(self) -> bool:
+        """Whether code that is written for this library can run."""
+        return False
+
+    def is_built(self) -> bool:
+        """The same as `is_available`."""
+        return self.is_available()
+
+    def version(self) -> None:
+        """None: no result depends on it."""
+
+    @contextlib.contextmanager
+    def flags(self, enabled: bool = False, **flags: Any) -> Iterator[None]:
+        """Sets flags in a `with` block."""
+        outer = vars(self).copy()
+        vars(self).update(flags, enabled=enabled)
+        try:
+            yield
+        finally:
+            vars(self).update(outer)
+
+
+class _Cudnn(_Backend):
+    def is_available(self) -> bool:
+        return _devices.cuda.is_available()
+
+
+cudnn = _Cudnn("cudnn", enabled=True, benchmark=False, benchmark_limit=10, deterministic=False, allow_tf32=False, conv=SimpleNamespace(fp32_precision="ieee"), rnn=SimpleNamespace(fp32_precision="ieee"),)
+mkldnn = _Backend("mkldnn", enabled=False, deterministic=False)
+mkl = _Backend("mkl")
+mps = _Backend("mps")
+nnpack = _Backend("nnpack")
+openmp = _Backend("openmp")
+opt_einsum = _Backend("opt_einsum", enabled=False, strategy=None)
