@@ -7,7 +7,7 @@ import argparse
 import re
 import sys
 
-from bench import core_rows, nn_rows, science_rows
+from bench import core_rows, model_rows, nn_rows, science_rows
 from bench.row import Row
 from bench.sides import (
     DEVICES,
@@ -29,6 +29,7 @@ GROUPS = {
     "fft": science_rows.TRANSFORMS,
     "sparse": science_rows.SPARSE,
     "nn": nn_rows.ROWS,
+    "models": model_rows.ROWS,
 }
 
 

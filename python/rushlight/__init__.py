@@ -108,9 +108,9 @@ newaxis = None
 legacy_contiguous_format = contiguous_format
 
 if _typing.TYPE_CHECKING:
-    from rushlight import amp as amp
     from rushlight import _dynamo as _dynamo
     from rushlight import accelerator as accelerator
+    from rushlight import amp as amp
     from rushlight import array_api as array_api
     from rushlight import backends as backends
     from rushlight import jit as jit

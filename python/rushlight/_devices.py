@@ -121,7 +121,9 @@ class DeviceModule(ModuleType):
 
     def memory_summary(self, device: Device = None, abbreviated: bool = False) -> str:
         """`memory_stats` as a table."""
-        return "\n".join(f"{name:28}{value:16,}" for name, value in self.memory_stats(device).items())
+        return "\n".join(
+            f"{name:28}{value:16,}" for name, value in self.memory_stats(device).items()
+        )
 
     def memory_stats(self, device: Device = None) -> dict[str, int]:
         """Bytes in use and reserved, and the live queues, events and vendor library handles."""

@@ -7,7 +7,9 @@ _Function = TypeVar("_Function")
 
 
 @overload
-def _unchanged(fn: None = None, *hints: Any, **options: Any) -> Callable[[_Function], _Function]: ...
+def _unchanged(
+    fn: None = None, *hints: Any, **options: Any
+) -> Callable[[_Function], _Function]: ...
 @overload
 def _unchanged(fn: _Function, *hints: Any, **options: Any) -> _Function: ...
 def _unchanged(fn: Any = None, *hints: Any, **options: Any) -> Any:

@@ -43,7 +43,9 @@ def isinstance(obj: object, target_type: Any) -> bool:
         return builtins.isinstance(obj, origin) and _all_are(obj, arguments[0])
     if origin is dict:
         key, value = arguments
-        return builtins.isinstance(obj, dict) and _all_are(obj, key) and _all_are(obj.values(), value)
+        return (
+            builtins.isinstance(obj, dict) and _all_are(obj, key) and _all_are(obj.values(), value)
+        )
     if origin is tuple:
         has_length = builtins.isinstance(obj, tuple) and len(obj) == len(arguments)
         return has_length and all(map(isinstance, typing.cast(Any, obj), arguments))

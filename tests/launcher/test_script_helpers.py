@@ -70,7 +70,9 @@ def test_flags_are_restored_after_their_block():
 
 
 def test_the_accelerator_is_the_first_kind_of_gpu():
-    kinds = [torch.device(name) for name in ("cuda", "vulkan") if getattr(torch, name).is_available()]
+    kinds = [
+        torch.device(name) for name in ("cuda", "vulkan") if getattr(torch, name).is_available()
+    ]
     assert torch.accelerator.current_accelerator() == next(iter(kinds), None)
     assert torch.accelerator.is_available() == (torch.accelerator.device_count() > 0) == bool(kinds)
 

@@ -46,7 +46,9 @@ class _TorchFinder:
 
         class Torch(Distribution):
             def read_text(self, filename: str) -> str | None:
-                return f"Name: torch\nVersion: {PYTORCH_VERSION}\n" if filename == "METADATA" else None
+                return (
+                    f"Name: torch\nVersion: {PYTORCH_VERSION}\n" if filename == "METADATA" else None
+                )
 
             def locate_file(self, path: Any) -> Any:
                 return path

@@ -45,7 +45,16 @@ class _Cudnn(_Backend):
         return _devices.cuda.is_available()
 
 
-cudnn = _Cudnn("cudnn", enabled=True, benchmark=False, benchmark_limit=10, deterministic=False, allow_tf32=False, conv=SimpleNamespace(fp32_precision="ieee"), rnn=SimpleNamespace(fp32_precision="ieee"),)
+cudnn = _Cudnn(
+    "cudnn",
+    enabled=True,
+    benchmark=False,
+    benchmark_limit=10,
+    deterministic=False,
+    allow_tf32=False,
+    conv=SimpleNamespace(fp32_precision="ieee"),
+    rnn=SimpleNamespace(fp32_precision="ieee"),
+)
 mkldnn = _Backend("mkldnn", enabled=False, deterministic=False)
 mkl = _Backend("mkl")
 mps = _Backend("mps")

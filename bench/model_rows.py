@@ -1,0 +1,118 @@
+"""GPT-2 and ResNet-18, with seeded random weights of the published shapes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bench.example_models import example
+from bench.row import Array, Row, real
+
+
+@functools.cache
+def _matrix(*shape: int) -> Array:
+    """Scaled so that it keeps the size of what it multiplies."""
+    return real(*shape) * float(np.prod(shape[1:])) ** -0.5
+
+
+def _seeded(torch: Any, make: Callable[[], Any], device: Any) -> Any:
+    with torch.device("meta"):
+        model = make()
+    model.to_empty(device=device)
+    for name, tensor in model.state_dict().items():
+        if tensor.dim() > 1:
+            tensor.copy_(torch.from_numpy(_matrix(*tensor.shape)))
+        else:
+            tensor.fill_(1 if name.endswith(("weight", "running_var")) else 0)
+    return model
+
+
+def _gpt2(torch: Any, device: Any) -> Any:
+    module = example("gpt2", torch)
+    return _seeded(torch, lambda: module.GPT2(module.Config()), device)
+
+
+def _tokens(batch: int, length: int) -> list[Array]:
+    return [np.random.default_rng(length).integers(50257, size=(batch, length))]
+
+
+def _next_token(torch: Any, tokens: Any) -> Callable[[], Any]:
+    model = _gpt2(torch, tokens.device).eval()
+    cache = example("gpt2", torch).Cache(model)
+    context, last = tokens[:, :-1], tokens[:, -1:]
+    with torch.no_grad():
+        model(context, cache)
+
+    def work() -> Any:
+        cache.length = context.size(1)
+        with torch.no_grad():
+            logits = model(last, cache)
+        # A generator must read each token before it can go on.
+        int(logits.argmax())
+        return logits
+
+    return work
+
+
+def _training_step(torch: Any, tokens: Any) -> Callable[[], Any]:
+    model = _gpt2(torch, tokens.device)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
+
+    def work() -> Any:
+        loss = model.loss(tokens)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss.detach()
+
+    # The result that is compared then depends on a whole step.
+    work()
+    return work
+
+
+def _classification(torch: Any, image: Any) -> Callable[[], Any]:
+    model = _seeded(torch, example("resnet", torch).ResNet18, image.device).eval()
+
+    def work() -> Any:
+        with torch.no_grad():
+            logits = model(image)
+        int(logits.argmax())
+        return logits
+
+    return work
+
+
+def _training_batch(count: int) -> list[Array]:
+    """About `count` predictions, in rows of up to 512."""
+    rows = max(2, -(-count // 512))
+    return _tokens(rows, count // rows + 1)
+
+
+ROWS = [
+    Row(
+        "GPT-2, one token after a context",
+        lambda context: _tokens(1, context + 1),
+        _next_token,
+        (64, 901),
+        (64, 901),
+        (1.05, 1.7, 1.5),
+    ),
+    Row(
+        "GPT-2, a training step on tokens",
+        _training_batch,
+        _training_step,
+        (256, 202),
+        (4096, 999),
+        (0.9, 1, 0.6),
+        tolerance=1e-4,
+    ),
+    Row(
+        "ResNet-18, one square image",
+        lambda side: [real(1, 3, side, side)],
+        _classification,
+        (224, 197),
+        (224, 197),
+        (0.8, 1, 0.8),
+    ),
+]
