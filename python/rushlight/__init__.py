@@ -115,6 +115,7 @@ if _typing.TYPE_CHECKING:
     from rushlight import backends as backends
     from rushlight import jit as jit
     from rushlight import nn as nn
+    from rushlight import optim as optim
     from rushlight import overrides as overrides
     from rushlight import testing as testing
     from rushlight import types as types
@@ -128,6 +129,7 @@ else:
         "backends",
         "jit",
         "nn",
+        "optim",
         "overrides",
         "testing",
         "types",
@@ -136,6 +138,12 @@ else:
 
     def __getattr__(name: str) -> object:
         """Loads the submodules that few programs need at their first use."""
+        if name.startswith("_foreach_"):
+            from rushlight._foreach import FUNCTIONS
+
+            globals().update(FUNCTIONS)
+            if name in FUNCTIONS:
+                return FUNCTIONS[name]
         if name not in _LAZY_SUBMODULES:
             raise AttributeError(f"module 'rushlight' has no attribute {name!r}")
         return __import__(f"rushlight.{name}", fromlist=["*"])

@@ -30,6 +30,7 @@
 #include "cpu/spectral.h"
 #include "cpu/standardize.h"
 #include "cpu/triangular.h"
+#include "cpu/update.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -155,9 +156,7 @@ class CpuBackend final : public Backend {
 
   void attend(const AttentionPlan& plan) override { cpu::attend(plan); }
 
-  void update_parameters(const UpdatePlan& /*plan*/) override {
-    fail<NotImplementedError>("no kernel");
-  }
+  void update_parameters(const UpdatePlan& plan) override { cpu::update_parameters(plan); }
 
  private:
   DeviceProperties properties_;

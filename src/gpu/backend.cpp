@@ -30,6 +30,7 @@
 #include "gpu/kernels/spectral.h"
 #include "gpu/kernels/standardize.h"
 #include "gpu/kernels/triangular.h"
+#include "gpu/kernels/update.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -169,8 +170,6 @@ void GpuBackend::align_labels(const CtcPlan& plan) { gpu::align_labels(*this, pl
 
 void GpuBackend::attend(const AttentionPlan& plan) { gpu::attend(*this, plan); }
 
-void GpuBackend::update_parameters(const UpdatePlan& /*plan*/) {
-  fail<NotImplementedError>("no kernel");
-}
+void GpuBackend::update_parameters(const UpdatePlan& plan) { gpu::update_parameters(*this, plan); }
 
 }  // namespace rushlight::gpu

@@ -13,7 +13,7 @@ MAY_USE = {
     "src/math": {"core", "math"},
     "src/cpu": {"core", "math", "cpu"},
     "src/gpu": {"core", "math", "gpu"},
-    "src/ops": {"core", "ops"},
+    "src/ops": {"core", "math", "ops"},
     "src/io": {"core", "ops", "io"},
     "src/autograd": {"core", "autograd"},
     "src/nn": {"core", "nn"},
