@@ -9,7 +9,7 @@ from codegen.gradients import Formula
 from codegen.schema import Operator
 
 _LAYOUT_READERS = ("shape", "layout", "layouts")
-_UNSAVED_READERS = ("gradient", "gradient_if_any", "gradients", "wants")
+_UNSAVED_READERS = ("gradient", "gradient_if_any", "gradient_so_far", "gradients", "wants")
 
 
 def _formulas(op: Operator) -> tuple[Formula, ...]:

@@ -14,6 +14,8 @@ grads                 The gradients of a list of results.
                       formula's other tensors then need be intact only on the branch it takes.
 <tensor>_shape        Its sizes alone; ``<tensor>_layout`` has its strides and dtype too.
 <list>_layouts        Those of a list of tensors, whose gradient is a ``std::vector<Tensor>``.
+<tensor>_grad_so_far  The gradient that its other uses have given, or undefined. The formula must
+                      add to that in place and give it, which spares a sparse update its zeros.
 wants_<parameter>     Whether that gradient is needed.
 """
 
@@ -82,6 +84,7 @@ def _vocabulary(signature: Signature) -> dict[str, Use]:
             uses.append(Use(name, type_.reader, position))
         if type_.name == "Tensor":
             uses.append(Use(f"{name}_if_intact", "tensor_if_intact", position))
+            uses.append(Use(f"{name}_grad_so_far", "gradient_so_far", position))
         parts = _LAYOUT_PARTS.get(type_.name, ())
         uses += [Use(f"{name}_{part}", part, position) for part in parts]
         uses.append(Use(f"wants_{name}", "wants", position))

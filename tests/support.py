@@ -30,3 +30,12 @@ def to_numpy(tensor):
     """A tensor's values; bfloat16 comes as float32."""
     host = tensor.cpu().resolve_conj().resolve_neg()
     return (host.to(torch.float32) if host.dtype == torch.bfloat16 else host).numpy()
+
+
+def peak_bytes(device, work):
+    """How far the memory of live tensors rises during `work()`."""
+    module = getattr(torch, device)
+    before = module.memory_allocated()
+    module.reset_peak_memory_stats()
+    work()
+    return module.max_memory_allocated() - before

@@ -1,5 +1,7 @@
 #include "autograd/accumulate.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "core/shapes.h"
 #include "core/tensor_impl.h"
@@ -43,9 +45,18 @@ Tensor own_copy(const Tensor& gradient, const DimVector& preferred) {
   return empty_strided(gradient.sizes(), strides, gradient.options()).copy_(gradient);
 }
 
+/// An operator with strided results makes a sparse gradient only if it was asked to, for a leaf.
+bool stays_sparse(const Edge& edge, GraphNode& producer) {
+  return node_of(edge).next_edges().empty() &&
+         std::ranges::all_of(producer.outputs(), [](const GraphNode::Output& output) {
+           return output.layout == kStrided;
+         });
+}
+
 }  // namespace
 
-Tensor conform(Tensor gradient, const GraphNode::Output& output, const Node& producer) {
+Tensor conform(Tensor gradient, const Edge& edge, GraphNode& producer) {
+  const GraphNode::Output& output = output_of(edge);
   if (gradient.is_complex() && !is_complex(output.dtype)) gradient = gradient.real();
   if (gradient.sizes() != output.sizes) {
     if (!broadcasts_to(output.sizes, gradient.sizes())) {
@@ -58,10 +69,18 @@ Tensor conform(Tensor gradient, const GraphNode::Output& output, const Node& pro
         sum_to_shape(gradient.to(promote_types(gradient.dtype(), output.dtype)), output.sizes);
   }
   if (gradient.layout() != kStrided && gradient.layout() != output.layout) {
-    gradient = output.layout == kStrided ? densified(gradient) : gradient.to_sparse(output.layout);
+    if (output.layout != kStrided) {
+      gradient = gradient.to_sparse(output.layout);
+    } else if (!stays_sparse(edge, producer)) {
+      gradient = densified(gradient);
+    }
   }
   if (gradient.dtype() == output.dtype && gradient.device() == output.device) return gradient;
   return gradient.to(output.device, output.dtype);
+}
+
+Tensor take_if_exclusive(Tensor& total) {
+  return total.defined() && is_exclusive(total) ? std::exchange(total, Tensor()) : Tensor();
 }
 
 void add_to(Tensor& total, Tensor gradient) {
@@ -69,6 +88,8 @@ void add_to(Tensor& total, Tensor gradient) {
     total = std::move(gradient);
   } else if (is_exclusive(total)) {
     total.add_(gradient);
+  } else if (is_exclusive(gradient)) {
+    total = gradient.add_(total);
   } else {
     total = total + gradient;
   }

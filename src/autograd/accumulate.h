@@ -6,9 +6,12 @@
 
 namespace rushlight::autograd {
 
-/// Undoes the broadcasting, promotion and transfer by which `output` was used. `producer` is the
-/// node that gave the gradient, for the error if it has an impossible shape.
-Tensor conform(Tensor gradient, const GraphNode::Output& output, const Node& producer);
+/// Undoes the broadcasting, promotion and transfer by which the tensor at `edge` was used.
+/// `producer` is the node that gave the gradient.
+Tensor conform(Tensor gradient, const Edge& edge, GraphNode& producer);
+
+/// Moves the tensor out if it may be written unnoticed, and otherwise gives an undefined one.
+Tensor take_if_exclusive(Tensor& total);
 
 /// `total += gradient`, where `total` may be undefined and either may be in use elsewhere.
 void add_to(Tensor& total, Tensor gradient);

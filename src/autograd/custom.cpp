@@ -13,7 +13,8 @@
 namespace rushlight {
 namespace autograd {
 
-tensor_list CustomNode::apply(tensor_list& gradients, const std::vector<bool>& wanted) {
+tensor_list CustomNode::apply(tensor_list& gradients, const std::vector<bool>& wanted,
+                              TakeSoFar /*take_so_far*/) {
   const std::shared_ptr<Saved> saved = saved_.get();
   if (saved == nullptr) throw_already_released(*this);
   tensor_list tensors;

@@ -22,7 +22,8 @@ class CustomNode : public GraphNode {
         backward_(std::move(backward)) {}
 
   std::string name() const override { return name_; }
-  tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted) override;
+  tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted,
+                    TakeSoFar take_so_far) override;
   void release_saved() override;
 
   const detail::CustomBackward& backward() const { return backward_; }

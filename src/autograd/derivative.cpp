@@ -41,7 +41,8 @@ class OperatorNode : public GraphNode {
 
   int edge_index(int position) const { return std::popcount(inputs_ & ((1U << position) - 1)); }
 
-  tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted) override {
+  tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted,
+                    TakeSoFar take_so_far) override {
     const std::shared_ptr<Saved> saved = saved_.get();
     if (saved == nullptr) throw_already_released(*this);
 
@@ -53,7 +54,7 @@ class OperatorNode : public GraphNode {
     }
     tensor_list results(wanted.size());
     const Backward backward(*this, saved->data(), gradients.data(), wanted_positions,
-                            results.data());
+                            results.data(), take_so_far);
     for (const Formula& formula : derivative_.formulas) {
       if ((formula.gives & wanted_positions) == 0) continue;
       if (formula.compute != nullptr) {
@@ -96,6 +97,10 @@ void Backward::set_gradients_of(int position, std::vector<Tensor> gradients) con
 }
 
 Tensor& Backward::gradient_of(int position) const { return outgoing_[node_.edge_index(position)]; }
+
+Tensor Backward::gradient_so_far(int position) const {
+  return take_so_far_(node_.edge_index(position));
+}
 
 Tensor Backward::tensor(int position) const {
   if (const auto* saved = std::get_if<SavedTensor>(&saved_[position].value)) {

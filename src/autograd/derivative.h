@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/call.h"
+#include "core/function_ref.h"
 #include "core/tensor_impl.h"
 
 namespace rushlight::autograd {
@@ -24,8 +25,13 @@ struct SavedArgument;
 class Backward {
  public:
   Backward(OperatorNode& node, const SavedArgument* saved, Tensor* incoming, std::uint32_t wanted,
-           Tensor* outgoing)
-      : node_(node), saved_(saved), incoming_(incoming), wanted_(wanted), outgoing_(outgoing) {}
+           Tensor* outgoing, FunctionRef<Tensor(std::size_t)> take_so_far)
+      : node_(node),
+        saved_(saved),
+        incoming_(incoming),
+        wanted_(wanted),
+        outgoing_(outgoing),
+        take_so_far_(take_so_far) {}
 
   /// The gradient of a result, counted from the first.
   const Tensor& gradient(int result) const;
@@ -34,6 +40,8 @@ class Backward {
   /// Those of all results.
   TensorList gradients() const;
   bool wants(int position) const { return (wanted_ >> position & 1) != 0; }
+  /// See `GraphNode::TakeSoFar`.
+  Tensor gradient_so_far(int position) const;
   Tensor& gradient_of(int position) const;
   void set_gradients_of(int position, std::vector<Tensor> gradients) const;
 
@@ -65,6 +73,7 @@ class Backward {
   Tensor* incoming_;
   std::uint32_t wanted_;
   Tensor* outgoing_;
+  FunctionRef<Tensor(std::size_t)> take_so_far_;
 };
 
 struct Formula {

@@ -156,15 +156,19 @@ class Pass {
 
     const bool has_gradient =
         std::any_of(gradients.begin(), gradients.end(), std::mem_fn(&Tensor::defined));
-    tensor_list results = has_gradient ? node.apply(gradients, wanted) : tensor_list(edges.size());
+    const auto take_so_far = [&](std::size_t i) {
+      tensor_list& totals = tasks_.at(&node_of(edges[i])).gradients;
+      return totals.empty() ? Tensor() : take_if_exclusive(totals[edges[i].input_nr]);
+    };
+    tensor_list results =
+        has_gradient ? node.apply(gradients, wanted, take_so_far) : tensor_list(edges.size());
     gradients.clear();
     if (!retain_graph) node.release_saved();
 
     for (std::size_t i = 0; i < edges.size(); ++i) {
       if (!wanted[i]) continue;
       Task& next = tasks_.at(&node_of(edges[i]));
-      if (results[i].defined())
-        results[i] = conform(std::move(results[i]), output_of(edges[i]), node);
+      if (results[i].defined()) results[i] = conform(std::move(results[i]), edges[i], node);
       deliver(edges[i], next, std::move(results[i]));
       if (--next.waits_for == 0) ready_.push(&next);
     }

@@ -20,6 +20,17 @@ Tensor embed(const Tensor& gradient, const MemoryLayout& whole,
   return result;
 }
 
+Tensor embed(const Tensor& gradient, const Tensor& so_far, const MemoryLayout& whole,
+             FunctionRef<Tensor(const Tensor&)> view) {
+  if (!so_far.defined()) return embed(gradient, whole, view);
+  view(so_far).add_(gradient);
+  return so_far;
+}
+
+Tensor or_zeros(const Tensor& so_far, IntArrayRef shape, const Tensor& gradient) {
+  return so_far.defined() ? so_far : zeros(shape, gradient.options());
+}
+
 Tensor product_like(const MemoryLayout& layout, const Tensor& a, const Tensor& b) {
   const std::size_t rank = layout.strides.size();
   const bool by_columns = rank >= 2 && layout.strides[rank - 2] == 1 && layout.strides.back() > 1;

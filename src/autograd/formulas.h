@@ -22,6 +22,13 @@ Tensor scaled(const Tensor& gradient, const Scalar& factor);
 Tensor embed(const Tensor& gradient, const MemoryLayout& whole,
              FunctionRef<Tensor(const Tensor&)> view);
 
+/// The same, added to `so_far` if that is defined.
+Tensor embed(const Tensor& gradient, const Tensor& so_far, const MemoryLayout& whole,
+             FunctionRef<Tensor(const Tensor&)> view);
+
+/// What the parts of `gradient` are to be added to: `so_far` if that is defined, or else zeros.
+Tensor or_zeros(const Tensor& so_far, IntArrayRef shape, const Tensor& gradient);
+
 /// Spreads the gradient of a reduction over the dimensions that it removed.
 Tensor unreduce(const Tensor& gradient, IntArrayRef shape, OptionalIntArrayRef dims);
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/function_ref.h"
 #include "core/small_vector.h"
 #include "rushlight/autograd.h"
 
@@ -40,12 +41,17 @@ class GraphNode : public Node {
     Tensor zeros() const;
   };
 
+  /// Hands over what has come along other edges to where this next edge leads, if nothing else
+  /// uses that tensor, and otherwise an undefined one. The edge's gradient must then include it.
+  using TakeSoFar = FunctionRef<Tensor(std::size_t edge)>;
+
   explicit GraphNode(std::vector<Edge> next_edges);
 
   /// Turns a gradient for each output, of which at least one is defined, into one for each next
   /// edge. Those not `wanted` may be left undefined, as may those that are zero. They may also be
   /// broadcast, or of a wider dtype: the engine brings each to the form that its edge needs.
-  virtual tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted) = 0;
+  virtual tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted,
+                            TakeSoFar take_so_far) = 0;
   /// Frees the tensors that `apply` needs, after which it throws.
   virtual void release_saved() {}
 

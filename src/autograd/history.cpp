@@ -13,7 +13,8 @@ class LeafNode : public GraphNode {
  public:
   LeafNode() : GraphNode({}) {}
   std::string name() const override { return "AccumulateGrad"; }
-  tensor_list apply(tensor_list& /*gradients*/, const std::vector<bool>& /*wanted*/) override {
+  tensor_list apply(tensor_list& /*gradients*/, const std::vector<bool>& /*wanted*/,
+                    TakeSoFar /*take_so_far*/) override {
     return {};
   }
 };

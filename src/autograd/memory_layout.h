@@ -16,7 +16,8 @@ struct MemoryLayout {
         offset(tensor.layout() == kStrided ? tensor.storage_offset() : 0),
         dtype(tensor.dtype()),
         conj(tensor.is_conj()),
-        neg(tensor.is_neg()) {}
+        neg(tensor.is_neg()),
+        is_strided(tensor.layout() == kStrided) {}
 
   DimVector sizes;
   DimVector strides;
@@ -24,6 +25,7 @@ struct MemoryLayout {
   ScalarType dtype;
   bool conj;
   bool neg;
+  bool is_strided;
 };
 
 }  // namespace rushlight::autograd

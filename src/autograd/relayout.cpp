@@ -129,7 +129,8 @@ class RelayoutNode : public GraphNode {
 
   std::string name() const override { return name_; }
 
-  tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted) override {
+  tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted,
+                    TakeSoFar /*take_so_far*/) override {
     tensor_list results(maps_.size());
     for (std::size_t i = 0; i < maps_.size(); ++i) {
       if (wanted[i]) results[i] = maps_[i](gradients[0]);

@@ -2,9 +2,16 @@
 
 #include <tuple>
 
+#include "autograd/memory_layout.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::autograd {
+
+inline Tensor values_at_backward(const Tensor& gradient, const Tensor& pattern,
+                                 const MemoryLayout& source) {
+  const Tensor entries = _with_values(pattern, gradient);
+  return source.is_strided ? entries.to_dense(std::nullopt, false) : entries;
+}
 
 /// The gradients of A, at its entries, and of B.
 inline std::tuple<Tensor, Tensor> sparse_solve_backward(const Tensor& gradient, const Tensor& A,

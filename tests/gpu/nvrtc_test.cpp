@@ -7,6 +7,8 @@
 #include "core/plans/assembly.h"
 #include "core/plans/cholesky.h"
 #include "core/plans/compact.h"
+#include "core/plans/cross_entropy.h"
+#include "core/plans/ctc.h"
 #include "core/plans/fft.h"
 #include "core/plans/indexed.h"
 #include "core/plans/linear_algebra.h"
@@ -209,6 +211,19 @@ TEST_P(NvrtcRealTest, Rows) {
     backend_.normalize_rows({RowFunction::Softmax, lines, any, any});
   }
   backend_.normalize_rows({RowFunction::LogSoftmaxBackward, {3, 100, 1}, any, any, any.data});
+  EXPECT_EQ(compiled(), 4);
+}
+
+TEST_P(NvrtcRealTest, LossesOfClasses) {
+  std::byte slope{};
+  for (std::byte* slopes : std::array<std::byte*, 2>{nullptr, &slope}) {
+    CrossEntropyPlan plan = {.lines = {3, 1001, 1}, .scores = memory(dtype()), .slopes = slopes};
+    plan.smoothing = 0.1;
+    plan.weights = &slope;
+    backend_.cross_entropy(plan);
+  }
+  const Tensor any = allocate_tensor({3, 2, 5}, compute_dtype(dtype()), kCPU);
+  for (const Tensor& losses : {any, Tensor()}) backend_.align_labels({any, any, any, any, losses});
   EXPECT_EQ(compiled(), 4);
 }
 

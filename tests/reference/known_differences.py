@@ -30,6 +30,12 @@ _POLYNOMIALS = " ".join(
 
 DIFFERENCES = [
     Difference(
+        "nn.functional.ctc_loss",
+        "second derivatives",
+        "Neither library has them, although op_db says so.",
+        lambda case: True,
+    ),
+    Difference(
         "add sub rsub mul __radd__ __rsub__ __rmul__",
         "values",
         "PyTorch turns complex infinities into NaN.",

@@ -171,6 +171,9 @@ void embedding_sums_kernel(const Tensor& out, const Tensor& weight, const Tensor
                            const Tensor& factors, const Tensor& starts, const Tensor& /*owners*/,
                            bool /*scale_grad_by_freq*/, bool /*sparse*/) {
   if (indices.numel() == 0) return fill_elements(out, 0);
+  // The product would complain too, but of a sparse tensor.
+  fail_if_any(indices.clamp(0, weight.size(0) - 1) != indices,
+              [](Fault /*fault*/) { fail("an index is out of bounds; expected rows of weight"); });
   backend_of(out).sparse_product({out,
                                   {starts, laid_out(indices, kLong), plain_contiguous(factors)},
                                   plain_contiguous(weight)});
