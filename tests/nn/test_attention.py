@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import rushlight as torch
+from rushlight.nn.attention import SDPBackend, sdpa_kernel
+from rushlight.nn.attention.bias import causal_lower_right, causal_upper_left
 from rushlight.nn.functional import scaled_dot_product_attention as attention
 from support import require, to_device, to_numpy
 
@@ -206,6 +208,18 @@ def test_grouped_queries(device, key_heads, value_heads):
     assert_near([out, *torch.autograd.grad(out, inputs, gradient)], expected, "float32")
 
 
+@pytest.mark.parametrize(("queries", "keys"), [(1, 90), (40, 150), (150, 40)])
+def test_causal_bias(device, queries, keys):
+    inputs = [normal(device, 2, rows, 16, grad=True) for rows in (queries, keys, keys)]
+    gradient = normal(device, 2, queries, 16) + 1
+    for make, diagonal in (causal_upper_left, 0), (causal_lower_right, keys - queries):
+        with sdpa_kernel(SDPBackend.MATH):
+            out = attention(*inputs, make(queries, keys))
+        bias = np.where(np.tri(queries, keys, diagonal), 0, -np.inf)
+        expected = reference(*map(doubles, inputs), bias, doubles(gradient))
+        assert_near([out, *torch.autograd.grad(out, inputs, gradient)], expected, "float32")
+
+
 def test_dropout_is_fair_and_the_same_on_every_device(device):
     torch.manual_seed(1)
     kept = dropout_factors((2, 3, 50, 150), 0.3, device) != 0
@@ -280,6 +294,7 @@ X = torch.ones(4, 3, 8)
         (lambda: attention(X, X, X, X[..., :3].int()), "attn_mask has dtype int32"),
         (lambda: attention(X, X, X, X[..., :3].to("meta")), "attn_mask is on meta"),
         (lambda: attention(X, X, X, X[..., :3], is_causal=True), "at most one"),
+        (lambda: attention(X, X, X, causal_lower_right(3, 4)), "the lengths 3 and 3"),
         (lambda: attention(X, X, X, dropout_p=1.5), "dropout_p is 1.5"),
         (lambda: attention(X, *[X[0, :1].expand(2**30, 8)] * 2), "expected fewer than"),
     ],

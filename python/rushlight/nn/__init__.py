@@ -1,5 +1,6 @@
 """Layers, losses and the rest of what models are made of."""
 
+from rushlight.nn import attention as attention
 from rushlight.nn import common_types as common_types
 from rushlight.nn import functional as functional
 from rushlight.nn import grad as grad

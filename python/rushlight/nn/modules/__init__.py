@@ -5,6 +5,7 @@ import typing as _typing
 from rushlight.nn.modules import lazy as lazy
 from rushlight.nn.modules.activation import *
 from rushlight.nn.modules.adaptive import *
+from rushlight.nn.modules.attention import *
 from rushlight.nn.modules.batchnorm import *
 from rushlight.nn.modules.channelshuffle import *
 from rushlight.nn.modules.container import *
@@ -23,6 +24,7 @@ from rushlight.nn.modules.padding import *
 from rushlight.nn.modules.pixelshuffle import *
 from rushlight.nn.modules.pooling import *
 from rushlight.nn.modules.sparse import *
+from rushlight.nn.modules.transformer import *
 from rushlight.nn.modules.upsampling import *
 
 if not _typing.TYPE_CHECKING:
