@@ -146,10 +146,9 @@ class Callable:
 def _overloads_of(op: Operator) -> Iterator[tuple[str, Overload]]:
     functions = {function.form: function for function in functions_of(op)}
     if "inplace" in functions:
-        # An operator that is no method is a function in place too.
         if "method" in op.forms or "function" not in op.forms:
             yield "InPlaceMethod", Overload(functions["inplace"], None, is_member=True)
-        if "function" in op.forms and (op.mutates or "method" not in op.forms):
+        if op.is_function_in_place:
             yield "Function", Overload(functions["inplace"], None, is_member=False)
     if op.mutates:
         return

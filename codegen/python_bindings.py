@@ -122,9 +122,10 @@ def _thunk(function: Function) -> str:
     if op.forms == {"method"}:
         rest = ", ".join(map(argument, function.beside_self))
         body = f"({argument(function.parameters[0])}).{function.name}({rest})"
+    returns_self = function.form == "inplace" and op.is_function_in_place
     if op.returns != "tensors":
         body = f"call.{'truth' if op.returns == 'bool' else 'list'} = {body}"
-    elif op.results and (not function.outputs or (op.mutates and "function" in op.forms)):
+    elif op.results and (not function.outputs or returns_self):
         results = ", ".join(f"call.results[{index}]" for index in range(len(op.results)))
         body = f"std::tie({results}) = {body}" if len(op.results) > 1 else f"{results} = {body}"
     return f"void {_thunk_name(function)}(Call& call) {{ {body}; }}"

@@ -139,6 +139,11 @@ class Operator:
     def mutates(self) -> bool:
         return self.name.endswith("_")
 
+    @property
+    def is_function_in_place(self) -> bool:
+        """Whether Python has its in-place form as a function, as it does if there is no method."""
+        return "function" in self.forms and (self.mutates or "method" not in self.forms)
+
 
 def load_schema(folder: Path) -> list[Operator]:
     """Every operator, in the order of the files' names and then of their entries."""

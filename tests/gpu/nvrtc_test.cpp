@@ -21,6 +21,7 @@
 #include "core/plans/sort.h"
 #include "core/plans/sparse.h"
 #include "core/plans/spectral.h"
+#include "core/plans/standardize.h"
 #include "core/plans/triangular.h"
 #include "core/tensors.h"
 #include "generated/map_function.h"
@@ -83,6 +84,25 @@ TEST_P(NvrtcTest, MapFunctions) {
     ++expected;
   }
   EXPECT_EQ(compiled(), expected);
+}
+
+TEST_P(NvrtcTest, NormsByEachRoute) {
+  if (!is_floating_point(dtype())) return;
+  alignas(kVectorBytes) static std::byte memory[kVectorBytes];
+  const NormShape shapes[] = {{.samples = 9, .length = 768, .weighs_positions = true},
+                              {.slices = 9, .channels = 3, .length = 4001},
+                              {.samples = 2, .slices = 99, .channels = 8, .group = 4}};
+  for (const NormShape& shape : shapes) {
+    NormPlan plan{.shape = shape, .input = {memory, dtype()}, .output = memory};
+    plan.parameter_dtype = plan.running_dtype = dtype();
+    plan.mean = plan.rstd = plan.weight = plan.running_mean = plan.running_variance = memory;
+    backend_.standardize(plan);
+    plan.running_mean = plan.running_variance = nullptr;
+    plan.gradient = plan.weight_gradient = memory;
+    backend_.standardize(plan);
+  }
+  // Rows take one kernel forward and two backward, the others two each way, and all share two.
+  EXPECT_EQ(compiled(), 3 + 4 + 4 + 2);
 }
 
 TEST_P(NvrtcTest, CopiesInEachLayout) {

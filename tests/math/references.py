@@ -44,3 +44,49 @@ def sinc(z):
 
 def xlogy(x, y):
     return np.where(x == 0, 0, x * np.log(y))
+
+
+def _gated(x, gate):
+    """Far to the left the product is zero, also at infinity."""
+    x = np.maximum(x, -1000)
+    return x * gate(np.minimum(x, 1000))
+
+
+def _normal_distribution(x):
+    """By its Taylor series near zero, and by Laplace's continued fraction further out."""
+    size, density = abs(x), np.exp(-x * x / 2) / np.sqrt(2 * PI)
+    near, series, fraction = np.minimum(size, 2), 1, size + 1
+    for n in range(160, 0, -1):
+        series = 1 + series * near * near / (2 * n + 1)
+        fraction = size + n / fraction
+    tail = np.where(size < 2, 0.5 - density * near * series, density / fraction)
+    return np.where(x < 0, tail, 1 - tail)
+
+
+def gelu(x):
+    return _gated(x, _normal_distribution)
+
+
+def gelu_tanh(x):
+    cubic = np.longdouble("0.044715")
+    return _gated(x, lambda x: sigmoid(np.sqrt(8 / PI) * (x + cubic * x**3)))
+
+
+def silu(x):
+    return _gated(x, sigmoid)
+
+
+def softplus(x):
+    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
+
+
+def mish(x):
+    return _gated(x, lambda x: np.tanh(softplus(x)))
+
+
+def tanhshrink(x):
+    """Near zero, by the Taylor series of x cosh(x) - sinh(x)."""
+    near, series = np.clip(x, -1, 1), 1
+    for n in range(12, 0, -1):
+        series = 1 + series * near * near / (2 * n * (2 * n + 3))
+    return np.where(abs(x) < 1, near**3 / 3 * series / np.cosh(near), x - np.tanh(x))

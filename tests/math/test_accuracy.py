@@ -18,6 +18,7 @@ from ulps import (
 )
 
 import rushlight as torch
+from rushlight.nn import functional as F
 from support import to_numpy
 
 SAMPLES = 50_001
@@ -34,6 +35,16 @@ class Row(NamedTuple):
     inputs: int = 1
     # Where the complex bound holds, if not everywhere.
     domain: Callable | None = None
+    # If it is not the top level's of that name.
+    given_function: Callable | None = None
+
+    @property
+    def function(self):
+        return self.given_function or getattr(torch, self.name)
+
+
+def activation(name, reference, real, function=None):
+    return Row(name, reference, real, given_function=function or getattr(F, name))
 
 
 BASIC_ROWS = [
@@ -77,6 +88,16 @@ MORE_ROWS = [
     Row("hypot", np.hypot, real=1.5, inputs=2),
     Row("pow", np.power, real=1.5, inputs=2),
     Row("xlogy", references.xlogy, real=2.5, inputs=2),
+    activation("gelu", references.gelu, 6),
+    activation("gelu_tanh", references.gelu_tanh, 4, lambda x: F.gelu(x, approximate="tanh")),
+    activation("silu", references.silu, 4),
+    activation("mish", references.mish, 5),
+    activation("elu", lambda x: np.where(x > 0, x, np.expm1(x)), 2),
+    activation("softplus", references.softplus, 3, lambda x: F.softplus(x, threshold=50)),
+    activation("logsigmoid", lambda x: -references.softplus(-x), 3),
+    activation("softsign", lambda x: np.where(np.isinf(x), np.sign(x), x / (1 + abs(x))), 2),
+    activation("tanhshrink", references.tanhshrink, 4),
+    activation("hardswish", lambda x: np.maximum(x, -3) * np.clip(x + 3, 0, 6) / 6, 3),
 ]
 ROWS = BASIC_ROWS + MORE_ROWS
 
@@ -101,7 +122,7 @@ def evaluate(row, device, dtype, subnormals):
         if row.domain and dtype.startswith("complex"):
             arguments = [argument[row.domain(argument)] for argument in arguments]
         exact = row.reference(*map(widen, arguments))
-    return arguments, compute(getattr(torch, row.name), device, *arguments), exact
+    return arguments, compute(row.function, device, *arguments), exact
 
 
 def check(errors, bound, arguments):
@@ -186,7 +207,7 @@ def test_every_float16_is_rounded_once(device, row):
     argument = np.arange(2**16, dtype=np.uint16).view(np.float16)
     with np.errstate(all="ignore"):
         exact = row.reference(argument.astype(np.float64))
-    got = compute(getattr(torch, row.name), device, argument)
+    got = compute(row.function, device, argument)
     check(errors_in_norm(got, exact, subnormals=True), 0.501, [argument])
 
 
@@ -194,7 +215,7 @@ def test_every_float16_is_rounded_once(device, row):
 def test_a_result_does_not_depend_on_its_position(device, dtype, row):
     rng = np.random.default_rng(3)
     arguments = [hard_numbers(dtype, 70, rng, keeps_subnormals(device)) for _ in range(row.inputs)]
-    function = getattr(torch, row.name)
+    function = row.function
     together = compute(function, device, *arguments)
     for length in (1, 3, 17):
         for start in range(0, 70 - length, 7):
@@ -211,12 +232,11 @@ def test_every_float32(device, row):
     chunk = 2**16 if device == "cpu" else 2**22
     magnitudes = range(0 if subnormals else 2**23, 0x7F800000, chunk)
     worst = 0.5
-    for sign in (
-        (0, 2**31) if row.name in ("exp", "exp2", "expm1", "sigmoid", "log1p", "acos") else (0,)
-    ):
+    is_lopsided = row.name in ("exp", "exp2", "expm1", "sigmoid", "log1p", "acos")
+    for sign in (0, 2**31) if is_lopsided or row.given_function else (0,):
         for first in magnitudes:
             argument = (np.arange(chunk, dtype=np.uint32) + (sign + first)).view(np.float32)
-            got = to_numpy(getattr(torch, row.name)(torch.from_numpy(argument).to(device)))
+            got = to_numpy(row.function(torch.from_numpy(argument).to(device)))
             with np.errstate(all="ignore"):
                 exact = row.reference(argument.astype(np.float64))
                 if np.array_equal(got, exact.astype(np.float32), equal_nan=True):
