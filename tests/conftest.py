@@ -3,12 +3,10 @@
 RUSHLIGHT_TEST_DEVICES=cpu,vulkan names the devices instead, so that a missing one is a failure.
 """
 
-import os
-
 import pytest
 from hypothesis import HealthCheck, settings
 
-import rushlight as torch
+from support import devices
 
 settings.register_profile(
     "seeded",
@@ -21,13 +19,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def _devices():
-    if named := os.environ.get("RUSHLIGHT_TEST_DEVICES"):
-        return named.split(",")
-    return ["cpu", *(name for name in ("cuda", "vulkan") if getattr(torch, name).is_available())]
-
-
-@pytest.fixture(params=_devices())
+@pytest.fixture(params=devices())
 def device(request):
     """A device's name."""
     return request.param

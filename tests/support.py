@@ -1,5 +1,7 @@
 """What the tests share."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,13 @@ INTEGERS = ["uint8", "int8", "int16", "int32", "int64", "uint16", "uint32", "uin
 BLAS_DTYPES = ["float32", "float64", "complex64", "complex128"]
 NUMPY_DTYPES = ["bool", *INTEGERS, "float16", *BLAS_DTYPES]
 ALL_DTYPES = [*NUMPY_DTYPES, "bfloat16"]
+
+
+def devices():
+    """The names of those to test on."""
+    if named := os.environ.get("RUSHLIGHT_TEST_DEVICES"):
+        return named.split(",")
+    return ["cpu", *(name for name in ("cuda", "vulkan") if getattr(torch, name).is_available())]
 
 
 def require(device, dtype):

@@ -1,4 +1,4 @@
-"""Streams and events. All of a device's streams share one queue, so their work is always in order."""
+"""Streams and events. A device's streams share one queue, so their work is always in order."""
 
 import time
 from typing import Any, ClassVar, Self

@@ -58,7 +58,7 @@ def _all_are(items: Any, target_type: Any) -> bool:
 
 def _refuse(name: str) -> NoReturn:
     raise NotImplementedError(
-        f"jit.{name}: rushlight has no TorchScript archives; use {name} with the module's state_dict"
+        f"jit.{name}: rushlight has no TorchScript archives; use {name} with a state_dict"
     )
 
 

@@ -83,7 +83,7 @@ def _resolve(name: str) -> ModuleType | None:
 
 
 def _publish(name: str, module: ModuleType) -> None:
-    """Gives `name` to the module, and the names below it to those of its submodules that are loaded.
+    """Gives `name` to the module, and the names below it to its loaded submodules.
 
     Importing one of those later would replace a function of the same name in its package.
     """

@@ -1,4 +1,4 @@
-"""The flags of PyTorch's back ends. Only `cuda.matmul` changes a result; the rest are remembered."""
+"""The flags of PyTorch's back ends. Only `cuda.matmul` changes a result; others are just kept."""
 
 import contextlib
 import sys
