@@ -9,6 +9,7 @@
 #include "module.h"
 #include "overrides.h"
 #include "rushlight/function.h"
+#include "rushlight/graph_hooks.h"
 #include "tensor_object.h"
 
 namespace rushlight::python {
@@ -67,11 +68,49 @@ class Callback {
 };
 
 struct RemovableHandle {
-  void remove() const {
-    if (const std::shared_ptr<autograd::Hook> alive = hook.lock()) *alive = {};
+  template <class Hook>
+  explicit RemovableHandle(const std::weak_ptr<Hook>& hook)
+      : remove([hook] {
+          if (const std::shared_ptr<Hook> alive = hook.lock()) *alive = {};
+        }) {}
+
+  std::function<void()> remove;
+};
+
+template <bool kAfter>
+RemovableHandle register_node_hook(autograd::Node& node, nb::callable hook) {
+  const auto run = [callback = Callback(std::move(hook))](const tensor_list& shown,
+                                                          const tensor_list& incoming) {
+    const nb::gil_scoped_acquire lock;
+    const nb::handle function = callback.object();
+    const nb::object result =
+        kAfter ? function(to_python(shown), to_python(incoming)) : function(to_python(shown));
+    return result.is_none() ? std::nullopt : std::optional(to_tensors(result, "a hook's result"));
+  };
+  return RemovableHandle(detail::add_node_hook(node, run, kAfter));
+}
+
+/// A Python function that gives the values, and whether they are intact.
+struct PackedByPython final : detail::PackedTensor {
+  explicit PackedByPython(nb::callable function) : restore(std::move(function)) {}
+
+  detail::Unpacked unpack() const override {
+    const NoGradGuard unrecorded;
+    const nb::gil_scoped_acquire lock;
+    const nb::object result = nb::handle(restore.object())();
+    return {to_tensor(nb::object(result[0]), "an unpacked value"), nb::cast<bool>(result[1])};
   }
 
-  std::weak_ptr<autograd::Hook> hook;
+  Callback restore;
+};
+
+/// Hands each tensor to `autograd.graph`, which knows the calling thread's hooks.
+struct PythonPacker final : detail::Packer {
+  std::shared_ptr<detail::PackedTensor> pack(const Tensor& values) const override {
+    const nb::gil_scoped_acquire lock;
+    const nb::object keep = nb::module_::import_("rushlight.autograd.graph").attr("_keep");
+    return std::make_shared<PackedByPython>(nb::cast<nb::callable>(keep(wrap(values))));
+  }
 };
 
 void backward(nb::handle tensors, nb::handle gradients, std::optional<bool> retain_graph,
@@ -188,10 +227,14 @@ void bind_autograd(nb::module_& module) {
       .def("name", &autograd::Node::name)
       .def_prop_ro("next_functions", next_functions,
                    "For each input, its node or None, and which output of it.")
+      .def("register_prehook", register_node_hook<false>, "fn"_a,
+           "Calls `fn(grad_outputs)` before the node's derivative. A result replaces those.")
+      .def("register_hook", register_node_hook<true>, "fn"_a,
+           "Calls `fn(grad_inputs, grad_outputs)` after it. A result replaces `grad_inputs`.")
       .def("__repr__", [](const autograd::Node& node) { return "<" + node.name() + ">"; });
   nb::class_<RemovableHandle>(module, "RemovableHandle",
                               "Removes a hook, also at the end of a `with`.")
-      .def("remove", &RemovableHandle::remove)
+      .def("remove", [](const RemovableHandle& self) { self.remove(); })
       .def("__enter__", [](nb::handle self) { return self; })
       .def("__exit__", [](const RemovableHandle& self, const nb::args&) { self.remove(); });
 
@@ -206,6 +249,10 @@ void bind_autograd(nb::module_& module) {
     return RemovableHandle{detail::add_hook(tensor, Callback(std::move(hook)), true)};
   });
   module.def("_record_custom", record_custom);
+  module.def("_pack_saved_tensors", [](bool enabled) {
+    static const PythonPacker packer;
+    detail::set_packer(enabled ? &packer : nullptr);
+  });
 }
 
 }  // namespace rushlight::python

@@ -39,6 +39,25 @@ void collect_and_tell(const GraphNode::Output& output, TensorState& state, Tenso
   }
 }
 
+/// Lets the hooks before or after a node replace gradients: those that it takes, or `results`.
+void run_node_hooks(GraphNode& node, tensor_list& gradients, tensor_list* results) {
+  tensor_list& shown = results != nullptr ? *results : gradients;
+  for (const auto& entry : std::vector(node.hooks(results != nullptr))) {
+    const detail::NodeHook hook = *entry;
+    std::optional<tensor_list> replacement = hook ? hook(shown, gradients) : std::nullopt;
+    if (!replacement) continue;
+    const auto is_alike = [](const Tensor& given, const Tensor& old) {
+      return !given.defined() || (old.defined() && given.sizes() == old.sizes() &&
+                                  given.dtype() == old.dtype() && given.device() == old.device());
+    };
+    if (!std::ranges::equal(*replacement, shown, is_alike)) {
+      fail("backward: a hook of {} gave {} gradients; expected {}, each like the one it replaces",
+           node.name(), replacement->size(), shown.size());
+    }
+    shown = *std::move(replacement);
+  }
+}
+
 class Pass {
  public:
   /// With `targets`, only what leads to them is run, and no `grad()` is changed.
@@ -127,11 +146,15 @@ class Pass {
 
   /// Shows a node's complete gradients to hooks, and keeps those that were asked for.
   void publish(const Task& task, tensor_list& gradients) {
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      if (gradients[i].defined())
+        gradients[i] = run_hooks(task.node->outputs()[i], std::move(gradients[i]));
+    }
+    run_node_hooks(*task.node, gradients, nullptr);
     const bool is_leaf = task.node->next_edges().empty();
     for (std::size_t i = 0; i < gradients.size(); ++i) {
       if (!gradients[i].defined()) continue;
       const GraphNode::Output& output = task.node->outputs()[i];
-      gradients[i] = run_hooks(output, std::move(gradients[i]));
       const std::shared_ptr<TensorState> collector =
           targets_.empty() ? output.collector.lock() : nullptr;
       if (collector != nullptr)
@@ -152,23 +175,30 @@ class Pass {
     for (std::size_t i = 0; i < edges.size(); ++i) {
       wanted[i] = edges[i].function != nullptr && tasks_.at(&node_of(edges[i])).is_needed;
     }
-    if (std::find(wanted.begin(), wanted.end(), true) == wanted.end()) return;
+    if (!edges.empty() && std::find(wanted.begin(), wanted.end(), true) == wanted.end()) return;
 
     const bool has_gradient =
         std::any_of(gradients.begin(), gradients.end(), std::mem_fn(&Tensor::defined));
+    // A hook must see this node's part alone.
+    const bool is_watched = !node.hooks(true).empty();
     const auto take_so_far = [&](std::size_t i) {
       tensor_list& totals = tasks_.at(&node_of(edges[i])).gradients;
-      return totals.empty() ? Tensor() : take_if_exclusive(totals[edges[i].input_nr]);
+      return totals.empty() || is_watched ? Tensor() : take_if_exclusive(totals[edges[i].input_nr]);
     };
     tensor_list results =
         has_gradient ? node.apply(gradients, wanted, take_so_far) : tensor_list(edges.size());
-    gradients.clear();
+    if (!is_watched) gradients.clear();
     if (!retain_graph) node.release_saved();
+
+    for (std::size_t i = 0; i < edges.size(); ++i) {
+      if (wanted[i] && results[i].defined())
+        results[i] = conform(std::move(results[i]), edges[i], node);
+    }
+    run_node_hooks(node, gradients, &results);
 
     for (std::size_t i = 0; i < edges.size(); ++i) {
       if (!wanted[i]) continue;
       Task& next = tasks_.at(&node_of(edges[i]));
-      if (results[i].defined()) results[i] = conform(std::move(results[i]), edges[i], node);
       deliver(edges[i], next, std::move(results[i]));
       if (--next.waits_for == 0) ready_.push(&next);
     }
@@ -277,3 +307,9 @@ tensor_list grad(const tensor_list& outputs, const tensor_list& inputs,
 }
 
 }  // namespace rushlight::autograd
+
+std::weak_ptr<rushlight::detail::NodeHook> rushlight::detail::add_node_hook(autograd::Node& node, NodeHook hook, bool after) {
+  autograd::GraphNode::Hooks& hooks = static_cast<autograd::GraphNode&>(node).hooks(after);
+  std::erase_if(hooks, [](const std::shared_ptr<NodeHook>& entry) { return !*entry; });
+  return hooks.emplace_back(std::make_shared<NodeHook>(std::move(hook)));
+}

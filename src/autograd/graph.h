@@ -12,6 +12,7 @@
 #include "core/function_ref.h"
 #include "core/small_vector.h"
 #include "rushlight/autograd.h"
+#include "rushlight/graph_hooks.h"
 
 namespace rushlight::autograd {
 
@@ -61,6 +62,10 @@ class GraphNode : public Node {
   }
   std::vector<Output>& outputs() { return outputs_; }
 
+  /// Those that run before `apply`, and those that run after it.
+  using Hooks = std::vector<std::shared_ptr<detail::NodeHook>>;
+  Hooks& hooks(bool after) { return hooks_[after ? 1 : 0]; }
+
   /// Later operations have higher numbers.
   std::uint64_t sequence_number() const { return sequence_number_; }
 
@@ -70,6 +75,7 @@ class GraphNode : public Node {
   /// Links the nodes that wait to be deleted.
   GraphNode* next_doomed_ = nullptr;
   std::vector<Output> outputs_;
+  Hooks hooks_[2];
   std::uint64_t sequence_number_;
 };
 

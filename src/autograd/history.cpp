@@ -22,6 +22,8 @@ class LeafNode : public GraphNode {
 /// Threads that only read a view may both find its edge out of date.
 std::mutex view_edges;
 
+thread_local const detail::Packer* current_packer = nullptr;
+
 void check_not_stale(const Tensor& tensor) {
   const TensorState* state = state_if_any(tensor);
   if (state != nullptr && state->frozen_version && *state->frozen_version != tensor._version()) {
@@ -128,6 +130,9 @@ SavedTensor::SavedTensor(const Tensor& tensor, Edge edge)
     : values_(alias(tensor)), version_(tensor._version()), edge_(std::move(edge)) {
   // Writes through `data()` go unnoticed only as long as that tensor is not itself needed.
   if (!TensorImpl::of(tensor).counts_writes) TensorImpl::of(tensor).counts_writes = true;
+  if (current_packer == nullptr) return;
+  const NoGradGuard unrecorded;
+  packed_ = current_packer->pack(std::exchange(values_, Tensor()));
 }
 
 SavedTensor::SavedTensor(const Tensor& tensor, std::uint32_t output)
@@ -136,16 +141,18 @@ SavedTensor::SavedTensor(const Tensor& tensor, std::uint32_t output)
 }
 
 Tensor SavedTensor::unpack(GraphNode& keeper, bool with_history) const {
-  if (!values_.defined()) return {};
-  if (!is_intact()) {
+  if (!values_.defined() && packed_ == nullptr) return {};
+  const auto [values, is_unchanged] =
+      packed_ != nullptr ? packed_->unpack() : detail::Unpacked{values_, is_intact()};
+  if (!is_unchanged) {
     fail(
         "{}: a {} tensor of shape {} that is needed for the gradient has been modified by an "
         "inplace operation; it is at version {}, expected version {}",
-        keeper.name(), values_.dtype(), values_.sizes(), values_._version(), version_);
+        keeper.name(), values.dtype(), values.sizes(), values._version(), version_);
   }
   const bool has_edge = is_output_ || edge_.function != nullptr;
-  if (!with_history || !has_edge) return values_;
-  Tensor tensor = alias(values_);
+  if (!with_history || !has_edge) return packed_ != nullptr ? alias(values) : values;
+  Tensor tensor = alias(values);
   set_history(tensor, is_output_ ? Edge{keeper.shared_from_this(), edge_.input_nr} : edge_);
   return tensor;
 }
@@ -158,3 +165,5 @@ void throw_already_released(const Node& node) {
 }
 
 }  // namespace rushlight::autograd
+
+void rushlight::detail::set_packer(const Packer* packer) { autograd::current_packer = packer; }

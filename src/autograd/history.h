@@ -40,14 +40,18 @@ class SavedTensor {
   /// An output of the node that keeps this.
   SavedTensor(const Tensor& tensor, std::uint32_t output);
 
-  bool is_intact() const { return values_._version() == version_; }
+  bool is_intact() const {
+    return packed_ != nullptr ? packed_->unpack().is_intact : values_._version() == version_;
+  }
 
   /// Throws if the memory has been written since. The result can be differentiated if
   /// `with_history`.
   Tensor unpack(GraphNode& keeper, bool with_history) const;
 
  private:
+  /// Undefined if a packer has taken them.
   Tensor values_;
+  std::shared_ptr<detail::PackedTensor> packed_;
   std::int64_t version_ = 0;
   Edge edge_;
   bool is_output_ = false;

@@ -7,6 +7,7 @@ from rushlight._C import Tensor
 from rushlight._C.functions import zeros_like
 from rushlight._members import method
 from rushlight.autograd import functional as functional
+from rushlight.autograd import graph as graph
 from rushlight.autograd._checks import GradcheckError as GradcheckError
 from rushlight.autograd._checks import gradcheck as gradcheck
 from rushlight.autograd._checks import gradgradcheck as gradgradcheck
