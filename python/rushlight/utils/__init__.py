@@ -5,9 +5,11 @@ import typing as _typing
 from rushlight.utils import dlpack as dlpack
 
 if _typing.TYPE_CHECKING:
+    from rushlight.utils import checkpoint as checkpoint
+    from rushlight.utils import data as data
     from rushlight.utils import hooks as hooks
 else:
-    _LAZY_SUBMODULES = ("hooks",)
+    _LAZY_SUBMODULES = ("checkpoint", "data", "hooks")
 
     def __getattr__(name: str) -> object:
         """Loads a submodule at its first use."""
