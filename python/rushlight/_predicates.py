@@ -46,12 +46,6 @@ def _is_pinned(self: Tensor) -> bool:
     return False
 
 
-@method("is_shared")
-def _is_shared(self: Tensor) -> bool:
-    """False: there is no `share_memory_`."""
-    return False
-
-
 @method("dim_order")
 def _dim_order(
     self: Tensor, *, ambiguity_check: "bool | list[_C.memory_format]" = False

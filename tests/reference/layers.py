@@ -50,7 +50,7 @@ def _gradients(tensors, library):
 def compare_layer(make, *args, device, training=True, tolerance=2e-5, **kwargs):
     """Checks `repr`, keys, outputs, gradients and the buffers afterwards, and returns both layers.
 
-    `make` takes either library's `nn`. `args` and `kwargs`, with PyTorch's tensors, go to `forward`;
+    `make` takes either library's `nn`. `forward` gets `args` and `kwargs`, with PyTorch's tensors;
     those that require a gradient have it compared. Our layer is deep-copied and pickled first.
     """
     ours, theirs = twins(make, device)

@@ -3,6 +3,7 @@
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rushlight._C import Tensor
@@ -25,7 +26,8 @@ class _IncompatibleKeys(NamedTuple):
         return f"_IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
 
 
-class WithoutModule(NamedTuple):
+@dataclass
+class WithoutModule:
     """Calls a hook that does not take the module. Unlike a closure, it can be pickled."""
 
     hook: Callable[..., Any]
