@@ -56,9 +56,9 @@ struct Unwinding {
   }
 
   void elman(Cell cell) {
-    grad_from_input = grad_from_state =
-        cell == Cell::Tanh ? _logistic_backward(one(), sweep.gates, 2)
-                           : gt_out(empty_like(sweep.gates), sweep.gates, 0);
+    grad_from_input = grad_from_state = cell == Cell::Tanh
+                                            ? _logistic_backward(one(), sweep.gates, 2)
+                                            : gt_out(empty_like(sweep.gates), sweep.gates, 0);
     for (const Run& run : order.runs | std::views::reverse) {
       rows_of(grad_from_state, run).mul_(states_of(grad_hidden, run));
       pass_back(run);
@@ -150,8 +150,9 @@ SweepGradients through_recorded_steps(RecurrentInputs in, const SweepWishes& wan
                                       const tensor_list& incoming, std::int64_t cell,
                                       const Recurrence& order) {
   const auto address = [](std::optional<Tensor>& tensor) { return tensor ? &*tensor : nullptr; };
-  const std::array members = {&in.x,    &in.h,           address(in.c),    &in.w_ih,
-                              &in.w_hh, address(in.b_ih), address(in.b_hh), address(in.w_hr)};
+  const std::array members = {
+      &in.x,           &in.h, address(in.c), &in.w_ih, &in.w_hh, address(in.b_ih), address(in.b_hh),
+      address(in.w_hr)};
   tensor_list wanted;
   for (std::size_t i = 0; i < members.size(); ++i) {
     // Copies, since one input may depend on another, and only the direct paths count here.

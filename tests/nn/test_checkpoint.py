@@ -105,7 +105,11 @@ def test_hooks_hold_saved_tensors_until_the_backward_pass(device):
 
 @pytest.mark.parametrize(
     ("unpack", "error"),
-    [(lambda x: None, TypeError), (lambda x: x[:1], RuntimeError), (lambda x: 1 / 0, ArithmeticError)],
+    [
+        (lambda x: None, TypeError),
+        (lambda x: x[:1], RuntimeError),
+        (lambda x: 1 / 0, ArithmeticError),
+    ],
 )
 def test_a_bad_hook_is_an_error(unpack, error):
     with graph.saved_tensors_hooks(lambda x: x, unpack):

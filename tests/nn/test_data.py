@@ -72,9 +72,17 @@ def test_collation_keeps_the_structure():
     sample = {"a": (1, 2.0, True), "p": Point(np.ones(2, "f4"), np.int8(1)), "s": "text"}
     batch = data.default_collate([sample, sample])
     assert [x.dtype for x in batch["a"]] == [torch.int64, torch.float64, torch.bool]
-    assert (batch["p"].x.shape, batch["p"].y.dtype, batch["s"]) == ((2, 2), torch.int8, ["text"] * 2)
+    assert (batch["p"].x.shape, batch["p"].y.dtype, batch["s"]) == (
+        (2, 2),
+        torch.int8,
+        ["text"] * 2,
+    )
     assert type(data.default_convert(sample)["p"].x) is torch.Tensor
-    for bad, error in (([None], TypeError), ([np.array(["a"])], TypeError), ([[1], []], RuntimeError)):
+    for bad, error in (
+        ([None], TypeError),
+        ([np.array(["a"])], TypeError),
+        ([[1], []], RuntimeError),
+    ):
         with pytest.raises(error):
             data.default_collate(bad)
 
@@ -122,7 +130,13 @@ def test_all_kinds_of_tensor_cross_and_hold_no_descriptor():
 
 
 def test_streams_take_turns_until_each_ends():
-    assert listed(DataLoader(Stream(), 2, num_workers=3)) == [[0, 1], [10, 11], [20, 21], [12], [22, 23]]
+    assert listed(DataLoader(Stream(), 2, num_workers=3)) == [
+        [0, 1],
+        [10, 11],
+        [20, 21],
+        [12],
+        [22, 23],
+    ]
     assert listed(DataLoader(Stream(), 3, drop_last=True, num_workers=2)) == [[10, 11, 12]]
     assert [*DataLoader(Stream(), None)] == [0, 1]
 

@@ -58,7 +58,10 @@ def test_first_and_second_derivatives(kind, options, lengths):
     names = [name for name, _ in layer.named_parameters() if name.endswith("reverse")]
 
     def run(x, *weights):
-        packed, values = rnn.pack_padded_sequence(x, lengths), dict(zip(names, weights, strict=True))
+        packed, values = (
+            rnn.pack_padded_sequence(x, lengths),
+            dict(zip(names, weights, strict=True)),
+        )
         # The second call's first state depends on the weights too.
         first = nn.utils.stateless.functional_call(layer, values, (packed,))[1]
         output, last = nn.utils.stateless.functional_call(layer, values, (packed, first))
@@ -69,7 +72,9 @@ def test_first_and_second_derivatives(kind, options, lengths):
     assert torch.autograd.gradcheck(run, inputs)
     recorded = torch.autograd.grad(run(*inputs), inputs, create_graph=True)
     torch.testing.assert_close(recorded, torch.autograd.grad(run(*inputs), inputs))
-    assert torch.autograd.gradgradcheck(lambda x, w: run(x, inputs[1], w, *inputs[3:]), inputs[:3:2])
+    assert torch.autograd.gradgradcheck(
+        lambda x, w: run(x, inputs[1], w, *inputs[3:]), inputs[:3:2]
+    )
 
 
 def test_the_output_may_be_overwritten_and_autocast_applies(device):

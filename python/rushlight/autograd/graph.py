@@ -71,7 +71,9 @@ class saved_tensors_hooks(_Keeping):
             def restore() -> tuple[Tensor, bool]:
                 values, kept = unpack_hook(packed), reference()
                 if not isinstance(values, Tensor):
-                    raise TypeError(f"unpack_hook gave a {type(values).__name__}; expected a Tensor")
+                    raise TypeError(
+                        f"unpack_hook gave a {type(values).__name__}; expected a Tensor"
+                    )
                 if _form_of(values) != form:
                     raise RuntimeError(f"unpack_hook gave {_form_of(values)}; expected {form}")
                 return values, kept is None or kept._version == version

@@ -97,7 +97,9 @@ class CheckpointFunction(autograd.Function):
     """The reentrant checkpoint: one node, which runs the function and a backward pass of its own."""
 
     @staticmethod
-    def forward(ctx: Any, function: Callable[..., Any], preserve_rng_state: bool, *args: Any) -> Any:
+    def forward(
+        ctx: Any, function: Callable[..., Any], preserve_rng_state: bool, *args: Any
+    ) -> Any:
         ctx.function, ctx.circumstances = function, _Circumstances(args, preserve_rng_state)
         ctx.others = [None if isinstance(x, Tensor) else x for x in args]
         ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in args))
@@ -225,7 +227,10 @@ def checkpoint(
     hints. Without a function, the result is a decorator.
     """
     if function is None:
-        options: dict[str, Any] = {"use_reentrant": bool(use_reentrant), "preserve_rng_state": preserve_rng_state}
+        options: dict[str, Any] = {
+            "use_reentrant": bool(use_reentrant),
+            "preserve_rng_state": preserve_rng_state,
+        }
         return lambda decorated: functools.wraps(decorated)(
             lambda *args, **kwargs: checkpoint(
                 decorated, *args, context_fn=context_fn, early_stop=early_stop, **options, **kwargs
@@ -263,7 +268,9 @@ def checkpoint_sequential(
         raise ValueError(f"checkpoint_sequential: got the unexpected keywords {sorted(unknown)}")
     steps = [*functions]
     if not 1 <= segments <= len(steps):
-        raise ValueError(f"checkpoint_sequential: segments is {segments}; expected 1 to {len(steps)}")
+        raise ValueError(
+            f"checkpoint_sequential: segments is {segments}; expected 1 to {len(steps)}"
+        )
     length = len(steps) // segments
 
     def run(stretch: list[Callable[[Any], Any]], value: Any) -> Any:

@@ -189,52 +189,97 @@ std::vector<Tensor> step(Cell cell, const Tensor& x, TensorList hx, const Tensor
 
 }  // namespace
 
-Results lstm_composite(const Tensor& self, TensorList hx, TensorList params, bool has_biases, std::int64_t num_layers, double dropout, bool train, bool bidirectional, bool batch_first) {
- return run_padded(self, batch_first, {Cell::Lstm, hx, params, has_biases, num_layers, dropout, train, bidirectional});
+Results lstm_composite(const Tensor& self, TensorList hx, TensorList params, bool has_biases,
+                       std::int64_t num_layers, double dropout, bool train, bool bidirectional,
+                       bool batch_first) {
+  return run_padded(
+      self, batch_first,
+      {Cell::Lstm, hx, params, has_biases, num_layers, dropout, train, bidirectional});
 }
 
-Results lstm_data_composite(const Tensor& data, const Tensor& batch_sizes, TensorList hx, TensorList params, bool has_biases, std::int64_t num_layers, double dropout, bool train, bool bidirectional) {
- return run_packed(data, batch_sizes, {Cell::Lstm, hx, params, has_biases, num_layers, dropout, train, bidirectional});
+Results lstm_data_composite(const Tensor& data, const Tensor& batch_sizes, TensorList hx,
+                            TensorList params, bool has_biases, std::int64_t num_layers,
+                            double dropout, bool train, bool bidirectional) {
+  return run_packed(
+      data, batch_sizes,
+      {Cell::Lstm, hx, params, has_biases, num_layers, dropout, train, bidirectional});
 }
 
-std::tuple<Tensor, Tensor> lstm_cell_composite(const Tensor& self, TensorList hx, const Tensor& w_ih, const Tensor& w_hh, OptionalRef<Tensor> b_ih, OptionalRef<Tensor> b_hh) {
- const std::vector<Tensor> next = step(Cell::Lstm, self, hx, w_ih, w_hh, b_ih, b_hh); return {next[0], next[1]};
+std::tuple<Tensor, Tensor> lstm_cell_composite(const Tensor& self, TensorList hx,
+                                               const Tensor& w_ih, const Tensor& w_hh,
+                                               OptionalRef<Tensor> b_ih, OptionalRef<Tensor> b_hh) {
+  const std::vector<Tensor> next = step(Cell::Lstm, self, hx, w_ih, w_hh, b_ih, b_hh);
+  return {next[0], next[1]};
 }
 
-std::tuple<Tensor, Tensor> gru_composite(const Tensor& self, const Tensor& hx, TensorList params, bool has_biases, std::int64_t num_layers, double dropout, bool train, bool bidirectional, bool batch_first) {
- return without_memory(run_padded(self, batch_first, {Cell::Gru, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
+std::tuple<Tensor, Tensor> gru_composite(const Tensor& self, const Tensor& hx, TensorList params,
+                                         bool has_biases, std::int64_t num_layers, double dropout,
+                                         bool train, bool bidirectional, bool batch_first) {
+  return without_memory(run_padded(
+      self, batch_first,
+      {Cell::Gru, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
 }
 
-std::tuple<Tensor, Tensor> gru_data_composite(const Tensor& data, const Tensor& batch_sizes, const Tensor& hx, TensorList params, bool has_biases, std::int64_t num_layers, double dropout, bool train, bool bidirectional) {
- return without_memory(run_packed(data, batch_sizes, {Cell::Gru, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
+std::tuple<Tensor, Tensor> gru_data_composite(const Tensor& data, const Tensor& batch_sizes,
+                                              const Tensor& hx, TensorList params, bool has_biases,
+                                              std::int64_t num_layers, double dropout, bool train,
+                                              bool bidirectional) {
+  return without_memory(run_packed(
+      data, batch_sizes,
+      {Cell::Gru, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
 }
 
-Tensor gru_cell_composite(const Tensor& self, const Tensor& hx, const Tensor& w_ih, const Tensor& w_hh, OptionalRef<Tensor> b_ih, OptionalRef<Tensor> b_hh) {
- return step(Cell::Gru, self, {&hx, 1}, w_ih, w_hh, b_ih, b_hh)[0];
+Tensor gru_cell_composite(const Tensor& self, const Tensor& hx, const Tensor& w_ih,
+                          const Tensor& w_hh, OptionalRef<Tensor> b_ih, OptionalRef<Tensor> b_hh) {
+  return step(Cell::Gru, self, {&hx, 1}, w_ih, w_hh, b_ih, b_hh)[0];
 }
 
-std::tuple<Tensor, Tensor> rnn_tanh_composite(const Tensor& self, const Tensor& hx, TensorList params, bool has_biases, std::int64_t num_layers, double dropout, bool train, bool bidirectional, bool batch_first) {
- return without_memory(run_padded(self, batch_first, {Cell::Tanh, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
+std::tuple<Tensor, Tensor> rnn_tanh_composite(const Tensor& self, const Tensor& hx,
+                                              TensorList params, bool has_biases,
+                                              std::int64_t num_layers, double dropout, bool train,
+                                              bool bidirectional, bool batch_first) {
+  return without_memory(run_padded(
+      self, batch_first,
+      {Cell::Tanh, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
 }
 
-std::tuple<Tensor, Tensor> rnn_tanh_data_composite(const Tensor& data, const Tensor& batch_sizes, const Tensor& hx, TensorList params, bool has_biases, std::int64_t num_layers, double dropout, bool train, bool bidirectional) {
- return without_memory(run_packed(data, batch_sizes, {Cell::Tanh, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
+std::tuple<Tensor, Tensor> rnn_tanh_data_composite(const Tensor& data, const Tensor& batch_sizes,
+                                                   const Tensor& hx, TensorList params,
+                                                   bool has_biases, std::int64_t num_layers,
+                                                   double dropout, bool train, bool bidirectional) {
+  return without_memory(run_packed(
+      data, batch_sizes,
+      {Cell::Tanh, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
 }
 
-Tensor rnn_tanh_cell_composite(const Tensor& self, const Tensor& hx, const Tensor& w_ih, const Tensor& w_hh, OptionalRef<Tensor> b_ih, OptionalRef<Tensor> b_hh) {
- return step(Cell::Tanh, self, {&hx, 1}, w_ih, w_hh, b_ih, b_hh)[0];
+Tensor rnn_tanh_cell_composite(const Tensor& self, const Tensor& hx, const Tensor& w_ih,
+                               const Tensor& w_hh, OptionalRef<Tensor> b_ih,
+                               OptionalRef<Tensor> b_hh) {
+  return step(Cell::Tanh, self, {&hx, 1}, w_ih, w_hh, b_ih, b_hh)[0];
 }
 
-std::tuple<Tensor, Tensor> rnn_relu_composite(const Tensor& self, const Tensor& hx, TensorList params, bool has_biases, std::int64_t num_layers, double dropout, bool train, bool bidirectional, bool batch_first) {
- return without_memory(run_padded(self, batch_first, {Cell::Relu, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
+std::tuple<Tensor, Tensor> rnn_relu_composite(const Tensor& self, const Tensor& hx,
+                                              TensorList params, bool has_biases,
+                                              std::int64_t num_layers, double dropout, bool train,
+                                              bool bidirectional, bool batch_first) {
+  return without_memory(run_padded(
+      self, batch_first,
+      {Cell::Relu, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
 }
 
-std::tuple<Tensor, Tensor> rnn_relu_data_composite(const Tensor& data, const Tensor& batch_sizes, const Tensor& hx, TensorList params, bool has_biases, std::int64_t num_layers, double dropout, bool train, bool bidirectional) {
- return without_memory(run_packed(data, batch_sizes, {Cell::Relu, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
+std::tuple<Tensor, Tensor> rnn_relu_data_composite(const Tensor& data, const Tensor& batch_sizes,
+                                                   const Tensor& hx, TensorList params,
+                                                   bool has_biases, std::int64_t num_layers,
+                                                   double dropout, bool train, bool bidirectional) {
+  return without_memory(run_packed(
+      data, batch_sizes,
+      {Cell::Relu, {&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}));
 }
 
-Tensor rnn_relu_cell_composite(const Tensor& self, const Tensor& hx, const Tensor& w_ih, const Tensor& w_hh, OptionalRef<Tensor> b_ih, OptionalRef<Tensor> b_hh) {
- return step(Cell::Relu, self, {&hx, 1}, w_ih, w_hh, b_ih, b_hh)[0];
+Tensor rnn_relu_cell_composite(const Tensor& self, const Tensor& hx, const Tensor& w_ih,
+                               const Tensor& w_hh, OptionalRef<Tensor> b_ih,
+                               OptionalRef<Tensor> b_hh) {
+  return step(Cell::Relu, self, {&hx, 1}, w_ih, w_hh, b_ih, b_hh)[0];
 }
 
 }  // namespace rushlight::ops

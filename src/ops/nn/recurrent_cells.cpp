@@ -31,10 +31,10 @@ Tensor set_aside_candidates(const Tensor& gates, OptionalRef<Tensor> b_hh) {
 }  // namespace
 
 std::vector<Tensor> recurrent_step_composite(const Tensor& self, const Tensor& h,
-                                              OptionalRef<Tensor> c, const Tensor& w_ih,
-                                              const Tensor& w_hh, OptionalRef<Tensor> b_ih,
-                                              OptionalRef<Tensor> b_hh, OptionalRef<Tensor> w_hr,
-                                              std::int64_t cell) {
+                                             OptionalRef<Tensor> c, const Tensor& w_ih,
+                                             const Tensor& w_hh, OptionalRef<Tensor> b_ih,
+                                             OptionalRef<Tensor> b_hh, OptionalRef<Tensor> w_hr,
+                                             std::int64_t cell) {
   const auto kind = static_cast<Cell>(cell);
   if (kind == Cell::Gru) {
     const std::vector<Tensor> seen = linear(self, w_ih, b_ih).tensor_split(3, 1);

@@ -1,10 +1,10 @@
 """Tools that work on modules and their parameters."""
 
-from rushlight.nn.utils.clip_grad import *
 from rushlight.nn.utils import parametrizations as parametrizations
 from rushlight.nn.utils import parametrize as parametrize
 from rushlight.nn.utils import rnn as rnn
 from rushlight.nn.utils import stateless as stateless
+from rushlight.nn.utils.clip_grad import *
 from rushlight.nn.utils.convert_parameters import *
 from rushlight.nn.utils.fusion import *
 from rushlight.nn.utils.init import *

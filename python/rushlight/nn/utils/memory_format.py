@@ -18,11 +18,15 @@ def _convert(module: _Module, memory_format: _C.memory_format, rank: int) -> _Mo
     return module
 
 
-def convert_conv2d_weight_memory_format(module: _Module, memory_format: _C.memory_format) -> _Module:
+def convert_conv2d_weight_memory_format(
+    module: _Module, memory_format: _C.memory_format
+) -> _Module:
     """For all convolutions in two dimensions within the module."""
     return _convert(module, memory_format, 4)
 
 
-def convert_conv3d_weight_memory_format(module: _Module, memory_format: _C.memory_format) -> _Module:
+def convert_conv3d_weight_memory_format(
+    module: _Module, memory_format: _C.memory_format
+) -> _Module:
     """For all convolutions in three dimensions within the module."""
     return _convert(module, memory_format, 5)

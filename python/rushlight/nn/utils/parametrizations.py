@@ -181,4 +181,6 @@ def spectral_norm(
 ) -> Module:
     """Divides a weight by its largest singular value, which each reading in training refines."""
     weight, dim = _tensor_of(module, name), _output_dim(module, dim)
-    return register_parametrization(module, name, _SpectralNorm(weight, n_power_iterations, dim, eps))
+    return register_parametrization(
+        module, name, _SpectralNorm(weight, n_power_iterations, dim, eps)
+    )

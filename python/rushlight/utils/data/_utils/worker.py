@@ -128,5 +128,7 @@ def serve(
         except Exception as error:
             if stopped.is_set():
                 return
-            is_end = isinstance(error, StopIteration) and isinstance(source.dataset, IterableDataset)
+            is_end = isinstance(error, StopIteration) and isinstance(
+                source.dataset, IterableDataset
+            )
             transport.send(connection, Signal.EXHAUSTED if is_end else Failure(error, info.id))
