@@ -141,6 +141,21 @@ def test_chunks_bound_the_scores_in_memory(device):
     assert_near(weight.grad[:, 0], 1 / 1000 - np.eye(1000)[0], 1e-5)
 
 
+def test_chunks_can_be_differentiated_twice():
+    generator = torch.Generator().manual_seed(0)
+    inputs = [
+        torch.randn(shape, dtype=torch.float64, generator=generator).requires_grad_()
+        for shape in [(3, 2), (4, 2), (4,)]
+    ]
+    options = {"options": torch.nn.LinearCrossEntropyOptions(batch_chunk_size=2)}
+
+    def loss(rows, weight, bias):
+        labels = torch.tensor([3, -100, 0])
+        return F.linear_cross_entropy(rows, weight, labels, linear_bias=bias, **options)
+
+    assert torch.autograd.gradgradcheck(loss, inputs)
+
+
 def test_autocast_gives_a_float32_loss(device):
     rows, weight = torch.ones(2, 4, device=device), torch.ones(7, 4, device=device)
     labels = to_device([0, 1], device)

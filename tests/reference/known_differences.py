@@ -30,6 +30,12 @@ _POLYNOMIALS = " ".join(
 
 DIFFERENCES = [
     Difference(
+        "nn.functional.linear_cross_entropy",
+        "second derivatives",
+        "In chunks, PyTorch's are zero.",
+        lambda case: case.kwargs.get("options") is not None,
+    ),
+    Difference(
         "nn.functional.ctc_loss",
         "second derivatives",
         "Neither library has them, although op_db says so.",

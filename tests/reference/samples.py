@@ -63,6 +63,15 @@ def call_reference(entry, args, kwargs):
     return entry.op(*args, **kwargs | pinned)
 
 
+def exact_of(entry, case):
+    """The result in double precision, to which integers are promoted too."""
+    torch.set_default_dtype(torch.float64)
+    try:
+        return call_reference(entry, *widened((case.args, case.kwargs)))
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def expected_of(entry, case):
     """In a dtype that PyTorch supports only on CUDA, its wide result is rounded."""
     try:

@@ -21,7 +21,7 @@ import rushlight
 from agreement import Error, assert_agrees, widened
 from known_differences import DIFFERENCES, is_known
 from mirror import Mirror, counterpart, function_of, leaves, map_leaves, to_torch
-from samples import call_reference, case_of, expected_of, is_valid, samples
+from samples import call_reference, case_of, exact_of, expected_of, is_valid, samples
 from sections import SECTION_OF, chosen
 from support import require
 from weighted_gradients import derivatives, seeded_weight
@@ -93,9 +93,7 @@ def assert_result(entry, case, result, expected):
     settled = functools.partial(open_results.settled, entry.name)
     if open_results.has_open_vectors(entry.name):
         assert _kinds(actual) == _kinds(expected)
-    exact = functools.cache(
-        lambda: settled(call_reference(entry, *widened((case.args, case.kwargs))))
-    )
+    exact = functools.cache(lambda: settled(exact_of(entry, case)))
     if isinstance(entry, UnaryUfuncInfo | BinaryUfuncInfo):
         error = Error.BY_ELEMENT
     else:

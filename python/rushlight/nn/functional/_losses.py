@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from rushlight import float32, float64, int64, is_autocast_enabled, tensor
+from rushlight import bfloat16, float16, float32, int64, is_autocast_enabled, promote_types, tensor
 from rushlight._C import Tensor, _nn
 from rushlight._C import functions as _native
 from rushlight.nn._reduction import chosen, get_enum
@@ -38,6 +38,9 @@ __all__ = [
     "triplet_margin_with_distance_loss",
 ]
 
+# From this many weights on, a GPU multiplies half types much faster than float32.
+_LARGE_PROJECTION = 1 << 20
+
 _Lengths: TypeAlias = Tensor | Sequence[int] | int
 
 
@@ -56,6 +59,15 @@ def _chunk_size(options: "LinearCrossEntropyOptions", input: Tensor, weight: Ten
     chunks = math.ceil(weight.numel() / max(features, 1) ** 2)
     power_of_two = 1 << (math.ceil(rows / max(chunks, 1)) - 1).bit_length()
     return max(power_of_two // int(options.chunking_method.partition(":")[2] or 1), 1)
+
+
+def _widens(options: "LinearCrossEntropyOptions", input: Tensor, weight: Tensor) -> bool:
+    """Whether the scores of a half type are to be computed in float32."""
+    if input.dtype not in (float16, bfloat16) or input.dtype == options.acc_dtype or weight.dtype != input.dtype:
+        return False
+    if options.acc_policy == "auto":
+        return input.is_cpu or weight.numel() < _LARGE_PROJECTION
+    return options.acc_policy == "accurate"
 
 
 def _warn_of_broadcast(input: Tensor, target: Tensor) -> None:
@@ -114,20 +126,14 @@ def linear_cross_entropy(
     options: "LinearCrossEntropyOptions | None" = None,
 ) -> Tensor:
     """`cross_entropy` of `linear`. With `options`, only a chunk of the scores exists at a time."""
-    return _nn.linear_cross_entropy(
-        input,
-        linear_weight,
-        target,
-        linear_bias=linear_bias,
-        weight=weight,
-        reduction=get_enum(reduction),
-        ignore_index=ignore_index,
-        label_smoothing=label_smoothing,
-        batch_chunk_size=None if options is None else _chunk_size(options, input, linear_weight),
-        dtype=float32
-        if is_autocast_enabled(input.device.type) and input.dtype != float64
-        else None,
-    )
+    dtype = None
+    if not input.is_meta and is_autocast_enabled(input.device.type):
+        dtype = promote_types(input.dtype, float32)
+    elif options is not None and _widens(options, input, linear_weight):
+        dtype = promote_types(input.dtype, target.dtype)
+        input, linear_weight = input.float(), linear_weight.float()
+        linear_bias, weight = (None if x is None else x.float() for x in (linear_bias, weight))
+    return _nn.linear_cross_entropy(input, linear_weight, target, linear_bias=linear_bias, weight=weight, reduction=get_enum(reduction), ignore_index=ignore_index, label_smoothing=label_smoothing, batch_chunk_size=None if options is None else _chunk_size(options, input, linear_weight), dtype=dtype,)
 
 
 def ctc_loss(

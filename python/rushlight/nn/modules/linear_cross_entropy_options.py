@@ -16,8 +16,9 @@ class LinearCrossEntropyOptions:
     """Without a `batch_chunk_size`, a chunk's scores are about as large as the input, or N times
     smaller with the method "aspect_ratio:N"; with the method None there is one chunk.
 
-    The other options change nothing: the graph can always be retained, and sums over chunks always
-    have at least float32's precision.
+    The scores of half types are computed in float32 with the policy "accurate", and with "auto"
+    unless the projection is large and on a GPU; an `acc_dtype` of that half type forbids it. The
+    graph can always be retained.
     """
 
     allow_retain_graph: bool = False
