@@ -18,7 +18,7 @@ from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
 
 import open_results
 import rushlight
-from agreement import Error, assert_agrees, widened
+from agreement import Error, assert_agrees
 from known_differences import DIFFERENCES, is_known
 from mirror import Mirror, counterpart, function_of, leaves, map_leaves, to_torch
 from samples import call_reference, case_of, exact_of, expected_of, is_valid, samples

@@ -63,7 +63,11 @@ def _chunk_size(options: "LinearCrossEntropyOptions", input: Tensor, weight: Ten
 
 def _widens(options: "LinearCrossEntropyOptions", input: Tensor, weight: Tensor) -> bool:
     """Whether the scores of a half type are to be computed in float32."""
-    if input.dtype not in (float16, bfloat16) or input.dtype == options.acc_dtype or weight.dtype != input.dtype:
+    if (
+        input.dtype not in (float16, bfloat16)
+        or input.dtype == options.acc_dtype
+        or weight.dtype != input.dtype
+    ):
         return False
     if options.acc_policy == "auto":
         return input.is_cpu or weight.numel() < _LARGE_PROJECTION
@@ -133,7 +137,18 @@ def linear_cross_entropy(
         dtype = promote_types(input.dtype, target.dtype)
         input, linear_weight = input.float(), linear_weight.float()
         linear_bias, weight = (None if x is None else x.float() for x in (linear_bias, weight))
-    return _nn.linear_cross_entropy(input, linear_weight, target, linear_bias=linear_bias, weight=weight, reduction=get_enum(reduction), ignore_index=ignore_index, label_smoothing=label_smoothing, batch_chunk_size=None if options is None else _chunk_size(options, input, linear_weight), dtype=dtype,)
+    return _nn.linear_cross_entropy(
+        input,
+        linear_weight,
+        target,
+        linear_bias=linear_bias,
+        weight=weight,
+        reduction=get_enum(reduction),
+        ignore_index=ignore_index,
+        label_smoothing=label_smoothing,
+        batch_chunk_size=None if options is None else _chunk_size(options, input, linear_weight),
+        dtype=dtype,
+    )
 
 
 def ctc_loss(
