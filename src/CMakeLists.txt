@@ -51,7 +51,7 @@ set_source_files_properties(dispatch/backends.cpp dispatch/devices.cpp
 file(GLOB definitions "${RUSHLIGHT_GENERATED}/src/generated/*.cpp")
 target_sources(rushlight_dispatch PRIVATE ${definitions})
 
-foreach(folder cpu gpu gpu/cuda gpu/vulkan)
+foreach(folder cpu gpu gpu/cuda gpu/vulkan io)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()

@@ -1,21 +1,14 @@
 #pragma once
 
-// Tensors in files and as text.
+// Tensors as text.
 
 #include <cstdint>
 #include <optional>
-#include <string>
 
 #include "rushlight/export.h"
 #include "rushlight/tensor.h"
 
 namespace rushlight {
-
-/// Reads a NumPy `.npy` file, in either order and either byte order, to the CPU.
-RUSHLIGHT_API Tensor load(const std::string& path);
-
-/// Writes a `.npy` file. If this fails, a file that was there stays whole.
-RUSHLIGHT_API void save(const Tensor& tensor, const std::string& path);
 
 /// How tensors are printed; the fields are those of PyTorch's `set_printoptions`.
 struct PrintOptions {

@@ -8,6 +8,7 @@
 #include "rushlight/creation.h"
 #include "rushlight/devices.h"
 #include "rushlight/error.h"
+#include "rushlight/files.h"
 #include "rushlight/function.h"
 #include "rushlight/generated/functions.h"
 #include "rushlight/histogram.h"

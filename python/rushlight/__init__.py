@@ -41,12 +41,10 @@ from rushlight._C import get_float32_matmul_precision as get_float32_matmul_prec
 from rushlight._C import get_num_threads as get_num_threads
 from rushlight._C import is_grad_enabled as is_grad_enabled
 from rushlight._C import layout as layout
-from rushlight._C import load as load
 from rushlight._C import memory_format as memory_format
 from rushlight._C import preserve_format as preserve_format
 from rushlight._C import promote_types as promote_types
 from rushlight._C import result_type as result_type
-from rushlight._C import save as save
 from rushlight._C import set_default_device as set_default_device
 from rushlight._C import set_default_dtype as set_default_dtype
 from rushlight._C import set_float32_matmul_precision as set_float32_matmul_precision
@@ -114,12 +112,16 @@ if _typing.TYPE_CHECKING:
     from rushlight import array_api as array_api
     from rushlight import backends as backends
     from rushlight import jit as jit
+    from rushlight import hub as hub
     from rushlight import nn as nn
     from rushlight import optim as optim
     from rushlight import overrides as overrides
+    from rushlight import serialization as serialization
     from rushlight import testing as testing
     from rushlight import types as types
     from rushlight import version as version
+    from rushlight.serialization import load as load
+    from rushlight.serialization import save as save
 else:
     _LAZY_SUBMODULES = (
         "amp",
@@ -127,10 +129,12 @@ else:
         "accelerator",
         "array_api",
         "backends",
+        "hub",
         "jit",
         "nn",
         "optim",
         "overrides",
+        "serialization",
         "testing",
         "types",
         "version",
@@ -144,6 +148,8 @@ else:
             globals().update(FUNCTIONS)
             if name in FUNCTIONS:
                 return FUNCTIONS[name]
+        if name in ("load", "save"):
+            return getattr(__getattr__("serialization"), name)
         if name not in _LAZY_SUBMODULES:
             raise AttributeError(f"module 'rushlight' has no attribute {name!r}")
         return __import__(f"rushlight.{name}", fromlist=["*"])

@@ -101,6 +101,10 @@ class _Storage:
         """The storage on the CPU."""
         return self.to(device="cpu")
 
+    def cuda(self, device: Device = None, non_blocking: bool = False) -> Self:
+        """The storage on a CUDA device, by default the current one."""
+        return self._behind(self._elements.cuda(device, non_blocking), self._holder.dtype)
+
     def __len__(self) -> int:
         return self.size()
 

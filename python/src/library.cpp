@@ -1,4 +1,4 @@
-// The library's functions that are not operators: settings, devices and files. Those with a leading
+// The library's functions that are not operators: settings and devices. Those with a leading
 // underscore get their public form from the package's Python source.
 
 #include <nanobind/stl/optional.h>
@@ -143,31 +143,6 @@ void bind_devices(nb::module_& module) {
   module.def("_empty_cache", empty_cache, Unlocked());
 }
 
-/// The bytes that the system knows a `str`, `bytes` or `PathLike` by.
-std::string path_of(nb::handle path) {
-  PyObject* encoded = nullptr;
-  if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&encoded)) == 0)
-    throw nb::python_error();
-  return nb::steal<nb::bytes>(encoded).c_str();
-}
-
-void bind_files(nb::module_& module) {
-  module.def(
-      "load",
-      [](nb::handle file) {
-        const std::string path = path_of(file);
-        return without_gil([&] { return load(path); });
-      },
-      "f"_a, "Reads a NumPy `.npy` file to the CPU.");
-  module.def(
-      "save",
-      [](const Tensor& tensor, nb::handle file) {
-        const std::string path = path_of(file);
-        without_gil([&] { save(tensor, path); });
-      },
-      "obj"_a, "f"_a, "Writes a tensor as a NumPy `.npy` file.");
-}
-
 }  // namespace
 
 void bind_library(nb::module_& module) {
@@ -175,7 +150,6 @@ void bind_library(nb::module_& module) {
   bind_settings(module);
   bind_autocast(module);
   bind_devices(module);
-  bind_files(module);
 }
 
 }  // namespace rushlight::python

@@ -23,4 +23,5 @@ NB_MODULE(_C, module) {
   bind_generator(module);
   bind_library(module);
   bind_nn_module(module);
+  bind_files(module);
 }

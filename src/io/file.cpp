@@ -1,19 +1,29 @@
-#include "io/file.h"
-
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+#include <cstring>
 #include <system_error>
 
 #include "core/fail.h"
+#include "core/shapes.h"
+#include "core/tensors.h"
+#include "rushlight/creation.h"
+#include "rushlight/file_access.h"
 
-namespace rushlight::io {
+namespace rushlight::detail {
 namespace {
+
+/// Smaller files are read at once, and so do not mind being overwritten.
+constexpr std::int64_t kLargeFileBytes = 16 << 20;
+/// A smaller tensor, such as a count of steps, is not worth keeping a whole file mapped for.
+constexpr std::int64_t kLeastLentBytes = 4096;
 
 [[noreturn]] void fail_to(const char* action, const std::string& path, int error = errno) {
   const std::string reason = std::generic_category().message(error);
@@ -45,41 +55,121 @@ std::string temporary_beside(const std::string& path) {
   return text("{}.rushlight-{}-{}.tmp", path.substr(0, path.rfind('/') + 1), ::getpid(), count++);
 }
 
+/// Undefined if the file system cannot map files.
+Tensor map_copy_on_write(const Descriptor& file, std::int64_t size) {
+  void* address =
+      ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.get(), 0);
+  if (address == MAP_FAILED) return {};
+  return from_blob(address, {size}, [size](void* start) { ::munmap(start, size); }, kByte);
+}
+
+DimVector column_major_strides(IntArrayRef sizes) {
+  DimVector order;
+  for (std::int64_t dim = 0; dim < std::ssize(sizes); ++dim) order.push_back(dim);
+  return dense_strides(sizes, order);
+}
+
+/// Kernels take a bool to be 0 or 1. Valid bytes are not written, so mapped pages stay shared.
+void mend_bools(const Tensor& bools) {
+  auto* first = static_cast<std::uint8_t*>(bools.data_ptr());
+  std::replace_if(first, first + bools.numel(), [](std::uint8_t value) { return value > 1; }, 1);
+}
+
 }  // namespace
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) ::close(number_);
 }
 
-InputFile::InputFile(std::string path) : path_(std::move(path)) {
-  check_path(path_);
+InputFile::InputFile(std::string path, std::optional<bool> mmap) : name_(std::move(path)) {
+  check_path(name_);
+  const auto file = std::make_shared<Descriptor>();
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  descriptor_ = Descriptor(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  *file = Descriptor(::open(name_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status = {};
-  if (descriptor_.get() < 0 || ::fstat(descriptor_.get(), &status) != 0) fail_to("open", path_);
-  check_regular(status, "read", path_);
-  remaining_ = status.st_size;
+  if (file->get() < 0 || ::fstat(file->get(), &status) != 0) fail_to("open", name_);
+  check_regular(status, "read", name_);
+  size_ = status.st_size;
+  if (mmap.value_or(size_ >= kLargeFileBytes)) memory_ = map_copy_on_write(*file, size_);
+  read_ = [file, name = name_](std::int64_t offset, void* into, std::int64_t bytes) {
+    while (true) {
+      const std::int64_t count = ::pread(file->get(), into, bytes, offset);
+      if (count >= 0) return count;
+      if (errno != EINTR) fail_to("read", name);
+    }
+  };
 }
 
-void InputFile::expect(std::int64_t bytes, const char* what) const {
-  if (bytes > remaining_) {
-    fail<ValueError>("'{}' is truncated: {} bytes are left; expected {} for {}", path_, remaining_,
-                     bytes, what);
+InputFile::InputFile(std::string name, std::int64_t size, Read read)
+    : name_(std::move(name)), size_(size), read_(std::move(read)) {}
+
+InputFile::InputFile(std::string name, const Tensor& content)
+    : name_(std::move(name)), size_(content.numel()), memory_(content) {
+  read_ = [content](std::int64_t offset, void* into, std::int64_t bytes) {
+    std::memcpy(into, content.data_ptr<std::uint8_t>() + offset, bytes);
+    return bytes;
+  };
+}
+
+void InputFile::expect(std::int64_t offset, std::int64_t bytes, const std::string& what) const {
+  if (offset < 0 || bytes < 0 || bytes > size_ - offset) {
+    fail<ValueError>("'{}' is truncated: {} bytes are left; expected {} for {}", name_,
+                     offset < 0 || offset > size_ ? 0 : size_ - offset,
+                     static_cast<std::uint64_t>(bytes), what);
   }
 }
 
-void InputFile::read(void* destination, std::int64_t bytes, const char* what) {
-  auto* next = static_cast<char*>(destination);
-  while (bytes > 0) {
-    expect(bytes, what);
-    const ssize_t count = ::read(descriptor_.get(), next, bytes);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_to("read", path_);
-    // An early end means that the file has shrunk since it was opened.
-    remaining_ = count == 0 ? 0 : remaining_ - count;
-    next += count;
-    bytes -= count;
+void InputFile::read(std::int64_t offset, void* into, std::int64_t bytes,
+                     const std::string& what) const {
+  expect(offset, bytes, what);
+  for (std::int64_t done = 0; done < bytes;) {
+    const std::int64_t count = read_(offset + done, static_cast<char*>(into) + done, bytes - done);
+    if (count <= 0) fail<ValueError>("'{}' was truncated while {} was read", name_, what);
+    done += count;
   }
+}
+
+std::string InputFile::read_text(std::int64_t offset, std::int64_t bytes,
+                                 const std::string& what) const {
+  expect(offset, bytes, what);
+  std::string result(bytes, '\0');
+  read(offset, result.data(), bytes, what);
+  return result;
+}
+
+bool InputFile::lends(std::int64_t offset, std::int64_t bytes, ScalarType dtype) const {
+  if (!memory_.defined() || bytes < kLeastLentBytes) return false;
+  return (reinterpret_cast<std::uintptr_t>(memory_.data_ptr()) + offset) % element_size(dtype) == 0;
+}
+
+std::int64_t InputFile::bytes_of(IntArrayRef sizes, ScalarType dtype,
+                                 const std::string& what) const {
+  try {
+    checked_numel(sizes);
+    return checked_storage_bytes(sizes, contiguous_strides(sizes), 0, dtype);
+  } catch (const ShapeError& error) {
+    throw ValueError(text("{} (for {} of '{}')", error.what(), what, name_));
+  }
+}
+
+Tensor InputFile::tensor_at(std::int64_t offset, IntArrayRef sizes, ScalarType dtype,
+                            const std::string& what, bool column_major) const {
+  const std::int64_t bytes = bytes_of(sizes, dtype, what);
+  // Before allocating, since a damaged header may claim any size.
+  expect(offset, bytes, what);
+  const DimVector strides = column_major ? column_major_strides(sizes) : contiguous_strides(sizes);
+  Tensor tensor;
+  if (lends(offset, bytes, dtype)) {
+    // A storage of its own, so that saving or copying it does not take the whole file along.
+    tensor = from_blob(
+        memory_.data_ptr<std::uint8_t>() + offset, sizes, strides, [owner = memory_](void*) {},
+        dtype);
+  } else {
+    tensor = allocate_tensor(sizes, strides, dtype, kCPU);
+    read(offset, tensor.data_ptr(), bytes, what);
+  }
+  if (dtype == kBool) mend_bools(tensor);
+  return tensor;
 }
 
 AtomicOutputFile::AtomicOutputFile(std::string path) : path_(std::move(path)) {
@@ -102,16 +192,19 @@ AtomicOutputFile::AtomicOutputFile(std::string path) : path_(std::move(path)) {
   if (replaces) ::fchmod(descriptor_.get(), mode);
 }
 
-AtomicOutputFile::~AtomicOutputFile() {
+void AtomicOutputFile::discard() noexcept {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  temporary_.clear();
+  descriptor_ = Descriptor();
 }
 
 void AtomicOutputFile::write(const void* source, std::int64_t bytes) {
   const auto* next = static_cast<const char*>(source);
   while (bytes > 0) {
-    const ssize_t count = ::write(descriptor_.get(), next, bytes);
+    const ssize_t count = ::pwrite(descriptor_.get(), next, bytes, position_);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_to("write", path_);
+    position_ += count;
     next += count;
     bytes -= count;
   }
@@ -124,4 +217,4 @@ void AtomicOutputFile::commit() {
   temporary_.clear();
 }
 
-}  // namespace rushlight::io
+}  // namespace rushlight::detail

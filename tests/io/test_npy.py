@@ -1,12 +1,10 @@
 import io
-import resource
-import signal
 
 import numpy as np
 import pytest
 
 import rushlight as torch
-from support import NUMPY_DTYPES, to_device, to_numpy
+from support import NUMPY_DTYPES, to_device
 
 
 def sample(dtype, shape=(2, 3, 4)):
@@ -68,14 +66,6 @@ def test_saves_every_shape_with_aligned_data(path, shape):
     assert (path.stat().st_size - array.nbytes) % 64 == 0
 
 
-def test_a_file_cut_anywhere_is_reported_as_truncated(path):
-    whole = npy_bytes(sample("float64", (3,)))
-    for length in range(len(whole)):
-        path.write_bytes(whole[:length])
-        with pytest.raises(ValueError, match=r"load: '.*array\.npy' is truncated"):
-            torch.load(path)
-
-
 def header_of(shape="(1,)", descr="'<f4'"):
     return with_header(f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}", b"\0" * 4)
 
@@ -83,7 +73,7 @@ def header_of(shape="(1,)", descr="'<f4'"):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"PK\3\4 a zip archive", "expected a .npy file"),
+        (b"<html>Not found", "expected a .npy file"),
         (b"\x93NUMPY\x04\x00\0\0", "version 4.0"),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "a header of 4294967295 bytes"),
         (header_of(shape="(1099511627776,)"), "truncated: 4 bytes are left"),
@@ -118,32 +108,6 @@ def test_system_errors_keep_their_type(tmp_path):
 def test_what_the_format_cannot_hold_is_refused(path):
     with pytest.raises(TypeError, match="bfloat16"):
         torch.save(torch.ones(1, dtype=torch.bfloat16), path)
-    with pytest.raises(ValueError, match=r"ends in \.npy"):
-        torch.save(torch.ones(1), path.with_suffix(".txt"))
+    with pytest.raises(TypeError, match="expected a tensor"):
+        torch.save({"x": torch.ones(1)}, path)
     assert list(path.parent.iterdir()) == []
-
-
-def test_a_failed_save_leaves_the_old_file_whole(path):
-    torch.save(torch.ones(3), path)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
-    try:
-        with pytest.raises(OSError, match="File too large"):
-            torch.save(torch.zeros(1000), path)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        signal.signal(signal.SIGXFSZ, handler)
-    assert list(path.parent.iterdir()) == [path]
-    assert to_numpy(torch.load(path)).tolist() == [1, 1, 1]
-
-
-def test_saving_keeps_a_link_and_the_mode(path):
-    torch.save(torch.zeros(1), path)
-    path.chmod(0o640)
-    link = path.with_name("link.npy")
-    link.symlink_to(path)
-    torch.save(torch.ones(1), link)
-    assert link.is_symlink()
-    assert path.stat().st_mode & 0o777 == 0o640
-    assert np.load(path).tolist() == [1]

@@ -8,8 +8,9 @@ if _typing.TYPE_CHECKING:
     from rushlight.utils import checkpoint as checkpoint
     from rushlight.utils import data as data
     from rushlight.utils import hooks as hooks
+    from rushlight.utils import model_zoo as model_zoo
 else:
-    _LAZY_SUBMODULES = ("checkpoint", "data", "hooks")
+    _LAZY_SUBMODULES = ("checkpoint", "data", "hooks", "model_zoo")
 
     def __getattr__(name: str) -> object:
         """Loads a submodule at its first use."""
