@@ -111,8 +111,8 @@ if _typing.TYPE_CHECKING:
     from rushlight import amp as amp
     from rushlight import array_api as array_api
     from rushlight import backends as backends
-    from rushlight import jit as jit
     from rushlight import hub as hub
+    from rushlight import jit as jit
     from rushlight import nn as nn
     from rushlight import optim as optim
     from rushlight import overrides as overrides

@@ -1,1 +1,0 @@
-// The layer that holds the modules and optimisers of C++.
