@@ -1,6 +1,7 @@
 """Linear layers, embeddings, distances and losses against PyTorch's."""
 
 import inspect
+import operator
 
 import pytest
 import torch
@@ -74,6 +75,7 @@ LAYERS = [
     ("MultiMarginLoss", {"p": 2, "margin": 0.5, "weight": WEIGHT}, [A, LABELS]),
     ("MultiLabelMarginLoss", {}, [A, torch.tensor([3, 0, -1, 1, 2]).repeat(4, 1)]),
     ("TripletMarginLoss", {"p": 1.0, "swap": True}, [A, B, C]),
+    ("TripletMarginWithDistanceLoss", {"distance_function": operator.mul, "swap": True}, [A, B, C]),
     ("TripletMarginWithDistanceLoss", {"margin": 2.0, "swap": True}, [A, B, C]),
 ]
 

@@ -174,9 +174,9 @@ void embedding_sums_kernel(const Tensor& out, const Tensor& weight, const Tensor
   // The product would complain too, but of a sparse tensor.
   fail_if_any(indices.clamp(0, weight.size(0) - 1) != indices,
               [](Fault /*fault*/) { fail("an index is out of bounds; expected rows of weight"); });
-  backend_of(out).sparse_product({out,
-                                  {starts, laid_out(indices, kLong), plain_contiguous(factors)},
-                                  plain_contiguous(weight)});
+  const CompressedMatrix bags = {starts, laid_out(indices, kLong), plain_contiguous(factors)};
+  const Tensor table = plain_contiguous(weight);
+  backend_of(out).sparse_product({out, bags, table});
 }
 
 Tensor one_hot_composite(const Tensor& self, std::int64_t num_classes) {

@@ -410,10 +410,14 @@ def triplet_margin_with_distance_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """`triplet_margin_loss` with any distance."""
+    from rushlight.nn.modules.distance import PairwiseDistance  # It imports this package.
+
+    # Left to the operator, the distances of half types are not rounded.
     if distance_function is None:
-        return triplet_margin_loss(
-            anchor, positive, negative, margin, swap=swap, reduction=reduction
-        )
+        distance_function = PairwiseDistance()
+    if type(distance_function) is PairwiseDistance and not distance_function.keepdim:
+        options = (margin, distance_function.norm, distance_function.eps, swap)
+        return triplet_margin_loss(anchor, positive, negative, *options, reduction=reduction)
     _check_margin(margin)
     if not anchor.dim() == positive.dim() == negative.dim():
         shapes = [[*each.shape] for each in (anchor, positive, negative)]

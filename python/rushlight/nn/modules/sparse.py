@@ -99,8 +99,9 @@ class Embedding(_Table):
         sparse: bool = False,
     ) -> Self:
         """A layer whose `weight` shares the memory of `embeddings`."""
+        rows, columns = _shape_of(embeddings)
         options = (padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
-        return cls(*_shape_of(embeddings), *options, _weight=embeddings, _freeze=freeze)
+        return cls(rows, columns, *options, _weight=embeddings, _freeze=freeze)
 
     def forward(self, input: Tensor) -> Tensor:
         options = (self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse)
@@ -148,8 +149,9 @@ class EmbeddingBag(_Table):
         padding_idx: int | None = None,
     ) -> Self:
         """A layer whose `weight` shares the memory of `embeddings`."""
+        rows, columns = _shape_of(embeddings)
         options = (max_norm, norm_type, scale_grad_by_freq, mode, sparse)
-        layer = cls(*_shape_of(embeddings), *options, embeddings, include_last_offset, padding_idx)
+        layer = cls(rows, columns, *options, embeddings, include_last_offset, padding_idx)
         layer.weight.requires_grad_(not freeze)
         return layer
 
