@@ -12,7 +12,7 @@ define build
 	cmake --build build -j $(JOBS)
 endef
 
-.PHONY: run plot test test-build sweep compare bench lint lint-all format
+.PHONY: run plot generate classify train test test-build sweep compare bench lint lint-all format
 
 # The beamformer, in C++ and in Python. ARGS="recording.wav --angle 20" reaches both.
 run:
@@ -27,6 +27,12 @@ plot:
 	tools/setup plot
 	$(call build)
 	$(RUN_PYTHON) examples/beamformer/beamformer.py --plot beam_patterns.png $(ARGS)
+
+# The programs of examples/models, as in `make generate ARGS="'Once upon a time' --device vulkan"`.
+generate classify train:
+	tools/setup models
+	$(call build)
+	$(RUN_PYTHON) examples/models/$@.py $(ARGS)
 
 test-build:
 	tools/setup test
@@ -43,11 +49,11 @@ test: test-build
 sweep: test-build
 	$(PYTEST) -m sweep
 
-# Tests that compare with PyTorch itself, which is a large download. SHARE=0.1 runs a seeded tenth
-# of those on its operator samples.
+# Tests that compare with PyTorch itself, which is a large download, as are the models' weights.
+# SHARE=0.1 runs a seeded tenth of those on its operator samples.
 SHARE ?= 1
 compare: test-build
-	tools/setup reference
+	tools/setup reference models
 	$(PYTEST) tests/reference --share $(SHARE)
 
 DEVICE ?= cpu
@@ -60,11 +66,11 @@ bench:
 
 # clang-tidy is slow, so `lint` gives it only the files that changed last.
 lint: test-build
-	tools/setup dev
+	tools/setup dev models
 	tools/lint --recent
 
 lint-all: test-build
-	tools/setup dev
+	tools/setup dev models
 	tools/lint
 
 format:

@@ -9,6 +9,10 @@ import numpy as np
 from bench.example_models import example
 from bench.row import Array, Row, real
 
+# Those in matrix products.
+GPT2_WEIGHTS = 12 * 12 * 768**2 + 50257 * 768
+RESNET_FLOPS_PER_PIXEL = 2 * 1.81e9 / 224**2
+
 
 @functools.cache
 def _matrix(*shape: int) -> Array:
@@ -97,6 +101,7 @@ ROWS = [
         (64, 901),
         (64, 901),
         (1.05, 1.7, 1.5),
+        held_bytes=4 * GPT2_WEIGHTS,
     ),
     Row(
         "GPT-2, a training step on tokens",
@@ -105,6 +110,7 @@ ROWS = [
         (256, 202),
         (4096, 999),
         (0.9, 1, 0.6),
+        flops=lambda count: 6 * GPT2_WEIGHTS * count,
         tolerance=1e-4,
     ),
     Row(
@@ -114,5 +120,6 @@ ROWS = [
         (224, 197),
         (224, 197),
         (0.8, 1, 0.8),
+        flops=lambda side: RESNET_FLOPS_PER_PIXEL * side**2,
     ),
 ]

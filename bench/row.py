@@ -24,6 +24,8 @@ class Row:
     targets: tuple[float, float, float | None]
     # The arithmetic for a size, where that and not memory is the limit.
     flops: Callable[[int], float] | None = None
+    # The bytes that are read beside the inputs, such as a model's weights.
+    held_bytes: int = 0
     # The part of a result on which the libraries must agree, and how closely in norm.
     compared: Callable[[Any], Any] = lambda result: result
     tolerance: float = 1e-5

@@ -50,7 +50,7 @@ def measure(row: Row, size: int, sides: list[Side], limits: Limits) -> list[str]
             raise RuntimeError(f"the results differ by {error:.2g} on {side.device}")
 
     *ours, theirs = race(sides, contenders)
-    moved = bytes_in(expected) + sum(array.nbytes for array in arrays)
+    moved = row.held_bytes + bytes_in(expected) + sum(array.nbytes for array in arrays)
     arithmetic = row.flops(size) if row.flops else 0
     floor = max(arithmetic / limits.flops_per_second, moved / limits.bytes_per_second)
     cells = [show_seconds(theirs)]
