@@ -1,4 +1,4 @@
-// The taps of a block of points are found once, and serve all channels.
+// The taps of a block of points are found once, and serve many channels.
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,6 @@
 #include "core/dtypes.h"
 #include "core/tensors.h"
 #include "cpu/convert.h"
-#include "cpu/lane_rows.h"
 #include "cpu/resample.h"
 #include "cpu/tap_kernels.h"
 #include "cpu/threads.h"
@@ -14,9 +13,12 @@
 namespace rushlight::cpu {
 namespace {
 
+/// The planes of a block that are worth a thread.
+constexpr std::int64_t kGrainPlanes = 32;
+
 Tensor converted(const Tensor& tensor, ScalarType dtype) {
-  if (!tensor.defined() || tensor.dtype() == dtype) return tensor;
-  Tensor copy = allocate_tensor(tensor.sizes(), dtype, tensor.device());
+  if (tensor.dtype() == dtype) return tensor;
+  Tensor copy = allocate_tensor(tensor.sizes(), dtype, kCPU);
   copy_elements(copy, tensor);
   return copy;
 }
@@ -29,74 +31,97 @@ class GridSampler {
   explicit GridSampler(const GridPlan& plan)
       : plan_(plan),
         grid_(converted(plan.grid, dtype_of<T>)),
-        input_(converted(plan.input, dtype_of<T>)),
-        points_(grid_.numel() / grid_.size(0) / plan.rule.rank) {
+        image_(plan.transposed && plan.image.dtype() != dtype_of<T>
+                   ? allocate_tensor(plan.image.sizes(), dtype_of<T>, kCPU)
+                   : converted(plan.image, dtype_of<T>)),
+        channels_(image_.size(1)),
+        points_(grid_.numel() / grid_.size(0) / plan.rule.rank),
+        blocks_((points_ - 1) / Block::kPoints + 1) {
     for (int axis = 0; axis < plan.rule.rank; ++axis) {
-      sizes_[axis] = plan.sizes[plan.rule.rank - 1 - axis];
-      strides_[axis] = input_.defined() ? input_.stride(-1 - axis) : pixels_;
-      pixels_ *= sizes_[axis];
+      sizes_[axis] = image_.size(-1 - axis);
+      strides_[axis] = image_.stride(-1 - axis);
     }
   }
 
-  void run() const {
-    constexpr std::int64_t kGrainPlanes = 32;
-    const std::int64_t blocks = (points_ - 1) / Block::kPoints + 1;
-    const std::int64_t grain = kGrainPlanes / (input_.defined() ? input_.size(1) + 2 : 4) + 1;
-    parallel_for(grid_.size(0) * blocks, grain, [&](std::int64_t begin, std::int64_t end) {
+  void run() const { plan_.transposed ? spread() : sample(); }
+
+ private:
+  /// Gives the count of the block's points.
+  std::int64_t find_taps(Block& block, std::int64_t member, std::int64_t first) const {
+    const int rank = plan_.rule.rank;
+    const std::int64_t count = std::min(Block::kPoints, points_ - first);
+    const T* points = grid_.data_ptr<T>() + (member * points_ + first) * rank;
+    for (int axis = 0; axis < rank; ++axis) {
+      for (std::int64_t i = 0; i < count; ++i) block.coordinates[axis][i] = points[i * rank + axis];
+      std::fill(block.coordinates[axis] + count, block.coordinates[axis] + Block::kPoints, T{0});
+    }
+    kernel_.find_taps(block, plan_.rule, sizes_.data(), strides_.data());
+    return count;
+  }
+
+  void sample() const {
+    const Elements output = elements_of(plan_.samples);
+    const Converter convert = find_converter(dtype_of<T>, output.dtype);
+    const std::int64_t grain = kGrainPlanes / (channels_ + 2) + 1;
+    parallel_for(grid_.size(0) * blocks_, grain, [&](std::int64_t begin, std::int64_t end) {
       Block block;
       for (std::int64_t number = begin; number < end; ++number) {
-        const std::int64_t member = number / blocks;
-        const std::int64_t first = number % blocks * Block::kPoints;
-        const std::int64_t count = std::min(Block::kPoints, points_ - first);
-        find_taps(block, member * points_ + first, count);
-        input_.defined() ? sample(block, member, first, count) : list(block, member, first, count);
+        const std::int64_t member = number / blocks_;
+        const std::int64_t first = number % blocks_ * Block::kPoints;
+        const std::int64_t count = find_taps(block, member, first);
+        const T* planes = image_.data_ptr<T>() + member * image_.stride(0);
+        for (std::int64_t channel = 0; channel < channels_; ++channel) {
+          kernel_.sample(block, count, plan_.rule.corners, planes + channel * image_.stride(1));
+          const std::int64_t offset = (member * channels_ + channel) * points_ + first;
+          convert(output.data + offset * element_size(output.dtype), block.samples, count);
+        }
       }
     });
   }
 
- private:
-  void find_taps(Block& block, std::int64_t first, std::int64_t count) const {
-    const int rank = plan_.rule.rank;
-    const T* points = grid_.data_ptr<T>() + first * rank;
-    for (int axis = 0; axis < rank; ++axis) {
-      for (std::int64_t i = 0; i < count; ++i) block.coordinates[axis][i] = points[i * rank + axis];
-      std::fill(block.coordinates[axis] + count, block.coordinates[axis] + pad_lanes(count), T{0});
-    }
-    kernel_.find_taps(block, count, plan_.rule, sizes_.data(), strides_.data());
+  /// A thread has whole planes to itself.
+  void spread() const {
+    const Tensor samples = plain_contiguous(converted(plan_.samples, dtype_of<T>));
+    const std::int64_t planes = grid_.size(0) * channels_;
+    const std::int64_t grain = std::max(kGrainPlanes / blocks_, planes / thread_count() / 2) + 1;
+    parallel_for(planes, grain, [&](std::int64_t begin, std::int64_t end) {
+      while (begin < end) {
+        const std::int64_t count = std::min(end - begin, channels_ - begin % channels_);
+        spread_planes(samples.data_ptr<T>() + begin * points_, begin, count);
+        begin += count;
+      }
+    });
+    if (!image_.is_same(plan_.image)) copy_elements(plan_.image, image_);
   }
 
-  void sample(Block& block, std::int64_t member, std::int64_t first, std::int64_t count) const {
-    const Elements output = elements_of(plan_.output);
-    const Converter convert = find_converter(dtype_of<T>, output.dtype);
-    const T* planes = input_.data_ptr<T>() + member * input_.stride(0);
-    for (std::int64_t channel = 0, channels = input_.size(1); channel < channels; ++channel) {
-      kernel_.sample(block, count, plan_.rule.corners, planes + channel * input_.stride(1));
-      const std::int64_t offset = (member * channels + channel) * points_ + first;
-      convert(output.data + offset * element_size(output.dtype), block.samples, count);
-    }
-  }
-
-  void list(const Block& block, std::int64_t member, std::int64_t first, std::int64_t count) const {
-    const int corners = plan_.rule.corners;
-    const std::int64_t start = (member * points_ + first) * corners;
-    T* weights = plan_.output.template data_ptr<T>() + start;
-    std::int32_t* pixels = plan_.pixels.template data_ptr<std::int32_t>() + start;
-    const std::int64_t outside = grid_.size(0) * pixels_;
-    for (std::int64_t i = 0; i < count; ++i) {
-      for (int corner = 0; corner < corners; ++corner) {
-        const Integer offset = block.offsets[corner][i];
-        *pixels++ = static_cast<std::int32_t>(offset < 0 ? outside : member * pixels_ + offset);
-        *weights++ = block.weights[corner][i];
+  /// The planes belong to one member of the batch.
+  void spread_planes(const T* samples, std::int64_t first_plane, std::int64_t planes) const {
+    const std::int64_t pixels = image_.numel() / image_.size(0) / channels_;
+    T* const image = image_.data_ptr<T>() + first_plane * pixels;
+    std::fill_n(image, planes * pixels, T{0});
+    Block block;
+    for (std::int64_t first = 0; first < points_; first += Block::kPoints) {
+      const std::int64_t count = find_taps(block, first_plane / channels_, first);
+      for (std::int64_t plane = 0; plane < planes; ++plane) {
+        const T* values = samples + plane * points_ + first;
+        T* sums = image + plane * pixels;
+        for (int corner = 0; corner < plan_.rule.corners; ++corner) {
+          for (std::int64_t i = 0; i < count; ++i) {
+            const Integer offset = block.offsets[corner][i];
+            if (offset >= 0) sums[offset] += values[i] * block.weights[corner][i];
+          }
+        }
       }
     }
   }
 
   const GridPlan& plan_;
   Tensor grid_;
-  Tensor input_;
+  Tensor image_;
   GridKernel<T, Integer> kernel_ = RUSHLIGHT_CHOSEN(grid_kernel<T, Integer>)();
+  std::int64_t channels_;
   std::int64_t points_;
-  std::int64_t pixels_ = 1;
+  std::int64_t blocks_;
   std::array<std::int64_t, GridRule::kMostAxes> sizes_ = {};
   std::array<std::int64_t, GridRule::kMostAxes> strides_ = {};
 };

@@ -57,12 +57,12 @@ struct GridBlock {
   T samples[kPoints];
 };
 
-/// They round the count of points up to whole vectors.
 template <class T, class Integer>
 struct GridKernel {
-  /// From the coordinates. Sizes and strides are in the order of the rule's axes.
-  void (*find_taps)(GridBlock<T, Integer>& block, std::int64_t points, const GridRule& rule,
-                    const std::int64_t* sizes, const std::int64_t* strides);
+  /// From all the coordinates. Sizes and strides are in the order of the rule's axes.
+  void (*find_taps)(GridBlock<T, Integer>& block, const GridRule& rule, const std::int64_t* sizes,
+                    const std::int64_t* strides);
+  /// Gives at least the first `points` samples.
   void (*sample)(GridBlock<T, Integer>& block, std::int64_t points, int corners, const T* plane);
 };
 

@@ -163,9 +163,9 @@ void apply_taps_in(const TapPass& pass) {
 }
 
 template <class T, class Integer>
-void find_grid_taps(GridBlock<T, Integer>& block, std::int64_t points, const GridRule& rule,
+RUSHLIGHT_INLINE void find_taps_by(GridBlock<T, Integer>& block, const GridRule rule,
                     const std::int64_t* sizes, const std::int64_t* strides) {
-  for (std::int64_t point = 0; point < points; point += kLanes<T>) {
+  for (std::int64_t point = 0; point < block.kPoints; point += kLanes<T>) {
     math::GridTap<Vector<T>> axes[GridRule::kMostAxes * GridRule::kMostAxisTaps];
     for (int axis = 0; axis < rule.rank; ++axis) {
       math::find_axis_taps<Vector<T>>(axes + axis * GridRule::kMostAxisTaps, rule,
@@ -181,18 +181,36 @@ void find_grid_taps(GridBlock<T, Integer>& block, std::int64_t points, const Gri
   }
 }
 
+/// Bilinear sampling of images gets a copy of the code in which the counts are constants.
+template <class T, class Integer>
+void find_grid_taps(GridBlock<T, Integer>& block, const GridRule& rule, const std::int64_t* sizes,
+                    const std::int64_t* strides) {
+  if (sizeof(T) == 8 || rule.rank != 2 || rule.taps != 2) return find_taps_by(block, rule, sizes, strides);
+  find_taps_by(block, {2, 2, rule.padding, rule.align_corners, {rule.orders[0], rule.orders[1]}, 4}, sizes, strides);
+}
+
 template <class T, class Integer>
 void sample_plane(GridBlock<T, Integer>& block, std::int64_t points, int corners, const T* plane) {
   using V = Vector<T>;
-  for (std::int64_t point = 0; point < points; point += kLanes<T>) {
-    V sum = T{0};
+  // A gather waits for what its register held before, so several are needed to hide its latency.
+  for (std::int64_t first = 0; first < points; first += 4 * kLanes<T>) {
+    V sums[4] = {T{0}, T{0}, T{0}, T{0}};
     for (int corner = 0; corner < corners; ++corner) {
-      const Vector<Integer> offset = load(block.offsets[corner] + point);
-      const V pixel = V::lookup(plane, 0, math::larger(offset, Integer{0}));
-      sum = V::multiply_add(V::select(offset < Integer{0}, T{0}, pixel),
-                            load(block.weights[corner] + point), sum);
+      Vector<Integer> offsets[4];
+      V pixels[4];
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) {
+        offsets[i] = load(block.offsets[corner] + first + i * kLanes<T>);
+        pixels[i] = V::lookup(plane, 0, math::larger(offsets[i], Integer{0}));
+      }
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) {
+        sums[i] = V::multiply_add(V::select(offsets[i] < Integer{0}, T{0}, pixels[i]),
+                                  load(block.weights[corner] + first + i * kLanes<T>), sums[i]);
+      }
     }
-    store(block.samples + point, sum);
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) store(block.samples + first + i * kLanes<T>, sums[i]);
   }
 }
 

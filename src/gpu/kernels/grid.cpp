@@ -1,8 +1,13 @@
 #include "math/grid.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/fail.h"
+#include "core/dtypes.h"
+#include "core/plans/sort.h"
+#include "core/plans/sparse.h"
+#include "core/shapes.h"
 #include "core/tensors.h"
 #include "gpu/kernels/elements.h"
 #include "gpu/kernels/indexing.h"
@@ -114,42 +119,138 @@ struct GridKernel {
   }
 };
 
-}  // namespace
+/// From the taps in the order of their pixels, makes the compressed rows of a matrix that leads from
+/// points to pixels. A thread does one entry and one row.
+struct CompressKernel {
+  ScalarType dtype;
+  std::uint8_t corners;
 
-void sample_grid(GpuBackend& backend, const GridPlan& plan) {
-  const GridKernel kernel = {plan.rule, plan.grid.dtype(), !plan.input.defined()};
-  const std::int64_t total = plan.grid.numel() / plan.rule.rank;
-  const std::int64_t channels = kernel.lists ? 1 : plan.input.size(1);
-  if (std::max(total, channels) >= kIndexLimit) {
-    fail<NotImplementedError>(
-        "there are {} points and {} channels; on a GPU, expected fewer than 2^31 of each", total,
-        channels);
+  struct Arguments {
+    Argument<const std::uint32_t*> sorted_pixels;
+    Argument<const std::uint64_t*> order;
+    Argument<const std::byte*> weights;
+    Argument<std::uint32_t*> starts;
+    Argument<std::uint32_t*> points;
+    Argument<std::byte*> values;
+    Argument<std::uint32_t> taps;
+    Argument<std::uint32_t> rows;
+  };
+
+  static int group_size() { return kGroupSize; }
+
+  void trace(const Arguments& arguments) const {
+    const U32 i = global_index();
+    when(i < arguments.taps(), [&] {
+      const U32 tap = low_word(arguments.order().load(i));
+      arguments.points().store(i, tap / corners);
+      (ElementPointer(arguments.values(), {dtype}) + i)
+          .store((ElementPointer(arguments.weights(), {dtype}) + tap).load());
+    });
+    return_if(i > arguments.rows());
+    Variable<U32> low(0);
+    Variable<U32> high(arguments.taps());
+    loop_while([&] { return low.get() < high.get(); },
+               [&] {
+                 const U32 middle = (low.get() + high.get()) / 2;
+                 const Condition is_before = arguments.sorted_pixels().load(middle) < i;
+                 low = select(is_before, middle + 1, low.get());
+                 high = select(is_before, high.get(), middle);
+               });
+    arguments.starts().store(i, low);
   }
+};
+
+void check_count(const char* what, std::int64_t count) {
+  if (count >= kMostPositions - 1) {
+    fail<NotImplementedError>("there are {} {}; on a GPU, expected fewer than 2^31 - 2", count, what);
+  }
+}
+
+/// Writes the samples, or if `pixels` is defined, the pixel and the weight of each tap.
+void find_taps(GpuBackend& backend, const GridPlan& plan, const Tensor& output, const Tensor& pixels) {
+  const GridKernel kernel = {plan.rule, plan.grid.dtype(), pixels.defined()};
+  const Tensor& image = plan.image;
+  const std::int64_t total = plan.grid.numel() / plan.rule.rank;
+  const std::int64_t channels = kernel.lists ? 1 : image.size(1);
+  check_count("points", total);
+  check_count("channels", channels);
   GridKernel::Arguments arguments;
-  std::int64_t pixels = 1;
   for (int axis = 0; axis < plan.rule.rank; ++axis) {
-    const std::int64_t size = plan.sizes[plan.rule.rank - 1 - axis];
-    arguments.sizes[axis] = static_cast<std::int32_t>(size);
-    arguments.strides[axis] =
-        static_cast<std::int32_t>(kernel.lists ? pixels : plan.input.stride(-1 - axis));
-    pixels *= size;
+    arguments.sizes[axis] = static_cast<std::int32_t>(image.size(-1 - axis));
+    arguments.strides[axis] = static_cast<std::int32_t>(image.stride(-1 - axis));
   }
   if (kernel.lists) {
-    arguments.pixels = elements_of(plan.pixels).data;
-    arguments.batch_stride = static_cast<std::uint64_t>(pixels);
-    arguments.outside = static_cast<std::int32_t>(plan.grid.size(0) * pixels);
+    const std::int64_t all_pixels = image.numel() / image.size(1);
+    arguments.pixels = elements_of(pixels).data;
+    arguments.batch_stride = static_cast<std::uint64_t>(all_pixels / image.size(0));
+    arguments.outside = static_cast<std::int32_t>(all_pixels);
   } else {
-    arguments.input = elements_of(plan.input).data;
-    arguments.batch_stride = static_cast<std::uint64_t>(plan.input.stride(0));
-    arguments.channel_stride = static_cast<std::uint64_t>(plan.input.stride(1));
+    arguments.input = elements_of(image).data;
+    arguments.batch_stride = static_cast<std::uint64_t>(image.stride(0));
+    arguments.channel_stride = static_cast<std::uint64_t>(image.stride(1));
   }
   arguments.grid = elements_of(plan.grid).data;
-  arguments.output = elements_of(plan.output).data;
+  arguments.output = elements_of(output).data;
   arguments.points = static_cast<std::uint32_t>(total / plan.grid.size(0));
   arguments.channels = static_cast<std::uint32_t>(channels);
   arguments.total = static_cast<std::uint32_t>(total);
   backend.launch(kernel, {ceil_div(total, kGroupSize), ceil_div(channels, GridKernel::kChannels)},
                  arguments);
+}
+
+/// It has a row for each pixel of the batch, and one more for the taps outside.
+CompressedMatrix spreading_matrix(GpuBackend& backend, const GridPlan& plan, std::int64_t rows) {
+  const std::int64_t taps = plan.grid.numel() / plan.rule.rank * plan.rule.corners;
+  check_count("taps", taps);
+  check_count("pixels", rows - 1);
+  const ScalarType compute = compute_dtype(plan.grid.dtype());
+  const auto vector = [&](ScalarType dtype) { return allocate_tensor(taps, dtype, backend.device()); };
+  const auto data = [](const Tensor& tensor) { return elements_of(tensor).data; };
+  const Tensor weights = vector(compute);
+  const Tensor pixels = vector(kInt);
+  find_taps(backend, plan, weights, pixels);
+  const Tensor sorted = vector(kInt);
+  const Tensor order = vector(kLong);
+  backend.sort({.input = elements_of(pixels),
+                .length = taps,
+                .key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(rows))),
+                .count = taps,
+                .values = data(sorted),
+                .indices = data(order)});
+  CompressedMatrix matrix = {allocate_tensor(rows + 1, kInt, backend.device()), pixels, vector(compute)};
+  backend.launch(CompressKernel{compute, plan.rule.corners},
+                 {ceil_div(std::max(taps, rows + 1), kGroupSize)},
+                 {data(sorted), data(order), data(weights), data(matrix.starts), data(matrix.indices),
+                  data(matrix.values), static_cast<std::uint32_t>(taps), static_cast<std::uint32_t>(rows)});
+  return matrix;
+}
+
+/// The start of a matrix with a column for each channel, seen in the shape of an image.
+Tensor as_image(const Tensor& matrix, IntArrayRef shape) {
+  DimVector order = {1};
+  for (std::int64_t dim = std::ssize(shape) - 1; dim > 1; --dim) order.push_back(dim);
+  order.push_back(0);
+  return restride(matrix, shape, dense_strides(shape, order), 0);
+}
+
+/// Sorting the taps by pixel makes the scatter a sparse product, whose sums have a fixed order.
+void spread(GpuBackend& backend, const GridPlan& plan) {
+  const std::int64_t channels = plan.image.size(1);
+  const std::int64_t rows = plan.image.numel() / channels + 1;
+  const CompressedMatrix matrix = spreading_matrix(backend, plan, rows);
+  const ScalarType compute = matrix.values.dtype();
+  const Tensor sums = allocate_tensor({rows, channels}, compute, backend.device());
+  const Tensor samples =
+      allocate_tensor({plan.samples.numel() / channels, channels}, compute, backend.device());
+  copy_elements(as_image(samples, plan.samples.sizes()), plan.samples);
+  backend.sparse_product({sums, matrix, samples});
+  copy_elements(plan.image, as_image(sums, plan.image.sizes()));
+}
+
+}  // namespace
+
+void sample_grid(GpuBackend& backend, const GridPlan& plan) {
+  plan.transposed ? spread(backend, plan) : find_taps(backend, plan, plan.samples, {});
 }
 
 }  // namespace rushlight::gpu

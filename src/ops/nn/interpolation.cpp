@@ -7,12 +7,9 @@
 #include "core/backend.h"
 #include "core/fail.h"
 #include "core/plans/grid.h"
-#include "core/plans/sort.h"
 #include "generated/images_parts.h"
 #include "ops/checks.h"
 #include "ops/nn/resample.h"
-#include "ops/sparse/multiply.h"
-#include "ops/sparse/structure.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::ops {
@@ -58,7 +55,10 @@ Tensor resize(const Tensor& input, std::int64_t rank, AxisRule model,
     const std::optional<double> factor = factors ? std::optional((*factors)[axis]) : std::nullopt;
     const double outputs = factor ? std::floor(static_cast<double>(size) * *factor)
                                   : setting("output_size", *output_size, rank, axis, 1);
-    rules.push_back(fit_rule(model, size, outputs, factor));
+    // PyTorch's nearest pixels ignore a factor that only keeps or doubles the size of an image.
+    const bool is_whole = model.kind == Kind::Nearest && rank == 2 &&
+                          (outputs == static_cast<double>(size) || outputs == 2 * static_cast<double>(size));
+    rules.push_back(fit_rule(model, size, outputs, is_whole ? std::nullopt : factor));
   }
   if (!is_filter || input.dtype() != kUInt8) return _resample(input, pack(rules));
   // As in PyTorch and Pillow, bytes are rounded once the rows are done, and again at the end.
@@ -93,30 +93,6 @@ Tensor sample_grid(const Tensor& input, const Tensor& grid, std::int64_t mode, s
       .orders = {},
       .corners = static_cast<std::uint8_t>(taps * taps * (rank == 3 ? taps : 1))};
   return _grid_sample(input, grid, std::bit_cast<std::int64_t>(rule));
-}
-
-/// The matrix that leads from all points to all pixels, and to one more for the taps outside.
-CompressedMatrix spreading_matrix(const Tensor& grid, const GridRule& rule, IntArrayRef sizes) {
-  const std::int64_t taps = grid.numel() / rule.rank * rule.corners;
-  const std::int64_t rows = grid.size(0) * checked_numel(sizes) + 1;
-  if (std::max(taps, rows) >= kMostPositions) {
-    fail<NotImplementedError>(
-        "the gradient has {} taps and {} pixels; expected fewer than 2^31 of each", taps, rows - 1);
-  }
-  const Tensor weights = allocate_tensor(taps, grid.dtype(), grid.device());
-  const Tensor pixels = allocate_tensor(taps, kInt, grid.device());
-  backend_of(grid).sample_grid({rule, grid, sizes, {}, weights, pixels});
-  const Tensor sorted = allocate_twin(pixels);
-  const Tensor order = allocate_tensor(taps, kLong, grid.device());
-  backend_of(grid).sort(
-      {.input = elements_of(pixels),
-       .length = taps,
-       .key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(rows))),
-       .count = taps,
-       .values = elements_of(sorted).data,
-       .indices = elements_of(order).data});
-  return {starts_of(sorted, rows), bitwise_right_shift(order, std::countr_zero(rule.corners)),
-          weights.index_select(0, order)};
 }
 
 }  // namespace
@@ -206,28 +182,19 @@ void grid_sample_kernel(const Tensor& out, const Tensor& self, const Tensor& gri
     reach += (self.size(dim) - 1) * self.stride(dim);
   const Tensor input =
       has_lazy_flag(self) || reach >= kMostPositions ? plain_contiguous(self) : self;
-  backend_of(out).sample_grid({std::bit_cast<GridRule>(rule),
-                               plain_contiguous(grid),
-                               self.sizes().slice(2),
-                               input,
-                               out,
-                               {}});
+  backend_of(out).sample_grid({std::bit_cast<GridRule>(rule), false, plain_contiguous(grid), input, out});
 }
 
-/// Sorting the taps by pixel makes the scatter a sparse product, whose sums have a fixed order.
-Tensor grid_spread_composite(const Tensor& gradient, const Tensor& grid, std::int64_t rule,
-                             IntArrayRef shape) {
-  if (!needs_kernel(gradient)) return zeros(shape, gradient.options());
-  const ScalarType compute = compute_dtype(gradient.dtype());
-  const Tensor points = gradient.movedim(1, -1).to(compute).reshape({-1, shape[1]});
-  const Tensor pixels =
-      multiply_rows(spreading_matrix(plain_contiguous(grid.to(compute)),
-                                     std::bit_cast<GridRule>(rule), shape.slice(2)),
-                    points);
-  Tensor result = allocate_tensor(shape, gradient.dtype(), gradient.device());
-  const Tensor target = result.movedim(1, -1);
-  copy_elements(target, pixels.slice(0, 0, -1).view(target.sizes()));
-  return result;
+TensorSpec grid_spread_meta(const Tensor& gradient, const Tensor& /*grid*/, std::int64_t /*rule*/,
+                            IntArrayRef shape) {
+  return {shape, gradient.dtype(), gradient.device()};
+}
+
+void grid_spread_kernel(const Tensor& out, const Tensor& gradient, const Tensor& grid,
+                        std::int64_t rule, IntArrayRef /*shape*/) {
+  if (gradient.numel() == 0) return fill_elements(out, 0);
+  backend_of(out).sample_grid({std::bit_cast<GridRule>(rule), true, plain_contiguous(grid), out,
+                               has_lazy_flag(gradient) ? plain_contiguous(gradient) : gradient});
 }
 
 Tensor affine_grid_generator_composite(const Tensor& theta, IntArrayRef size, bool align_corners) {
