@@ -1,4 +1,4 @@
-// The base of `nn.Module`: calling a module and reading its members, which a model does hundreds
+// Two methods of `nn.Module`: calling a module and reading its members, which a model does hundreds
 // of times for one result. Both look at the module's dictionaries anew each time, since other code
 // writes to those directly.
 
@@ -7,7 +7,6 @@
 
 #include "errors.h"
 #include "module.h"
-#include "slots.h"
 
 namespace rushlight::python {
 namespace {
@@ -37,12 +36,12 @@ bool has_no_hooks(PyObject* attributes) {
 
 nb::object attributes_of(PyObject* self) { return checked(PyObject_GenericGetDict(self, nullptr)); }
 
-PyObject* call(PyObject* self, PyObject* arguments, PyObject* keywords) noexcept {
+PyObject* call(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) noexcept {
   // A null result passes through, so that no error from a deep model unwinds C++ at each level.
   return guarded([&] {
     PyObject* name = has_no_hooks(attributes_of(self).ptr()) ? forward_name : hooked_call_name;
     const nb::object method = checked(PyObject_GetAttr(self, name));
-    return nb::steal(PyObject_Call(method.ptr(), arguments, keywords));
+    return nb::steal(PyObject_Vectorcall(method.ptr(), values, count, keywords));
   });
 }
 
@@ -67,10 +66,13 @@ PyObject* find_member(PyObject* self, PyObject* name) noexcept {
   });
 }
 
-PyMethodDef methods[] = {
-    {"__getattr__", find_member, METH_O, "The parameter, buffer or child of that name."},
-    {},
-};
+PyMethodDef call_method = {
+    "__call__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call)),
+    METH_FASTCALL | METH_KEYWORDS,
+    "__call__($self, /, *args, **kwargs)\n--\n\nRuns `forward` and the hooks."};
+PyMethodDef lookup_method = {
+    "__getattr__", find_member, METH_O,
+    "__getattr__($self, name, /)\n--\n\nThe parameter, buffer or child of that name."};
 
 PyObject* intern(const char* text) {
   return checked(PyUnicode_InternFromString(text)).release().ptr();
@@ -87,10 +89,10 @@ void bind_nn_module(nb::module_& module) {
   global_hook_tables = nb::list().release().ptr();
   module.attr("_global_hook_tables") = nb::handle(global_hook_tables);
 
-  PyType_Slot slots[] = {slot(Py_tp_call, call), slot(Py_tp_methods, methods), {0, nullptr}};
-  PyType_Spec spec = {"rushlight._C._ModuleBase", 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-                      slots};
-  module.attr("_ModuleBase") = checked(PyType_FromSpec(&spec));
+  // Methods of any object. With a native base, a module could not take on a class whose first base
+  // is a mixin, as lazy layers and other libraries make it do.
+  module.attr("_call_module") = checked(PyDescr_NewMethod(&PyBaseObject_Type, &call_method));
+  module.attr("_find_member") = checked(PyDescr_NewMethod(&PyBaseObject_Type, &lookup_method));
 }
 
 }  // namespace rushlight::python

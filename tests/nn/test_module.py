@@ -53,6 +53,16 @@ def test_a_subclass_may_wrap_attribute_lookup_and_calls():
     assert Wrapper()(1).item() == 9
 
 
+def test_a_module_may_take_on_a_mixin():
+    class Negated:
+        def forward(self, x):
+            return -super().forward(x)
+
+    layer = Scale()
+    layer.__class__ = type("NegatedScale", (Negated, Scale), {})
+    assert layer(1).item() == -2
+
+
 class Forgetful(nn.Module):
     def __init__(self):
         self.child = Scale()
@@ -77,6 +87,7 @@ class Forgetful(nn.Module):
         (lambda: Scale().to("cpu", copy=True), TypeError),
         (lambda: Scale().to("meta").to("cpu"), NotImplementedError),
         (lambda: Scale().train("cpu"), ValueError),
+        (lambda: nn.factory_kwargs({"dtype": 0, "factory_kwargs": {"dtype": 0}}), TypeError),
         (lambda: nn.LazyLinear(2).weight + 1, ValueError),
     ],
 )

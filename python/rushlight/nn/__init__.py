@@ -8,5 +8,6 @@ from rushlight.nn import init as init
 from rushlight.nn import modules as modules
 from rushlight.nn import utils as utils
 from rushlight.nn.modules import *
+from rushlight.nn.modules._conversion import factory_kwargs as factory_kwargs
 from rushlight.nn.parallel import DataParallel as DataParallel
 from rushlight.nn.parameter import *

@@ -94,7 +94,7 @@ class _Circumstances:
 
 
 class CheckpointFunction(autograd.Function):
-    """The reentrant checkpoint: one node, which runs the function and a backward pass of its own."""
+    """The reentrant checkpoint: one node, which runs the function and its backward pass."""
 
     @staticmethod
     def forward(

@@ -88,3 +88,12 @@ def converter(
         )
 
     return convert
+
+
+def factory_kwargs(kwargs: dict[str, Any] | None) -> dict[str, Any]:
+    """Joins a layer's `device`, `dtype` and `memory_format` with those in its "factory_kwargs"."""
+    given = dict(kwargs or {})
+    inner = given.pop("factory_kwargs", {})
+    if odd := given.keys() - ({"device", "dtype", "memory_format"} - inner.keys()):
+        raise TypeError(f"factory_kwargs: {sorted(odd)} are unexpected, or given twice")
+    return {**inner, **given}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rushlight._C import Tensor, _ModuleBase
+from rushlight._C import Tensor
 from rushlight.nn.parameter import UninitializedTensorMixin, is_lazy
 
 __all__ = ["LazyModuleMixin"]
@@ -13,8 +13,7 @@ def _uninitialized(module: Any) -> dict[str, UninitializedTensorMixin]:
     return {name: tensor for name, tensor in members if is_lazy(tensor)}
 
 
-# Its base is that of `Module`, or Python would refuse to change the class of an instance.
-class LazyModuleMixin(_ModuleBase):
+class LazyModuleMixin:
     """Comes before a `Module` among the bases of a layer with uninitialised tensors.
 
     The first call runs `initialize_parameters`, and turns the layer into a `cls_to_become` if there

@@ -3,7 +3,7 @@
 import builtins
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from rushlight import _C
 from rushlight._C import Tensor
@@ -68,7 +68,7 @@ def _forward_unimplemented(self: "Module", *input: Any, **kwargs: Any) -> Any:
     raise NotImplementedError(f'{type(self).__name__} is missing the required "forward" function')
 
 
-class Module(_C._ModuleBase):
+class Module:
     """A function with state: parameters, buffers and other modules, registered by assignment.
 
     A subclass calls `super().__init__()` first and defines `forward`. Calling the module runs
@@ -101,6 +101,13 @@ class Module(_C._ModuleBase):
     _load_state_dict_post_hooks: Hooks
 
     forward: Callable[..., Any] = _forward_unimplemented
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+        def __getattr__(self, name: str) -> Any: ...
+    else:
+        __call__, __getattr__ = _C._call_module, _C._find_member
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if (args or kwargs) and not self.call_super_init:

@@ -28,6 +28,8 @@ from rushlight.types import Device
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 
+_Shape = tuple[int, int, int]
+
 # The operator of each mode, and its number of gates.
 _MODES: dict[str, tuple[Callable[..., Any], int]] = {
     "RNN_TANH": (rnn_tanh, 1),
@@ -138,41 +140,70 @@ class RNNBase(Module):
             return hx if permutation is None else hx.index_select(1, permutation)
         return tuple(self.permute_hidden(state, permutation) for state in hx)
 
-    def _first_states(self, hx: Any, data: Tensor, batch: int | None) -> Any:
-        """As the operators take them. `batch` is None for a single sequence."""
-        widths = [self.proj_size or self.hidden_size, *[self.hidden_size] * (self.mode == "LSTM")]
-        shapes = [(len(self._all_weights), 1 if batch is None else batch, x) for x in widths]
+    def get_expected_hidden_size(self, input: Tensor, batch_sizes: Tensor | None) -> _Shape:
+        """The shape of the hidden state for a padded batch, or for a packed one's data."""
+        batch = input.size(int(not self.batch_first)) if batch_sizes is None else batch_sizes[0]
+        return len(self._all_weights), int(batch), self.proj_size or self.hidden_size
+
+    def _state_shapes(self, input: Tensor, batch_sizes: Tensor | None) -> list[_Shape]:
+        hidden = self.get_expected_hidden_size(input, batch_sizes)
+        return [hidden, (*hidden[:2], self.hidden_size)] if self.mode == "LSTM" else [hidden]
+
+    def check_input(self, input: Tensor, batch_sizes: Tensor | None) -> None:
+        rank = 3 if batch_sizes is None else 2
+        if input.ndim != rank or input.size(-1) != self.input_size:
+            raise RuntimeError(
+                f"input has shape {[*input.shape]}; expected {rank} dimensions, of which the last "
+                f"is the input_size, {self.input_size}"
+            )
+
+    def check_hidden_size(
+        self, hx: Tensor, expected_hidden_size: _Shape, msg: str = "Expected hidden size {}, got {}"
+    ) -> None:
+        if hx.shape != expected_hidden_size:
+            raise RuntimeError(msg.format(expected_hidden_size, [*hx.shape]))
+
+    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
+        """Checks the shapes of a batch and of its first states."""
+        self.check_input(input, batch_sizes)
+        shapes = self._state_shapes(input, batch_sizes)
+        for state, shape in zip(_states_in(hidden, len(shapes), 3), shapes, strict=True):
+            self.check_hidden_size(state, shape)
+
+    def _run(
+        self, input: Tensor, hx: Any, batch_sizes: Tensor | None = None, order: Tensor | None = None
+    ) -> Any:
         if hx is None:
-            states = [data.new_zeros(shape) for shape in shapes]
-        elif batch is None:
-            states = [state.unsqueeze(1) for state in _states_in(hx, len(shapes), 2)]
+            zeros = [input.new_zeros(shape) for shape in self._state_shapes(input, batch_sizes)]
+            hx = zeros if self.mode == "LSTM" else zeros[0]
         else:
-            states = [*_states_in(hx, len(shapes), 3)]
-        for state, shape in zip(states, shapes, strict=True):
-            if state.shape != shape:
-                raise RuntimeError(f"Expected hidden size {shape}, got {[*state.shape]}")
-        return states if self.mode == "LSTM" else states[0]
+            self.check_forward_args(input, hx, batch_sizes)
+            hx = self.permute_hidden(hx, order)
+        operator, weights = _MODES[self.mode][0], self._flat_weights
+        options = self.bias, self.num_layers, self.dropout, self.training, bool(self.bidirectional)
+        if batch_sizes is None:
+            return operator(input, hx, weights, *options, self.batch_first)
+        return operator(input, batch_sizes, hx, weights, *options)
 
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         """The last layer's output at each step, and every layer's last state."""
-        operator = _MODES[self.mode][0]
-        options = self.bias, self.num_layers, self.dropout, self.training, bool(self.bidirectional)
+        is_pair = self.mode == "LSTM"
         if isinstance(input, PackedSequence):
-            data, batch_sizes, order, inverse = input
-            first = self._first_states(hx, data, int(batch_sizes[0]))
-            first = first if hx is None else self.permute_hidden(first, order)
-            rows, *last = operator(data, batch_sizes, first, self._flat_weights, *options)
-            output, last = input._replace(data=rows), self.permute_hidden(last, inverse)
+            rows, *last = self._run(input.data, hx, input.batch_sizes, input.sorted_indices)
+            output: Any = input._replace(data=rows)
+            last = self.permute_hidden(last, input.unsorted_indices)
         elif input.ndim == 3:
-            first = self._first_states(hx, input, input.size(0 if self.batch_first else 1))
-            output, *last = operator(input, first, self._flat_weights, *options, self.batch_first)
+            output, *last = self._run(input, hx)
         elif input.ndim == 2:
-            first = self._first_states(hx, input, None)
-            results = operator(input.unsqueeze(1), first, self._flat_weights, *options, False)
-            output, *last = (result.squeeze(1) for result in results)
+            if hx is not None:
+                states = [state.unsqueeze(1) for state in _states_in(hx, 1 + is_pair, 2)]
+                hx = states if is_pair else states[0]
+            batch_dim = int(not self.batch_first)
+            output, *last = self._run(input.unsqueeze(batch_dim), hx)
+            output, last = output.squeeze(batch_dim), [state.squeeze(1) for state in last]
         else:
             raise ValueError(f"input has shape {[*input.shape]}; expected 2 or 3 dimensions")
-        return output, tuple(last) if self.mode == "LSTM" else last[0]
+        return output, tuple(last) if is_pair else last[0]
 
     def extra_repr(self) -> str:
         return _describe(
@@ -202,6 +233,10 @@ class LSTM(RNNBase):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__("LSTM", *args, **kwargs)
+
+    def get_expected_cell_size(self, input: Tensor, batch_sizes: Tensor | None) -> _Shape:
+        """`get_expected_hidden_size` for the second state."""
+        return self._state_shapes(input, batch_sizes)[1]
 
 
 class GRU(RNNBase):

@@ -10,7 +10,7 @@ __all__ = ["skip_init"]
 
 
 def skip_init(module_cls: type[Module], *args: Any, **kwargs: Any) -> Any:
-    """`module_cls(*args, **kwargs)` with its tensors not yet set. The class must take a `device`."""
+    """`module_cls(*args, **kwargs)` with its tensors not yet set. It must take a `device`."""
     parameters = inspect.signature(module_cls).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     if not (issubclass(module_cls, Module) and ("device" in parameters or takes_any)):

@@ -35,7 +35,7 @@ def _tall(matrix: Tensor) -> Tensor:
 
 
 def _orthonormal(matrix: Tensor) -> Tensor:
-    """The factor Q that leaves a positive diagonal in R, so orthonormal columns stay as they are."""
+    """The factor Q that leaves a positive diagonal in R, which keeps orthonormal columns."""
     q, r = linalg.qr(matrix)
     signs = r.diagonal(0, -2, -1).sgn()
     return q * signs.where(signs != 0, 1).unsqueeze(-2)

@@ -18,7 +18,7 @@ def _is_numpy(value: Any) -> bool:
 
 
 def _like(model: Any, items: Any) -> Any:
-    """A dict or list of items in the class of `model`, if that can be made. A tuple gives a list."""
+    """A dict or list of items in the class of `model` if possible. A tuple gives a list."""
     if hasattr(model, "_fields"):
         return type(model)(*items)
     with contextlib.suppress(TypeError):

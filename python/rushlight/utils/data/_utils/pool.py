@@ -109,7 +109,11 @@ class Pool:
                     worker.stale -= 1
                     continue
                 self._awaited.remove(worker)
-                batch = transport.read(file)
+                try:
+                    batch = transport.read(file)
+                except Exception:
+                    self._request(worker)
+                    raise
             if batch is not Signal.EXHAUSTED:
                 self._request(worker)
                 if isinstance(batch, Failure):

@@ -1,6 +1,7 @@
 """What runs in a worker process. It answers each request for a batch, in order."""
 
 import enum
+import multiprocessing
 import os
 import pickle
 import queue
@@ -77,8 +78,10 @@ def _listen(
 ) -> None:
     """On a thread, so that sending never blocks the parent. It ends a worker whose parent died."""
     parent, stop = os.getppid(), pickle.dumps(Signal.STOP)
+    creator = multiprocessing.parent_process()
     try:
-        while os.getppid() == parent:
+        # The first test misses a death before this line, and the second one behind later forks.
+        while os.getppid() == parent and creator is not None and creator.is_alive():
             if connection.poll(PATIENCE_SECONDS):
                 if (request := connection.recv_bytes()) == stop:
                     stopped.set()
