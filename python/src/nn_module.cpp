@@ -36,7 +36,8 @@ bool has_no_hooks(PyObject* attributes) {
 
 nb::object attributes_of(PyObject* self) { return checked(PyObject_GenericGetDict(self, nullptr)); }
 
-PyObject* call(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) noexcept {
+PyObject* call(PyObject* self, PyObject* const* values, Py_ssize_t count,
+               PyObject* keywords) noexcept {
   // A null result passes through, so that no error from a deep model unwinds C++ at each level.
   return guarded([&] {
     PyObject* name = has_no_hooks(attributes_of(self).ptr()) ? forward_name : hooked_call_name;

@@ -97,7 +97,8 @@ std::int64_t tap_period(const ConvolutionPlan& plan, std::size_t dim) {
 /// Whether some pixels of the image have a phase that no tap meets.
 bool leaves_gaps(const ConvolutionPlan& plan) {
   for (std::size_t dim = 0; dim < plan.stride.size(); ++dim) {
-    if (std::min(tap_period(plan, dim), plan.weight.sizes()[2 + dim]) < plan.stride[dim]) return true;
+    if (std::min(tap_period(plan, dim), plan.weight.sizes()[2 + dim]) < plan.stride[dim])
+      return true;
   }
   return false;
 }

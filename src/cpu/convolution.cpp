@@ -163,8 +163,8 @@ std::int64_t count_weight_parts(const Correlation& correlation) {
   constexpr std::int64_t kMostParts = 32;
   constexpr std::int64_t kMostSums = 1 << 20;
   constexpr std::int64_t kShortestPart = 2048;
-  const std::int64_t parts = std::min(kMostSums / count_outputs(correlation),
-                                      correlation.count(kTerms) / kShortestPart);
+  const std::int64_t parts =
+      std::min(kMostSums / count_outputs(correlation), correlation.count(kTerms) / kShortestPart);
   return std::clamp<std::int64_t>(parts, 1, kMostParts);
 }
 
@@ -176,7 +176,8 @@ void correlate(const Correlation& correlation) {
   constexpr double kTermsPerOutput = 32;
   const double work = count_outputs(correlation) * (correlation.count(kTerms) + kTermsPerOutput) *
                       (1 + 8.0 / correlation.count(kFilters));
-  const auto threads = static_cast<std::int64_t>(std::clamp<double>(work / kGrain, 1, thread_count()));
+  const auto threads =
+      static_cast<std::int64_t>(std::clamp<double>(work / kGrain, 1, thread_count()));
 
   const Blocking blocking(correlation, kernel, threads);
   const Blocks tasks(Region{{}, correlation.sizes}.without(kTerms), blocking.steps);

@@ -84,7 +84,8 @@ class Halver {
   Indices shrink(Indices steps, std::int64_t threads) const {
     for (;;) {
       const bool patch_fits = fits(kPatchBytes, Patch(correlation_.source, {{}, steps}).region());
-      if (patch_fits && fits(kSumBytes, Region{{}, steps}.without(kTerms)) && is_even(steps, threads)) {
+      if (patch_fits && fits(kSumBytes, Region{{}, steps}.without(kTerms)) &&
+          is_even(steps, threads)) {
         return steps;
       }
       const Indices shorter = halved(steps, kPositions);

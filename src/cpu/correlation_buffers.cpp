@@ -108,7 +108,8 @@ class Transfer {
       CopyAxis axis{part.sizes[dim], layout_.strides[dim], operand_.strides[dim]};
       if (writes_) std::swap(axis.destination_stride, axis.source_stride);
       std::size_t place = 0;
-      while (place < axes.size() && axes[place].destination_stride < axis.destination_stride) ++place;
+      while (place < axes.size() && axes[place].destination_stride < axis.destination_stride)
+        ++place;
       axes.insert(place, axis);
     }
     const auto bytes = static_cast<std::int64_t>(element_size(operand_.dtype));

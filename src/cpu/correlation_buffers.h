@@ -32,8 +32,8 @@ struct BufferLayout {
 
   /// The other dimensions keep the order that they have in the operand. With `line`, a cache line
   /// in elements, strides that would crowd few sets of the cache get one more line.
-  BufferLayout(const Indices& sizes, const Correlation::Operand& operand, std::optional<Lanes> lanes,
-               std::int64_t line = 0);
+  BufferLayout(const Indices& sizes, const Correlation::Operand& operand,
+               std::optional<Lanes> lanes, std::int64_t line = 0);
 
   Indices strides = {};
   /// The dimensions that are longer than 1, innermost first.

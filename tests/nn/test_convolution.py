@@ -150,7 +150,9 @@ def test_drawn_shapes(seed, device):
     groups, channels, filters = (int(pick.choice([1, 1, 2, 3, 9, 20, 33])) for _ in range(3))
     taps, stride, dilation = (pick.integers(1, most, dims) for most in (6, 5, 4))
     padding = pick.integers(0, 4, dims)
-    space = np.maximum(dilation * (taps - 1) + 1 - 2 * padding, 1) + pick.integers(0, 40 // dims**2, dims)
+    space = np.maximum(dilation * (taps - 1) + 1 - 2 * padding, 1) + pick.integers(
+        0, 40 // dims**2, dims
+    )
     image = (int(pick.integers(1, 4)), groups * channels, *space.tolist())
     steps = (tuple(each.tolist()) for each in (stride, padding, dilation))
     case = Case(image, (groups * filters, channels, *taps.tolist()), *steps)

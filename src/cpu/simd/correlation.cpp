@@ -7,7 +7,9 @@ namespace {
 /// As in blocked_product.cpp, the sums fill three quarters of the registers.
 constexpr int kFilterSites = 6;
 template <class T>
-constexpr int kMostVectors = std::integral<T> ? 1 : HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4 : 2;
+constexpr int kMostVectors = std::integral<T>                         ? 1
+                             : HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4
+                                                                      : 2;
 
 template <bool kIsVector, class T>
 RUSHLIGHT_INLINE Vector<T> read(const T* place) {
@@ -46,7 +48,8 @@ template <class T, LaneKind kKind, int kSites, int kVectors>
     const std::int64_t offset = *term;
     Vector<T> factors[kVectors];
 #pragma GCC unroll 4
-    for (int j = 0; j < kVectors; ++j) factors[j] = read<kHasWeightVectors>(weights + j * kLanes<T>);
+    for (int j = 0; j < kVectors; ++j)
+      factors[j] = read<kHasWeightVectors>(weights + j * kLanes<T>);
 #pragma GCC unroll 24
     for (int i = 0; i < kSites * kVectors; ++i) {
       const Vector<T> x = read<kKind != LaneKind::Filters>(sites[i / kVectors] + offset);

@@ -52,13 +52,15 @@ void convolve_halves(GpuBackend& backend, const ConvolutionPlan& plan) {
   }
   Tensor parts;
   if (plan.direction == ConvolutionPlan::Direction::ToWeight) {
-    parts = allocate_tensor({2, weight.numel()}, correlation_dtype(weight.dtype()), weight.device());
+    parts =
+        allocate_tensor({2, weight.numel()}, correlation_dtype(weight.dtype()), weight.device());
   }
   for (const std::int64_t i : {0, 1}) {
     ConvolutionPlan half = plan;
     half.image = members(plan.image, i * (batch / 2), (batch + i) / 2);
     half.response = members(plan.response, i * (batch / 2), (batch + i) / 2);
-    if (parts.defined()) half.weight = restride(parts, weight.sizes(), weight.strides(), i * weight.numel());
+    if (parts.defined())
+      half.weight = restride(parts, weight.sizes(), weight.strides(), i * weight.numel());
     convolve(backend, half);
   }
   if (parts.defined()) add_up_parts(weight, parts);

@@ -54,7 +54,8 @@ struct DirectCorrelation {
     const bool are_adjacent = team > 1 || sharing.groups_first;
     std::vector<U32> positions;
     for (int i = 0; i < sharing.positions; ++i) {
-      positions.push_back(are_adjacent ? item.run * sharing.positions + i : item.run + arguments.runs() * i);
+      positions.push_back(are_adjacent ? item.run * sharing.positions + i
+                                       : item.run + arguments.runs() * i);
     }
     std::vector<V> sums = own_sums(view, positions, item.filter);
     for (V& sum : sums) {
@@ -91,14 +92,16 @@ struct DirectCorrelation {
     const U32 first = view.first_term() + thread_index() % sharing.team;
     loop(first, view.end_term(), sharing.team, [&](U32 number) {
       const Share term = view.source_term(number);
-      const V weight = std::get<V>(view.value_of(view.load_weight(weights + view.weights_term(number))));
+      const V weight =
+          std::get<V>(view.value_of(view.load_weight(weights + view.weights_term(number))));
       std::vector<V> values;
       for (const Share& position : shares) {
         const Condition inside = view.meets_source(position, term);
         const Words bits = view.load_source(select(inside, position.offset + term.offset, 0));
         values.push_back(select(inside, std::get<V>(view.value_of(bits)), V(0)));
       }
-      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = add_product(sums[i].get(), values[i], weight);
+      for (std::size_t i = 0; i < sums.size(); ++i)
+        sums[i] = add_product(sums[i].get(), values[i], weight);
     });
     return values_of(sums);
   }
@@ -109,8 +112,10 @@ Sharing choose_sharing(const Correlation& correlation, const CorrelationForm& fo
   constexpr double kMuchWork = 0x1p24;
   const std::int64_t positions = correlation.count(kPositions);
   const std::int64_t terms = correlation.count(kTerms);
-  const double work = 1.0 * correlation.sizes[kGroups] * correlation.count(kFilters) * positions * terms;
-  const bool groups_first = correlation.sizes[kGroups] >= 8 && correlation.source.strides[kGroups] <= 4;
+  const double work =
+      1.0 * correlation.sizes[kGroups] * correlation.count(kFilters) * positions * terms;
+  const bool groups_first =
+      correlation.sizes[kGroups] >= 8 && correlation.source.strides[kGroups] <= 4;
   const bool by_teams = !groups_first && terms >= kTeam &&
                         runs_along_terms(correlation, form, correlation.source, kPositions);
   return {.team = static_cast<std::uint8_t>(by_teams ? kTeam : 1),
@@ -124,8 +129,9 @@ std::int64_t count_direct_parts(const Correlation& correlation, const Limits& li
   constexpr std::int64_t kThreadsPerUnit = 1024;
   constexpr std::int64_t kFewestSteps = 32;
   const Sharing sharing = choose_sharing(correlation, CorrelationForm(correlation));
-  return std::min(kThreadsPerUnit * limits.compute_units / (sharing.items(correlation) * sharing.team),
-                  correlation.count(kTerms) / (sharing.team * kFewestSteps));
+  return std::min(
+      kThreadsPerUnit * limits.compute_units / (sharing.items(correlation) * sharing.team),
+      correlation.count(kTerms) / (sharing.team * kFewestSteps));
 }
 
 void correlate_directly(GpuBackend& backend, const Correlation& correlation) {

@@ -48,7 +48,9 @@ class Slices {
     for (auto& element : fetched_) element = std::vector<Variable<U32>>(words_in(input));
   }
 
-  U32 depth() const { return side_.along_terms ? thread_index() % kDepth : thread_index() / kFetchers; }
+  U32 depth() const {
+    return side_.along_terms ? thread_index() % kDepth : thread_index() / kFetchers;
+  }
   std::vector<U32> fetched_lines() const { return lines_of({fetcher()}); }
   std::vector<U32> multiplied_lines() const { return lines_of(suppliers()); }
 
@@ -81,7 +83,9 @@ class Slices {
   }
 
  private:
-  U32 fetcher() const { return side_.along_terms ? thread_index() / kDepth : thread_index() % kFetchers; }
+  U32 fetcher() const {
+    return side_.along_terms ? thread_index() / kDepth : thread_index() % kFetchers;
+  }
 
   std::vector<U32> suppliers() const {
     if (side_.is_minor) return {thread_index() % kFetchers};
@@ -91,7 +95,8 @@ class Slices {
   std::vector<U32> lines_of(const std::vector<U32>& fetchers) const {
     std::vector<U32> lines;
     for (const U32 each : fetchers) {
-      for (int i = 0; i < side_.lines_per_fetcher; ++i) lines.push_back(first_line_ + each + i * kFetchers);
+      for (int i = 0; i < side_.lines_per_fetcher; ++i)
+        lines.push_back(first_line_ + each + i * kFetchers);
     }
     return lines;
   }
@@ -148,7 +153,8 @@ struct TiledCorrelation {
       }
       const U32 offset = view.weights_term(first + weights.depth());
       for (std::size_t i = 0; i < filters.size(); ++i) {
-        weights.fetch(i, first + weights.depth() < end, [&] { return view.load_weight(filters[i] + offset); });
+        weights.fetch(i, first + weights.depth() < end,
+                      [&] { return view.load_weight(filters[i] + offset); });
       }
     };
 
@@ -184,13 +190,15 @@ struct TiledCorrelation {
 
 /// A power of two, from `least` to `most`, that covers the lines without much waste.
 std::uint8_t lines_per_fetcher(std::int64_t lines, int least, int most) {
-  auto each = static_cast<int>(std::clamp<std::int64_t>(power_of_two_above(ceil_div(lines, kFetchers)), least, most));
+  auto each = static_cast<int>(
+      std::clamp<std::int64_t>(power_of_two_above(ceil_div(lines, kFetchers)), least, most));
   const auto covered = [&](int share) { return ceil_div(lines, share * kFetchers) * share; };
   if (each > 2 && 5 * covered(each / 2) <= 4 * covered(each)) each /= 2;
   return static_cast<std::uint8_t>(each);
 }
 
-Tile choose_tile(const Correlation& correlation, const CorrelationForm& form, const Limits& limits) {
+Tile choose_tile(const Correlation& correlation, const CorrelationForm& form,
+                 const Limits& limits) {
   const auto stride_of = [&](Correlation::Box box) {
     for (const int dim : form.dims(box)) {
       if (correlation.sizes[dim] > 1) return correlation.out.strides[dim];
@@ -207,7 +215,10 @@ Tile choose_tile(const Correlation& correlation, const CorrelationForm& form, co
   const std::int64_t major_lines = correlation.count(by_positions ? kFilters : kPositions);
   // Numbers of 64 bits take twice the registers, and twice the shared memory.
   minor.lines_per_fetcher = lines_per_fetcher(minor_lines, 2, is_wide ? 4 : 8);
-  major.lines_per_fetcher = lines_per_fetcher(major_lines, 1, is_wide ? 2 : minor.lines_per_fetcher < 8 ? 8 : 4);
+  major.lines_per_fetcher = lines_per_fetcher(major_lines, 1,
+                                              is_wide                       ? 2
+                                              : minor.lines_per_fetcher < 8 ? 8
+                                                                            : 4);
 
   // Large tiles need much work to fill the device, even in parts.
   constexpr std::int64_t kTermsPerUnit = 1024;
@@ -233,7 +244,8 @@ void correlate_in_tiles(GpuBackend& backend, const Correlation& correlation) {
   const CorrelationForm form(correlation);
   const Tile tile = choose_tile(correlation, form, backend.limits());
   visit_sum_type(form, [&]<class T>(std::type_identity<T>) {
-    backend.launch(TiledCorrelation<T>{form, tile}, tile.groups(correlation), {correlation, kDepth});
+    backend.launch(TiledCorrelation<T>{form, tile}, tile.groups(correlation),
+                   {correlation, kDepth});
   });
 }
 

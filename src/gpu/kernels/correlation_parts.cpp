@@ -27,7 +27,8 @@ void check_windows(const Correlation& correlation, const Correlation::Operand& o
     const std::int64_t length = std::abs(origin) + (correlation.sizes[axis] - 1) * step +
                                 (correlation.sizes[other + axis] - 1) * std::abs(spacing);
     if (length >= kIndexLimit) {
-      fail<NotImplementedError>("a padded dimension has size {}; a GPU takes less than 2^31", length);
+      fail<NotImplementedError>("a padded dimension has size {}; a GPU takes less than 2^31",
+                                length);
     }
   }
 }
@@ -49,7 +50,8 @@ CorrelationForm::CorrelationForm(const Correlation& correlation)
 
 SmallVector<int, 4> CorrelationForm::dims(Correlation::Box box) const {
   SmallVector<int, 4> order;
-  for (int axis = 0; axis < axes && (box != kFilters || phased); ++axis) order.push_back(box + axis);
+  for (int axis = 0; axis < axes && (box != kFilters || phased); ++axis)
+    order.push_back(box + axis);
   order.insert(outer_first[box / 4] ? 0 : order.size(), box + kOuter);
   return order;
 }
@@ -166,8 +168,9 @@ Number CorrelationView::bias_of(U32 filter) const {
 
 void CorrelationView::store(std::span<const U32> positions, std::span<const U32> filters,
                             std::span<const Number> sums) const {
-  const ElementPointer out = ElementPointer(arguments_.out.data(), {form_.output}) +
-                             cast<std::uint64_t>(part_) * cast<std::uint64_t>(arguments_.part_stride());
+  const ElementPointer out =
+      ElementPointer(arguments_.out.data(), {form_.output}) +
+      cast<std::uint64_t>(part_) * cast<std::uint64_t>(arguments_.part_stride());
   std::vector<Share> across;
   std::vector<Number> biases;
   for (const U32 filter : filters) {

@@ -123,8 +123,9 @@ class Sliding {
       const auto part = [&](const Tensor& x, const Tensor& y, const Tensor& addend = {}) {
         return apply(direction, x, y, addend, shape);
       };
-      return complex(part(real(a), real(b), bias ? real(*bias) : Tensor()) - part(imag(a), imag(b)),
-                     part(real(a), imag(b), bias ? imag(*bias) : Tensor()) + part(imag(a), real(b)));
+      return complex(
+          part(real(a), real(b), bias ? real(*bias) : Tensor()) - part(imag(a), imag(b)),
+          part(real(a), imag(b), bias ? imag(*bias) : Tensor()) + part(imag(a), real(b)));
     }
     if (direction == Direction::ToWeight) {
       return _convolve_backward_weight(a, b, shape.slice(2), stride_, padding_, dilation_, groups_);
@@ -173,7 +174,8 @@ class Sliding {
                        input, channels, weight_, groups_, groups_ == 1 ? "" : "s");
     }
     if (std::ranges::min(input.slice(2)) == 0 && input[0] > 0 && channels > 0) {
-      fail<ShapeError>("input has shape {}; expected only its batch or channels to be empty", input);
+      fail<ShapeError>("input has shape {}; expected only its batch or channels to be empty",
+                       input);
     }
   }
 
@@ -252,60 +254,93 @@ Tensor convolution_composite(const Tensor& self, const Tensor& weight, OptionalR
       .convolve(self, weight, bias, transposed ? std::optional(output_padding) : std::nullopt);
 }
 
-Tensor conv1d_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias, IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, std::int64_t groups) {
+Tensor conv1d_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias,
+                        IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
+                        std::int64_t groups) {
   return conv(1, self, weight, bias, stride, padding, dilation, groups);
 }
-Tensor conv1d_padding_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias, IntArrayRef stride, std::string_view padding, IntArrayRef dilation, std::int64_t groups) {
+Tensor conv1d_padding_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias,
+                                IntArrayRef stride, std::string_view padding, IntArrayRef dilation,
+                                std::int64_t groups) {
   return conv_padding(1, self, weight, bias, stride, padding, dilation, groups);
 }
-Tensor conv_transpose1d_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias, IntArrayRef stride, IntArrayRef padding, IntArrayRef output_padding, std::int64_t groups, IntArrayRef dilation) {
+Tensor conv_transpose1d_composite(const Tensor& self, const Tensor& weight,
+                                  OptionalRef<Tensor> bias, IntArrayRef stride, IntArrayRef padding,
+                                  IntArrayRef output_padding, std::int64_t groups,
+                                  IntArrayRef dilation) {
   return conv(1, self, weight, bias, stride, padding, dilation, groups, output_padding);
 }
 
-Tensor conv2d_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias, IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, std::int64_t groups) {
+Tensor conv2d_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias,
+                        IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
+                        std::int64_t groups) {
   return conv(2, self, weight, bias, stride, padding, dilation, groups);
 }
-Tensor conv2d_padding_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias, IntArrayRef stride, std::string_view padding, IntArrayRef dilation, std::int64_t groups) {
+Tensor conv2d_padding_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias,
+                                IntArrayRef stride, std::string_view padding, IntArrayRef dilation,
+                                std::int64_t groups) {
   return conv_padding(2, self, weight, bias, stride, padding, dilation, groups);
 }
-Tensor conv_transpose2d_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias, IntArrayRef stride, IntArrayRef padding, IntArrayRef output_padding, std::int64_t groups, IntArrayRef dilation) {
+Tensor conv_transpose2d_composite(const Tensor& self, const Tensor& weight,
+                                  OptionalRef<Tensor> bias, IntArrayRef stride, IntArrayRef padding,
+                                  IntArrayRef output_padding, std::int64_t groups,
+                                  IntArrayRef dilation) {
   return conv(2, self, weight, bias, stride, padding, dilation, groups, output_padding);
 }
 
-Tensor conv3d_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias, IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, std::int64_t groups) {
+Tensor conv3d_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias,
+                        IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
+                        std::int64_t groups) {
   return conv(3, self, weight, bias, stride, padding, dilation, groups);
 }
-Tensor conv3d_padding_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias, IntArrayRef stride, std::string_view padding, IntArrayRef dilation, std::int64_t groups) {
+Tensor conv3d_padding_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias,
+                                IntArrayRef stride, std::string_view padding, IntArrayRef dilation,
+                                std::int64_t groups) {
   return conv_padding(3, self, weight, bias, stride, padding, dilation, groups);
 }
-Tensor conv_transpose3d_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias, IntArrayRef stride, IntArrayRef padding, IntArrayRef output_padding, std::int64_t groups, IntArrayRef dilation) {
+Tensor conv_transpose3d_composite(const Tensor& self, const Tensor& weight,
+                                  OptionalRef<Tensor> bias, IntArrayRef stride, IntArrayRef padding,
+                                  IntArrayRef output_padding, std::int64_t groups,
+                                  IntArrayRef dilation) {
   return conv(3, self, weight, bias, stride, padding, dilation, groups, output_padding);
 }
 
-Tensor conv_tbc_composite(const Tensor& self, const Tensor& weight, const Tensor& bias, std::int64_t pad) {
+Tensor conv_tbc_composite(const Tensor& self, const Tensor& weight, const Tensor& bias,
+                          std::int64_t pad) {
   check_rank({"input", self}, 3);
   check_rank({"weight", weight}, 3);
-  return conv1d(self.permute({1, 2, 0}), weight.permute({2, 1, 0}), bias, 1, pad).permute({2, 0, 1}).contiguous();
+  return conv1d(self.permute({1, 2, 0}), weight.permute({2, 1, 0}), bias, 1, pad)
+      .permute({2, 0, 1})
+      .contiguous();
 }
 
-Tensor conv_input_composite(IntArrayRef input_size, const Tensor& weight, const Tensor& grad_output, IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, std::int64_t groups) {
+Tensor conv_input_composite(IntArrayRef input_size, const Tensor& weight, const Tensor& grad_output,
+                            IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
+                            std::int64_t groups) {
   const Sliding sliding(weight.sizes(), stride, padding, dilation, groups);
   sliding.check_gradient(grad_output, input_size, {"weight", weight});
   return sliding.apply(Direction::ToImage, grad_output, weight.conj(), std::nullopt, input_size);
 }
 
-Tensor conv_weight_composite(const Tensor& self, IntArrayRef weight_size, const Tensor& grad_output, IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, std::int64_t groups) {
+Tensor conv_weight_composite(const Tensor& self, IntArrayRef weight_size, const Tensor& grad_output,
+                             IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
+                             std::int64_t groups) {
   checked_numel(weight_size);
   const Sliding sliding(weight_size, stride, padding, dilation, groups);
   sliding.check_gradient(grad_output, self.sizes(), {"input", self});
   return sliding.apply(Direction::ToWeight, self.conj(), grad_output, std::nullopt, weight_size);
 }
 
-TensorSpec convolve_meta(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> /*bias*/, IntArrayRef size, IntArrayRef /*stride*/, IntArrayRef /*padding*/, IntArrayRef /*dilation*/, bool transposed, std::int64_t groups) {
+TensorSpec convolve_meta(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> /*bias*/,
+                         IntArrayRef size, IntArrayRef /*stride*/, IntArrayRef /*padding*/,
+                         IntArrayRef /*dilation*/, bool transposed, std::int64_t groups) {
   const std::int64_t channels = transposed ? weight.size(1) * groups : weight.size(0);
   return spec_from(self, weight, {self.size(0), channels}, size);
 }
-void convolve_kernel(const Tensor& out, const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias, IntArrayRef /*size*/, IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, bool transposed, std::int64_t groups) {
+void convolve_kernel(const Tensor& out, const Tensor& self, const Tensor& weight,
+                     OptionalRef<Tensor> bias, IntArrayRef /*size*/, IntArrayRef stride,
+                     IntArrayRef padding, IntArrayRef dilation, bool transposed,
+                     std::int64_t groups) {
   run({.direction = transposed ? Direction::ToImage : Direction::ToResponse,
        .image = transposed ? out : resolved(self),
        .weight = resolved(weight),
@@ -318,10 +353,15 @@ void convolve_kernel(const Tensor& out, const Tensor& self, const Tensor& weight
        .allow_tf32 = allows_tf32()});
 }
 
-TensorSpec convolve_backward_weight_meta(const Tensor& image, const Tensor& response, IntArrayRef size, IntArrayRef /*stride*/, IntArrayRef /*padding*/, IntArrayRef /*dilation*/, std::int64_t groups) {
+TensorSpec convolve_backward_weight_meta(const Tensor& image, const Tensor& response,
+                                         IntArrayRef size, IntArrayRef /*stride*/,
+                                         IntArrayRef /*padding*/, IntArrayRef /*dilation*/,
+                                         std::int64_t groups) {
   return spec_from(image, response, {response.size(1), image.size(1) / groups}, size);
 }
-void convolve_backward_weight_kernel(const Tensor& out, const Tensor& image, const Tensor& response, IntArrayRef /*size*/, IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, std::int64_t groups) {
+void convolve_backward_weight_kernel(const Tensor& out, const Tensor& image, const Tensor& response,
+                                     IntArrayRef /*size*/, IntArrayRef stride, IntArrayRef padding,
+                                     IntArrayRef dilation, std::int64_t groups) {
   run({.direction = Direction::ToWeight,
        .image = resolved(image),
        .weight = out,
