@@ -39,7 +39,7 @@ class Worker {
 
   void run(Region task, std::int64_t part) {
     const Blocks panels(task, blocking_.panel);
-    const std::int64_t widest = std::int64_t{kernel_.lanes} * kernel_.most_vectors;
+    const std::int64_t widest = std::int64_t{kernel_.lanes} * kMostSiteVectors;
     panel_bytes_ = (sums_layout(panels[0]).size + kMostTileSites * widest) * bytes_;
     sums_ = sum_memory_.at_least(panels.count() * panel_bytes_);
     is_biased_ = part == 0 && correlation_.bias.data != nullptr;
@@ -145,7 +145,7 @@ class Worker {
   Scratch source_memory_;
   Scratch weight_memory_;
   Scratch sum_memory_;
-  alignas(kLineBytes) std::array<std::byte, 4 * kLineBytes> bias_row_;
+  alignas(kLineBytes) std::array<std::byte, kMostSiteVectors * kLineBytes> bias_row_;
   Offsets sites_;
   Offsets terms_;
   std::byte* sums_ = nullptr;

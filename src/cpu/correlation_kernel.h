@@ -10,10 +10,11 @@ namespace rushlight::cpu {
 /// What the lanes of a vector run along.
 enum class LaneKind : std::uint8_t { Positions, Filters, Groups };
 
-/// The most sites in a tile of registers.
+/// The bounds on a tile of registers.
 inline constexpr int kMostTileSites = 9;
+inline constexpr int kMostSiteVectors = 4;
 
-/// A site is a row of sums: one vector of positions or groups, or up to `most_vectors` of filters.
+/// A site is a row of sums: one vector of positions, or a few of filters or groups.
 /// Each term adds the product of its weights with what lies in the source at the sum of the site's
 /// offset and the term's. Whichever of the two does not run along the lanes is a single number.
 struct SiteSums {
@@ -34,7 +35,9 @@ struct SiteSums {
 
 struct CorrelationKernel {
   int lanes;
-  int most_vectors;
+  /// The most in a site.
+  int filter_vectors;
+  int group_vectors;
   void (*add_terms)(const SiteSums& work);
 };
 

@@ -4,17 +4,17 @@
 namespace rushlight::cpu::RUSHLIGHT_SET {
 namespace {
 
-/// As in blocked_product.cpp, the sums fill three quarters of the registers.
-constexpr int kFilterSites = 6;
+/// With filters, as in blocked_product.cpp, the sums fill three quarters of the registers. Integers
+/// get the narrowest tiles only, for the size of the code.
 template <class T>
-constexpr int kMostVectors = std::integral<T>                         ? 1
-                             : HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4
-                                                                      : 2;
+constexpr int kFilterVectors = std::integral<T> ? 1 : HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4 : 2;
+template <class T>
+constexpr int kGroupVectors = std::integral<T> ? 1 : kMostSiteVectors;
 
-template <bool kIsVector, class T>
-RUSHLIGHT_INLINE Vector<T> read(const T* place) {
-  if constexpr (kIsVector) return load(place);
-  return *place;
+/// Other tiles load a vector for each product, and need only enough sums to hide its latency.
+constexpr int count_sites(LaneKind kind, int vectors) {
+  if (kind == LaneKind::Filters) return 6;
+  return (kMostTileSites + vectors - 1) / vectors;
 }
 
 template <class T>
@@ -49,10 +49,11 @@ template <class T, LaneKind kKind, int kSites, int kVectors>
     Vector<T> factors[kVectors];
 #pragma GCC unroll 4
     for (int j = 0; j < kVectors; ++j)
-      factors[j] = read<kHasWeightVectors>(weights + j * kLanes<T>);
+      factors[j] = kHasWeightVectors ? load(weights + j * kLanes<T>) : *weights;
 #pragma GCC unroll 24
     for (int i = 0; i < kSites * kVectors; ++i) {
-      const Vector<T> x = read<kKind != LaneKind::Filters>(sites[i / kVectors] + offset);
+      const T* place = sites[i / kVectors] + offset;
+      const Vector<T> x = kKind == LaneKind::Filters ? *place : load(place + i % kVectors * kLanes<T>);
       sums[i] = add_product(sums[i], x, factors[i % kVectors]);
     }
     weights += kHasWeightVectors ? kWidth : 1;
@@ -68,10 +69,11 @@ template <class T, LaneKind kKind, int kSites, int kVectors>
   }
 }
 
-template <class T, LaneKind kKind, int kSites, int kVectors>
+template <class T, LaneKind kKind, int kVectors>
 void sum_tiles(const SiteSums& work) {
+  constexpr int kSites = count_sites(kKind, kVectors);
   if constexpr (kVectors > 1) {
-    if (work.vectors < kVectors) return sum_tiles<T, kKind, kSites, kVectors - 1>(work);
+    if (work.vectors < kVectors) return sum_tiles<T, kKind, kVectors - 1>(work);
   }
   for (std::int64_t first = 0; first < work.site_count; first += kSites) {
     sum_tile<T, kKind, kSites, kVectors>(work, first);
@@ -82,14 +84,14 @@ template <class T>
 void add_terms(const SiteSums& work) {
   using enum LaneKind;
   switch (work.kind) {
-    case Positions: return sum_tiles<T, Positions, kMostTileSites, 1>(work);
-    case Filters: return sum_tiles<T, Filters, kFilterSites, kMostVectors<T>>(work);
-    case Groups: return sum_tiles<T, Groups, kMostTileSites, 1>(work);
+    case Positions: return sum_tiles<T, Positions, 1>(work);
+    case Filters: return sum_tiles<T, Filters, kFilterVectors<T>>(work);
+    case Groups: return sum_tiles<T, Groups, kGroupVectors<T>>(work);
   }
 }
 
 template <class T>
-constexpr CorrelationKernel kKernel = {kLanes<T>, kMostVectors<T>, add_terms<T>};
+constexpr CorrelationKernel kKernel = {kLanes<T>, kFilterVectors<T>, kGroupVectors<T>, add_terms<T>};
 
 }  // namespace
 
