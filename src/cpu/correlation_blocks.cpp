@@ -202,11 +202,13 @@ Blocking::Blocking(const Correlation& correlation, const CorrelationKernel& kern
   // Where groups lie side by side, a block takes whole cache lines of them.
   const bool are_adjacent = correlation.source.strides[kGroups] < kernel.lanes;
   const int vectors = kind == LaneKind::Groups && are_adjacent ? kernel.group_vectors : 1;
-  steps[kGroups] = std::min<std::int64_t>(steps[kGroups], kind == LaneKind::Groups ? vectors * kernel.lanes : 1);
+  steps[kGroups] =
+      std::min<std::int64_t>(steps[kGroups], kind == LaneKind::Groups ? vectors * kernel.lanes : 1);
   cut_terms(steps, depth_for(kind) / vectors);
   steps = Halver(correlation, *this, kernel.lanes).shrink(steps, threads);
   std::fill_n(&panel[kFilters], Correlation::kOuter + 1, 1);
-  if (kind == LaneKind::Filters) panel[lane_dim] = std::int64_t{kernel.lanes} * kernel.filter_vectors;
+  if (kind == LaneKind::Filters)
+    panel[lane_dim] = std::int64_t{kernel.lanes} * kernel.filter_vectors;
 }
 
 }  // namespace rushlight::cpu

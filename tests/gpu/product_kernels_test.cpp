@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "core/matrices.h"
+#include "core/plans/convolution.h"
 #include "gpu/cuda/compiler.h"
 #include "gpu/cuda/hopper_kernels.h"
 #include "gpu/idle_runtime.h"
@@ -44,13 +45,24 @@ TEST(ProductKernels, CooperativeMatricesGiveValidSpirv) {
   GpuBackend backend(kCPU, std::make_unique<IdleRuntime>(Dialect::Glsl));
   for (const std::int64_t n : {1024, 1001}) backend.matrix_product(square_product(kHalf, n));
   backend.matrix_product(square_product(kComplexFloat, 1536));
+  const Tensor image = allocate_tensor({64, 64, 32, 32}, kHalf, kCPU);
+  backend.convolve({ConvolutionPlan::Direction::ToResponse,
+                    image,
+                    allocate_tensor({64, 64, 3, 3}, kHalf, kCPU),
+                    image,
+                    {},
+                    {1, 1},
+                    {1, 1},
+                    {1, 1},
+                    1,
+                    false});
   int with_fragments = 0;
   for (const std::string& source : sources_of(backend)) {
     with_fragments += source.find("coopMatMulAdd") != std::string::npos ? 1 : 0;
     EXPECT_TRUE(
         is_valid(vulkan::compile_glsl(source, {.special_values = {32}, .subnormals = {}}, "none")));
   }
-  EXPECT_EQ(with_fragments, 3);
+  EXPECT_EQ(with_fragments, 4);
 }
 
 TEST(ProductKernels, ResiduesCompileForHopper) {

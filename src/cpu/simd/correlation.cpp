@@ -7,7 +7,9 @@ namespace {
 /// With filters, as in blocked_product.cpp, the sums fill three quarters of the registers. Integers
 /// get the narrowest tiles only, for the size of the code.
 template <class T>
-constexpr int kFilterVectors = std::integral<T> ? 1 : HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4 : 2;
+constexpr int kFilterVectors = std::integral<T>                         ? 1
+                               : HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4
+                                                                        : 2;
 template <class T>
 constexpr int kGroupVectors = std::integral<T> ? 1 : kMostSiteVectors;
 
@@ -53,7 +55,8 @@ template <class T, LaneKind kKind, int kSites, int kVectors>
 #pragma GCC unroll 24
     for (int i = 0; i < kSites * kVectors; ++i) {
       const T* place = sites[i / kVectors] + offset;
-      const Vector<T> x = kKind == LaneKind::Filters ? *place : load(place + i % kVectors * kLanes<T>);
+      const Vector<T> x =
+          kKind == LaneKind::Filters ? *place : load(place + i % kVectors * kLanes<T>);
       sums[i] = add_product(sums[i], x, factors[i % kVectors]);
     }
     weights += kHasWeightVectors ? kWidth : 1;
@@ -91,7 +94,8 @@ void add_terms(const SiteSums& work) {
 }
 
 template <class T>
-constexpr CorrelationKernel kKernel = {kLanes<T>, kFilterVectors<T>, kGroupVectors<T>, add_terms<T>};
+constexpr CorrelationKernel kKernel = {kLanes<T>, kFilterVectors<T>, kGroupVectors<T>,
+                                       add_terms<T>};
 
 }  // namespace
 

@@ -12,7 +12,7 @@ namespace {
 
 using enum Correlation::Box;
 
-/// Both routes take at least eight terms in an iteration once a part is this long.
+/// All routes take at least eight terms in an iteration once a part is this long.
 constexpr std::int64_t kLongestPart = 8 * (kMaxIterationsPerThread - 1000);
 
 bool suits_tiles(const Correlation& correlation) {
@@ -24,10 +24,15 @@ bool suits_tiles(const Correlation& correlation) {
          1.0 * filters * positions * terms * correlation.sizes[kGroups] >= kLeastWork;
 }
 
-std::int64_t count_parts(const Correlation& correlation, const Limits& limits) {
-  const std::int64_t wanted = suits_tiles(correlation) ? count_tiled_parts(correlation, limits)
-                                                       : count_direct_parts(correlation, limits);
-  return std::max(wanted, ceil_div(correlation.count(kTerms), kLongestPart));
+struct Route {
+  std::int64_t (*count_parts)(const Correlation&, const Limits&);
+  void (*run)(GpuBackend&, const Correlation&);
+};
+
+Route route_for(const Correlation& correlation, const Limits& limits) {
+  if (suits_fragments(correlation, limits)) return {count_fragment_parts, correlate_in_fragments};
+  if (suits_tiles(correlation)) return {count_tiled_parts, correlate_in_tiles};
+  return {count_direct_parts, correlate_directly};
 }
 
 bool fits_words(const Tensor& tensor) {
@@ -74,11 +79,14 @@ bool fits_words(const ConvolutionPlan& plan) {
 
 void convolve(GpuBackend& backend, const ConvolutionPlan& plan) {
   if (!fits_words(plan)) return convolve_halves(backend, plan);
-  convolve_by_correlations(
-      plan, [&](const Correlation& first) { return count_parts(first, backend.limits()); },
-      [&](const Correlation& correlation) {
-        (suits_tiles(correlation) ? correlate_in_tiles : correlate_directly)(backend, correlation);
-      });
+  const Limits& limits = backend.limits();
+  const auto count_parts = [&](const Correlation& first) {
+    return std::max(route_for(first, limits).count_parts(first, limits),
+                    ceil_div(first.count(kTerms), kLongestPart));
+  };
+  convolve_by_correlations(plan, count_parts, [&](const Correlation& correlation) {
+    route_for(correlation, limits).run(backend, correlation);
+  });
 }
 
 }  // namespace rushlight::gpu

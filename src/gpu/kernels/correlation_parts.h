@@ -128,6 +128,11 @@ void visit_sum_type(const CorrelationForm& form, const Visit& visit) {
 std::int64_t count_tiled_parts(const Correlation& correlation, const Limits& limits);
 void correlate_in_tiles(GpuBackend& backend, const Correlation& correlation);
 
+/// The same on cooperative matrices.
+bool suits_fragments(const Correlation& correlation, const Limits& limits);
+std::int64_t count_fragment_parts(const Correlation& correlation, const Limits& limits);
+void correlate_in_fragments(GpuBackend& backend, const Correlation& correlation);
+
 /// A thread or a team for a few positions of one filter.
 std::int64_t count_direct_parts(const Correlation& correlation, const Limits& limits);
 void correlate_directly(GpuBackend& backend, const Correlation& correlation);
