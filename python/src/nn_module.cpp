@@ -68,7 +68,7 @@ PyObject* find_member(PyObject* self, PyObject* name) noexcept {
 }
 
 PyMethodDef call_method = {
-    "__call__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call)),
+    "__call__", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)),
     METH_FASTCALL | METH_KEYWORDS,
     "__call__($self, /, *args, **kwargs)\n--\n\nRuns `forward` and the hooks."};
 PyMethodDef lookup_method = {

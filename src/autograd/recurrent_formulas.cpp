@@ -36,6 +36,7 @@ Tensor previous_in(const Tensor& states, const Recurrence& order) {
   std::vector<Run> runs = order.runs;
   std::ranges::sort(runs, {}, &Run::row);
   std::vector<Tensor> pieces;
+  pieces.reserve(runs.size());
   for (const Run& run : runs) pieces.push_back(sources_of(states, run));
   return cat(pieces);
 }

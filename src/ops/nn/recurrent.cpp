@@ -65,7 +65,8 @@ void check_state_count(TensorList hx, Cell cell) {
 
 /// Returns how many of the parameters each layer has in each direction.
 std::size_t check_stack(const Stack& stack) {
-  if (stack.layers < 1 || !(stack.dropout >= 0 && stack.dropout <= 1)) {
+  const bool is_probability = stack.dropout >= 0 && stack.dropout <= 1;
+  if (stack.layers < 1 || !is_probability) {
     fail("num_layers is {} and dropout is {}; expected at least 1, and a probability", stack.layers,
          stack.dropout);
   }
