@@ -21,14 +21,23 @@ constexpr std::int64_t kShortestFolded = 128;
 constexpr std::int64_t kLongestFold = 1 << 16;
 constexpr std::int64_t kMostLanes = 256;
 
-/// A tile, and where its elements belong.
+/// Neighbouring lines, of which a folded one is alone.
+struct Batch {
+  std::int64_t first;
+  std::int64_t count;
+  /// That of the first line's first class.
+  std::int64_t offset;
+
+  std::int64_t end() const { return first + count; }
+};
+
+/// A tile of a batch, and where its elements belong.
 struct Patch {
   Tile tile;
-  std::int64_t line = 0;
   std::int64_t first_class = 0;
   bool is_folded = false;
 
-  /// Among the lines from `line` on.
+  /// Among the batch's lines.
   std::int64_t member(std::int64_t lane) const { return is_folded ? 0 : lane; }
   std::int64_t class_at(std::int64_t row, std::int64_t lane) const {
     return is_folded ? first_class + row * kLaneUnit + lane : row;
@@ -38,18 +47,34 @@ struct Patch {
 /// As in math::LogSoftmax, the scores at the peak are counted apart from the sum of the others.
 template <class T>
 struct Summary {
-  T peak;
-  double others;
-  double at_peak;
+  T peak = std::numeric_limits<T>::lowest();
+  double others = 0;
+  double at_peak = 0;
 
-  void merge(Summary other) {
-    if (other.peak > peak) std::swap(*this, other);
-    const bool is_level = other.peak == peak;
-    at_peak += is_level ? other.at_peak : 0;
-    others += (other.others + (is_level ? 0 : other.at_peak)) * std::exp(other.peak - peak);
+  /// The other's peak is no higher.
+  void add(const Summary& other) {
+    const double level = other.peak == peak ? other.at_peak : 0;
+    at_peak += level;
+    others += (other.others + (other.at_peak - level)) * std::exp(other.peak - peak);
   }
-  T log_sum() const {
-    return at_peak > 0 ? std::log1p(static_cast<T>(others + (at_peak - 1))) : NAN;
+  /// NaN if all scores are minus infinity.
+  T excess() const { return at_peak > 0 ? static_cast<T>(others + (at_peak - 1)) : NAN; }
+};
+
+/// The summaries of `RowKernel` for the lanes of a tile.
+template <class T>
+struct LaneStates {
+  alignas(64) T words[RowKernel::kWords][kMostLanes];
+
+  LaneRows rows() { return {reinterpret_cast<std::byte*>(words), sizeof(words[0])}; }
+  Summary<T> summary(std::int64_t lane) const {
+    return {words[0][lane], words[1][lane], words[2][lane]};
+  }
+  Summary<T> merged_with(const Summary<T>& earlier, std::int64_t lanes) const {
+    Summary<T> total = {std::max(earlier.peak, *std::max_element(words[0], words[0] + lanes))};
+    total.add(earlier);
+    for (std::int64_t lane = 0; lane < lanes; ++lane) total.add(summary(lane));
+    return total;
   }
 };
 
@@ -73,12 +98,12 @@ class Driver {
   void run() const {
     const std::int64_t inner = plan_.lines.inner;
     const std::int64_t grain = plan_.normalizes ? kGrain / classes_ : kGrain;
-    const std::int64_t most = is_folded_ ? 1 : kMostLanes;
     const auto visit = [&](std::int64_t line, std::int64_t end) {
       while (line < end) {
-        const std::int64_t count =
-            std::min({end - line, most, inner > 1 ? inner - line % inner : most});
-        plan_.slopes != nullptr ? find_slopes(line, count) : find_losses(line, count);
+        std::int64_t count = std::min(end - line, is_folded_ ? 1 : kMostLanes);
+        if (inner > 1) count = std::min(count, inner - line % inner);
+        const Batch batch = {line, count, line / inner * classes_ * inner + line % inner};
+        plan_.slopes != nullptr ? find_slopes(batch) : find_losses(batch);
         line += count;
       }
     };
@@ -88,134 +113,137 @@ class Driver {
  private:
   using Block = FunctionRef<void(const RowBlock& block, std::int64_t first_row)>;
 
-  /// The state of `RowKernel` for the lanes of a tile.
-  struct LaneStates {
-    alignas(64) T words[RowKernel::kWords][kMostLanes];
-    LaneRows rows() { return {reinterpret_cast<std::byte*>(words), sizeof(words[0])}; }
-  };
-
-  void find_losses(std::int64_t first, std::int64_t count) const {
+  void find_losses(const Batch& batch) const {
+    LaneStates<T> settled;
     double smoothed[kMostLanes];
-    std::fill_n(smoothed, count, 0);
-    if (plan_.normalizes && (count > 1 || counts(first))) {
-      find_normalizers(first, count);
-      if (plan_.smoothing > 0) add_smoothed(first, count, smoothed);
+    std::fill_n(smoothed, batch.count, 0);
+    if (needs_sweep(batch)) {
+      find_normalizers(batch, settled);
+      if (plan_.smoothing > 0) add_smoothed(batch, settled, smoothed);
     }
-    for (std::int64_t line = first; line < first + count; ++line) {
+    for (std::int64_t line = batch.first; line < batch.end(); ++line) {
       T share = 0;
       T loss = 0;
       if (counts(line)) {
         share = weight(plan_.labels[line]);
-        loss = static_cast<T>(spread_ * smoothed[line - first]) -
-               keep_ * share * log_probability(line, label_score(line));
+        loss =
+            static_cast<T>(spread_ * smoothed[line - batch.first]) -
+            keep_ * share * log_probability(settled, line - batch.first, label_score(batch, line));
       }
       static_cast<T*>(plan_.shares)[line] = share;
       static_cast<T*>(plan_.losses)[line] = loss;
     }
   }
 
-  void find_normalizers(std::int64_t first, std::int64_t count) const {
-    const auto keep = [&](std::int64_t line, const Summary<T>& summary) {
-      normalizers_[2 * line] = summary.peak;
-      normalizers_[2 * line + 1] = summary.log_sum();
-    };
-    Summary<T> folded = {std::numeric_limits<T>::lowest(), 0, 0};
-    for_each_patch(first, count, [&](const Patch& patch) {
-      LaneStates states;
+  /// Also leaves each line's peak and the logarithm of its sum in the first two words of a lane.
+  void find_normalizers(const Batch& batch, LaneStates<T>& states) const {
+    T* const pairs = normalizers_ + 2 * batch.first;
+    Summary<T> folded;
+    for_each_patch(batch, [&](const Patch& patch) {
       kernel_.reset(states.rows(), patch.tile.lanes());
       sweep(patch, nullptr, [&](const RowBlock& block, std::int64_t /*first_row*/) {
         kernel_.summarize(states.rows(), block);
       });
-      for (std::int64_t lane = 0; lane < patch.tile.lanes(); ++lane) {
-        const Summary<T> own = {states.words[0][lane], states.words[1][lane],
-                                states.words[2][lane]};
-        is_folded_ ? folded.merge(own) : keep(first + lane, own);
-      }
+      if (is_folded_) folded = states.merged_with(folded, patch.tile.lanes());
     });
-    if (is_folded_) keep(first, folded);
+    for (std::int64_t i = 0; i < batch.count; ++i) {
+      const Summary<T> summary = is_folded_ ? folded : states.summary(i);
+      pairs[2 * i] = states.words[0][i] = summary.peak;
+      pairs[2 * i + 1] = states.words[1][i] = summary.excess();
+      states.words[2][i] = 1;
+    }
+    kernel_.settle(states.rows(), batch.count);
   }
 
   /// Adds the weighted losses that each line would have with every label.
-  void add_smoothed(std::int64_t first, std::int64_t count, double* totals) const {
-    for_each_patch(first, count, [&](const Patch& patch) {
+  void add_smoothed(const Batch& batch, const LaneStates<T>& settled, double* totals) const {
+    for_each_patch(batch, [&](const Patch& patch) {
       sweep(patch, nullptr, [&](const RowBlock& block, std::int64_t first_row) {
         for (std::int64_t lane = 0; lane < block.length; ++lane) {
           const std::int64_t member = patch.member(lane);
-          double total = 0;
+          double total = totals[member];
           for (std::int64_t row = 0; row < block.rows; ++row) {
             total -= weight(patch.class_at(first_row + row, lane)) *
-                     log_probability(first + member, row_of(block.input, row)[lane]);
+                     log_probability(settled, member, row_of(block.input, row)[lane]);
           }
-          totals[member] += total;
+          totals[member] = total;
         }
       });
     });
   }
 
-  void find_slopes(std::int64_t first, std::int64_t count) const {
-    if (plan_.normalizes && (count > 1 || counts(first))) {
-      for_each_patch(first, count, [&](const Patch& patch) { spread_slopes(patch); });
-    }
-    for (std::int64_t line = first; line < first + count; ++line) {
+  void find_slopes(const Batch& batch) const {
+    if (needs_sweep(batch)) spread_slopes(batch);
+    for (std::int64_t line = batch.first; line < batch.end(); ++line) {
       if (counts(line)) {
-        const T slope = gradient(line) * label_slope(line);
-        narrow_(plan_.slopes + offset(line, plan_.labels[line]) * size_, &slope, 1);
+        const T slope = gradient(line) * label_slope(batch, line);
+        std::byte* place = plan_.slopes + offset(batch, line, plan_.labels[line]);
+        converts() ? narrow_(place, &slope, 1) : void(std::memcpy(place, &slope, sizeof(T)));
       } else if (plan_.normalizes) {
-        clear_slopes(line);
+        clear_slopes(batch, line);
       }
     }
   }
 
   /// Writes the slopes as if no class were the label.
-  void spread_slopes(const Patch& patch) const {
-    LaneStates states;
+  void spread_slopes(const Batch& batch) const {
+    LaneStates<T> states;
     T* const peaks = states.words[0];
     T* const factors = states.words[1];
-    T gradients[kMostLanes];
-    kernel_.reset(states.rows(), patch.tile.lanes());
-    for (std::int64_t lane = 0; lane < patch.tile.lanes(); ++lane) {
-      const std::int64_t line = patch.line + patch.member(lane);
-      gradients[lane] = gradient(line);
+    T* const spreads = states.words[2];
+    const std::int64_t lanes = is_folded_ ? kLaneUnit : batch.count;
+    kernel_.reset(states.rows(), lanes);
+    for (std::int64_t i = 0, line = batch.first; line < batch.end(); ++i, ++line) {
       if (!counts(line)) continue;
       const T mass = keep_ * weight(plan_.labels[line]) + spread_ * weight_sum();
-      peaks[lane] = normalizers_[2 * line];
-      factors[lane] = gradients[lane] * mass * std::exp(-normalizers_[2 * line + 1]);
+      peaks[i] = normalizers_[2 * line];
+      factors[i] = gradient(line) * mass / (1 + normalizers_[2 * line + 1]);
+      spreads[i] = gradient(line) * spread_;
     }
-    sweep(patch, plan_.slopes, [&](const RowBlock& block, std::int64_t first_row) {
-      kernel_.apply(states.rows(), block);
-      for (std::int64_t row = 0; plan_.smoothing > 0 && row < block.rows; ++row) {
-        for (std::int64_t lane = 0; lane < block.length; ++lane) {
-          row_of(block.output, row)[lane] -=
-              gradients[lane] * spread_ * weight(patch.class_at(first_row + row, lane));
+    for (T* word : states.words) std::fill(word + batch.count, word + lanes, word[0]);
+
+    for_each_patch(batch, [&](const Patch& patch) {
+      sweep(patch, plan_.slopes, [&](const RowBlock& block, std::int64_t first_row) {
+        kernel_.apply(states.rows(), block);
+        for (std::int64_t row = 0; plan_.smoothing > 0 && row < block.rows; ++row) {
+          for (std::int64_t lane = 0; lane < block.length; ++lane) {
+            row_of(block.output, row)[lane] -=
+                spreads[lane] * weight(patch.class_at(first_row + row, lane));
+          }
         }
-      }
+      });
     });
   }
 
-  /// The slope of a likely label is small, and would cancel in the others' formula.
-  T label_slope(std::int64_t line) const {
+  T label_slope(const Batch& batch, std::int64_t line) const {
     const T share = weight(plan_.labels[line]);
     if (!plan_.normalizes) return -share;
-    const T y = log_probability(line, label_score(line));
-    const T smoothed = plan_.smoothing > 0 ? spread_ * (weight_sum() * std::exp(y) - share) : 0;
-    return keep_ * share * std::expm1(y) + smoothed;
+    const T power = std::exp(label_score(batch, line) - normalizers_[2 * line]);
+    const T excess = normalizers_[2 * line + 1];
+    return (keep_ * share * ((power - 1) - excess) + spread_ * weight_sum() * power) /
+               (1 + excess) -
+           spread_ * share;
   }
 
-  void clear_slopes(std::int64_t line) const {
+  void clear_slopes(const Batch& batch, std::int64_t line) const {
     const std::int64_t run = plan_.lines.inner == 1 ? classes_ : 1;
     for (std::int64_t first = 0; first < classes_; first += run) {
-      std::memset(plan_.slopes + offset(line, first) * size_, 0, run * size_);
+      std::memset(plan_.slopes + offset(batch, line, first), 0, run * size_);
     }
   }
 
-  void for_each_patch(std::int64_t line, std::int64_t count,
-                      FunctionRef<void(const Patch&)> visit) const {
-    Patch patch = {{.offset = offset(line, 0), .steps = classes_}, line, 0, is_folded_};
+  /// A line that is alone and ignored is not read.
+  bool needs_sweep(const Batch& batch) const {
+    return plan_.normalizes && (batch.count > 1 || counts(batch.first));
+  }
+
+  void for_each_patch(const Batch& batch, FunctionRef<void(const Patch&)> visit) const {
+    Patch patch = {{.offset = batch.offset, .steps = classes_}, 0, is_folded_};
     Tile& tile = patch.tile;
     if (!is_folded_) {
-      (plan_.lines.inner > 1 ? tile.columns : tile.slabs) = count;
+      (plan_.lines.inner > 1 ? tile.columns : tile.slabs) = batch.count;
       tile.slab_pitch = classes_;
-      tile.column_pitch = tile.slabs > 1 ? pad_lanes(count) : 1;
+      tile.column_pitch = tile.slabs > 1 ? pad_lanes(batch.count) : 1;
       return visit(patch);
     }
     while (patch.first_class < classes_) {
@@ -248,22 +276,25 @@ class Driver {
     return reinterpret_cast<T*>(rows.data + row * rows.pitch);
   }
 
-  std::int64_t offset(std::int64_t line, std::int64_t label) const {
+  /// In bytes.
+  std::int64_t offset(const Batch& batch, std::int64_t line, std::int64_t label) const {
     const std::int64_t inner = plan_.lines.inner;
-    if (inner == 1) return line * classes_ + label;
-    return (line / inner * classes_ + label) * inner + line % inner;
+    const std::int64_t pitch = inner == 1 ? classes_ : 1;
+    return (batch.offset + (line - batch.first) * pitch + label * inner) * size_;
   }
 
   bool counts(std::int64_t line) const { return plan_.labels[line] != plan_.ignore_index; }
+  bool converts() const { return size_ != sizeof(T); }
 
-  T label_score(std::int64_t line) const {
+  T label_score(const Batch& batch, std::int64_t line) const {
+    const std::byte* place = plan_.scores.data + offset(batch, line, plan_.labels[line]);
     T score = 0;
-    widen_(&score, plan_.scores.data + offset(line, plan_.labels[line]) * size_, 1);
+    converts() ? widen_(&score, place, 1) : void(std::memcpy(&score, place, sizeof(T)));
     return score;
   }
 
-  T log_probability(std::int64_t line, T score) const {
-    return plan_.normalizes ? (score - normalizers_[2 * line]) - normalizers_[2 * line + 1] : score;
+  T log_probability(const LaneStates<T>& settled, std::int64_t member, T score) const {
+    return plan_.normalizes ? (score - settled.words[0][member]) - settled.words[1][member] : score;
   }
 
   T weight(std::int64_t label) const {

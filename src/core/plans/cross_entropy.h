@@ -35,8 +35,10 @@ struct CrossEntropyPlan {
   double smoothing = 0;
   /// Null for ones.
   const void* weights = nullptr;
-  /// If it normalizes, two numbers for each line that is not ignored: the greatest score, and what
-  /// `y` is below the scores' distance from that. The losses leave them for the slopes.
+  /// If it normalizes, the losses leave two numbers for the slopes of each line that is not
+  /// ignored: its peak score, and by how much the sum of exp(score - peak) exceeds 1. The label's
+  /// slope then has the factor (exp(score - peak) - 1) - excess, which does not cancel where it is
+  /// small.
   void* normalizers = nullptr;
 
   // Either the losses are wanted, along with the weight that each counts with in a mean,

@@ -7,6 +7,7 @@
 #include "gpu/kernels/crews.h"
 #include "gpu/kernels/fault_reporter.h"
 #include "gpu/kernels/indexing.h"
+#include "math/division.h"
 #include "math/rows.h"
 
 namespace rushlight::gpu {
@@ -78,7 +79,7 @@ class Tracer {
     numbers(arguments_.shares()).store(line_, select(counts_, share, 0));
     if (kernel_.normalizes) {
       numbers(arguments_.normalizers())
-          .store_run(line_ * 2, std::array{normalizers.peak, normalizers.log_sum});
+          .store_run(line_ * 2, std::array{normalizers.peak, normalizers.excess});
     }
     arguments_.faults.report_if(!counts_ & (label_ != arguments_.ignore_index()), label_,
                                 cast<std::int64_t>(arguments_.crews.length()));
@@ -92,33 +93,35 @@ class Tracer {
     const U32 first = crew_.member() * kernel_.run;
     const std::vector<V> scores = load(first);
     const std::vector<V> pair = numbers(arguments_.normalizers()).load_run(line_ * 2, 2);
-    const Normalizers normalizers = {pair[0], pair[1]};
+    const V peak = pair[0];
+    const V excess = pair[1];
+    const V reciprocal = math::divide_moderate(V(1), excess + 1);
     const V mass = kernel_.smooths ? kept() * share + spread() * weight_sum() : share;
-    const V factor = gradient * mass * math::exp_of_negative(-normalizers.log_sum);
+    const V factor = gradient * mass * reciprocal;
     Condition has_label = false;
     for (int load = 0; load < loads_for(kernel_.run); ++load) {
       const U32 start = run_start(first, load);
       std::vector<Words> run;
       for (int i = 0; i < kernel_.run; ++i) {
-        V slope = factor * math::exp_of_negative(scores[load * kernel_.run + i] - normalizers.peak);
+        V slope = factor * math::exp_of_negative(scores[load * kernel_.run + i] - peak);
         if (kernel_.smooths) slope = slope - gradient * spread() * weight_at(start, i);
         run.push_back(encode(kernel_.dtype, select(counts_, slope, 0)));
       }
       crew_.store(slopes(), start, run);
       has_label = has_label | (label_step_ - start < kernel_.run);
     }
-    // The slope of a likely label is small, and would cancel in the others' formula.
     when(counts_ & has_label, [&] {
-      const V y = normalizers.apply(label_score());
-      const V smoothed =
-          kernel_.smooths ? spread() * (weight_sum() * math::exp_of_negative(y) - share) : 0;
-      store_at_label(gradient * (kept() * share * math::expm1(y) + smoothed));
+      const V power = math::exp_of_negative(label_score() - peak);
+      V slope = kept() * share * ((power - 1) - excess) * reciprocal;
+      if (kernel_.smooths) slope = slope + spread() * (weight_sum() * power * reciprocal - share);
+      store_at_label(gradient * slope);
     });
   }
 
  private:
   struct Normalizers {
     V peak = 0;
+    V excess = 0;
     V log_sum = 0;
 
     V apply(const V& score) const { return (score - peak) - log_sum; }
@@ -151,7 +154,8 @@ class Tracer {
         crew_.reduce<V>(std::array{peak.get()}, [](V a, V b) { return larger(a, b); })[0];
     const math::Sums<V> own = raised(highest);
     const std::vector<V> sums = crew_.reduce<V>(std::span(own).first(2), add);
-    return {highest, Function::settle({sums[0], sums[1], 0})[0]};
+    const V excess = select(sums[1] > 0, sums[0] + (sums[1] - 1), math::Format<V>::kNan);
+    return {highest, excess, Function::settle({excess, 1, 0})[0]};
   }
 
   /// The weighted losses that the line would have with each label.
