@@ -1,5 +1,6 @@
 """The example programs, with the published weights."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,22 +9,36 @@ import matplotlib.cbook
 import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples/models"
+BUILD = Path(os.environ.get("RUSHLIGHT_BUILD", EXAMPLES.parents[1] / "build"))
 
 
 def run(program, *words):
-    command = [sys.executable, EXAMPLES / program, *words, "--device", "cpu"]
-    return subprocess.run(command, capture_output=True, text=True)
+    is_python = program.endswith(".py")
+    start = [sys.executable, EXAMPLES / program] if is_python else [BUILD / "examples" / program]
+    return subprocess.run([*start, *words, "--device", "cpu"], capture_output=True, text=True)
 
 
-def test_gpt2_continues_a_well_known_prompt():
+@pytest.mark.parametrize("program", ["generate.py", "generate"])
+def test_gpt2_continues_a_well_known_prompt(program):
     """The greedy text is the one in Hugging Face's article "How to generate text"."""
-    finished = run("generate.py", "I enjoy walking with my cute dog", "--tokens", "16")
+    finished = run(program, "I enjoy walking with my cute dog", "--tokens", "16")
     ending = ", but I'm not sure if I'll ever be able to walk with my"
     assert finished.stdout == f"I enjoy walking with my cute dog{ending}\n", finished.stderr
 
 
-def test_resnet_sees_the_uniform_of_an_admiral():
-    finished = run("classify.py", matplotlib.cbook.get_sample_data("grace_hopper.jpg", False))
+def test_both_languages_find_as_many_tokens_in_a_hard_text():
+    text = "It's  na\u00efve\t\u4e16\u754c 12345\u00b2 \U0001f56f\n\n<|endoftext|>DON'T\u00a0  "
+    text += (EXAMPLES / "gpt2.py").read_text()
+    python, cpp = (
+        run(name, text).stderr.rpartition(": ")[2] for name in ("generate.py", "generate")
+    )
+    assert python.startswith("the prompt has")
+    assert cpp == python
+
+
+@pytest.mark.parametrize("program", ["classify.py", "classify"])
+def test_resnet_sees_the_uniform_of_an_admiral(program):
+    finished = run(program, matplotlib.cbook.get_sample_data("grace_hopper.jpg", False))
     assert "652  military uniform" in finished.stdout, finished.stderr
 
 
