@@ -53,12 +53,7 @@ class Scratch {
 using Workspace = std::array<Scratch, 4>;
 
 Tensor dense_copy(const Tensor& tensor, bool channels_last, ScalarType dtype) {
-  DimVector order;
-  if (channels_last) order.push_back(1);
-  for (std::int64_t dim = tensor.dim() - 1; dim >= 0; --dim) {
-    if (!channels_last || dim != 1) order.push_back(dim);
-  }
-  const DimVector strides = dense_strides(tensor.sizes(), order);
+  const DimVector strides = resampling_strides(tensor.sizes(), channels_last);
   if (tensor.dtype() == dtype && equivalent_strides(tensor.sizes(), tensor.strides(), strides)) {
     return tensor;
   }

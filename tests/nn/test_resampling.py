@@ -32,7 +32,9 @@ def matrix(inputs, rows):
 
 def means(n, kernel, stride, padding=0):
     starts = range(-padding, n + padding - kernel + 1, stride)
-    return matrix(n, [[(i, 1 / kernel) for i in range(max(s, 0), min(s + kernel, n))] for s in starts])
+    return matrix(
+        n, [[(i, 1 / kernel) for i in range(max(s, 0), min(s + kernel, n))] for s in starts]
+    )
 
 
 def shares(n, count):
@@ -115,7 +117,7 @@ def test_separable_maps_and_their_transposes(case, channels_last, device):
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 2**-11), ("bfloat16", 2**-8)])
-@pytest.mark.parametrize("case", [SEPARABLE[2], SEPARABLE[5]])
+@pytest.mark.parametrize("case", [SEPARABLE[2], SEPARABLE[8]])
 def test_half_types_are_rounded_once(case, dtype, tolerance, device):
     check_separable(case, device, False, require(device, dtype), tolerance)
 
@@ -171,6 +173,7 @@ def maxima(array, kernel, stride, padding, dilation):
         ((2, 72, 9, 11), (3, 2, 1, 1), "float32", True),
         ((2, 3, 12, 21), (5, 1, 2, 2), "float16", True),
         ((1, 4, 30, 31), (14, 8, 3, 1), "float64", False),
+        ((1, 2, 12, 13), (9, 1, 4, 1), "float16", False),
         ((1, 4, 7, 6, 9), (2, 2, 1, 3), "float32", True),
         ((2, 19, 700), (2, 3, 0, 1), "float32", False),
         ((1, 3, 8, 20), (2, 2, 1, 1), "int64", False),
@@ -264,8 +267,14 @@ def test_wild_points_read_nothing_out_of_bounds(device):
 @pytest.mark.parametrize(
     ("function", "shapes"),
     [
-        (lambda x, g: F.grid_sample(x, g, "bicubic", "reflection", False), [(1, 2, 3, 4), (1, 2, 2, 2)]),
-        (lambda x, t: F.grid_sample(x, F.affine_grid(t, x.shape, True), align_corners=True), [(1, 1, 2, 2, 3), (1, 3, 4)]),
+        (
+            lambda x, g: F.grid_sample(x, g, "bicubic", "reflection", False),
+            [(1, 2, 3, 4), (1, 2, 2, 2)],
+        ),
+        (
+            lambda x, t: F.grid_sample(x, F.affine_grid(t, x.shape, True), align_corners=True),
+            [(1, 1, 2, 2, 3), (1, 3, 4)],
+        ),
         (lambda x: F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2) ** 2, [(1, 4, 5)]),
         (lambda x: F.lp_pool1d(x, 2, 3, 2, ceil_mode=True), [(2, 6)]),
         (lambda x: F.fold(x, (3, 4), 2) ** 2, [(4, 6)]),

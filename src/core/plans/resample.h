@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/shapes.h"
 #include "rushlight/tensor.h"
 
 namespace rushlight {
@@ -91,6 +92,16 @@ struct ResamplePlan {
   /// Int64, dense, and with the shape and strides of whichever tensor has the rules' outputs.
   const Tensor& indices;
 };
+
+/// Those of a dense tensor.
+inline DimVector resampling_strides(IntArrayRef sizes, bool channels_last) {
+  DimVector order;
+  if (channels_last) order.push_back(1);
+  for (std::int64_t dim = std::ssize(sizes) - 1; dim >= 0; --dim) {
+    if (!channels_last || dim != 1) order.push_back(dim);
+  }
+  return dense_strides(sizes, order);
+}
 
 /// Float32, float64 or int64: the narrowest that holds every value of the dtype.
 constexpr ScalarType resampling_dtype(ScalarType dtype) {

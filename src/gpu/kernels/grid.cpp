@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/fail.h"
 #include "core/dtypes.h"
+#include "core/fail.h"
 #include "core/plans/sort.h"
 #include "core/plans/sparse.h"
-#include "core/shapes.h"
 #include "core/tensors.h"
 #include "gpu/kernels/elements.h"
 #include "gpu/kernels/indexing.h"
@@ -119,8 +118,8 @@ struct GridKernel {
   }
 };
 
-/// From the taps in the order of their pixels, makes the compressed rows of a matrix that leads from
-/// points to pixels. A thread does one entry and one row.
+/// From the taps in the order of their pixels, makes the compressed rows of a matrix that leads
+/// from points to pixels. A thread does one entry and one row.
 struct CompressKernel {
   ScalarType dtype;
   std::uint8_t corners;
@@ -162,12 +161,14 @@ struct CompressKernel {
 
 void check_count(const char* what, std::int64_t count) {
   if (count >= kMostPositions - 1) {
-    fail<NotImplementedError>("there are {} {}; on a GPU, expected fewer than 2^31 - 2", count, what);
+    fail<NotImplementedError>("there are {} {}; on a GPU, expected fewer than 2^31 - 2", count,
+                              what);
   }
 }
 
 /// Writes the samples, or if `pixels` is defined, the pixel and the weight of each tap.
-void find_taps(GpuBackend& backend, const GridPlan& plan, const Tensor& output, const Tensor& pixels) {
+void find_taps(GpuBackend& backend, const GridPlan& plan, const Tensor& output,
+               const Tensor& pixels) {
   const GridKernel kernel = {plan.rule, plan.grid.dtype(), pixels.defined()};
   const Tensor& image = plan.image;
   const std::int64_t total = plan.grid.numel() / plan.rule.rank;
@@ -204,7 +205,9 @@ CompressedMatrix spreading_matrix(GpuBackend& backend, const GridPlan& plan, std
   check_count("taps", taps);
   check_count("pixels", rows - 1);
   const ScalarType compute = compute_dtype(plan.grid.dtype());
-  const auto vector = [&](ScalarType dtype) { return allocate_tensor(taps, dtype, backend.device()); };
+  const auto vector = [&](ScalarType dtype) {
+    return allocate_tensor(taps, dtype, backend.device());
+  };
   const auto data = [](const Tensor& tensor) { return elements_of(tensor).data; };
   const Tensor weights = vector(compute);
   const Tensor pixels = vector(kInt);
@@ -217,20 +220,18 @@ CompressedMatrix spreading_matrix(GpuBackend& backend, const GridPlan& plan, std
                 .count = taps,
                 .values = data(sorted),
                 .indices = data(order)});
-  CompressedMatrix matrix = {allocate_tensor(rows + 1, kInt, backend.device()), pixels, vector(compute)};
-  backend.launch(CompressKernel{compute, plan.rule.corners},
-                 {ceil_div(std::max(taps, rows + 1), kGroupSize)},
-                 {data(sorted), data(order), data(weights), data(matrix.starts), data(matrix.indices),
-                  data(matrix.values), static_cast<std::uint32_t>(taps), static_cast<std::uint32_t>(rows)});
+  CompressedMatrix matrix = {allocate_tensor(rows + 1, kInt, backend.device()), pixels,
+                             vector(compute)};
+  backend.launch(
+      CompressKernel{compute, plan.rule.corners}, {ceil_div(std::max(taps, rows + 1), kGroupSize)},
+      {data(sorted), data(order), data(weights), data(matrix.starts), data(matrix.indices),
+       data(matrix.values), static_cast<std::uint32_t>(taps), static_cast<std::uint32_t>(rows)});
   return matrix;
 }
 
 /// The start of a matrix with a column for each channel, seen in the shape of an image.
 Tensor as_image(const Tensor& matrix, IntArrayRef shape) {
-  DimVector order = {1};
-  for (std::int64_t dim = std::ssize(shape) - 1; dim > 1; --dim) order.push_back(dim);
-  order.push_back(0);
-  return restride(matrix, shape, dense_strides(shape, order), 0);
+  return restride(matrix, shape, resampling_strides(shape, /*channels_last=*/true), 0);
 }
 
 /// Sorting the taps by pixel makes the scatter a sparse product, whose sums have a fixed order.

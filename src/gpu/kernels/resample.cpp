@@ -1,6 +1,7 @@
 #include "gpu/kernels/resample.h"
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <vector>
 
@@ -73,7 +74,7 @@ Tables find_tables(GpuBackend& backend, const ResamplePlan& plan) {
 }
 
 /// Teams take large windows, and middling ones if those are too few to fill the device.
-std::uint16_t choose_team(const ResamplePlan& plan, const Tables& tables, const Limits& limits) {
+unsigned choose_team(const ResamplePlan& plan, const Tables& tables, const Limits& limits) {
   double largest = 1;
   double mean = 1;
   for (std::size_t axis = 0; axis < plan.rules.size(); ++axis) {
@@ -91,7 +92,7 @@ std::uint16_t choose_team(const ResamplePlan& plan, const Tables& tables, const 
     }
     team *= 2;
   }
-  return static_cast<std::uint16_t>(team);
+  return team;
 }
 
 bool has_aligned_channels(const Tensor& tensor) {
@@ -102,15 +103,17 @@ bool has_aligned_channels(const Tensor& tensor) {
 }
 
 ResampleKernel choose_kernel(const ResamplePlan& plan, const Tables& tables, const Limits& limits) {
-  ResampleKernel kernel = {.team = choose_team(plan, tables, limits),
+  const unsigned team = choose_team(plan, tables, limits);
+  ResampleKernel kernel = {.team_bits = static_cast<std::uint8_t>(std::countr_zero(team)),
                            .operation = plan.operation,
-                           .dtype = plan.output.dtype(),
+                           .input = plan.input.dtype(),
+                           .output = plan.output.dtype(),
                            .rank = static_cast<std::uint8_t>(plan.rules.size()),
                            .channels_last = plan.channels_last};
   const bool takes_several =
       plan.channels_last ? has_aligned_channels(plan.input) && has_aligned_channels(plan.output) &&
                                (!plan.indices.defined() || has_aligned_channels(plan.indices))
-                         : kernel.team == 1 && plan.output.size(-1 - kernel.rank) >= kChannels - 1;
+                         : team == 1 && plan.output.size(-1 - kernel.rank) >= kChannels - 1;
   if (takes_several) kernel.channels = kChannels;
   std::int64_t window = 1;
   kernel.is_unrolled = true;
@@ -141,10 +144,44 @@ void bind(ResampleKernel::Side& side, const Tensor& tensor, std::int64_t rank) {
   side.batch_stride = static_cast<std::uint64_t>(tensor.stride(0));
 }
 
+/// Large windows that overlap cost less if the outermost axis has a launch of its own.
+bool gains_by_two_steps(const ResamplePlan& plan, const Tables& tables) {
+  const std::int64_t rank = std::ssize(plan.rules);
+  if (plan.indices.defined() || !plan.output.is_floating_point()) return false;
+  double inner_taps = 1;
+  double inner_shrinking = 1;
+  for (std::int64_t axis = 0; axis < rank - 1; ++axis) {
+    inner_taps *= tables[axis]->mean_taps;
+    inner_shrinking *= static_cast<double>(plan.input.size(-1 - axis)) /
+                       static_cast<double>(plan.output.size(-1 - axis));
+  }
+  const double outer_taps = tables[rank - 1]->mean_taps;
+  const double together = outer_taps * inner_taps;
+  return together >= 64 && together > 1.3 * (outer_taps * inner_shrinking + inner_taps);
+}
+
+void resample_in_two_steps(GpuBackend& backend, const ResamplePlan& plan) {
+  const std::size_t rank = plan.rules.size();
+  const std::size_t first = plan.input.dim() - rank;
+  DimVector shape = plan.input.sizes();
+  shape[first] = plan.output.sizes()[first];
+  const Tensor middle = allocate_tensor(shape, resampling_strides(shape, plan.channels_last),
+                                        resampling_dtype(plan.output.dtype()), backend.device());
+  SmallVector<AxisRule, kMaxResampledAxes> rules = plan.rules;
+  for (std::size_t axis = 1; axis < rank; ++axis) rules[axis] = keep_axis(shape[first + axis]);
+  resample(backend,
+           {plan.operation, rules, plan.transposed, plan.channels_last, middle, plan.input, {}});
+  rules.assign(plan.rules);
+  rules[0] = keep_axis(shape[first]);
+  resample(backend,
+           {plan.operation, rules, plan.transposed, plan.channels_last, plan.output, middle, {}});
+}
+
 }  // namespace
 
 void resample(GpuBackend& backend, const ResamplePlan& plan) {
   const Tables tables = find_tables(backend, plan);
+  if (gains_by_two_steps(plan, tables)) return resample_in_two_steps(backend, plan);
   const ResampleKernel kernel = choose_kernel(plan, tables, backend.limits());
   const std::int64_t rank = kernel.rank;
   ResampleKernel::Arguments arguments;
@@ -176,7 +213,7 @@ void resample(GpuBackend& backend, const ResamplePlan& plan) {
     if (plan.indices.defined()) arguments.indices = start(plan.indices);
     const std::int64_t count = std::min(most, batch - member) * items;
     arguments.items = static_cast<std::uint32_t>(count);
-    backend.launch(kernel, {ceil_div(count, kernel.group_size() / kernel.team)}, arguments);
+    backend.launch(kernel, {ceil_div(count, kernel.group_size() / kernel.team())}, arguments);
   }
 }
 

@@ -22,8 +22,8 @@ class Item {
 
   void trace() {
     const U32 item =
-        group_index() * (kernel_.group_size() / kernel_.team) + thread_index() / kernel_.team;
-    if (kernel_.team == 1) return_if(item >= arguments_.items());
+        group_index() * (kernel_.group_size() / kernel_.team()) + thread_index() / kernel_.team();
+    if (kernel_.team() == 1) return_if(item >= arguments_.items());
     locate(smaller(item, arguments_.items() - 1));
     // Starting from -0 keeps the sign of a zero that is only copied.
     const V nothing = select(has_taps_ & (kernel_.operation == TapOperation::Sum), V(-T{0}), 0);
@@ -31,12 +31,12 @@ class Item {
       values_.emplace_back(finds_max() ? V(math::kLeast<T>) : nothing);
       indices_.emplace_back(I32(math::kNoIndex));
     }
-    if (kernel_.team == 1) {
+    if (kernel_.team() == 1) {
       descend(kernel_.rank - 1, {});
       return store();
     }
     share_taps();
-    when((item < arguments_.items()) & (thread_index() % kernel_.team == 0), [&] { store(); });
+    when((item < arguments_.items()) & (thread_index() % kernel_.team() == 0), [&] { store(); });
   }
 
  private:
@@ -110,7 +110,7 @@ class Item {
   void share_taps() {
     U32 total = 1;
     for (int axis = 0; axis < kernel_.rank; ++axis) total = total * counts_[axis];
-    loop(thread_index() % kernel_.team, total, kernel_.team, [&](U32 n) {
+    loop(thread_index() % kernel_.team(), total, kernel_.team(), [&](U32 n) {
       Tap tap;
       for (int axis = 0; axis + 1 < kernel_.rank; ++axis) {
         const U32 rest = n / counts_[axis];
@@ -119,11 +119,11 @@ class Item {
       }
       add(tap * tap_at(kernel_.rank - 1, n));
     });
-    for (int mask = 1; mask < kernel_.team; mask *= 2) {
+    for (int mask = 1; mask < kernel_.team(); mask *= 2) {
       for (int i = 0; i < kernel_.channels; ++i) {
         const bool has_index = kernel_.operation == TapOperation::MaxWithIndices;
-        const V value = shuffle_xor(values_[i].get(), mask, kernel_.team);
-        combine(i, value, has_index ? shuffle_xor(indices_[i].get(), mask, kernel_.team) : 0);
+        const V value = shuffle_xor(values_[i].get(), mask, kernel_.team());
+        combine(i, value, has_index ? shuffle_xor(indices_[i].get(), mask, kernel_.team()) : 0);
       }
     }
   }
@@ -146,12 +146,12 @@ class Item {
 
   void add(const Tap& tap) {
     const bool is_gradient = kernel_.operation == TapOperation::MaxGradient;
-    const std::vector<Words> elements = load(arguments_.input.data(), kernel_.dtype, tap.offset);
+    const std::vector<Words> elements = load(arguments_.input.data(), kernel_.input, tap.offset);
     std::vector<Words> winners;
     if (is_gradient) winners = load(arguments_.indices(), kLong, tap.offset);
     const bool is_weighted = std::ranges::any_of(kernel_.forms, &Kernel::TableForm::has_weights);
     for (int i = 0; i < kernel_.channels; ++i) {
-      V x = std::get<V>(convert(decode(kernel_.dtype, elements[i]), kComputeDType<V>));
+      V x = std::get<V>(convert(decode(kernel_.input, elements[i]), kComputeDType<V>));
       if (is_weighted) x = x * tap.weight;
       if (!finds_max()) {
         x = select(is_gradient ? tap.is_real & (winners[i][0] == own_index_) : tap.is_real, x, 0);
@@ -180,7 +180,7 @@ class Item {
         }
         value = math::divide(value, divisor);
       }
-      if (kernel_.dtype == kUInt8 && !finds_max()) value = math::round_to_byte(value);
+      if (kernel_.output == kUInt8 && !finds_max()) value = math::round_to_byte(value);
     }
     return value;
   }
@@ -189,10 +189,10 @@ class Item {
     std::vector<Words> values;
     std::vector<Words> indices;
     for (int i = 0; i < kernel_.channels; ++i) {
-      values.push_back(encode(kernel_.dtype, finish(values_[i])));
+      values.push_back(encode(kernel_.output, finish(values_[i])));
       indices.push_back({U32::from_bits(indices_[i].get()), 0});
     }
-    store(arguments_.output.data(), kernel_.dtype, values);
+    store(arguments_.output.data(), kernel_.output, values);
     if (kernel_.operation == TapOperation::MaxWithIndices) {
       store(arguments_.indices(), kLong, indices);
     }
@@ -222,7 +222,7 @@ class Item {
 }  // namespace
 
 void ResampleKernel::trace(const Arguments& arguments) const {
-  const ScalarType compute = resampling_dtype(dtype);
+  const ScalarType compute = resampling_dtype(output);
   if (compute == kFloat) return Item<F32>(*this, arguments).trace();
   compute == kDouble ? Item<F64>(*this, arguments).trace() : Item<I64>(*this, arguments).trace();
 }

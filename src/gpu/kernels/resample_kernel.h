@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -19,9 +20,12 @@ struct ResampleKernel {
     bool has_divisors = false;
   };
 
-  std::uint16_t team = 1;
+  /// A team has 2 to this power threads.
+  std::uint8_t team_bits = 0;
   TapOperation operation = TapOperation::Sum;
-  ScalarType dtype = kFloat;
+  /// They have one `resampling_dtype`.
+  ScalarType input = kFloat;
+  ScalarType output = kFloat;
   std::uint8_t rank = 1;
   /// A thread's channels are then one aligned run.
   bool channels_last = false;
@@ -61,7 +65,8 @@ struct ResampleKernel {
     Argument<std::uint32_t> items;
   };
 
-  int group_size() const { return team > kGroupSize ? team : kGroupSize; }
+  int team() const { return 1 << team_bits; }
+  int group_size() const { return std::max(team(), kGroupSize); }
   void trace(const Arguments& arguments) const;
 };
 
