@@ -5,7 +5,12 @@ from typing import Any
 
 from rushlight._C import Tensor, functions, linalg
 
-_METHODS = ["abs", "acos", "add", "asin", "atan", "ceil", "clamp_max", "clamp_min", "cos", "cosh", "div", "erf", "erfc", "exp", "expm1", "floor", "frac", "lerp", "lgamma", "log", "log10", "log1p", "log2", "mul", "neg", "pow", "reciprocal", "round", "rsqrt", "sigmoid", "sign", "sin", "sinh", "sqrt", "sub", "tan", "tanh", "trunc"]
+_METHODS = (
+    *("add", "sub", "mul", "div", "pow", "lerp", "clamp_max", "clamp_min", "neg", "abs", "sign"),
+    *("ceil", "floor", "round", "trunc", "frac", "reciprocal", "sqrt", "rsqrt"),
+    *("exp", "expm1", "log", "log10", "log1p", "log2", "sigmoid", "erf", "erfc", "lgamma"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
+)
 # Any other keyword only names the next argument.
 _KEYWORDS = ("alpha", "dtype", "memory_format")
 

@@ -70,6 +70,19 @@ def test_unchanged_files_are_not_written_again(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("lists", "reason"),
+    [
+        ('gpu.float32 = ["tangent"]', "tangent: expected an operator"),
+        ('cpu = {float32 = ["tan"], lower = ["tan"]}', "tan: it has two rules in cpu"),
+        ('gpu.float8 = ["tan"]', "gpu: expected a table named one of cpu, gpu, with keys among"),
+    ],
+)
+def test_a_mistake_in_the_lists_of_autocast_is_named(tmp_path, lists, reason):
+    (tmp_path / "autocast.toml").write_text(lists)
+    assert generate(tmp_path).stderr.startswith(f"autocast.toml: {reason}")
+
+
+@pytest.mark.parametrize(
     ("changes", "reason"),
     [
         ({"kind": '"mop"'}, "kind is 'mop'; expected one of map"),

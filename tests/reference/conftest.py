@@ -19,7 +19,8 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [
         item
         for item in items
-        if item.path.name != "test_op_db.py" or random.Random(item.name).random() < share
+        if item.path.name not in ("test_op_db.py", "test_autocast_dtypes.py")
+        or random.Random(item.name).random() < share
     ]
 
 

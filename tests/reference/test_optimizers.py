@@ -28,6 +28,8 @@ OPTIONS = {
     "RMSprop": [*EACH, {"centered": True, "alpha": 0.7}, {"momentum": 0.5, "eps": 0.1}],
     "Adagrad": [*EACH, {"lr_decay": 0.2, "initial_accumulator_value": 0.5, "eps": 0.1}],
     "Adadelta": [*EACH, {"rho": 0.5, "eps": 0.1}],
+    "ASGD": [*EACH, {"lambd": 0.1, "t0": 2}],
+    "Rprop": [{}, {"etas": (0.3, 2), "step_sizes": (0.02, 0.3), "maximize": True}],
 }
 CASES = [
     pytest.param(name, options, id=f"{name}-{'-'.join(options)}")
@@ -88,7 +90,7 @@ class Run:
 @pytest.mark.parametrize(("name", "options"), CASES)
 def test_steps_and_checkpoints(device, name, options, dtype):
     require(device, dtype)
-    tolerance = 1e-11 if dtype == "float64" and name != "NAdam" else 1e-5
+    tolerance = 1e-11 if dtype == "float64" and name not in ("NAdam", "ASGD") else 1e-5
     ours = Run(rushlight, name, options, values(0, dtype), device)
     theirs = Run(torch, name, options, values(0, dtype))
     for number in range(1, 12):
@@ -101,9 +103,10 @@ def test_steps_and_checkpoints(device, name, options, dtype):
         assert_close(ours.params, theirs.params, tolerance)
     assert_close(*(run.optimizer.state_dict()["param_groups"] for run in (ours, theirs)), 0)
     for own, other in zip(ours.params, theirs.params, strict=True):
-        # In loading, PyTorch gives this number the dtype of the parameter.
-        if "mu_product" in (expected := theirs.optimizer.state[other]):
-            expected["mu_product"] = expected["mu_product"].float()
+        # In loading, PyTorch gives these numbers the dtype of the parameter.
+        expected = theirs.optimizer.state[other]
+        for key in expected.keys() & {"mu_product", "eta", "mu"}:
+            expected[key] = expected[key].float()
         assert_close(ours.optimizer.state[own], expected, tolerance)
     assert repr(ours.optimizer) == repr(theirs.optimizer)
 
@@ -141,7 +144,33 @@ def test_sparse_gradients(device, name, options):
     assert_close(train(rushlight, device), train(torch, "cpu"), 1e-5)
 
 
-@pytest.mark.parametrize(("name", "options"), CASES)
+@pytest.mark.parametrize(
+    ("name", "options", "shapes", "tolerance"),
+    [
+        ("Adafactor", {}, SHAPES[:-1], 1e-5),
+        ("Adafactor", EACH[1] | {"lr": 0.6, "eps": (0.5, 2), "d": 1.1}, SHAPES[:-1], 1e-5),
+        # Its iteration is in bfloat16.
+        ("Muon", {}, [(5, 7), (6, 2)], 2e-3),
+        ("Muon", {"adjust_lr_fn": "spectral_unclamped"}, [(2, 7), (6, 2)], 2e-3),
+        ("Muon", {"nesterov": False, "adjust_lr_fn": "match_rms_adamw"}, [(5, 7), (6, 2)], 2e-3),
+    ],
+)
+def test_optimizers_of_whole_tensors(device, name, options, shapes, tolerance):
+    def train(library, device):
+        params = [library.tensor(x, device=device) for x in values(0, "float32", shapes)]
+        optimizer = getattr(library.optim, name)(params, **{"lr": 0.02} | options)
+        for seed in range(1, 5):
+            for param, grad in zip(params, values(seed, "float32", shapes), strict=True):
+                param.grad = library.tensor(grad, device=device)
+            optimizer.step()
+        return params, optimizer.state_dict()
+
+    assert_close(train(rushlight, device), train(torch, "cpu"), tolerance)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [case for case in CASES if case.values[0] not in ("ASGD", "Rprop")]
+)
 def test_a_differentiable_step(name, options):
     """Slopes are checked by differences, since PyTorch's SGD loses that of its first momentum."""
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from rushlight import _C
 from rushlight._C import Tensor
-from rushlight._C.functions import scalar_tensor, zeros_like
+from rushlight._C.functions import scalar_tensor, view_as_real, zeros_like
 from rushlight.autograd import enable_grad
 from rushlight.optim.optimizer import Optimizer, ParamsT
 
@@ -42,6 +42,18 @@ def check_options(options: Group) -> None:
     if (betas := options.get("betas")) is not None:
         is_valid = len(betas) == 2 and all(0 <= beta < 1 for beta in betas)
         check_option("betas", betas, is_valid, "two numbers from 0 to below 1")
+
+
+def require_dense(name: str, grads: list[Tensor], real: bool = False) -> None:
+    if any(grad.is_sparse for grad in grads):
+        raise RuntimeError(f"{name}: a gradient is sparse; expected dense ones")
+    if real and any(grad.is_complex() for grad in grads):
+        raise RuntimeError(f"{name}: a parameter is complex; expected real ones")
+
+
+def as_real(tensor: Tensor) -> Tensor:
+    """A view in which the parts of a complex number are two parameters."""
+    return view_as_real(tensor) if tensor.is_complex() else tensor
 
 
 def adam_options(group: Group) -> tuple[Rate, float, float, float, float, bool, bool]:

@@ -45,11 +45,6 @@ class Adagrad(BuiltinOptimizer):
         value = self.defaults["initial_accumulator_value"]
         return full_like(param, complex(value, value) if param.is_complex() else value)
 
-    def share_memory(self) -> None:
-        """Calls `share_memory_` on the sums."""
-        for total in self._gather(self._all_params(), "sum")[0]:
-            total.share_memory_()
-
     def _update(self, group: Group, params: list[Tensor], grads: list[Tensor]) -> None:
         options = (
             group["lr"],

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from rushlight._C import Tensor, linalg
-from rushlight._C.functions import cat, view_as_real, zeros_like
+from rushlight._C.functions import cat, zeros_like
 from rushlight.autograd import enable_grad, no_grad
-from rushlight.optim._builtin import Rate, check_option, check_options
+from rushlight.optim._builtin import Rate, as_real, check_option, check_options
 from rushlight.optim._line_search import StrongWolfe, Trial
 from rushlight.optim.optimizer import Optimizer, ParamsT
 
@@ -15,10 +15,6 @@ __all__ = ["LBFGS"]
 
 # A step along which the gradient grows less than this says nothing of the curvature.
 _LEAST_CURVATURE = 1e-10
-
-
-def _as_real(tensor: Tensor) -> Tensor:
-    return view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
 def _largest(vector: Tensor) -> float:
@@ -42,12 +38,12 @@ class _Objective:
             self.first_result = result
         self.calls += 1
         grads = (zeros_like(p) if p.grad is None else p.grad.to_dense() for p in self._params)
-        gradient = cat([_as_real(grad).reshape(-1) for grad in grads])
+        gradient = cat([as_real(grad.resolve_conj()).reshape(-1) for grad in grads])
         loss = float(result.detach() if isinstance(result, Tensor) else result)
         return self._sign * loss, gradient if self._sign > 0 else gradient.neg_()
 
     def move(self, length: float, direction: Tensor) -> None:
-        targets = [_as_real(param) for param in self._params]
+        targets = [as_real(param) for param in self._params]
         parts = direction.split([target.numel() for target in targets])
         for target, part in zip(targets, parts, strict=True):
             target.add_(part.view_as(target), alpha=length)

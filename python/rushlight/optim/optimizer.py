@@ -197,7 +197,7 @@ class Optimizer:
         raise NotImplementedError(f"{type(self).__name__} must define step")
 
     def state_dict(self) -> StateDict:
-        """The state and the groups, with parameters replaced by their numbers. It copies no tensor."""
+        """The state and the groups, with numbers for the parameters. It copies no tensor."""
         for hook in tuple(self._optimizer_state_dict_pre_hooks.values()):
             hook(self)
         numbers: dict[Tensor, int] = {}
@@ -259,13 +259,13 @@ class Optimizer:
         return _register(self._optimizer_state_dict_pre_hooks, hook, prepend=prepend)
 
     def register_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
-        """`hook(optimizer, state_dict)` may change the result of `state_dict`, or return another."""
+        """`hook(optimizer, state_dict)` may change the result, or return another."""
         return _register(self._optimizer_state_dict_post_hooks, hook, prepend=prepend)
 
     def register_load_state_dict_pre_hook(
         self, hook: _Hook, prepend: bool = False
     ) -> RemovableHandle:
-        """`hook(optimizer, state_dict)` may change a shallow copy of what is loaded, or replace it."""
+        """`hook(optimizer, state_dict)` may change a shallow copy of it, or return another."""
         return _register(self._optimizer_load_state_dict_pre_hooks, hook, prepend=prepend)
 
     def register_load_state_dict_post_hook(

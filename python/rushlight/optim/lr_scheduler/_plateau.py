@@ -10,7 +10,7 @@ from rushlight.optim.optimizer import Optimizer
 
 
 class ReduceLROnPlateau(LRScheduler):
-    """Multiplies the rates by `factor` once a metric has not improved for over `patience` epochs."""
+    """Multiplies the rates by `factor` once a metric has stalled for over `patience` epochs."""
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class ReduceLROnPlateau(LRScheduler):
         if len(rates) != len(self.min_lrs):
             if self.default_min_lr is None:
                 raise RuntimeError(
-                    f"min_lrs has {len(self.min_lrs)} items; expected {len(rates)}, one for each group"
+                    f"min_lrs has {len(self.min_lrs)} items; expected {len(rates)}, one a group"
                 )
             self.min_lrs = [self.default_min_lr] * len(rates)
         lowered = map(max, (rate * self.factor for rate in rates), self.min_lrs)
