@@ -29,7 +29,7 @@ inline Tensor nll_loss_backward(const Tensor& gradient, const Tensor& scores, co
   Tensor shares =
       is_label.to(gradient.dtype()) * (1 - smoothing) + smoothing / static_cast<double>(classes);
   if (weight) shares = shares * weight->view(along_classes);
-  const Tensor slopes = where(target == ignore_index, 0, -gradient).unsqueeze(1) * shares;
+  Tensor slopes = where(target == ignore_index, 0, -gradient).unsqueeze(1) * shares;
   if (!normalizes) return slopes;
   return _log_softmax_backward(slopes, log_softmax(scores, 1, slopes.dtype()), 1);
 }

@@ -9,7 +9,7 @@ import torch
 import rushlight
 from layers import check_signature, compare_layer, twins
 from mirror import Mirror, to_torch
-from rushlight.nn.functional import _linear, _losses
+from rushlight.nn.functional import _linear, _losses, _margin_losses
 
 torch.manual_seed(0)
 A, B, C = (torch.randn(4, 5, requires_grad=True) for _ in range(3))
@@ -92,7 +92,7 @@ def test_layer(device, name, options, args):
     compare_layer(make, *args, device=device)
 
 
-@pytest.mark.parametrize("name", [*_linear.__all__, *_losses.__all__])
+@pytest.mark.parametrize("name", [*_linear.__all__, *_losses.__all__, *_margin_losses.__all__])
 def test_functions_take_the_same_arguments(name):
     ours, theirs = (getattr(library.nn.functional, name, None) for library in (rushlight, torch))
     if not inspect.isfunction(theirs):

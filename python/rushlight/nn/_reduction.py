@@ -41,3 +41,8 @@ def chosen(size_average: bool | None, reduce: bool | None, reduction: str) -> st
     if size_average is None and reduce is None:
         return reduction
     return legacy_get_string(size_average, reduce)
+
+
+def number_of(size_average: bool | None, reduce: bool | None, reduction: str) -> int:
+    """`chosen`, as a number."""
+    return get_enum(chosen(size_average, reduce, reduction))

@@ -2,13 +2,13 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from rushlight import bfloat16, float16, float32, int64, is_autocast_enabled, promote_types, tensor
 from rushlight._C import Tensor, _nn
 from rushlight._C import functions as _native
-from rushlight.nn._reduction import chosen, get_enum
+from rushlight.nn._reduction import chosen, get_enum, number_of
 
 if TYPE_CHECKING:
     from rushlight.nn.modules.linear_cross_entropy_options import LinearCrossEntropyOptions
@@ -16,36 +16,25 @@ if TYPE_CHECKING:
 __all__ = [
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
-    "cosine_embedding_loss",
     "cross_entropy",
     "ctc_loss",
     "gaussian_nll_loss",
-    "hinge_embedding_loss",
     "huber_loss",
     "kl_div",
     "l1_loss",
     "linear_cross_entropy",
-    "margin_ranking_loss",
     "mse_loss",
-    "multi_margin_loss",
-    "multilabel_margin_loss",
     "multilabel_soft_margin_loss",
     "nll_loss",
     "poisson_nll_loss",
     "smooth_l1_loss",
     "soft_margin_loss",
-    "triplet_margin_loss",
-    "triplet_margin_with_distance_loss",
 ]
 
 # From this many weights on, a GPU multiplies half types much faster than float32.
 _LARGE_PROJECTION = 1 << 20
 
 _Lengths: TypeAlias = Tensor | Sequence[int] | int
-
-
-def _number(size_average: bool | None, reduce: bool | None, reduction: str) -> int:
-    return get_enum(chosen(size_average, reduce, reduction))
 
 
 def _as_lengths(lengths: _Lengths) -> Tensor:
@@ -83,11 +72,6 @@ def _warn_of_broadcast(input: Tensor, target: Tensor) -> None:
         )
 
 
-def _check_margin(margin: float) -> None:
-    if margin <= 0:
-        raise ValueError(f"margin is {margin}; expected one greater than 0")
-
-
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -99,7 +83,7 @@ def cross_entropy(
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """The cross-entropy of the softmax over dimension 1, for labels or probabilities."""
-    number = _number(size_average, reduce, reduction)
+    number = number_of(size_average, reduce, reduction)
     return _nn.cross_entropy_loss(input, target, weight, number, ignore_index, label_smoothing)
 
 
@@ -113,7 +97,7 @@ def nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """Minus the log-probability of each label, with the classes in dimension 1."""
-    number = _number(size_average, reduce, reduction)
+    number = number_of(size_average, reduce, reduction)
     return _nn.nll_loss(input, target, weight, number, ignore_index)
 
 
@@ -174,7 +158,7 @@ def binary_cross_entropy(
     reduction: str = "mean",
 ) -> Tensor:
     """The cross-entropy of probabilities."""
-    number = _number(size_average, reduce, reduction)
+    number = number_of(size_average, reduce, reduction)
     return _nn.binary_cross_entropy(input, target, weight, number)
 
 
@@ -188,7 +172,7 @@ def binary_cross_entropy_with_logits(
     pos_weight: Tensor | None = None,
 ) -> Tensor:
     """The cross-entropy of `sigmoid(input)`."""
-    number = _number(size_average, reduce, reduction)
+    number = number_of(size_average, reduce, reduction)
     return _native.binary_cross_entropy_with_logits(input, target, weight, pos_weight, number)
 
 
@@ -202,7 +186,7 @@ def l1_loss(
 ) -> Tensor:
     """The absolute error."""
     _warn_of_broadcast(input, target)
-    return _nn.l1_loss(input, target, _number(size_average, reduce, reduction), weight=weight)
+    return _nn.l1_loss(input, target, number_of(size_average, reduce, reduction), weight=weight)
 
 
 def mse_loss(
@@ -215,7 +199,7 @@ def mse_loss(
 ) -> Tensor:
     """The squared error."""
     _warn_of_broadcast(input, target)
-    return _nn.mse_loss(input, target, _number(size_average, reduce, reduction), weight=weight)
+    return _nn.mse_loss(input, target, number_of(size_average, reduce, reduction), weight=weight)
 
 
 def smooth_l1_loss(
@@ -228,7 +212,7 @@ def smooth_l1_loss(
 ) -> Tensor:
     """The absolute error, rounded off within `beta` of zero."""
     _warn_of_broadcast(input, target)
-    return _nn.smooth_l1_loss(input, target, _number(size_average, reduce, reduction), beta)
+    return _nn.smooth_l1_loss(input, target, number_of(size_average, reduce, reduction), beta)
 
 
 def huber_loss(
@@ -272,7 +256,7 @@ def poisson_nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """Minus the log-likelihood of the counts `target`, for rates or their logarithms."""
-    number = _number(size_average, reduce, reduction)
+    number = number_of(size_average, reduce, reduction)
     return _native.poisson_nll_loss(input, target, log_input, full, eps, number)
 
 
@@ -298,7 +282,7 @@ def soft_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The logistic loss of targets that are 1 or -1."""
-    return _nn.soft_margin_loss(input, target, _number(size_average, reduce, reduction))
+    return _nn.soft_margin_loss(input, target, number_of(size_average, reduce, reduction))
 
 
 def multilabel_soft_margin_loss(
@@ -310,120 +294,5 @@ def multilabel_soft_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The mean of `binary_cross_entropy_with_logits` over the classes."""
-    number = _number(size_average, reduce, reduction)
+    number = number_of(size_average, reduce, reduction)
     return _nn.multilabel_soft_margin_loss(input, target, weight, number)
-
-
-def margin_ranking_loss(
-    input1: Tensor,
-    input2: Tensor,
-    target: Tensor,
-    margin: float = 0,
-    size_average: bool | None = None,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-) -> Tensor:
-    """The hinge loss of pairs, of which the first should be greater where `target` is 1."""
-    number = _number(size_average, reduce, reduction)
-    return _native.margin_ranking_loss(input1, input2, target, margin, number)
-
-
-def hinge_embedding_loss(
-    input: Tensor,
-    target: Tensor,
-    margin: float = 1.0,
-    size_average: bool | None = None,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-) -> Tensor:
-    """The loss of distances between things that are alike (`target` 1) or not (-1)."""
-    number = _number(size_average, reduce, reduction)
-    return _native.hinge_embedding_loss(input, target, margin, number)
-
-
-def cosine_embedding_loss(
-    input1: Tensor,
-    input2: Tensor,
-    target: Tensor,
-    margin: float = 0,
-    size_average: bool | None = None,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-) -> Tensor:
-    """The loss of angles between vectors that are alike (`target` 1) or not (-1)."""
-    number = _number(size_average, reduce, reduction)
-    return _native.cosine_embedding_loss(input1, input2, target, margin, number)
-
-
-def multi_margin_loss(
-    input: Tensor,
-    target: Tensor,
-    p: int = 1,
-    margin: float = 1.0,
-    weight: Tensor | None = None,
-    size_average: bool | None = None,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-) -> Tensor:
-    """The hinge loss of each label against all other classes."""
-    number = _number(size_average, reduce, reduction)
-    return _nn.multi_margin_loss(input, target, p, margin, weight, number)
-
-
-def multilabel_margin_loss(
-    input: Tensor,
-    target: Tensor,
-    size_average: bool | None = None,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-) -> Tensor:
-    """The hinge loss of the labels before each row's first -1 against all other classes."""
-    return _nn.multilabel_margin_loss(input, target, _number(size_average, reduce, reduction))
-
-
-def triplet_margin_loss(
-    anchor: Tensor,
-    positive: Tensor,
-    negative: Tensor,
-    margin: float = 1.0,
-    p: float = 2,
-    eps: float = 1e-6,
-    swap: bool = False,
-    size_average: bool | None = None,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-) -> Tensor:
-    """The hinge loss of `positive` lying a margin nearer to `anchor` than `negative` does."""
-    _check_margin(margin)
-    number = _number(size_average, reduce, reduction)
-    return _native.triplet_margin_loss(anchor, positive, negative, margin, p, eps, swap, number)
-
-
-def triplet_margin_with_distance_loss(
-    anchor: Tensor,
-    positive: Tensor,
-    negative: Tensor,
-    *,
-    distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
-    margin: float = 1.0,
-    swap: bool = False,
-    reduction: str = "mean",
-) -> Tensor:
-    """`triplet_margin_loss` with any distance."""
-    from rushlight.nn.modules.distance import PairwiseDistance  # It imports this package.
-
-    # Left to the operator, the distances of half types are not rounded.
-    if distance_function is None:
-        distance_function = PairwiseDistance()
-    if type(distance_function) is PairwiseDistance and not distance_function.keepdim:
-        options = (margin, distance_function.norm, distance_function.eps, swap)
-        return triplet_margin_loss(anchor, positive, negative, *options, reduction=reduction)
-    _check_margin(margin)
-    if not anchor.dim() == positive.dim() == negative.dim():
-        shapes = [[*each.shape] for each in (anchor, positive, negative)]
-        raise RuntimeError(f"the triplets have shapes {shapes}; expected as many dimensions in all")
-    near, far = distance_function(anchor, positive), distance_function(anchor, negative)
-    if swap:
-        far = far.minimum(distance_function(positive, negative))
-    first_is_greater = far.new_ones((1,) * far.dim())
-    return _native.margin_ranking_loss(far, near, first_is_greater, margin, get_enum(reduction))

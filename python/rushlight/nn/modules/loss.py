@@ -7,7 +7,7 @@ from rushlight import _C
 from rushlight._C import Tensor
 from rushlight.nn import _reduction
 from rushlight.nn import functional as F
-from rushlight.nn.functional._losses import _check_margin
+from rushlight.nn.functional._margin_losses import _check_margin
 from rushlight.nn.modules.distance import PairwiseDistance
 from rushlight.nn.modules.linear import Linear
 from rushlight.nn.modules.linear_cross_entropy_options import LinearCrossEntropyOptions
