@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import mpmath as mp
-from coefficients import airy, bessel, elementary, special
+from coefficients import activations, airy, bessel, elementary, special
 from coefficients.fitting import DOUBLE, FLOAT, Format
 
 HEADERS = {
@@ -17,6 +17,7 @@ HEADERS = {
     "special_coefficients.h": ("SpecialCoefficients", "", special.members),
     "bessel_coefficients.h": ("BesselCoefficients", "", bessel.members),
     "airy_coefficients.h": ("AiryCoefficients", "", airy.members),
+    "activation_coefficients.h": ("ActivationCoefficients", "", activations.members),
 }
 
 

@@ -1,5 +1,7 @@
 #include "cpu/standardize.h"
 
+#include <span>
+
 #include "cpu/standardize_parts.h"
 
 namespace rushlight::cpu {
@@ -30,34 +32,53 @@ class AlongRuns {
 
  private:
   struct Set {
-    std::int64_t sample;
-    std::int64_t first_channel;
+    std::int64_t sample = 0;
+    std::int64_t first_channel = 0;
+    Moments moments = {};
+    Statistics<T> statistics = {};
+    TermSums<T> means = {};
   };
 
+  /// Each step of a set waits for the one before, so small sets take each step several abreast.
   void do_sets(std::int64_t begin, std::int64_t end) const {
+    constexpr std::int64_t kAbreast = 8;
+    const std::int64_t abreast = shape_.set_size() * kAbreast <= kBlock ? kAbreast : 1;
+    const bool is_backward = job_.plan.is_backward();
+    const bool measures = !is_backward && !job_.is_frozen();
     Operands<T> operands(job_.plan, std::min(kBlock, shape_.length));
-    Set set{begin / shape_.groups(), begin % shape_.groups() * shape_.group};
-    for (std::int64_t index = begin; index < end; ++index) {
-      do_set(index, set, operands);
-      set.first_channel += shape_.group;
-      if (set.first_channel == shape_.channels) set = {set.sample + 1, 0};
+    NormBlock<T> block{.varying = shape_.weighs_positions ? Varying::Parameters : Varying::None};
+    std::int64_t sample = begin / shape_.groups();
+    std::int64_t first_channel = begin % shape_.groups() * shape_.group;
+    Set room[kAbreast];
+    for (std::int64_t index = begin; index < end;) {
+      const std::span<Set> sets(room, std::min(abreast, end - index));
+      for (Set& set : sets) {
+        set.sample = sample;
+        set.first_channel = first_channel;
+        first_channel += shape_.group;
+        if (first_channel == shape_.channels) first_channel = 0;
+        if (first_channel == 0) ++sample;
+        if (measures) set.moments = measure(set, operands, block);
+      }
+      for (Set& set : sets) {
+        set.statistics = measures ? job_.settle(index, set.moments) : job_.known_statistics(index);
+        ++index;
+        if (!is_backward || !job_.needs_sums()) continue;
+        set.means = job_.backward_means(sum_gradients(set, operands, aimed_at(set, block)));
+      }
+      if (job_.plan.output == nullptr) continue;
+      for (const Set& set : sets) apply(set, operands, aimed_at(set, block));
     }
   }
 
-  void do_set(std::int64_t index, Set set, Operands<T>& operands) const {
-    const bool is_backward = job_.plan.is_backward();
-    const Statistics<T> statistics = is_backward || job_.is_frozen()
-                                         ? job_.known_statistics(index)
-                                         : job_.settle(index, measure(set, operands));
-    TermSums<T> means = {0, 0};
-    NormBlock<T> block{.varying = shape_.weighs_positions ? Varying::Parameters : Varying::None,
-                       .mean = &statistics.mean,
-                       .rstd = &statistics.rstd,
-                       .means = {&means.plain, &means.products}};
-    if (is_backward && job_.needs_sums()) {
-      means = job_.backward_means(sum_gradients(set, operands, block));
-    }
-    if (job_.plan.output == nullptr) return;
+  static NormBlock<T>& aimed_at(const Set& set, NormBlock<T>& block) {
+    block.mean = &set.statistics.mean;
+    block.rstd = &set.statistics.rstd;
+    block.means = {&set.means.plain, &set.means.products};
+    return block;
+  }
+
+  void apply(const Set& set, Operands<T>& operands, NormBlock<T>& block) const {
     for (std::int64_t channel = 0; channel < shape_.group; ++channel) {
       for_each_block(set, channel, operands, block, [&](std::int64_t start, std::int64_t) {
         job_.apply(block, operands.output, start);
@@ -65,14 +86,16 @@ class AlongRuns {
     }
   }
 
-  Moments measure(Set set, Operands<T>& operands) const {
+  /// The set's mean serves as each block's centre meanwhile.
+  Moments measure(Set& set, Operands<T>& operands, NormBlock<T>& block) const {
     Moments moments;
-    T centre = 0;
-    NormBlock<T> block{.mean = &centre};
+    T& centre = set.statistics.mean = 0;
+    block.mean = &centre;
     for (std::int64_t channel = 0; channel < shape_.group; ++channel) {
       for_each_block(set, channel, operands, block, [&](std::int64_t, std::int64_t) {
         const auto count = static_cast<T>(block.columns);
-        if (job_.is_centred()) centre = job_.loops.total(block.input, block.columns) / count;
+        const T share = 1 / count;
+        if (job_.is_centred()) centre = job_.loops.total(block.input, block.columns) * share;
         const TermSums<T> sums = job_.loops.sum_row(block, {});
         moments.add(count, centre, {sums.plain, sums.products});
       });
@@ -81,7 +104,7 @@ class AlongRuns {
   }
 
   /// Gives the sums with weights, and leaves those without for the parameters' gradients.
-  TermSums<double> sum_gradients(Set set, Operands<T>& operands, NormBlock<T>& block) const {
+  TermSums<double> sum_gradients(const Set& set, Operands<T>& operands, NormBlock<T>& block) const {
     const bool keeps = terms_.entries() > 0;
     TermSums<double> weighted = {0, 0};
     for (std::int64_t channel = 0; channel < shape_.group; ++channel) {
@@ -104,7 +127,7 @@ class AlongRuns {
   /// Points `block` at each part of one of the set's channels, and calls `visit` with the offsets
   /// of its first element and its first parameter.
   template <class Visit>
-  void for_each_block(Set set, std::int64_t member, Operands<T>& operands, NormBlock<T>& block,
+  void for_each_block(const Set& set, std::int64_t member, Operands<T>& operands, NormBlock<T>& block,
                       const Visit& visit) const {
     const std::int64_t channel = set.first_channel + member;
     for (std::int64_t slice = 0; slice < shape_.slices; ++slice) {

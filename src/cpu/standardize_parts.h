@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "core/plans/standardize.h"
@@ -18,7 +19,7 @@ namespace rushlight::cpu::norms {
 using math::TermSums;
 
 /// The elements that are worth a thread's while.
-inline constexpr std::int64_t kGrain = 1 << 15;
+inline constexpr std::int64_t kGrain = 1 << 14;
 
 inline std::int64_t grain_of(std::int64_t elements_each) {
   return std::max<std::int64_t>(kGrain / elements_each, 1);
@@ -171,12 +172,15 @@ class Job {
 
   /// Writes a block of the output. Under running statistics the input's gradient is a forward pass
   /// over the output's, with no mean and no bias.
-  void apply(NormBlock<T> block, Staged<T>& output, std::int64_t start) const {
+  void apply(const NormBlock<T>& block, Staged<T>& output, std::int64_t start) const {
     if (plan.is_backward() && is_frozen()) {
-      block.input = std::exchange(block.gradient, nullptr);
-      block.mean = block.bias;
+      NormBlock<T> forward = block;
+      forward.input = std::exchange(forward.gradient, nullptr);
+      forward.mean = block.bias;
+      loops.apply(forward, output.place(start));
+    } else {
+      loops.apply(block, output.place(start));
     }
-    loops.apply(block, output.place(start));
     output.write(start, block.rows * block.columns);
   }
 

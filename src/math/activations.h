@@ -2,24 +2,31 @@
 
 // The activation functions of neural networks, and the slopes of those that models use most.
 
+#include "math/activation_coefficients.h"
 #include "math/probability.h"
 #include "math/selection.h"
 
 namespace rushlight::math {
 
-/// e^-x for x from 0 to a little beyond `kLimit`, without a branch. It is held times a power of
-/// two, so that a product with it has all its digits even where e^-x is subnormal.
+/// e^-x for x from 0 to a little beyond `kLimit`, in two thirds of the steps of `exp` and without a
+/// branch. It is held times a power of two, so that a product with it has all its digits even where
+/// e^-x is subnormal.
 template <RealLanes V>
 class Decay {
  public:
   /// From here on, x * e^-x rounds to zero.
   static constexpr Element<V> kLimit = Format<V>::kSingle ? 110 : 760;
 
-  /// `x` is a `V` or a `DoubleWord<V>`.
-  template <class Exponent>
-  RUSHLIGHT_INLINE explicit Decay(const Exponent& x) {
-    const ExpArgument<V> argument(-x);
-    raised_ = argument.fraction() * power_of_two(argument.exponent, 4 * Format<V>::kFractionBits);
+  RUSHLIGHT_INLINE explicit Decay(const V& x) : Decay(DoubleWord<V>{x, 0}) {}
+  RUSHLIGHT_INLINE explicit Decay(const DoubleWord<V>& x) {
+    using F = Format<V>;
+    constexpr Element<V> kShifter = F::kShifter + (F::kBias + 4 * F::kFractionBits);
+    const V shifted = multiply_add(x.high, -std::numbers::log2e_v<Element<V>>, kShifter);
+    const V halvings = V(kShifter) - shifted;
+    const V rest = multiply_add(halvings, F::kLn2[0], -x.high) +
+                   multiply_add(halvings, F::kLn2[1], -x.low);
+    const V fraction = multiply_add(multiply_add(polynomial(rest, F::kExpm1), rest, 1), rest, 1);
+    raised_ = fraction * bit_cast<V>(bit_cast<Unsigned<V>>(shifted) << F::kFractionBits);
   }
 
   RUSHLIGHT_INLINE V value() const { return raised_ * kLowering; }
@@ -65,19 +72,14 @@ RUSHLIGHT_INLINE V silu_backward(const V& gradient, const V& x) {
 }
 
 /// The normal distribution's tail beyond |x| is `decay` times `ratio`. It gives up the last digit
-/// of `special_ndtr` for a third of its time.
+/// of `special_ndtr` for half of its time.
 template <RealLanes V>
 struct NormalTail {
   RUSHLIGHT_INLINE explicit NormalTail(const V& x)
       : size(magnitude_up_to(x, kVanishingTail<V>)), decay(exact_product(size, size * 0.5)) {
-    // The form of `times_scaled_erfc`, with its two divisions as one.
-    const V z = size * kRootOfHalf<V>;
-    const V first = z + 3;
-    const V second = multiply_add(z, 4, 2);
-    const V reciprocal = V(1) / (first * second);
-    const V u = z * second * reciprocal;
-    const V share = first * reciprocal;
-    ratio = multiply_add(u * polynomial(u - 0.5, Special<V>::kErfc), share, share);
+    const V reciprocal = V(1) / (size + 4);
+    ratio = reciprocal * polynomial(multiply_add(size, reciprocal, -0.5),
+                                    ActivationCoefficients<Element<V>>::kNormalTail);
   }
 
   V size;
@@ -102,20 +104,26 @@ RUSHLIGHT_INLINE V gelu_exact_backward(const V& gradient, const V& x) {
 }
 
 /// The form of Hendrycks and Gimpel, "Gaussian error linear units" (2016), is x * sigmoid(u) with
-/// u = sqrt(8 / pi) (x + 0.044715 x^3). The tail has the absolute error of u, hence its two words.
+/// u = scale * x * (x^2 + offset). The tail has the absolute error of u, hence its two words.
 template <RealLanes V>
 struct CubicGate {
-  using T = Element<V>;
-  static constexpr T kLinear = 1.5957691216057308;
-  static constexpr T kLinearRest = Format<V>::kSingle ? -4.5340680e-08 : -9.9693088e-17;
-  static constexpr T kCubic = 0.07135481627260025;
-  static constexpr T kCubicRest = Format<V>::kSingle ? 2.3988324e-09 : -6.1751499e-19;
+  static constexpr auto& kScale = ActivationCoefficients<Element<V>>::kGateScale;
+  static constexpr auto& kOffset = ActivationCoefficients<Element<V>>::kGateOffset;
 
   RUSHLIGHT_INLINE explicit CubicGate(const V& x)
       : size(magnitude_up_to(x, Format<V>::kSingle ? 11 : 22)),
-        decay((exact_product(size, size) * DoubleWord<V>{kCubic, kCubicRest} +
-               DoubleWord<V>{kLinear, kLinearRest}) *
-              size) {}
+        decay(offset_square(size) * size * double_word<V>(kScale)) {}
+
+  /// The offset's first word is so short that subtracting it again is exact.
+  RUSHLIGHT_INLINE static DoubleWord<V> offset_square(const V& x) {
+    const V sum = multiply_add(x, x, kOffset[0]);
+    return {sum, V(kOffset[1]) - residual(sum - kOffset[0], x, x)};
+  }
+
+  /// |x| * du/dx.
+  RUSHLIGHT_INLINE V growth() const {
+    return size * multiply_add(size * size, 3 * kScale[0], kScale[0] * (kOffset[0] + kOffset[1]));
+  }
 
   V size;
   Decay<V> decay;
@@ -129,10 +137,8 @@ RUSHLIGHT_INLINE V gelu_tanh(const V& x) {
 
 template <RealLanes V>
 RUSHLIGHT_INLINE V gelu_tanh_backward(const V& gradient, const V& x) {
-  using Gate = CubicGate<V>;
-  const Gate gate(x);
-  const V rate = multiply_add(gate.size * gate.size, 3 * Gate::kCubic, Gate::kLinear);
-  return gradient * self_gated_slope(x, gate.size * rate, gate.decay);
+  const CubicGate<V> gate(x);
+  return gradient * self_gated_slope(x, gate.growth(), gate.decay);
 }
 
 /// With e = e^-|x|, tanh(softplus(x)) is e (e + 2) / (e^2 + 2 e + 2) on the left and

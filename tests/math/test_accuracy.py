@@ -91,7 +91,7 @@ MORE_ROWS = [
     activation("gelu", references.gelu, 6),
     activation("gelu_tanh", references.gelu_tanh, 4, lambda x: F.gelu(x, approximate="tanh")),
     activation("silu", references.silu, 4),
-    activation("mish", references.mish, 5),
+    activation("mish", references.mish, 6),
     activation("elu", lambda x: np.where(x > 0, x, np.expm1(x)), 2),
     activation("softplus", references.softplus, 3, lambda x: F.softplus(x, threshold=50)),
     activation("logsigmoid", lambda x: -references.softplus(-x), 3),

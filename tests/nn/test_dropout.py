@@ -23,8 +23,8 @@ def test_every_device_drops_the_same_share_in_the_same_places(device, dtype):
     assert output.cpu().unique().tolist() == [0, 4]
     assert abs((to_numpy(output.detach()) == 0).mean() - 0.25) < 0.005
     assert torch.equal(x.grad, output)
-    assert torch.equal(output.cpu(), seeded(F.dropout, x.cpu(), 0.25))
     assert not torch.equal(output, F.dropout(x, 0.25))
+    assert torch.equal(output.cpu(), seeded(F.dropout, x.cpu(), 0.25))
 
 
 @pytest.mark.parametrize("inplace", [False, True])

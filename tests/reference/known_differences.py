@@ -177,6 +177,12 @@ DIFFERENCES = [
         lambda case: has_operand(case, lambda x: ~(x.double().abs() < 50)),
     ),
     Difference(
+        "nn.functional.silu nn.functional.mish nn.functional.softsign",
+        "values",
+        "PyTorch gives NaN at infinity, and where a complex exponential overflows.",
+        lambda case: has_operand(case, lambda x: x.isinf() | (x.is_complex() & (x.real.abs() > 88))),
+    ),
+    Difference(
         "signal.windows.kaiser",
         "values",
         "PyTorch gives NaN where I0(beta) overflows.",

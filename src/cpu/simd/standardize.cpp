@@ -122,29 +122,27 @@ template <class T>
 }
 
 template <class T, Varying kVarying>
-RUSHLIGHT_INLINE void apply_rows(const NormBlock<T>& given, T* output) {
+RUSHLIGHT_INLINE void apply_rows(const NormBlock<T>& block, T* output) {
   using Statistic = Coefficient<T, kVarying == Varying::All>;
   using Parameter = Coefficient<T, kVarying != Varying::None>;
-  const NormBlock<T> block = given;
   const Statistic mean(block.mean);
   const Statistic rstd(block.rstd);
   const Parameter weight(block.weight);
-  for (std::int64_t start = 0; start < block.rows * block.columns; start += block.columns) {
-    const auto standard = [&](auto at) {
-      return standardized(at.get(block.input + start), mean(at), rstd(at));
-    };
+  const std::int64_t columns = block.columns;
+  for (std::int64_t start = 0; start < block.rows * columns; start += columns) {
+    const T* input = block.input + start;
+    const auto standard = [&](auto at) { return standardized(at.get(input), mean(at), rstd(at)); };
     if (block.gradient == nullptr) {
       const Parameter bias(block.bias);
-      for_each_place<T>(block.columns, [&](auto at) {
-        at.set(output + start, standard(at) * weight(at) + bias(at));
-      });
+      for_each_place<T>(
+          columns, [&](auto at) { at.set(output + start, standard(at) * weight(at) + bias(at)); });
     } else {
+      const T* gradient = block.gradient + start;
       const Statistic plain(block.means.plain);
       const Statistic products(block.means.products);
-      for_each_place<T>(block.columns, [&](auto at) {
-        at.set(output + start,
-               math::standardized_backward(at.get(block.gradient + start) * weight(at),
-                                           standard(at), {plain(at), products(at)}, rstd(at)));
+      for_each_place<T>(columns, [&](auto at) {
+        at.set(output + start, math::standardized_backward(at.get(gradient) * weight(at), standard(at),
+                                                           {plain(at), products(at)}, rstd(at)));
       });
     }
   }
