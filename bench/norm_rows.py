@@ -6,7 +6,9 @@ from typing import Any
 from bench.row import Row, real
 
 
-def row(name: str, shape: tuple[int, ...], result: Callable[..., Any], sizes: tuple[int, int]) -> Row:
+def row(
+    name: str, shape: tuple[int, ...], result: Callable[..., Any], sizes: tuple[int, int]
+) -> Row:
     """Times `result(functional, x, weight, bias)` and its gradients, for a batch of that shape."""
 
     def work(torch: Any, *leaves: Any) -> Callable[[], Any]:

@@ -127,8 +127,8 @@ class AlongRuns {
   /// Points `block` at each part of one of the set's channels, and calls `visit` with the offsets
   /// of its first element and its first parameter.
   template <class Visit>
-  void for_each_block(const Set& set, std::int64_t member, Operands<T>& operands, NormBlock<T>& block,
-                      const Visit& visit) const {
+  void for_each_block(const Set& set, std::int64_t member, Operands<T>& operands,
+                      NormBlock<T>& block, const Visit& visit) const {
     const std::int64_t channel = set.first_channel + member;
     for (std::int64_t slice = 0; slice < shape_.slices; ++slice) {
       const std::int64_t run = (set.sample * shape_.slices + slice) * shape_.channels + channel;

@@ -23,8 +23,8 @@ class Decay {
     constexpr Element<V> kShifter = F::kShifter + (F::kBias + 4 * F::kFractionBits);
     const V shifted = multiply_add(x.high, -std::numbers::log2e_v<Element<V>>, kShifter);
     const V halvings = V(kShifter) - shifted;
-    const V rest = multiply_add(halvings, F::kLn2[0], -x.high) +
-                   multiply_add(halvings, F::kLn2[1], -x.low);
+    const V rest =
+        multiply_add(halvings, F::kLn2[0], -x.high) + multiply_add(halvings, F::kLn2[1], -x.low);
     const V fraction = multiply_add(multiply_add(polynomial(rest, F::kExpm1), rest, 1), rest, 1);
     raised_ = fraction * bit_cast<V>(bit_cast<Unsigned<V>>(shifted) << F::kFractionBits);
   }

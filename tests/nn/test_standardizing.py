@@ -75,15 +75,15 @@ GROUP = Case("group", (3, 6, 10, 10), groups=2)
 FROZEN = Case("frozen", (2, 6, 7, 7))
 ROUTES = [
     *(LAYER, ODD_ROWS, LONG_ROWS, BATCH, LARGE_BATCH, BATCH_LAST, GROUP, FROZEN),
-    Case("rms", (37, 768)),
-    Case("batch", (33, 12)),
+    Case("rms", (300, 20)),
     Case("group", (2, 15, 9, 31), groups=3, channels_last=True),
     Case("frozen", (2, 12, 9, 5), channels_last=True),
 ]
 MORE_ROUTES = [
     *(Case("layer", shape) for shape in [(700, 3), (4, 1), (1, 64), (3, 16_384), (2, 8193)]),
-    *(Case("rms", shape) for shape in [(300, 20), (2, 20_001)]),
+    *(Case("rms", shape) for shape in [(37, 768), (2, 20_001)]),
     *(Case("batch", shape) for shape in [(5000, 3), (2, 1), (3, 2052), (1, 3, 9001), (99, 3, 2)]),
+    Case("batch", (33, 12)),
     Case("group", (5, 8), groups=2),
     Case("group", (3, 4, 6, 6), groups=4),
     Case("group", (2, 4, 5, 5), groups=4, channels_last=True),
@@ -136,9 +136,8 @@ def sweep(*values):
     ("case", "dtype", "parameter_dtype"),
     [
         *((case, "float32", None) for case in ROUTES),
-        (LAYER, "bfloat16", None),
-        (BATCH_LAST, "float16", "float32"),
-        (GROUP, "float64", None),
+        (BATCH, "bfloat16", "float32"),
+        (Case("layer", (5, 12)), "float64", None),
         *(sweep(case, "float32", None) for case in MORE_ROUTES),
         *(sweep(case, dtype, None) for case in ROUTES for dtype in ("float16", "float64")),
     ],
@@ -148,7 +147,9 @@ def test_values_gradients_and_running_statistics(device, case, dtype, parameter_
     compare(case, *draw(case, device, dtype, parameter_dtype), TOLERANCES[dtype])
 
 
-@pytest.mark.parametrize("case", [LAYER, BATCH, sweep(BATCH_LAST), sweep(FROZEN)], ids=str)
+@pytest.mark.parametrize(
+    "case", [Case("layer", (5, 12)), *map(sweep, [BATCH, BATCH_LAST, FROZEN])], ids=str
+)
 @pytest.mark.parametrize(("absent", "wanted"), [((1, 2), [0]), ((1,), [2]), ((), [1])], ids=str)
 def test_some_parameters_and_some_gradients(device, case, absent, wanted):
     arguments = [None if i in absent else a for i, a in enumerate(draw(case, device, "float32"))]

@@ -180,7 +180,9 @@ DIFFERENCES = [
         "nn.functional.silu nn.functional.mish nn.functional.softsign",
         "values",
         "PyTorch gives NaN at infinity, and where a complex exponential overflows.",
-        lambda case: has_operand(case, lambda x: x.isinf() | (x.is_complex() & (x.real.abs() > 88))),
+        lambda case: has_operand(
+            case, lambda x: x.isinf() | (x.is_complex() & (x.real.abs() > 88))
+        ),
     ),
     Difference(
         "signal.windows.kaiser",

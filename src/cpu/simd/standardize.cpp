@@ -141,8 +141,9 @@ RUSHLIGHT_INLINE void apply_rows(const NormBlock<T>& block, T* output) {
       const Statistic plain(block.means.plain);
       const Statistic products(block.means.products);
       for_each_place<T>(columns, [&](auto at) {
-        at.set(output + start, math::standardized_backward(at.get(gradient) * weight(at), standard(at),
-                                                           {plain(at), products(at)}, rstd(at)));
+        at.set(output + start,
+               math::standardized_backward(at.get(gradient) * weight(at), standard(at),
+                                           {plain(at), products(at)}, rstd(at)));
       });
     }
   }
