@@ -16,7 +16,7 @@ constexpr std::int64_t kForwardKeys = 256;
 constexpr std::int64_t kBackwardKeys = 128;
 constexpr std::int64_t kMostQueriesInTask = 8 * kStrip;
 /// Up to this many queries do not repay a copy of the keys.
-constexpr std::int64_t kFewQueries = 4;
+constexpr std::int64_t kFewQueries = 3;
 
 constexpr std::int64_t pieces(std::int64_t count, std::int64_t length) {
   return (count + length - 1) / length;

@@ -59,15 +59,16 @@ class Case:
     queries: int
     keys: int
     sizes: tuple = (16, 16)
+    dtype: str = "float32"
     batch: tuple = (2,)
     key_batch: tuple | None = None
-    dtype: str = "float32"
     causal: bool = False
     mask: tuple | None = None  # Its dtype and shape.
     dropout: float = 0
     scale: float | None = None
+    backward: bool = True
 
-    def check(self, device, *, backward):
+    def check(self, device):
         random = np.random.default_rng(0)
 
         def draw(*shape, dtype=self.dtype):
@@ -95,67 +96,74 @@ class Case:
         factors = dropout_factors(shape, self.dropout, device) if self.dropout else 1
 
         for tensor in inputs:
-            tensor.requires_grad_(backward)
+            tensor.requires_grad_(self.backward)
         results = [attention(*inputs[:3], mask, self.dropout, self.causal, scale=self.scale)]
-        if backward:
+        if self.backward:
             results += torch.autograd.grad(results[0], inputs, gradient)
         expected = reference(*arrays, doubles(gradient), factors, self.scale)
         assert_near(results, expected, self.dtype)
 
 
-def slow(*args, **kwargs):
-    return pytest.param(Case(*args, **kwargs), marks=pytest.mark.sweep)
+# These share few kernels, since lavapipe takes seconds to compile each.
+CASES = {
+    "whole tiles": Case(64, 64),
+    "causal and wide": Case(130, 300, causal=True),
+    "causal and tall": Case(300, 130, causal=True, scale=-0.3),
+    "keys in parts": Case(40, 700, batch=()),
+    "queries in parts": Case(700, 40, batch=(1,)),
+    "four batch dimensions": Case(70, 70, batch=(2, 1, 3, 2), key_batch=(4, 1, 2)),
+    "mask and dropout": Case(30, 32, mask=("float32", (30, 32)), dropout=0.3),
+    "prompt": Case(100, 600, causal=True, backward=False),
+    "one key": Case(1, 1, (64, 64), backward=False),
+    "token": Case(1, 1000, (64, 64), batch=(1, 3), backward=False),
+    "token in parts": Case(1, 5000, (64, 64), batch=(), backward=False),
+    "causal tokens": Case(3, 90, (64, 64), batch=(), causal=True, backward=False),
+    "shared cache": Case(1, 90, (64, 64), batch=(2, 2), key_batch=(2, 1), backward=False),
+    "padded token": Case(1, 300, (40, 136), "bfloat16", mask=("bool", (2, 1, 300)), backward=False),
+    "double tokens": Case(2, 33, (6, 10), "float64", mask=("float32", (33,)), backward=False),
+}
+
+MORE_CASES = {
+    "half": Case(70, 70, (64, 64), "float16", causal=True),
+    "dropout in many blocks": Case(150, 300, mask=("float32", (150, 300)), dropout=0.3),
+    "key bias": Case(9, 270, (5, 70), "float64", batch=(), mask=("float64", (1, 270))),
+    "key bias in parts": Case(270, 9, (70, 5), "float64", batch=(), mask=("float64", (9,))),
+    "query bias": Case(50, 70, mask=("float32", (2, 50, 1))),
+    "padding": Case(100, 90, (40, 24), "bfloat16", mask=("bool", (2, 1, 90))),
+    "half dropout": Case(100, 290, (128, 128), "bfloat16", batch=(), causal=True, dropout=0.2),
+    "float mask": Case(290, 100, (80, 96), "float16", batch=(), mask=("float32", (290, 100))),
+    "odd halves": Case(33, 65, (7, 3), "float16", mask=("float16", (65,))),
+    "single numbers": Case(1, 1, (1, 1), dropout=0.5),
+    "wide": Case(70, 80, (200, 136), causal=True),
+    "wide halves": Case(70, 80, (256, 256), "bfloat16"),
+    "uneven halves": Case(70, 80, (72, 232), "float16", causal=True, dropout=0.1),
+    "five batch dimensions": Case(20, 30, dtype="float64", batch=(2, 3, 2, 2, 3), dropout=0.5),
+    "many keys": Case(3, 100_000),
+    "many queries": Case(100_000, 3),
+    "long cache": Case(1, 40_000, (128, 128), "float16", batch=(), backward=False),
+    "many shared caches": Case(
+        1, 100, (64, 64), "float16", batch=(30, 16), key_batch=(30, 1), backward=False
+    ),
+    "odd token": Case(1, 70, (7, 9), backward=False),
+    "wide token": Case(1, 70, (256, 256), backward=False),
+    "wider token": Case(1, 70, (600, 520), backward=False),
+}
 
 
-TRAINING = [
-    Case(64, 64),
-    Case(130, 300, causal=True),
-    Case(300, 130, causal=True, scale=-0.3),
-    # One head is cut into parts, along its keys or its queries.
-    Case(40, 700, batch=()),
-    Case(700, 40, batch=(1,)),
-    Case(70, 70, batch=(2, 1, 3, 2), key_batch=(4, 1, 2)),
-    Case(50, 150, mask=("float32", (50, 150)), dropout=0.3),
-    Case(70, 70, (64, 64), dtype="float16", causal=True),
-    Case(9, 270, (5, 70), batch=(), dtype="float64", mask=("float64", (1, 270))),
-    slow(270, 9, (70, 5), batch=(), dtype="float64", mask=("float64", (9,))),
-    slow(50, 70, mask=("float32", (2, 50, 1))),
-    slow(100, 90, (40, 24), dtype="bfloat16", mask=("bool", (2, 1, 90))),
-    slow(100, 290, (128, 128), batch=(), dtype="bfloat16", causal=True, dropout=0.2),
-    slow(290, 100, (80, 96), batch=(), dtype="float16", mask=("float32", (290, 100))),
-    slow(33, 65, (7, 3), dtype="float16", mask=("float16", (65,))),
-    slow(1, 1, (1, 1), dropout=0.5),
-    slow(70, 80, (200, 136), causal=True),
-    slow(70, 80, (256, 256), dtype="bfloat16"),
-    slow(20, 30, batch=(2, 3, 2, 2, 3), dtype="float64", dropout=0.5),
-    slow(3, 70_000, batch=()),
-    slow(70_000, 3, batch=()),
-]
-
-INFERENCE = [
-    *(Case(1, keys, (64, 64), batch=(1, 3)) for keys in (1, 17, 1000)),
-    Case(1, 5000, (64, 64), batch=()),
-    Case(3, 90, (64, 64), batch=(), causal=True),
-    Case(1, 90, (64, 64), batch=(2, 4), key_batch=(2, 1)),
-    Case(1, 300, (40, 136), dtype="bfloat16", mask=("bool", (2, 1, 300))),
-    Case(2, 33, (6, 10), dtype="float64", mask=("float32", (33,))),
-    Case(100, 600, causal=True),
-    slow(1, 40_000, (128, 128), batch=(), dtype="float16"),
-    slow(1, 300, (64, 64), batch=(30, 16), key_batch=(30, 1), dtype="float16"),
-    slow(1, 70, (7, 9)),
-    slow(1, 70, (256, 256)),
-    slow(1, 70, (600, 520)),
-]
+@pytest.mark.parametrize("name", CASES)
+def test_route(device, name):
+    CASES[name].check(device)
 
 
-@pytest.mark.parametrize("case", TRAINING, ids=str)
-def test_result_and_gradients(device, case):
-    case.check(device, backward=True)
+@pytest.mark.parametrize("name", MORE_CASES)
+def test_more_routes_on_the_cpu(name):
+    MORE_CASES[name].check("cpu")
 
 
-@pytest.mark.parametrize("case", INFERENCE, ids=str)
-def test_result_without_gradients(device, case):
-    case.check(device, backward=False)
+@pytest.mark.sweep
+@pytest.mark.parametrize("name", MORE_CASES)
+def test_more_routes(device, name):
+    MORE_CASES[name].check(device)
 
 
 def normal(device, *shape, grad=False):
@@ -163,7 +171,8 @@ def normal(device, *shape, grad=False):
     return to_device(random.standard_normal(shape, dtype=np.float32), device).requires_grad_(grad)
 
 
-def test_extreme_masks(device):
+@pytest.mark.parametrize("backward", [False, pytest.param(True, marks=pytest.mark.sweep)])
+def test_extreme_masks(device, backward):
     """Rows are hidden wholly, but for the last block, or by a number that swallows their scores."""
     lowest = np.finfo(np.float32).min
     bias = np.zeros((40, 300), np.float32)
@@ -172,7 +181,8 @@ def test_extreme_masks(device):
     gradient = normal(device, 2, 40, 16) + 1
     out = attention(*inputs, to_device(bias.T, device).T)
     expected = reference(*map(doubles, inputs), bias, doubles(gradient))
-    assert_near([out, *torch.autograd.grad(out, inputs, gradient)], expected, "float32")
+    gradients = torch.autograd.grad(out, inputs, gradient) if backward else ()
+    assert_near([out, *gradients], expected, "float32")
     assert not out[:, 0].any()
 
 
@@ -222,12 +232,12 @@ def test_causal_bias(device, queries, keys):
 
 def test_dropout_is_fair_and_the_same_on_every_device(device):
     torch.manual_seed(1)
-    kept = dropout_factors((2, 3, 50, 150), 0.3, device) != 0
-    assert (kept == (dropout_factors((2, 3, 50, 150), 0.3, "cpu") != 0)).all()
+    kept = dropout_factors((7, 9, 30, 32), 0.3, device) != 0
+    assert (kept == (dropout_factors((7, 9, 30, 32), 0.3, "cpu") != 0)).all()
     assert abs(kept.mean() - 0.7) < 0.01
     for axis, distance in [(0, 1), (1, 1), (2, 1), (2, 8), (2, 16), (3, 1), (3, 8), (3, 16)]:
         assert abs((kept == np.roll(kept, distance, axis)).mean() - 0.58) < 0.015
-    x = normal(device, 2, 40, 4)
+    x = normal(device, 2, 30, 4)
     assert not torch.equal(attention(x, x, x, dropout_p=0.3), attention(x, x, x, dropout_p=0.3))
     assert not attention(x, x, x, dropout_p=1).any()
 

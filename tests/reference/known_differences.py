@@ -29,6 +29,21 @@ _POLYNOMIALS = " ".join(
 )
 
 DIFFERENCES = [
+    *(
+        Difference(
+            "nn.functional.scaled_dot_product_attention",
+            check,
+            "Dropout draws other numbers. tests/nn/test_attention.py checks it with its own mask.",
+            lambda case: case.kwargs["dropout_p"] > 0,
+        )
+        for check in ("values", "gradients")
+    ),
+    Difference(
+        "nn.functional.scaled_dot_product_attention",
+        "second derivatives",
+        "PyTorch's fused kernel, which takes operands of one rank, has none.",
+        lambda case: case.args[0].dim() == case.args[1].dim(),
+    ),
     Difference(
         "nn.functional.linear_cross_entropy",
         "second derivatives",

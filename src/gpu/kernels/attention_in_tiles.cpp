@@ -102,9 +102,10 @@ class PassLauncher {
 
  private:
   AttentionTiling choose_tiling() const {
-    if (const auto tiling = tiling_on_warp_matrices(backend_.limits(), plan_)) return *tiling;
-    return tiling_in_threads(backend_.limits(), plan_, own_lines_,
-                             pass_ == AttentionPass::ToKeys ? 2 : 1);
+    const Limits& limits = backend_.limits();
+    const int summed_pairs = pass_ == AttentionPass::ToKeys ? 2 : 1;
+    if (const auto tiling = tiling_on_warp_matrices(limits, plan_, summed_pairs)) return *tiling;
+    return tiling_in_threads(limits, plan_, own_lines_, summed_pairs);
   }
 
   /// Rows that are wider than a group's sums take several groups, which each compute the scores.

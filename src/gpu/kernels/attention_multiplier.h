@@ -7,6 +7,7 @@
 // the result or the values. Matrices in the same position form a pair, with rows of one width.
 
 #include <memory>
+#include <optional>
 
 #include "gpu/kernels/attention_parts.h"
 #include "gpu/kernels/indexing.h"
@@ -21,13 +22,17 @@ struct AttentionTiling {
   bool aligned;
   std::uint8_t own_lines;
   std::uint8_t block_lines;
-  /// The columns of each pair that a group has sums for. On warp matrices, these are all of them.
+  /// The columns of each pair that a group has sums for.
   std::array<std::uint8_t, 2> widths;
+  /// On warp matrices, the vectors in a row of each pair.
+  std::array<std::uint8_t, 2> row_vectors = {};
 };
+
+// A pass has sums for one pair or for both.
 
 /// None if they do not suit the plan.
 std::optional<AttentionTiling> tiling_on_warp_matrices(const Limits& limits,
-                                                       const AttentionPlan& plan);
+                                                       const AttentionPlan& plan, int summed_pairs);
 AttentionTiling tiling_in_threads(const Limits& limits, const AttentionPlan& plan,
                                   std::int64_t own_lines, int summed_pairs);
 /// At most, in a thread and for one block.

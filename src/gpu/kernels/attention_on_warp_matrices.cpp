@@ -16,6 +16,8 @@ constexpr int kHalfBytes = 2;
 constexpr int kHalvesInWord = 2;
 constexpr int kTeam = kSquare / kHalvesInWord;
 
+constexpr std::int64_t padded_size(std::int64_t size) { return ceil_div(size, kSide) * kSide; }
+
 class OnWarpMatrices final : public TileMultiplier<float> {
  public:
   OnWarpMatrices(const AttentionTiling& tiling, const TileOperands& operands)
@@ -31,7 +33,7 @@ class OnWarpMatrices final : public TileMultiplier<float> {
         kind_(tiling.dtype == kHalf ? HalfKind::Float16 : HalfKind::BFloat16),
         blocks_{SharedWords(2 * block_words(0)), SharedWords(2 * block_words(1))} {}
 
-  Sums make_sums(int pair) const override { return {layout().rows, padded(pair) / kTeam}; }
+  Sums make_sums(int pair) const override { return {layout().rows, tiling_.widths[pair] / kTeam}; }
 
   void walk(U32 begin, U32 end, FunctionRef<void(U32)> visit) override {
     when(begin < end, [&] { start_copies(begin, 0); });
@@ -65,14 +67,17 @@ class OnWarpMatrices final : public TileMultiplier<float> {
   }
 
   void accumulate(Sums& sums, const Tile& weights, int pair) const override {
-    const U32 start = place(pair, buffer_, lane() % kSide, lane() / kSide);
+    const int width = tiling_.widths[pair];
+    const U32 column_block = smaller(operands_.column_block, U32(column_blocks(pair) - 1));
+    const U32 start =
+        place(pair, buffer_, lane() % kSide, column_block * (width / kSquare) + lane() / kSide);
     for (int line = 0; line < tiling_.block_lines; line += kSide) {
       Words left;
       for (int square = 0; square < 4; ++square) {
         const int j = line / kTeam + square / 2;
         left.push_back(pack_halves(kind_, weights(square % 2, j), weights(square % 2, j + 2)));
       }
-      for (int column = 0; column < padded(pair); column += kSide) {
+      for (int column = 0; column < width; column += kSide) {
         const Words right =
             load_warp_squares(blocks_[pair], start + offset(pair, line, column), true);
         for (int half = 0; half < 2; ++half) {
@@ -85,11 +90,11 @@ class OnWarpMatrices final : public TileMultiplier<float> {
  private:
   static U32 lane() { return thread_index() % kWarpSize; }
 
-  int padded(int pair) const {
-    return static_cast<int>(ceil_div(tiling_.widths[pair], kSide)) * kSide;
-  }
+  int size(int pair) const { return tiling_.row_vectors[pair] * kSquare; }
+  int padded(int pair) const { return static_cast<int>(padded_size(size(pair))); }
+  int column_blocks(int pair) const { return static_cast<int>(ceil_div(size(pair), tiling_.widths[pair])); }
   /// In words. One more vector puts the rows of a square in different banks.
-  int pitch(int pair) const { return (padded(pair) + kSquare) / kHalvesInWord; }
+  int pitch(int pair) const { return (column_blocks(pair) * tiling_.widths[pair] + kSquare) / kHalvesInWord; }
   int block_words(int pair) const { return tiling_.block_lines * pitch(pair); }
   int offset(int pair, int line, int column) const {
     return line * pitch(pair) + column / kHalvesInWord;
@@ -105,7 +110,7 @@ class OnWarpMatrices final : public TileMultiplier<float> {
       for (int i = 0; i < layout().rows; ++i) {
         const Pointer<const std::uint32_t> row(
             operands_.own.address(pair, operands_.first_own_line + layout().row(i)));
-        squares.push_back(column < tiling_.widths[pair]
+        squares.push_back(column < size(pair)
                               ? (row + layout().rank).load(column / kHalvesInWord)
                               : U32(0));
       }
@@ -119,7 +124,7 @@ class OnWarpMatrices final : public TileMultiplier<float> {
       const int vectors = padded(pair) / kSquare;
       const int threads = static_cast<int>(std::bit_ceil(static_cast<unsigned>(vectors)));
       const U32 vector = thread_index() % threads;
-      const U32 source = smaller(vector, U32(tiling_.widths[pair] / kSquare - 1));
+      const U32 source = smaller(vector, U32(tiling_.row_vectors[pair] - 1));
       const int step = kGroupSize / threads;
       const Condition takes_part = (Condition(vectors == threads) | (vector < vectors)) &
                                    (Condition(step <= tiling_.block_lines) |
@@ -155,20 +160,31 @@ class OnWarpMatrices final : public TileMultiplier<float> {
 }  // namespace
 
 std::optional<AttentionTiling> tiling_on_warp_matrices(const Limits& limits,
-                                                       const AttentionPlan& plan) {
-  constexpr std::int64_t kWidest = 128;
+                                                       const AttentionPlan& plan, int summed_pairs) {
+  constexpr std::int64_t kLongestRow = 256;
   if (!limits.warp_matrices || element_size(plan.dtype) != kHalfBytes || !has_vector_rows(plan) ||
-      std::max(plan.head_size, plan.value_size) > kWidest) {
+      std::max(plan.head_size, plan.value_size) > kLongestRow) {
     return std::nullopt;
   }
+  // A thread has 255 registers, of which its own lines and its sums may take this many.
+  constexpr std::int64_t kRegisters = 192;
+  constexpr std::int64_t kWidestSums = 128;
+  const std::int64_t columns = padded_size(plan.head_size) + padded_size(plan.value_size);
+  const std::int64_t for_sums = (kRegisters - columns / kTeam) / summed_pairs;
+  const std::int64_t widest = std::min(kWidestSums, 2 * for_sums / kSide * kSide);
+  const auto width_of = [&](std::int64_t size) {
+    return static_cast<std::uint8_t>(padded_size(ceil_div(size, ceil_div(size, widest))));
+  };
+  // Two blocks then fit into 48 KiB, with their padding.
+  const std::uint8_t block_lines = columns <= 128 ? 64 : columns <= 256 ? 32 : 16;
   return AttentionTiling{.dtype = plan.dtype,
                          .on_warp_matrices = true,
                          .aligned = true,
                          .own_lines = kGroupSize / kWarpSize * kSide,
-                         .block_lines = static_cast<std::uint8_t>(
-                             plan.head_size + plan.value_size <= kWidest ? 64 : 32),
-                         .widths = {static_cast<std::uint8_t>(plan.head_size),
-                                    static_cast<std::uint8_t>(plan.value_size)}};
+                         .block_lines = block_lines,
+                         .widths = {width_of(plan.head_size), width_of(plan.value_size)},
+                         .row_vectors = {static_cast<std::uint8_t>(plan.head_size / kSquare),
+                                         static_cast<std::uint8_t>(plan.value_size / kSquare)}};
 }
 
 std::unique_ptr<TileMultiplier<float>> multiplier_on_warp_matrices(const AttentionTiling& tiling,

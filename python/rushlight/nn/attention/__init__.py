@@ -1,4 +1,4 @@
-"""Hints on the choice of attention's kernel. There is one implementation, so they change nothing."""
+"""Hints on the choice of attention's kernel, which change nothing here."""
 
 import contextlib
 import enum
