@@ -10,3 +10,13 @@ ROWS: list[Row] = [
     *optim_rows.ROWS,
     *recurrent_rows.ROWS,
 ]
+from bench import attention_rows, image_rows, loss_rows, optim_rows, recurrent_rows
+from bench.row import Row
+
+ROWS: list[Row] = [
+    *attention_rows.ROWS,
+    *image_rows.ROWS,
+    *loss_rows.ROWS,
+    *optim_rows.ROWS,
+    *recurrent_rows.ROWS,
+]

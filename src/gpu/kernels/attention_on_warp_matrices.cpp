@@ -92,9 +92,13 @@ class OnWarpMatrices final : public TileMultiplier<float> {
 
   int size(int pair) const { return tiling_.row_vectors[pair] * kSquare; }
   int padded(int pair) const { return static_cast<int>(padded_size(size(pair))); }
-  int column_blocks(int pair) const { return static_cast<int>(ceil_div(size(pair), tiling_.widths[pair])); }
+  int column_blocks(int pair) const {
+    return static_cast<int>(ceil_div(size(pair), tiling_.widths[pair]));
+  }
   /// In words. One more vector puts the rows of a square in different banks.
-  int pitch(int pair) const { return (column_blocks(pair) * tiling_.widths[pair] + kSquare) / kHalvesInWord; }
+  int pitch(int pair) const {
+    return (column_blocks(pair) * tiling_.widths[pair] + kSquare) / kHalvesInWord;
+  }
   int block_words(int pair) const { return tiling_.block_lines * pitch(pair); }
   int offset(int pair, int line, int column) const {
     return line * pitch(pair) + column / kHalvesInWord;
@@ -110,9 +114,8 @@ class OnWarpMatrices final : public TileMultiplier<float> {
       for (int i = 0; i < layout().rows; ++i) {
         const Pointer<const std::uint32_t> row(
             operands_.own.address(pair, operands_.first_own_line + layout().row(i)));
-        squares.push_back(column < size(pair)
-                              ? (row + layout().rank).load(column / kHalvesInWord)
-                              : U32(0));
+        squares.push_back(column < size(pair) ? (row + layout().rank).load(column / kHalvesInWord)
+                                              : U32(0));
       }
     }
     return squares;
@@ -160,7 +163,8 @@ class OnWarpMatrices final : public TileMultiplier<float> {
 }  // namespace
 
 std::optional<AttentionTiling> tiling_on_warp_matrices(const Limits& limits,
-                                                       const AttentionPlan& plan, int summed_pairs) {
+                                                       const AttentionPlan& plan,
+                                                       int summed_pairs) {
   constexpr std::int64_t kLongestRow = 256;
   if (!limits.warp_matrices || element_size(plan.dtype) != kHalfBytes || !has_vector_rows(plan) ||
       std::max(plan.head_size, plan.value_size) > kLongestRow) {
