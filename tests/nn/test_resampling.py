@@ -308,3 +308,10 @@ def test_two_derivatives(function, shapes):
 def test_errors(call, error, message, device):
     with pytest.raises(error, match=message):
         call(torch.zeros(1, 2, 4, 4, device=device))
+
+
+def test_what_32_bits_cannot_count_is_refused():
+    with pytest.raises(NotImplementedError, match=r"2\^31"):
+        F.avg_pool1d(torch.empty(1, 2**31, device="meta"), 2)
+    with pytest.raises(NotImplementedError, match=r"2\^31"):
+        F.adaptive_max_pool2d(torch.empty(1, 2**16, 2**15, device="meta"), 1)

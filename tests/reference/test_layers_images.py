@@ -78,4 +78,5 @@ def test_antialiasing(mode, dtype, device):
 def test_affine_grid(size, aligned, device):
     theta = torch.randn(2, len(size) - 2, len(size) - 1)
     ours = rushlight.nn.functional.affine_grid(Mirror(device)(theta), size, aligned)
-    torch.testing.assert_close(to_torch(ours), torch.nn.functional.affine_grid(theta, size, aligned))
+    theirs = torch.nn.functional.affine_grid(theta, size, aligned)
+    torch.testing.assert_close(to_torch(ours), theirs)

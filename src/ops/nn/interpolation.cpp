@@ -21,7 +21,7 @@ using Factors = std::optional<ArrayRef<double>>;
 /// Completes a rule for one axis. A factor, if there is one, also decides where the samples lie.
 AxisRule fit_rule(AxisRule rule, std::int64_t inputs, double outputs,
                   std::optional<double> factor) {
-  if (!(outputs >= 1 && outputs <= kMostPositions)) {
+  if (std::isnan(outputs) || outputs < 1 || outputs > kMostPositions) {
     fail("an axis of size {} would get size {}; expected a size from 1 to 2^31 - 1", inputs,
          outputs);
   }
