@@ -56,8 +56,9 @@ Tensor resize(const Tensor& input, std::int64_t rank, AxisRule model,
     const double outputs = factor ? std::floor(static_cast<double>(size) * *factor)
                                   : setting("output_size", *output_size, rank, axis, 1);
     // PyTorch's nearest pixels ignore a factor that only keeps or doubles the size of an image.
-    const bool is_whole = model.kind == Kind::Nearest && rank == 2 &&
-                          (outputs == static_cast<double>(size) || outputs == 2 * static_cast<double>(size));
+    const bool is_whole =
+        model.kind == Kind::Nearest && rank == 2 &&
+        (outputs == static_cast<double>(size) || outputs == 2 * static_cast<double>(size));
     rules.push_back(fit_rule(model, size, outputs, is_whole ? std::nullopt : factor));
   }
   if (!is_filter || input.dtype() != kUInt8) return _resample(input, pack(rules));
@@ -182,7 +183,8 @@ void grid_sample_kernel(const Tensor& out, const Tensor& self, const Tensor& gri
     reach += (self.size(dim) - 1) * self.stride(dim);
   const Tensor input =
       has_lazy_flag(self) || reach >= kMostPositions ? plain_contiguous(self) : self;
-  backend_of(out).sample_grid({std::bit_cast<GridRule>(rule), false, plain_contiguous(grid), input, out});
+  backend_of(out).sample_grid(
+      {std::bit_cast<GridRule>(rule), false, plain_contiguous(grid), input, out});
 }
 
 TensorSpec grid_spread_meta(const Tensor& gradient, const Tensor& /*grid*/, std::int64_t /*rule*/,
