@@ -5,7 +5,6 @@ import sys
 import time
 
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 import gpt2
 import rushlight as torch
@@ -27,7 +26,7 @@ def main() -> None:
     arguments = parse_arguments()
     torch.manual_seed(arguments.seed)
     config = gpt2.read_config(file_of(arguments.model, "config.json"))
-    tokenizer = Tokenizer.from_file(str(file_of(arguments.model, "tokenizer.json")))
+    tokenizer = Tokenizer.from_file(str(file_of(arguments.model, "tokenizer.json"))).compile()
     prompt = tokenizer.encode(arguments.prompt).ids
     if not 0 < len(prompt) <= config.n_positions:
         raise ValueError(f"the prompt has {len(prompt)} tokens; expected 1 to {config.n_positions}")
@@ -36,9 +35,9 @@ def main() -> None:
 
     print(arguments.prompt, end="", flush=True)
     # A character may span tokens, so they are decoded as a stream.
-    text, times = DecodeStream(skip_special_tokens=False), []
+    text, times = tokenizer.decode_stream(skip_special_tokens=False), []
     for token in model.generate(prompt, arguments.tokens, arguments.temperature):
-        print(text.step(tokenizer, token) or "", end="", flush=True)
+        print(text.step(token) or "", end="", flush=True)
         times.append(time.perf_counter())
     print()
     # The first two tokens compile a GPU's kernels.
