@@ -64,7 +64,7 @@ struct Correlation {
   Operand source;
   Operand weights;
   Operand out;
-  /// Its data may be null.
+  /// Without one, its data is null and its strides are zero.
   Operand bias;
   /// The terms are cut into so many parts, whose outputs lie `part_stride` elements apart. Only the
   /// first adds the bias.

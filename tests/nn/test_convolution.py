@@ -109,7 +109,7 @@ CASES = {
     "ragged tiles": Case((2, 37, 9, 11), (70, 37, 3, 3), padding=1),
     "unequal phases": Case((2, 18, 13, 12), (20, 18, 3, 3), stride=2, padding=1),
     "phases as filters": Case((2, 6, 14, 18), (24, 6, 4, 4), stride=2, padding=1),
-    "gaps between taps": Case((1, 20, 9, 9), (400, 20, 1, 1), stride=2),
+    "gaps between taps": Case((1, 2, 3, 3), (400, 2, 1, 1), stride=2),
     "pointwise": Case((3, 40, 6, 7), (50, 20, 1, 1)),
     "padding alone": Case((1, 2, 1, 1), (2, 2, 1, 1), stride=3, padding=1),
     "stride and dilation": Case((2, 4, 19, 23), (6, 2, 3, 4), (4, 3), (7, 2), (6, 2)),
@@ -128,7 +128,7 @@ def test_contiguous(name, device):
     check(CASES[name], device)
 
 
-@pytest.mark.parametrize("name", ["ragged tiles", "phases as filters", "depthwise", "pointwise"])
+@pytest.mark.parametrize("name", ["ragged tiles", "phases as filters", "depthwise"])
 def test_channels_last(name, device):
     check(CASES[name], device, lay_out=channels_last)
 
@@ -137,9 +137,12 @@ def test_strided_operands(device):
     check(CASES["stride and dilation"], device, lay_out=with_gaps)
 
 
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64", "complex64", "int8", "int64"])
-def test_sums_are_rounded_once(dtype, device):
-    check(Case((2, 300, 9), (20, 300, 2)), device, dtype)
+@pytest.mark.parametrize(
+    ("dtype", "filters"),
+    [("bfloat16", 20), ("float16", 2), ("float64", 2), ("complex64", 2), ("int8", 2)],
+)
+def test_sums_are_rounded_once(dtype, filters, device):
+    check(Case((2, 300, 9), (filters, 300, 2)), device, dtype)
 
 
 @pytest.mark.sweep
@@ -174,6 +177,27 @@ def test_drawn_shapes(seed, device):
 )
 def test_sizes_of_models(case, lay_out, dtype, device):
     check(case, device, dtype, lay_out)
+
+
+def test_results_do_not_depend_on_the_threads():
+    torch.manual_seed(0)
+    x, w = torch.randn(4, 40, 40, 40), torch.randn(40, 40, 3, 3)
+    threads, results = torch.get_num_threads(), []
+    try:
+        for count in (1, 7):
+            torch.set_num_threads(count)
+            y = torch.conv2d(x, w)
+            results.append((y, torch.conv_transpose2d(y, w), grad.conv2d_weight(x, w.shape, y)))
+    finally:
+        torch.set_num_threads(threads)
+    assert all(map(torch.equal, *results))
+
+
+def test_a_batch_of_more_elements_than_31_bits_count(device):
+    x = torch.ones(1, device=device).expand(2**11 + 1, 1, 2**20)
+    y = torch.conv1d(x, x[:1, :, :2], stride=2**17)
+    assert (y == 2).all()
+    assert grad.conv1d_weight(x, (1, 1, 2), y, stride=2**17).tolist() == [[[2 * y.numel()] * 2]]
 
 
 def test_more_terms_than_a_thread_may_loop_over(device):

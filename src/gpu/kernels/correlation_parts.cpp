@@ -72,6 +72,7 @@ CorrelationArguments::CorrelationArguments(const Correlation& correlation, std::
       bias(correlation.bias),
       part_length(round_up(ceil_div(correlation.count(kTerms), correlation.parts), unit)),
       part_stride(correlation.part_stride) {
+  if (correlation.bias.data == nullptr) bias.data = correlation.weights.data;
   check_windows(correlation, correlation.source, kTerms);
   check_windows(correlation, correlation.out, kFilters);
   const std::int64_t outputs =
@@ -154,14 +155,16 @@ Number CorrelationView::value_of(const Words& bits) const {
   return convert(decode(form_.input, bits), correlation_dtype(form_.input));
 }
 
+// The address is valid even without a bias, since lavapipe may load in a branch that is not taken.
 Number CorrelationView::bias_of(U32 filter) const {
-  const U64 address = arguments_.bias.data().address();
+  const CorrelationArguments::Operand& bias = arguments_.bias;
+  const Condition is_there = bias.strides[kGroups]() != 0;
   std::vector<Variable<U32>> bits(words_in(form_.input));
-  when((address != 0) & (part_ == 0), [&] {
+  when(is_there & (part_ == 0), [&] {
     U32 outer = smaller(filter, count(kFilters) - 1);
-    if (form_.phased) outer = share(arguments_.bias, kFilters, outer, false).offset;
-    const U32 offset = group_ * arguments_.bias.strides[kGroups]() + outer;
-    std::ranges::copy((ElementPointer(address, {form_.input}) + offset).load(), bits.begin());
+    if (form_.phased) outer = share(bias, kFilters, outer, false).offset;
+    const U32 offset = select(is_there, group_ * bias.strides[kGroups]() + outer, 0);
+    std::ranges::copy((ElementPointer(bias.data(), {form_.input}) + offset).load(), bits.begin());
   });
   return value_of(Words(bits.begin(), bits.end()));
 }

@@ -139,9 +139,10 @@ class _Conv(_ConvNd):
     ) -> None:
         each = _ntuple(self._space_dims)
         sides = padding if isinstance(padding, str) else each(padding)
-        shape = (in_channels, out_channels, each(kernel_size))
-        steps = (each(stride), sides, each(dilation), False, each(0))
-        super().__init__(*shape, *steps, groups, bias, padding_mode, device, dtype)
+        window = (each(kernel_size), each(stride), sides, each(dilation), False, each(0))
+        super().__init__(
+            in_channels, out_channels, *window, groups, bias, padding_mode, device, dtype
+        )
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding = self.padding
@@ -203,9 +204,20 @@ class _ConvTranspose(_ConvTransposeNd):
         if padding_mode != "zeros":
             raise ValueError(f"padding_mode is {padding_mode!r}; a transpose takes only 'zeros'")
         each = _ntuple(self._space_dims)
-        shape = (in_channels, out_channels, each(kernel_size))
-        steps = (each(stride), each(padding), each(dilation), True, each(output_padding))
-        super().__init__(*shape, *steps, groups, bias, padding_mode, device, dtype)
+        window = (each(kernel_size), each(stride), each(padding), each(dilation))
+        extra = each(output_padding)
+        super().__init__(
+            in_channels,
+            out_channels,
+            *window,
+            True,
+            extra,
+            groups,
+            bias,
+            padding_mode,
+            device,
+            dtype,
+        )
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         stride, padding, dilation = self.stride, self.padding, self.dilation
