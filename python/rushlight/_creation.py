@@ -20,7 +20,7 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool | None = None,
 ) -> Tensor:
-    """A tensor of a tensor, a NumPy array, a DLPack capsule, a buffer's bytes, or numbers.
+    """A tensor of a tensor, a storage, an array, a DLPack capsule, a buffer's bytes, or numbers.
 
     It shares their memory where it can. `copy=True` never does, and with `copy=False` it is a
     `ValueError` if it cannot. A tensor keeps its history unless `requires_grad` is false.
@@ -48,6 +48,10 @@ def _shared(obj: Any, dtype: _C.dtype | None, may_copy: bool) -> Tensor | None:
     """A tensor on the object's memory, or None if it has none to share."""
     if isinstance(obj, Tensor):
         return obj
+    if hasattr(obj, "_storage_as"):
+        elements: Tensor = obj._elements
+        # The bytes of a file may lie anywhere, and could then not be viewed as wider elements.
+        return elements.clone() if may_copy and elements.data_ptr() % 8 else elements
     if numpy := sys.modules.get("numpy"):
         if isinstance(obj, numpy.ndarray):
             return _C.as_tensor(obj, device="cpu") if may_copy else _C.from_numpy(obj)

@@ -6,8 +6,10 @@ from typing import Any, Self
 from rushlight import _C
 from rushlight._C import Tensor
 from rushlight._C.functions import _whole_storage, empty
+from rushlight._creation import from_file
 from rushlight._devices import Device
 from rushlight._members import method
+from rushlight.utils.dlpack import from_dlpack
 
 __all__ = ["TypedStorage", "UntypedStorage", "is_storage"]
 
@@ -132,6 +134,19 @@ class UntypedStorage(_Storage):
 
     def __init__(self, source: int | Sequence[int] = 0, /, *, device: Device = None) -> None:
         super().__init__(source, _C.uint8, device)
+
+    @classmethod
+    def from_file(cls, filename: str, shared: bool = False, nbytes: int = 0) -> Self:
+        """The first bytes of a file, mapped. With `shared`, writes reach the file."""
+        return cls._behind(from_file(filename, shared, nbytes, dtype=_C.uint8), _C.uint8)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if not isinstance(index, slice):
+            return super().__getitem__(index)
+        if index.step not in (None, 1):
+            raise RuntimeError(f"a slice of a storage has step {index.step}; expected 1")
+        # The exchange makes a storage that holds just these bytes.
+        return self._behind(from_dlpack(self._elements[index], copy=False), _C.uint8)
 
 
 class TypedStorage(_Storage):

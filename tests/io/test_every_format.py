@@ -5,6 +5,8 @@ import os
 import re
 import resource
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -79,12 +81,19 @@ def test_a_mapped_tensor_and_its_file_change_independently(path):
     assert (load(path).sum(), first.sum(), second.sum()) == (2010, 5010, 5000)
 
 
-def test_unaligned_data_is_copied(tmp_path):
+def test_unaligned_data_is_copied_here_and_for_the_safetensors_package(tmp_path):
     header = b'{"x":{"dtype":"F64","shape":[1000],"data_offsets":[0,8000]}} '
     path = tmp_path / "file.safetensors"
     path.write_bytes(len(header).to_bytes(8, "little") + header + np.arange(1000.0).tobytes())
     loaded = load(path, mmap=True)
     assert (is_mapped(path), loaded.tolist()) == (False, [*range(1000)])
+
+    (script := tmp_path / "script.py").write_text(
+        "from safetensors.torch import load_file, save_file\n"
+        f"save_file({{'x': -load_file({str(path)!r})['x']}}, {str(path)!r})"
+    )
+    subprocess.run([sys.executable, "-m", "rushlight", script], check=True)
+    assert load(path).tolist() == [*range(0, -1000, -1)]
 
 
 def test_a_failed_save_leaves_the_old_file_whole(path):

@@ -44,7 +44,8 @@ _CLASSES = (
 )
 _ALWAYS = {
     **dict(map(_named, _CLASSES)),
-    **{item.name: item for item in (*REBUILDERS, *STORAGE_CLASSES.values(), UNTYPED)},
+    **{item.name: item for item in REBUILDERS},
+    **{item.name: item for item in (*STORAGE_CLASSES.values(), UNTYPED)},
     # Before PyTorch 0.4, a storage's class told its device too.
     **{item.name.replace(".", ".cuda."): item for item in STORAGE_CLASSES.values()},
     **{

@@ -73,9 +73,10 @@ def sparse_tensor(layout: _C.layout, parts: tuple[Any, ...]) -> Tensor:
         return _sparse_creation.sparse_compressed_tensor(
             *parts, layout=layout, check_invariants=True
         )
-    indices, values, size, is_coalesced = (*parts, False)[:4]
+    # Older files do not say whether it is coalesced.
+    indices, values, size, *is_coalesced = parts
     return _sparse_creation.sparse_coo_tensor(
-        indices, values, size, is_coalesced=is_coalesced, check_invariants=True
+        indices, values, size, is_coalesced=any(is_coalesced), check_invariants=True
     )
 
 

@@ -66,7 +66,7 @@ class _Unpickler(pickle._Unpickler):
     }
 
 
-_STANDARD = pickle._Unpickler.dispatch
+_STANDARD: Any = pickle._Unpickler.dispatch
 
 
 class Restricted(_Unpickler):
