@@ -6,7 +6,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -101,17 +100,28 @@ class RUSHLIGHT_API ZipReader {
  public:
   /// `file` must outlive the reader.
   explicit ZipReader(const InputFile& file);
-  ~ZipReader();
 
-  const InputFile& file() const;
+  const InputFile& file() const { return file_; }
   std::vector<std::string> names() const;
   std::int64_t size_of(const std::string& name) const;
   /// A member as a vector of bytes. Its checksum is verified unless it is lent by a mapped file.
-  Tensor read(const std::string& name, bool may_borrow = true);
+  Tensor read(const std::string& name, bool may_borrow = true) const;
 
  private:
-  class Archive;
-  std::unique_ptr<Archive> archive_;
+  struct Member {
+    bool is_encrypted;
+    std::int64_t method;
+    std::int64_t checksum;
+    std::int64_t packed_size;
+    std::int64_t size;
+    std::int64_t header_offset;
+  };
+
+  /// Throws unless the member can be read.
+  const Member& find(const std::string& name) const;
+
+  const InputFile& file_;
+  OrderedDict<std::string, Member> members_;
 };
 
 enum class FileFormat : std::uint8_t { Npy, Zip, Safetensors, Other };
@@ -120,7 +130,7 @@ enum class FileFormat : std::uint8_t { Npy, Zip, Safetensors, Other };
 RUSHLIGHT_API FileFormat format_of(const InputFile& file);
 
 RUSHLIGHT_API Tensor read_npy(const InputFile& file);
-RUSHLIGHT_API TensorDict read_npz(ZipReader& archive);
+RUSHLIGHT_API TensorDict read_npz(const ZipReader& archive);
 RUSHLIGHT_API TensorDict read_safetensors(const InputFile& file);
 
 }  // namespace rushlight::detail

@@ -114,7 +114,8 @@ void bind_input(nb::module_& module) {
            })
       .def("size_of", &ZipReader::size_of, Loading())
       .def("read", &ZipReader::read, "name"_a, "may_borrow"_a = true, Loading())
-      .def("read_npz", [](ZipReader& self) { return read_dict([&] { return read_npz(self); }); });
+      .def("read_npz",
+           [](const ZipReader& self) { return read_dict([&] { return read_npz(self); }); });
 }
 
 void bind_output(nb::module_& module) {

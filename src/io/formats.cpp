@@ -77,8 +77,7 @@ TensorDict load_dict(const std::string& path, std::optional<bool> mmap) {
     fail<ValueError>("'{}' holds one tensor without a name; expected a .npz or .safetensors file",
                      path);
   }
-  detail::ZipReader archive(file);
-  return read_npz(archive);
+  return read_npz(detail::ZipReader(file));
 }
 
 void save(const Tensor& tensor, const std::string& path) {

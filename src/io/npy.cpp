@@ -74,7 +74,7 @@ Tensor detail::read_npy(const InputFile& file) {
   return tensor;
 }
 
-TensorDict detail::read_npz(ZipReader& archive) {
+TensorDict detail::read_npz(const ZipReader& archive) {
   const std::string& path = archive.file().name();
   TensorDict tensors;
   for (const std::string& name : archive.names()) {

@@ -65,6 +65,17 @@ def test_they_read_what_we_write(tmp_path, device, suffix):
     assert list(torch.load(path)) == list(tensors)
 
 
+@pytest.mark.parametrize("suffix", ["npz", "compressed.npz"])
+def test_the_records_of_large_archives_are_read(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
+    noise = np.random.default_rng(0).integers(0, 2**16, 600_000)
+    WRITERS[suffix](path := tmp_path / "file.npz", {"noise": noise, "after": np.arange(3)})
+    assert b"PK\6\6" in path.read_bytes()[-100:]
+    loaded = torch.load(path)
+    np.testing.assert_array_equal(loaded["noise"].numpy(), noise)
+    assert loaded["after"].tolist() == [0, 1, 2]
+
+
 def test_bfloat16_in_safetensors(tmp_path):
     path = tmp_path / "file.safetensors"
     torch.save({"x": torch.tensor([1.0, -2.5], dtype=torch.bfloat16, requires_grad=True)}, path)
@@ -141,7 +152,7 @@ def test_a_bad_safetensors_file_is_named_with_its_fault(tmp_path, content, messa
         ("npz", 20, b"\xf0\xff\xff\x7f" * 2, "claims 2147483632 bytes"),
         ("npz", 8, b"\1", "encrypted"),
         ("npz", 10, b"\x0c", "compression method 12"),
-        ("npz", 42, b"\5", "disagrees with the directory"),
+        ("npz", 42, b"\5", "header is not at offset 5"),
         ("compressed.npz", 24, b"\xf0\xff\xff\x7f", "cannot hold"),
         ("compressed.npz", -30, b"\xff" * 8, "damaged"),
     ],

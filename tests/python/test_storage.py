@@ -113,7 +113,11 @@ def test_a_slice_of_a_mapped_file_shares_its_bytes(tmp_path):
     (path := tmp_path / "bytes").write_bytes(bytes(range(20)))
     whole = torch.UntypedStorage.from_file(str(path), shared=True, nbytes=20)
     part = torch.asarray(whole[8:11])
-    assert (part.tolist(), part.untyped_storage().nbytes(), whole[5:5].tolist()) == ([8, 9, 10], 3, [])
+    assert (part.tolist(), part.untyped_storage().nbytes(), whole[5:5].tolist()) == (
+        [8, 9, 10],
+        3,
+        [],
+    )
     part += 100
     assert path.read_bytes()[7:12] == bytes([7, 108, 109, 110, 11])
     with pytest.raises(RuntimeError, match="step 2"):
