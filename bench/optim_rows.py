@@ -51,5 +51,8 @@ ROWS = [
         (300,),
         (1, 1, 1),
     ),
-    Row("clip_grad_norm_, blocks of GPT-2", blocks, clipping, (2,), (12,), (1, 1, 1)),
+    # On the CPU, PyTorch's norm of two million numbers is off by 4e-5.
+    Row(
+        "clip_grad_norm_, blocks of GPT-2", blocks, clipping, (2,), (12,), (1, 1, 1), tolerance=2e-4
+    ),
 ]

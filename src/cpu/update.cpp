@@ -17,7 +17,8 @@ using update::kArrays;
 
 constexpr std::int64_t kGrain = 16384;
 /// The elements of each array that go through a buffer at a time.
-constexpr std::int64_t kBlock = 512;
+constexpr std::int64_t kBlock = 256;
+constexpr std::int64_t kCacheLine = 64;
 
 class Pass {
  public:
@@ -55,11 +56,15 @@ class Pass {
     alignas(64) std::byte buffers[kArrays][kBlock * sizeof(double)];
     const std::int64_t padding = -count & (kUpdateLanes - 1);
     const std::int64_t bytes = element_size(compute_);
+    const std::int64_t stored = count * element_size(dtype_);
     Addresses staged = {};
     for (int i = 0; i < kArrays; ++i) {
       if (!step_.form.has(i)) continue;
       staged[i] = buffers[i];
       widen_(staged[i], arrays[i], count);
+      // The next block arrives while this one is worked on.
+      for (std::int64_t at = 0; at < stored; at += kCacheLine)
+        __builtin_prefetch(arrays[i] + stored + at);
       std::memset(staged[i] + count * bytes, 0, padding * bytes);
     }
     kernel_(step_.form, step_.factors.data(), staged.data(), count + padding);

@@ -84,7 +84,8 @@ void set_autocast_dtype(DeviceType device_type, ScalarType dtype) {
 int increment_nesting() { return ++settings.nesting; }
 
 int decrement_nesting() {
-  if (settings.nesting > 0 && --settings.nesting == 0) clear_cache();
+  if (settings.nesting > 0) --settings.nesting;
+  if (settings.nesting == 0) clear_cache();
   return settings.nesting;
 }
 
@@ -115,6 +116,7 @@ Rule Casts::rule_for(const Tensor& tensor) const {
   return tensor.is_cpu() ? on_cpu_ : on_gpu_;
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): an argument outlives its call
 const Tensor& Casts::operator()(const Tensor& tensor) {
   const Rule rule = rule_for(tensor);
   if (rule == Rule::None) return tensor;
@@ -128,6 +130,7 @@ const Tensor& Casts::operator()(const Tensor& tensor) {
   if (dtype == tensor.dtype()) return tensor;
   return copies_.emplace_back(rule == Rule::Lower ? lowered(tensor, dtype) : tensor.to(dtype));
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 OptionalRef<Tensor> Casts::operator()(OptionalRef<Tensor> tensor) {
   return tensor ? (*this)(*tensor) : tensor;

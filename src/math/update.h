@@ -92,7 +92,7 @@ class Updater {
       // Under a steady gradient, rounding takes it below zero.
       variance = select(variance < V(0), V(0), variance);
     }
-    const V scaled = gradient / divisor(variance);
+    V scaled = gradient / divisor(variance);
     if (!form_.has(kExtra)) return scaled;
     return x[kExtra] = factors_[kAverageShare] * x[kExtra] + scaled;
   }
@@ -100,7 +100,7 @@ class Updater {
   /// `kExtra` is the average of the squared steps.
   RUSHLIGHT_INLINE V adadelta(const V& gradient, Elements& x) const {
     const V& epsilon = factors_[kEpsilon];
-    const V step = square_root(x[kExtra] + epsilon) / square_root(x[kSquares] + epsilon) * gradient;
+    V step = square_root(x[kExtra] + epsilon) / square_root(x[kSquares] + epsilon) * gradient;
     x[kExtra] = with_square(x[kExtra], step);
     return step;
   }

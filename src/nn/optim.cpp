@@ -206,6 +206,7 @@ void Optimizer::load_state_dict(const TensorDict& state) {
   if (state.contains(group_key(groups_.size(), "size")))
     fail<ValueError>("the state has more groups; expected {}", groups_.size());
   std::vector<std::unique_ptr<OptimizerOptions>> options;
+  options.reserve(groups_.size());
   for (std::size_t i = 0; i < groups_.size(); ++i)
     options.push_back(saved_options(state, i, groups_[i]));
 

@@ -85,12 +85,12 @@ def test_parameters_that_share_memory_each_take_their_step(device):
 
 @pytest.mark.parametrize("rate_device", ["cpu", None])
 def test_one_group_on_several_devices_with_a_tensor_for_a_rate(device, rate_device):
-    places = [(device, torch.float32), ("cpu", torch.float64), (device, torch.bfloat16)]
+    places = [(device, torch.float32), ("cpu", torch.float16), (device, torch.bfloat16)]
     params = [torch.ones(9, device=where, dtype=dtype) for where, dtype in places]
     params.append(torch.ones(9, device="meta"))
     rate = torch.tensor([0.25], device=rate_device or device)
-    optimizer = torch.optim.Adam(with_gradients(params, [p * 2 for p in params]), lr=rate, eps=0)
-    optimizer.step()
+    with_gradients(params, [p * 2 for p in params])
+    torch.optim.Adam(params, lr=rate, betas=(rate * 2, rate[0]), eps=0).step()
     for param in params[:3]:
         np.testing.assert_allclose(wide(param), 0.75, rtol=1e-6)
     assert get_total_norm([p.grad for p in params[:3]]).item() == pytest.approx(108**0.5)

@@ -93,12 +93,17 @@ def test_rates_and_checkpoints(name, kind):
     assert run(torch, rushlight) == expected
 
 
+@pytest.mark.parametrize("epoch", [2, 3, 4, 12])
 @pytest.mark.parametrize("name", SCHEDULES)
-def test_resuming_from_an_epoch(name):
+def test_resuming_from_an_epoch(name, epoch):
+    if (name, epoch) == ("restarts", 12):
+        pytest.skip("PyTorch counts only one of the restarts that have passed")
+
     def run(library):
         schedulers, optimizer = library.optim.lr_scheduler, optimizer_of(library)
-        trace(optimizer, SCHEDULES[name](schedulers, optimizer), [()] * 2)
-        return trace(optimizer, SCHEDULES[name](schedulers, optimizer, last_epoch=1), [()] * 20)
+        trace(optimizer, SCHEDULES[name](schedulers, optimizer), [()] * epoch)
+        scheduler = SCHEDULES[name](schedulers, optimizer, last_epoch=epoch - 1)
+        return trace(optimizer, scheduler, [()] * 12)
 
     assert_same(run)
 

@@ -58,7 +58,7 @@ def as_real(tensor: Tensor) -> Tensor:
 
 def adam_options(group: Group) -> tuple[Rate, float, float, float, float, bool, bool]:
     """In the order of the operators' parameters."""
-    beta1, beta2 = group["betas"]
+    beta1, beta2 = map(float, group["betas"])
     flags = bool(group["decoupled_weight_decay"]), bool(group["maximize"])
     return group["lr"], beta1, beta2, group["eps"], group["weight_decay"], *flags
 

@@ -38,7 +38,7 @@ class Adamax(BuiltinOptimizer):
 
     def _update(self, group: Group, params: list[Tensor], grads: list[Tensor]) -> None:
         steps, means, maxima = self._gather(params, "step", "exp_avg", "exp_inf")
-        beta1, beta2 = group["betas"]
+        beta1, beta2 = map(float, group["betas"])
         _adamax_step(
             params,
             grads,

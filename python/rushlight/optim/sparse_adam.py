@@ -35,7 +35,7 @@ class SparseAdam(BuiltinOptimizer):
     def _update(self, group: Group, params: list[Tensor], grads: list[Tensor]) -> None:
         if not all(grad.is_sparse for grad in grads):
             raise RuntimeError("SparseAdam: a gradient is dense; expected sparse ones, or Adam")
-        beta1, beta2 = group["betas"]
+        beta1, beta2 = map(float, group["betas"])
         for param, grad, *averages in zip(
             params, grads, *self._gather(params, "exp_avg", "exp_avg_sq"), strict=True
         ):

@@ -1,4 +1,4 @@
-// The pass waits for memory, so one loop with predictable branches serves all rules.
+// The two commonest forms have loops of their own. One with predictable branches serves the rest.
 
 #include "cpu/update.h"
 
@@ -9,8 +9,8 @@ namespace rushlight::cpu::RUSHLIGHT_SET {
 namespace {
 
 template <class T>
-void update_vectors(update::Form form, const double* numbers, std::byte* const* arrays,
-                    std::int64_t count) {
+RUSHLIGHT_INLINE void update_vectors(update::Form form, const double* numbers,
+                                     std::byte* const* arrays, std::int64_t count) {
   using Updater = math::Updater<Vector<T>>;
   static_assert(kUpdateLanes % kLanes<T> == 0);
   typename Updater::Factors factors;
@@ -31,10 +31,25 @@ void update_vectors(update::Form form, const double* numbers, std::byte* const* 
   }
 }
 
+void update_floats(update::Form form, const double* numbers, std::byte* const* arrays,
+                   std::int64_t count) {
+  using update::Rule;
+  constexpr std::uint8_t kUpToAverage = (2 << update::kAverage) - 1;
+  constexpr std::uint8_t kUpToSquares = (2 << update::kSquares) - 1;
+  const auto [rule, decay, looks_ahead, present] = form;
+  if (rule == Rule::Sgd && present == kUpToAverage) {
+    update_vectors<float>({Rule::Sgd, decay, looks_ahead, kUpToAverage}, numbers, arrays, count);
+  } else if (rule == Rule::Adam && present == kUpToSquares) {
+    update_vectors<float>({Rule::Adam, decay, looks_ahead, kUpToSquares}, numbers, arrays, count);
+  } else {
+    update_vectors<float>(form, numbers, arrays, count);
+  }
+}
+
 }  // namespace
 
 UpdateKernel find_update_kernel(ScalarType compute) {
-  return compute == kFloat ? update_vectors<float> : update_vectors<double>;
+  return compute == kFloat ? update_floats : update_vectors<double>;
 }
 
 }  // namespace rushlight::cpu::RUSHLIGHT_SET

@@ -58,6 +58,9 @@ class MultiplicativeLR(_WithFunctions):
 class _Scaled(LRScheduler):
     """The first rate times `_factor(epoch)`, reached by `_change` from one epoch to the next."""
 
+    # As in PyTorch, only those that jump change the rate of the epoch in which they resume.
+    _jumps = False
+
     def _factor(self, epoch: int) -> float:
         raise NotImplementedError
 
@@ -66,9 +69,8 @@ class _Scaled(LRScheduler):
         return self._factor(epoch) / before if before else 1
 
     def get_lr(self) -> list[Any]:
-        # A resumed optimiser has the rate of this epoch already.
         is_resumed = self._is_initial and self.last_epoch > 0
-        change = 1 if is_resumed else self._change(self.last_epoch)
+        change = 1 if is_resumed and not self._jumps else self._change(self.last_epoch)
         return [rate * change for rate in self._rates()]
 
     def _get_closed_form_lr(self) -> list[Any]:
@@ -77,6 +79,8 @@ class _Scaled(LRScheduler):
 
 class StepLR(_Scaled):
     """Multiplies the rate by `gamma` every `step_size` epochs."""
+
+    _jumps = True
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
@@ -93,6 +97,8 @@ class StepLR(_Scaled):
 
 class MultiStepLR(_Scaled):
     """Multiplies the rate by `gamma` at each of the `milestones`."""
+
+    _jumps = True
 
     def __init__(
         self,
@@ -127,6 +133,8 @@ class ExponentialLR(_Scaled):
 
 class ConstantLR(_Scaled):
     """Holds the rate at `factor` times its own for `total_iters` epochs."""
+
+    _jumps = True
 
     def __init__(
         self,
