@@ -239,13 +239,11 @@ class NormTracer {
       }
     }
     store(batch);
-    if (is_backward() && !weighs_terms()) {
-      when(is_given(arguments_.sets.entries), [&] { store_entries(totals); });
-    }
+    if (is_backward() && !weighs_terms()) store_entries(totals);
   }
 
   void store_entries(const Numbers& totals) const {
-    when(is_leader_, [&] {
+    when(is_leader_ & is_given(arguments_.sets.entries), [&] {
       for (std::size_t i = 0; i < lanes_.size(); ++i) {
         const Sums sums{totals[2 * i], totals[2 * i + 1]};
         const Sums rest = is_backward()
