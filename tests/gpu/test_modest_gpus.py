@@ -41,6 +41,10 @@ def test_scatters_without_any_optional_feature():
     run_masked(f"{INTEGER_FEATURES},float64", scatters, "-k", "stays_whole or rounded_once")
 
 
+def test_a_norm_whose_arguments_spill_without_any_optional_feature():
+    run_masked(f"{INTEGER_FEATURES},float64", TESTS / "nn/test_standardizing.py", "-k", "bfloat16")
+
+
 @pytest.mark.sweep
 def test_fourier_transforms_without_any_optional_feature():
     run_masked(f"{INTEGER_FEATURES},float64", TESTS / "fft", "-m", "not sweep")

@@ -173,6 +173,10 @@ class Printer {
 
   std::string argument(Type type, std::int32_t offset) {
     const auto entry = arguments_.try_emplace({type, offset}, arguments_.size()).first;
+    // lavapipe 22.3 reads the first word twice when it loads a whole pair from a spilled block.
+    if (type == Type::Long && !limits_.int64) {
+      return text("uvec2(arguments.a{0}.x, arguments.a{0}.y)", entry->second);
+    }
     return text("arguments.a{}", entry->second);
   }
 
