@@ -125,3 +125,18 @@ def test_sorts_and_searches_beyond_32_bits(device):
     assert indices[-1].tolist() == np.argsort(row)[:-3:-1].tolist()
     assert torch.isin(table, table[0, :3]).sum().item() == 3 * len(table)
     assert torch.searchsorted(table.zero_().view(-1), 0, right=True).item() == table.numel()
+
+
+@pytest.mark.sweep
+def test_a_step_and_a_norm_beyond_32_bits(device):
+    require_memory(device, 24)
+    with needing_huge_buffers(device):
+        param = torch.ones(BEYOND, dtype=torch.bfloat16, device=device)
+        param.grad = torch.zeros_like(param)
+    places = [2**30 - 1, 2**30, 2**31, BEYOND - 1]
+    for place in places:
+        param.grad[place] = 3
+    assert torch.nn.utils.get_total_norm(param.grad).item() == 6
+    torch.optim.SGD([param], lr=1).step()
+    assert [param[place].item() for place in places] == [-2] * 4
+    assert param[-2].item() == 1
