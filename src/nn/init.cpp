@@ -26,7 +26,7 @@ double xavier_deviation(const Tensor& weight, double gain) {
 
 Tensor uniform_with_deviation(const Tensor& tensor, double deviation) {
   const double bound = std::numbers::sqrt3 * deviation;
-  return uniform_(tensor, -bound, bound);
+  return init::uniform_(tensor, -bound, bound);
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ Tensor xavier_uniform_(const Tensor& tensor, double gain) {
 }
 
 Tensor xavier_normal_(const Tensor& tensor, double gain) {
-  return normal_(tensor, 0, xavier_deviation(tensor, gain));
+  return init::normal_(tensor, 0, xavier_deviation(tensor, gain));
 }
 
 Tensor kaiming_uniform_(const Tensor& tensor, double negative_slope, FanMode mode,
@@ -72,7 +72,7 @@ Tensor kaiming_uniform_(const Tensor& tensor, double negative_slope, FanMode mod
 Tensor kaiming_normal_(const Tensor& tensor, double negative_slope, FanMode mode,
                        Nonlinearity nonlinearity) {
   const double gain = calculate_gain(nonlinearity, negative_slope);
-  return normal_(tensor, 0, gain / std::sqrt(fan(tensor, mode)));
+  return init::normal_(tensor, 0, gain / std::sqrt(fan(tensor, mode)));
 }
 
 }  // namespace rushlight::nn::init
