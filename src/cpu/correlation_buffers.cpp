@@ -71,7 +71,9 @@ class Transfer {
     for (std::int64_t j = part.begin[other]; j < end;) {
       const auto positions = inside(axis, j);
       inner.begin[other] = j;
-      while (++j < end && inside(axis, j) == positions) continue;
+      do {
+        ++j;
+      } while (j < end && inside(axis, j) == positions);
       inner.sizes[other] = j - inner.begin[other];
       inner.begin[axis] = positions.first;
       inner.sizes[axis] = positions.second - positions.first;

@@ -107,7 +107,7 @@ class Descriptor {
   bool is_valid() const { return is_valid_; }
   cudnnBackendDescriptor_t get() const { return raw_; }
   Attribute as(cudnnBackendAttributeName_t name) const {
-    return {name, CUDNN_TYPE_BACKEND_DESCRIPTOR, &raw_};
+    return {name, CUDNN_TYPE_BACKEND_DESCRIPTOR, static_cast<const void*>(&raw_)};
   }
 
   /// Returns how many values it wrote, unless cuDNN refuses.
@@ -248,11 +248,12 @@ class Execution final : public PlanCache::Entry {
     void* const memory = elements_of(workspace).data;
     const std::array<void*, 3> data = {elements_of(plan.image).data, elements_of(plan.weight).data,
                                        elements_of(plan.response).data};
-    const Descriptor arguments(
-        CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
-        {{CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, data.data(), data.size()},
-         numbers(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, kTensorIds),
-         {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, &memory}});
+    const Descriptor arguments(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
+                               {{CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR,
+                                 static_cast<const void*>(data.data()), data.size()},
+                                numbers(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, kTensorIds),
+                                {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR,
+                                 static_cast<const void*>(&memory)}});
     const std::lock_guard lock(mutex_);
     check("cuDNN's convolution",
           imported<Cudnn>().cudnnBackendExecute(handle, chosen_->get(), arguments.get()));

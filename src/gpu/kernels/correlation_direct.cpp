@@ -52,10 +52,10 @@ struct DirectCorrelation {
     const CorrelationView view(form, arguments.correlation, item.group, group_index(1));
     // Threads that work alone read neighbouring positions together.
     const bool are_adjacent = team > 1 || sharing.groups_first;
-    std::vector<U32> positions;
+    std::vector<U32> positions(sharing.positions);
     for (int i = 0; i < sharing.positions; ++i) {
-      positions.push_back(are_adjacent ? item.run * sharing.positions + i
-                                       : item.run + arguments.runs() * i);
+      positions[i] =
+          are_adjacent ? item.run * sharing.positions + i : item.run + arguments.runs() * i;
     }
     std::vector<V> sums = own_sums(view, positions, item.filter);
     for (V& sum : sums) {
