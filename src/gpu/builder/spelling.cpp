@@ -165,6 +165,7 @@ std::string_view cuda_pattern(const Node& node, Type from) {
     case Op::AtomicAdd: return "atomicAdd((uint*)__cvta_global_to_generic($0), $1)";
     case Op::Shuffle: return "__shfl_sync(~0u, $0, $1)";
     case Op::SubgroupBarrier: return "__syncwarp();";
+    // With an immediate, it also waits for the copies of warp_matrix.h.
     case Op::Barrier: return node.immediate == 0 ? "__syncthreads();" : "finish_copies();";
     default: return common_pattern(node, from);
   }

@@ -69,6 +69,8 @@ class InThreads final : public TileMultiplier<T> {
 
   void accumulate(Sums& sums, const Tile& weights, int pair) const override {
     const int width = tiling_.widths[pair];
+    // A block is summed by itself, so that a long sequence makes no long chain of roundings.
+    Sums of_block = make_sums(pair);
     for (int line = 0; line < kBlockLines; line += kSlice) {
       std::vector<Fetched> slices;
       for (int column = 0; column < width; column += kSlice) {
@@ -84,7 +86,10 @@ class InThreads final : public TileMultiplier<T> {
         }
       }
       barrier();
-      loop(kTeam, [&](U32 step) { add_weighted_lines(sums, step, width); });
+      loop(kTeam, [&](U32 step) { add_weighted_lines(of_block, step, width); });
+    }
+    for (int i = 0; i < layout().rows; ++i) {
+      for (int j = 0; j < sums.columns(); ++j) sums(i, j) += of_block(i, j);
     }
   }
 

@@ -284,12 +284,11 @@ class Transformer(Module):
     ) -> None:
         super().__init__()
         common: dict[str, Any] = {"bias": bias, "device": device, "dtype": dtype}
-        sizes = d_model, nhead, dim_feedforward
-        options = dropout, activation, layer_norm_eps, batch_first, norm_first
+        options = dim_feedforward, dropout, activation, layer_norm_eps, batch_first, norm_first
 
-        def stack(kind: Callable[..., Module], layer: type[_Layer], count: int) -> Module:
+        def stack(kind: Callable[..., Module], layer: Callable[..., Module], count: int) -> Module:
             norm = LayerNorm(d_model, layer_norm_eps, **common)
-            return kind(layer(*sizes, *options, **common), count, norm)
+            return kind(layer(d_model, nhead, *options, **common), count, norm)
 
         if custom_encoder is None:
             custom_encoder = stack(TransformerEncoder, TransformerEncoderLayer, num_encoder_layers)
