@@ -106,6 +106,8 @@ def test_integers_stay_integers():
     assert F.threshold(x, -0.5, 2.0).tolist() == [2, 0, 7]
     with pytest.raises(RuntimeError, match="uint8"):
         F.hardtanh(x.to(torch.uint8))
+    with pytest.raises(RuntimeError, match="int8"):
+        F.threshold(x, 0, 300)
 
 
 def test_rrelu_draws_slopes_in_training(device):

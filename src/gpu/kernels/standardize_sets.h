@@ -80,6 +80,7 @@ template <class V>
 void store_numbers(Pointer<const std::byte> array, ScalarType dtype, Offset first,
                    const std::vector<V>& numbers) {
   std::vector<Words> elements;
+  elements.reserve(numbers.size());
   for (const V& number : numbers) elements.push_back(encode(dtype, number));
   (ElementPointer(array, {dtype}) + first).store_run(elements);
 }

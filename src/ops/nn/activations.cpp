@@ -42,6 +42,7 @@ Tensor relu_mapped(const MapRequest& request, const Tensor& self) {
 
 Tensor threshold_mapped(const MapRequest& request, const Tensor& self, const Scalar& threshold,
                         const Scalar& value) {
+  check_fill_value(truncated_for(value, self), self.dtype());
   const bool rounds = !self.is_floating_point() && threshold.kind() == NumberKind::Floating;
   const Scalar limit = rounds ? Scalar(std::floor(threshold.toDouble())).toLong() : threshold;
   const MapInput input("input", self);

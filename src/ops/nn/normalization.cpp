@@ -182,14 +182,14 @@ Tensor group_norm_composite(const Tensor& self, std::int64_t num_groups, Optiona
 }
 
 Results native_group_norm_composite(const Tensor& self, Optional weight, Optional bias,
-                                    std::int64_t samples, std::int64_t channels,
-                                    std::int64_t positions, std::int64_t group, double eps) {
-  const Tensor grouped = self.reshape({samples, channels, positions});
-  const bool is_shaped = self.dim() >= 2 && self.size(0) == samples && self.size(1) == channels;
+                                    std::int64_t N, std::int64_t C, std::int64_t HxW,
+                                    std::int64_t group, double eps) {
+  const Tensor grouped = self.reshape({N, C, HxW});
+  const bool is_shaped = self.dim() >= 2 && self.size(0) == N && self.size(1) == C;
   const auto [output, mean, rstd] = over_groups(
       standardize_with_statistics, is_shaped ? self : grouped, group, weight, bias, eps);
-  return {is_shaped ? output : output.view(self.sizes()), mean.view({samples, group}),
-          rstd.view({samples, group})};
+  return {is_shaped ? output : output.view(self.sizes()), mean.view({N, group}),
+          rstd.view({N, group})};
 }
 
 Tensor batch_norm_composite(const Tensor& self, Optional weight, Optional bias,
@@ -259,7 +259,9 @@ Tensor normalize_composite(const Tensor& self, double p, OptionalIntArrayRef dim
   const bool widens = self.is_floating_point() && compute_dtype(self.dtype()) != self.dtype();
   const Tensor length =
       linalg::vector_norm(self, p, dim, true, widens ? std::optional(kFloat) : std::nullopt);
-  return (self / length.clamp_min(eps)).to(self.dtype());
+  const Tensor divisor = length.clamp_min(eps);
+  if (widens && !divisor.requires_grad()) return div_out(empty_like(self), self, divisor);
+  return (self / divisor).to(self.dtype());
 }
 
 }  // namespace rushlight::ops

@@ -6,7 +6,11 @@ from rushlight._C import Tensor
 from rushlight._C import functions as _native
 
 __all__ = [
-    *("alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d"),
+    "alpha_dropout",
+    "dropout",
+    "dropout1d",
+    "dropout2d",
+    "dropout3d",
     "feature_alpha_dropout",
 ]
 

@@ -1,11 +1,18 @@
 """The norms."""
 
+from typing import Literal
+
 from rushlight._C import Tensor, _nn
 from rushlight._C import functions as _native
 
 __all__ = [
-    *("batch_norm", "group_norm", "instance_norm", "layer_norm", "local_response_norm"),
-    *("normalize", "rms_norm"),
+    "batch_norm",
+    "group_norm",
+    "instance_norm",
+    "layer_norm",
+    "local_response_norm",
+    "normalize",
+    "rms_norm",
 ]
 
 group_norm = _native.group_norm
@@ -61,10 +68,10 @@ def instance_norm(
 
 def normalize(
     input: Tensor,
-    p: float = 2.0,
+    p: float | Literal["fro"] = 2.0,
     dim: int | tuple[int, ...] | None = 1,
     eps: float = 1e-12,
     out: Tensor | None = None,
 ) -> Tensor:
     """Divides by the `p`-norm along `dim`, or by `eps` if that is larger."""
-    return _nn.normalize(input, p, dim, eps, out=out)
+    return _nn.normalize(input, 2 if p == "fro" else p, dim, eps, out=out)

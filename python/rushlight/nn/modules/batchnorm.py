@@ -13,8 +13,13 @@ from rushlight.nn.parameter import UninitializedBuffer, UninitializedParameter, 
 from rushlight.types import Device
 
 __all__ = [
-    *("BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "SyncBatchNorm"),
-    *("LazyBatchNorm1d", "LazyBatchNorm2d", "LazyBatchNorm3d"),
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "BatchNorm3d",
+    "LazyBatchNorm1d",
+    "LazyBatchNorm2d",
+    "LazyBatchNorm3d",
+    "SyncBatchNorm",
 ]
 
 _STATISTICS = ("running_mean", "running_var", "num_batches_tracked")

@@ -9,8 +9,12 @@ from rushlight.nn.modules.batchnorm import _LazyNormBase, _NormBase
 from rushlight.types import Device
 
 __all__ = [
-    *("InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d"),
-    *("LazyInstanceNorm1d", "LazyInstanceNorm2d", "LazyInstanceNorm3d"),
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
+    "LazyInstanceNorm1d",
+    "LazyInstanceNorm2d",
+    "LazyInstanceNorm3d",
 ]
 
 
