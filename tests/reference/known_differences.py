@@ -196,7 +196,7 @@ DIFFERENCES = [
         "values",
         "PyTorch gives NaN at infinity, and where a complex exponential overflows.",
         lambda case: has_operand(
-            case, lambda x: x.isinf() | (x.is_complex() & (x.real.abs() > 88))
+            case, lambda x: x.isinf() | (x.is_complex() and x.real.abs() > 88)
         ),
     ),
     Difference(

@@ -26,8 +26,6 @@ LAYERS = [
     ("RMSNorm", "6", IMAGES),
     ("GroupNorm", "2, 4, bias=False", IMAGES),
     ("LocalResponseNorm", "2, alpha=0.5", IMAGES),
-    # With more channels, PyTorch's window is wrong.
-    ("CrossMapLRN2d", "3, alpha=0.5", (3, 2, 5, 6)),
     ("BatchNorm1d", "4, momentum=None", (7, 4)),
     ("BatchNorm2d", "4", IMAGES),
     ("BatchNorm3d", "4, affine=False, track_running_stats=False", (2, 4, 2, 3, 2)),
@@ -48,6 +46,11 @@ def maker(name, arguments):
 def test_a_layer_is_pytorchs(device, name, arguments, shape, training):
     x = torch.randn(shape, generator=torch.Generator().manual_seed(1), requires_grad=True)
     compare_layer(maker(name, arguments), x, device=device, training=training)
+
+
+def test_the_older_response_norm_where_pytorchs_is_right(device):
+    """Its window is wrong with more channels, and its gradient fails its own `gradcheck`."""
+    compare_layer(maker("CrossMapLRN2d", "3, alpha=0.5"), torch.randn(3, 2, 5, 6), device=device)
 
 
 @pytest.mark.parametrize("name", RANDOM)
