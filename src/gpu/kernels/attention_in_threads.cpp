@@ -161,6 +161,7 @@ class InThreads final : public TileMultiplier<T> {
 
   std::vector<Reals<T>> read_own(U32 vector) const {
     std::vector<Reals<T>> rows;
+    rows.reserve(layout().rows);
     for (int i = 0; i < layout().rows; ++i) {
       rows.push_back(
           own_.load_run(skewed(layout().first_row, i * TileLayout::kStep, vector), kRun));

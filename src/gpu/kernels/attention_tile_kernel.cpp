@@ -105,8 +105,8 @@ class TileTracer {
 
   void to_queries() {
     Sums sums = multiplier_->make_sums(0);
-    std::vector<Reals<T>> records;
-    for (int i = 0; i < layout_.rows; ++i) records.push_back(record_of(own_line(i)));
+    std::vector<Reals<T>> records(layout_.rows);
+    for (int i = 0; i < layout_.rows; ++i) records[i] = record_of(own_line(i));
     walk([&](U32 first) {
       const Slopes slopes = slopes_of(first, [&] { return records; });
       multiplier_->accumulate(sums, slopes.of_scores, 0);
@@ -120,10 +120,8 @@ class TileTracer {
     std::vector<Variable<V>> of_mask(layout_.rows);
     walk([&](U32 first) {
       const Slopes slopes = slopes_of(first, [&] {
-        std::vector<Reals<T>> records;
-        for (int j = 0; j < layout_.columns; ++j) {
-          records.push_back(record_of(first + layout_.column(j)));
-        }
+        std::vector<Reals<T>> records(layout_.columns);
+        for (int j = 0; j < layout_.columns; ++j) records[j] = record_of(first + layout_.column(j));
         return records;
       });
       if (kernel_.mask_gradient == MaskGradient::PerScore) store_per_score(slopes.of_scores, first);

@@ -108,7 +108,7 @@ struct Settings {
 };
 
 AttentionDropout claim_dropout(const AttentionProblem& problem, double probability) {
-  if (!(probability >= 0 && probability <= 1)) {
+  if (!(probability >= 0) || probability > 1) {
     fail("dropout_p is {}; expected a probability between 0 and 1", probability);
   }
   if (probability == 0 || problem.query.is_meta()) return {};
