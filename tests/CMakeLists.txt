@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(rushlight_tests ${sources})
+add_executable(rushlight_tests ${sources} ../examples/models/gpt2.cpp ../examples/models/resnet.cpp)
 target_include_directories(rushlight_tests PRIVATE .)
 target_compile_options(rushlight_tests PRIVATE -O0)
 target_precompile_headers(rushlight_tests PRIVATE <gtest/gtest.h> ${RUSHLIGHT_COMMON_HEADERS})

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "rushlight/nn.h"
 #include "rushlight/rushlight.h"
 #include "scratch_file.h"
 

@@ -80,12 +80,38 @@ def test_pytorch_loads_one_storage_under_several_dtypes():
 
 
 @pytest.mark.parametrize(("writer", "reader"), [(torch, pytorch), (pytorch, torch)])
-def test_a_state_dict_keeps_its_metadata(tmp_path, writer, reader):
-    state = writer.nn.Sequential(writer.nn.Linear(2, 3)).state_dict()
-    writer.save(state, path := tmp_path / "file.pt")
-    loaded, model = reader.load(path), reader.nn.Sequential(reader.nn.Linear(2, 3))
-    model.load_state_dict(loaded)
-    assert (loaded._metadata, model[0].bias.tolist()) == (state._metadata, state["0.bias"].tolist())
+def test_training_resumes_in_the_other_library(tmp_path, writer, reader):
+    def start(library):
+        model = library.nn.Sequential(library.nn.Linear(2, 3), library.nn.BatchNorm1d(3))
+        optimizer = library.optim.AdamW(model.parameters(), lr=0.1, eps=1e-3)
+        return model, optimizer, library.optim.lr_scheduler.MultiStepLR(optimizer, [2])
+
+    def train(library, model, optimizer, schedule):
+        for _ in range(2):
+            optimizer.zero_grad()
+            model(library.arange(8.0).view(4, 2).square()).exp().mean().backward()
+            optimizer.step()
+            schedule.step()
+        return model[1].weight.tolist()
+
+    saved, resumed = start(writer), start(reader)
+    train(writer, *saved)
+    writer.save([part.state_dict() for part in saved], path := tmp_path / "file.pt")
+    states = reader.load(path)
+    for part, state in zip(resumed, states, strict=True):
+        part.load_state_dict(state)
+    assert states[0]._metadata == saved[0].state_dict()._metadata
+    assert train(reader, *resumed) == pytest.approx(train(writer, *saved), rel=1e-5)
+
+
+@pytest.mark.parametrize(("writer", "reader"), [(torch, pytorch), (pytorch, torch)])
+def test_a_whole_module_loads_once_its_classes_are_allowed(tmp_path, writer, reader):
+    model = writer.nn.Sequential(writer.nn.Linear(2, 3), writer.nn.Tanh())
+    writer.save(model, path := tmp_path / "file.pt")
+    classes = [reader.nn.Sequential, reader.nn.Linear, reader.nn.Tanh]
+    with reader.serialization.safe_globals(classes):
+        output = reader.load(path)(reader.ones(2))
+    assert output.tolist() == pytest.approx(model(writer.ones(2)).tolist(), abs=1e-6)
 
 
 @pytest.mark.parametrize("is_zip", [True, False])

@@ -57,7 +57,8 @@ class Pickler(pickle._Pickler):
             module, _, name = obj.name.rpartition(".")
         else:
             module = saved_module(str(getattr(obj, "__module__", None)))
-            if module.partition(".")[0] != "torch":
+            # The standard way also refuses what has no name to be found by, such as a lambda.
+            if module.partition(".")[0] != "torch" or "<" in (name or obj.__qualname__):
                 return super().save_global(obj, name)  # type: ignore[misc,no-any-return]
         self.write(pickle.GLOBAL + f"{module}\n{name or obj.__qualname__}\n".encode())
         self.memoize(obj)
