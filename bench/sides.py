@@ -40,7 +40,7 @@ class Side:
                 work()
             events = profile.profiler.kineto_results.events()
             changes = sorted((e.start_ns(), e.nbytes()) for e in events if e.name() == "[memory]")
-            return int(max(itertools.accumulate(change for _, change in changes)))
+            return int(max(itertools.accumulate((change for _, change in changes), initial=0)))
         self.module.reset_peak_memory_stats()
         before = self.module.memory_allocated()
         work()
