@@ -1,6 +1,7 @@
 #include "rushlight/nn/layers.h"
 
 #include <cmath>
+#include <utility>
 
 #include "core/fail.h"
 #include "rushlight/generated/functions.h"
@@ -24,6 +25,21 @@ void reset_affine(const Tensor& weight, const Tensor& bias) {
 template <std::size_t kDims, class First, class Second>
 constexpr auto by_dims(First first, Second second) {
   return std::get<kDims - 1>(std::pair(first, second));
+}
+
+/// The name and the function of the pool that takes such options.
+template <std::size_t kDims>
+auto pool_for(const MaxPoolOptions<kDims>& /*options*/) {
+  return std::pair("MaxPool", by_dims<kDims>(F::max_pool1d, F::max_pool2d));
+}
+template <std::size_t kDims>
+auto pool_for(const AvgPoolOptions<kDims>& /*options*/) {
+  return std::pair("AvgPool", by_dims<kDims>(F::avg_pool1d, F::avg_pool2d));
+}
+template <std::size_t kDims>
+auto pool_for(const AdaptiveAvgPoolOptions<kDims>& /*options*/) {
+  return std::pair("AdaptiveAvgPool",
+                   by_dims<kDims>(F::adaptive_avg_pool1d, F::adaptive_avg_pool2d));
 }
 
 }  // namespace
@@ -137,7 +153,7 @@ Tensor LayerNormImpl::forward(const Tensor& input) {
 }
 
 DropoutImpl::DropoutImpl(const DropoutOptions& given) : options(given) {
-  if (!(given.p() >= 0 && given.p() <= 1))
+  if (std::isnan(given.p()) || given.p() < 0 || given.p() > 1)
     fail<ValueError>("Dropout: p is {}; expected a probability from 0 to 1", given.p());
 }
 
@@ -147,55 +163,28 @@ Tensor DropoutImpl::forward(const Tensor& input) {
       F::DropoutFuncOptions().p(options.p()).training(is_training()).inplace(options.inplace()));
 }
 
-template <std::size_t kDims>
-MaxPoolImpl<kDims>::MaxPoolImpl(ExpandingArray<kDims> kernel_size)
-    : MaxPoolImpl(MaxPoolOptions<kDims>(kernel_size)) {}
+template <template <std::size_t> class Options, std::size_t kDims>
+PoolImpl<Options, kDims>::PoolImpl(ExpandingArray<kDims> size) : PoolImpl(Options<kDims>(size)) {}
 
-template <std::size_t kDims>
-MaxPoolImpl<kDims>::MaxPoolImpl(const MaxPoolOptions<kDims>& given)
-    : Module(text("MaxPool{}d", kDims)), options(given) {}
+template <template <std::size_t> class Options, std::size_t kDims>
+PoolImpl<Options, kDims>::PoolImpl(const Options<kDims>& given)
+    : Module(text("{}{}d", pool_for(given).first, kDims)), options(given) {}
 
-template <std::size_t kDims>
-Tensor MaxPoolImpl<kDims>::forward(const Tensor& input) {
-  return by_dims<kDims>(F::max_pool1d, F::max_pool2d)(input, options);
-}
-
-template <std::size_t kDims>
-AvgPoolImpl<kDims>::AvgPoolImpl(ExpandingArray<kDims> kernel_size)
-    : AvgPoolImpl(AvgPoolOptions<kDims>(kernel_size)) {}
-
-template <std::size_t kDims>
-AvgPoolImpl<kDims>::AvgPoolImpl(const AvgPoolOptions<kDims>& given)
-    : Module(text("AvgPool{}d", kDims)), options(given) {}
-
-template <std::size_t kDims>
-Tensor AvgPoolImpl<kDims>::forward(const Tensor& input) {
-  return by_dims<kDims>(F::avg_pool1d, F::avg_pool2d)(input, options);
-}
-
-template <std::size_t kDims>
-AdaptiveAvgPoolImpl<kDims>::AdaptiveAvgPoolImpl(ExpandingArray<kDims> output_size)
-    : AdaptiveAvgPoolImpl(AdaptiveAvgPoolOptions<kDims>(output_size)) {}
-
-template <std::size_t kDims>
-AdaptiveAvgPoolImpl<kDims>::AdaptiveAvgPoolImpl(const AdaptiveAvgPoolOptions<kDims>& given)
-    : Module(text("AdaptiveAvgPool{}d", kDims)), options(given) {}
-
-template <std::size_t kDims>
-Tensor AdaptiveAvgPoolImpl<kDims>::forward(const Tensor& input) {
-  return by_dims<kDims>(F::adaptive_avg_pool1d, F::adaptive_avg_pool2d)(input, options);
+template <template <std::size_t> class Options, std::size_t kDims>
+Tensor PoolImpl<Options, kDims>::forward(const Tensor& input) {
+  return pool_for(options).second(input, options);
 }
 
 template struct ConvImpl<1>;
 template struct ConvImpl<2>;
 template struct BatchNormImpl<1>;
 template struct BatchNormImpl<2>;
-template struct MaxPoolImpl<1>;
-template struct MaxPoolImpl<2>;
-template struct AvgPoolImpl<1>;
-template struct AvgPoolImpl<2>;
-template struct AdaptiveAvgPoolImpl<1>;
-template struct AdaptiveAvgPoolImpl<2>;
+template struct PoolImpl<MaxPoolOptions, 1>;
+template struct PoolImpl<MaxPoolOptions, 2>;
+template struct PoolImpl<AvgPoolOptions, 1>;
+template struct PoolImpl<AvgPoolOptions, 2>;
+template struct PoolImpl<AdaptiveAvgPoolOptions, 1>;
+template struct PoolImpl<AdaptiveAvgPoolOptions, 2>;
 
 ReLUImpl::ReLUImpl(const ReLUOptions& given) : options(given) {}
 Tensor ReLUImpl::forward(const Tensor& input) { return F::relu(input, options); }

@@ -15,11 +15,11 @@ namespace detail {
 
 /// A pointer to a module that is given by holder, by pointer or by value.
 template <class T>
-auto shared(T module) {
+auto shared(const T& module) {
   if constexpr (Holder<T>) {
     return module.ptr();
   } else if constexpr (std::is_base_of_v<Module, T>) {
-    return std::make_shared<T>(std::move(module));
+    return std::make_shared<T>(module);
   } else {
     return module;
   }
@@ -65,13 +65,13 @@ class RUSHLIGHT_API ModuleRow : public Module {
 class RUSHLIGHT_API ModuleListImpl : public detail::ModuleRow {
  public:
   template <detail::ModuleLike... Modules>
-  explicit ModuleListImpl(Modules... modules) : ModuleRow("ModuleList") {
-    (push_back(std::move(modules)), ...);
+  explicit ModuleListImpl(const Modules&... modules) : ModuleRow("ModuleList") {
+    (push_back(modules), ...);
   }
 
   template <detail::ModuleLike T>
-  void push_back(T module) {
-    append("", detail::shared(std::move(module)));
+  void push_back(const T& module) {
+    append("", detail::shared(module));
   }
 };
 RUSHLIGHT_MODULE(ModuleList);
@@ -80,17 +80,17 @@ RUSHLIGHT_MODULE(ModuleList);
 class RUSHLIGHT_API SequentialImpl : public detail::ModuleRow {
  public:
   template <detail::ModuleLike... Modules>
-  explicit SequentialImpl(Modules... modules) : ModuleRow("Sequential") {
-    (push_back(std::move(modules)), ...);
+  explicit SequentialImpl(const Modules&... modules) : ModuleRow("Sequential") {
+    (push_back(modules), ...);
   }
 
   template <detail::ModuleLike T>
-  void push_back(T module) {
-    push_back("", std::move(module));
+  void push_back(const T& module) {
+    push_back("", module);
   }
   template <detail::ModuleLike T>
-  void push_back(std::string name, T module) {
-    auto pointer = detail::shared(std::move(module));
+  void push_back(std::string name, const T& module) {
+    auto pointer = detail::shared(module);
     using Layer = typename decltype(pointer)::element_type;
     append(std::move(name), std::move(pointer));
     steps_.push_back([](Module& layer, const Tensor& input) -> Tensor {

@@ -82,42 +82,26 @@ struct RUSHLIGHT_API DropoutImpl : Module {
 };
 RUSHLIGHT_MODULE(Dropout);
 
-template <std::size_t kDims>
-struct RUSHLIGHT_API MaxPoolImpl : Module {
-  explicit MaxPoolImpl(ExpandingArray<kDims> kernel_size);
-  explicit MaxPoolImpl(const MaxPoolOptions<kDims>& given);
+/// The kind of pool follows from its options.
+template <template <std::size_t> class Options, std::size_t kDims>
+struct RUSHLIGHT_API PoolImpl : Module {
+  /// The size of the kernel, or for an adaptive pool that of the output.
+  explicit PoolImpl(ExpandingArray<kDims> size);
+  explicit PoolImpl(const Options<kDims>& given);
   Tensor forward(const Tensor& input);
 
-  MaxPoolOptions<kDims> options;
+  Options<kDims> options;
 };
-using MaxPool1dImpl = MaxPoolImpl<1>;
-using MaxPool2dImpl = MaxPoolImpl<2>;
+using MaxPool1dImpl = PoolImpl<MaxPoolOptions, 1>;
+using MaxPool2dImpl = PoolImpl<MaxPoolOptions, 2>;
+using AvgPool1dImpl = PoolImpl<AvgPoolOptions, 1>;
+using AvgPool2dImpl = PoolImpl<AvgPoolOptions, 2>;
+using AdaptiveAvgPool1dImpl = PoolImpl<AdaptiveAvgPoolOptions, 1>;
+using AdaptiveAvgPool2dImpl = PoolImpl<AdaptiveAvgPoolOptions, 2>;
 RUSHLIGHT_MODULE(MaxPool1d);
 RUSHLIGHT_MODULE(MaxPool2d);
-
-template <std::size_t kDims>
-struct RUSHLIGHT_API AvgPoolImpl : Module {
-  explicit AvgPoolImpl(ExpandingArray<kDims> kernel_size);
-  explicit AvgPoolImpl(const AvgPoolOptions<kDims>& given);
-  Tensor forward(const Tensor& input);
-
-  AvgPoolOptions<kDims> options;
-};
-using AvgPool1dImpl = AvgPoolImpl<1>;
-using AvgPool2dImpl = AvgPoolImpl<2>;
 RUSHLIGHT_MODULE(AvgPool1d);
 RUSHLIGHT_MODULE(AvgPool2d);
-
-template <std::size_t kDims>
-struct RUSHLIGHT_API AdaptiveAvgPoolImpl : Module {
-  explicit AdaptiveAvgPoolImpl(ExpandingArray<kDims> output_size);
-  explicit AdaptiveAvgPoolImpl(const AdaptiveAvgPoolOptions<kDims>& given);
-  Tensor forward(const Tensor& input);
-
-  AdaptiveAvgPoolOptions<kDims> options;
-};
-using AdaptiveAvgPool1dImpl = AdaptiveAvgPoolImpl<1>;
-using AdaptiveAvgPool2dImpl = AdaptiveAvgPoolImpl<2>;
 RUSHLIGHT_MODULE(AdaptiveAvgPool1d);
 RUSHLIGHT_MODULE(AdaptiveAvgPool2d);
 
