@@ -1,6 +1,7 @@
 """GPT-2 and ResNet-18, with seeded random weights of the published shapes."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,7 @@ RESNET_FLOPS_PER_PIXEL = 2 * 1.81e9 / 224**2
 @functools.cache
 def _matrix(*shape: int) -> Array:
     """Scaled so that it keeps the size of what it multiplies."""
-    return real(*shape) * float(np.prod(shape[1:])) ** -0.5
+    return real(*shape) / math.sqrt(math.prod(shape[1:]))
 
 
 def _seeded(torch: Any, make: Callable[[], Any], device: Any) -> Any:

@@ -143,7 +143,7 @@ def read_sound(path: str, frame: int) -> wav.Sound:
 
 
 def read_snapshots(path: str) -> Tensor:
-    snapshots = torch.load(path)
+    snapshots: torch.Tensor = torch.load(path)
     shape = list(snapshots.shape)
     if not snapshots.is_complex() or len(shape) != 3 or 0 in shape or shape[1] < 2:
         raise ValueError(

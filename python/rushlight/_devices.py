@@ -86,7 +86,7 @@ class DeviceModule(ModuleType):
 
     def stream(self, stream: Stream | None) -> contextlib.AbstractContextManager[None]:
         """`set_stream` in a `with` block."""
-        return self.device(stream and stream.device)
+        return self.device(None if stream is None else stream.device)
 
     def is_current_stream_capturing(self) -> bool:
         """False: there are no CUDA graphs."""

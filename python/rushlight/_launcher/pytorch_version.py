@@ -22,7 +22,7 @@ def _by_release(compare: Callable[..., bool]) -> Callable[[str, object], bool]:
 class TorchVersion(str):
     """A string that compares as a version, so that "2.14" is later than "2.8"."""
 
-    __eq__, __ne__ = _by_release(operator.eq), _by_release(operator.ne)  # type: ignore[assignment]
+    __eq__, __ne__ = _by_release(operator.eq), _by_release(operator.ne)
     __lt__, __le__ = _by_release(operator.lt), _by_release(operator.le)
     __gt__, __ge__ = _by_release(operator.gt), _by_release(operator.ge)
     __hash__ = str.__hash__
