@@ -143,7 +143,9 @@ def read_sound(path: str, frame: int) -> wav.Sound:
 
 
 def read_snapshots(path: str) -> Tensor:
-    snapshots: torch.Tensor = torch.load(path)
+    snapshots = torch.load(path)
+    if not isinstance(snapshots, Tensor):
+        raise ValueError(f"{path} holds a {type(snapshots).__name__}; expected one array")
     shape = list(snapshots.shape)
     if not snapshots.is_complex() or len(shape) != 3 or 0 in shape or shape[1] < 2:
         raise ValueError(
