@@ -98,6 +98,16 @@ def test_a_copy_goes_on_alike(duplicate, name):
     assert param.tolist() == other_param.tolist()
 
 
+def test_a_loaded_state_shares_nothing():
+    first, second = (optim.Adam([parameter()]) for _ in range(2))
+    first.step()
+    saved = first.state_dict()
+    before = {key: value.tolist() for key, value in saved["state"][0].items()}
+    second.load_state_dict(saved)
+    second.step()
+    assert {key: value.tolist() for key, value in saved["state"][0].items()} == before
+
+
 def test_an_old_checkpoint_gains_what_it_lacks():
     param = parameter()
     optimizer = optim.AdamW([param], eps=0)

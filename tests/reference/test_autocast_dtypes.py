@@ -21,10 +21,11 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 # PyTorch's result depends on which of these operators' parts run; docs/training.md has ours.
 DIFFER_ON_THE_CPU = {
-    *("corrcoef", "cov", "einsum", "inner", "linalg.matrix_power", "linalg.pinv", "tensordot"),
+    *("corrcoef", "cov", "einsum", "inner", "linalg.pinv", "tensordot"),
+    *("linalg.polar", "nn.functional.local_response_norm"),
     *("nn.functional.pad", "nn.functional.triplet_margin_with_distance_loss"),
 }
-DIFFER = {"nn.functional.linear_cross_entropy"}
+DIFFER = {"linalg.matrix_power", "nn.functional.linear_cross_entropy"}
 
 
 def pytest_generate_tests(metafunc):
@@ -55,7 +56,11 @@ def expected_dtypes(entry, arguments, device):
 
     with torch.autocast("cpu") if device == "cpu" else as_on_cuda():
         args, kwargs = arguments if device == "cpu" else map_leaves(fake, arguments)
-        return dtypes_in(entry.op(*args, **kwargs))
+        dtypes = dtypes_in(entry.op(*args, **kwargs))
+    is_narrow = any(x.dtype == torch.bfloat16 for x in leaves(arguments) if torch.is_tensor(x))
+    if device != "cpu" and is_narrow and "float32" not in dtypes:
+        assert torch.bfloat16 in entry.supported_dtypes("cuda"), "only its fake kernel takes this"
+    return dtypes
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
@@ -68,6 +73,8 @@ def test_result_dtypes(device, entry, dtype):
 
     if device == "cpu" and entry.name in DIFFER_ON_THE_CPU:
         pytest.skip("a known difference")
+    if dtype == torch.bfloat16 and entry.name.startswith("histogram"):
+        pytest.skip("no histogram of bfloat16, with or without autocast")
     refusals = []
     cases = list(itertools.islice(filter(has_elements, samples(entry, torch.float32)), 2))
     for case in cases:

@@ -90,8 +90,10 @@ def _add_hooks_to_step(owner: "type[Optimizer]") -> None:
 
 
 def _placed_like(value: Any, param: Tensor) -> Any:
+    """Always a copy: a loaded tensor may be a map of a file that training will overwrite."""
     if isinstance(value, Tensor):
-        return value.to(param.device, param.dtype if param.is_floating_point() else value.dtype)
+        dtype = param.dtype if param.is_floating_point() else value.dtype
+        return value.to(param.device, dtype, copy=True)
     if isinstance(value, dict):
         return {key: _placed_like(item, param) for key, item in value.items()}
     if type(value) in (list, tuple):
@@ -218,7 +220,7 @@ class Optimizer:
         return state_dict
 
     def load_state_dict(self, state_dict: StateDict) -> None:
-        """Takes the options and the state, which gets each parameter's device and dtype."""
+        """Copies the options and the state, which gets each parameter's device and dtype."""
         state_dict = self._filter(self._optimizer_load_state_dict_pre_hooks, dict(state_dict))
         groups = copy.deepcopy(state_dict["param_groups"])
         given, own = ([len(g["params"]) for g in each] for each in (groups, self.param_groups))
@@ -244,7 +246,10 @@ class Optimizer:
     def _placed(self, state: Any, param: Tensor) -> Any:
         if not isinstance(state, dict):
             return _placed_like(state, param)
-        return {k: v if k in self._host_keys else _placed_like(v, param) for k, v in state.items()}
+        return {
+            key: copy.deepcopy(value) if key in self._host_keys else _placed_like(value, param)
+            for key, value in state.items()
+        }
 
     def register_step_pre_hook(self, hook: _Hook) -> RemovableHandle:
         """`hook(optimizer, args, kwargs)` may return other `(args, kwargs)` for `step`."""
