@@ -113,6 +113,7 @@ if _typing.TYPE_CHECKING:
     from rushlight import backends as backends
     from rushlight import hub as hub
     from rushlight import jit as jit
+    from rushlight import multiprocessing as multiprocessing
     from rushlight import nn as nn
     from rushlight import optim as optim
     from rushlight import overrides as overrides
@@ -131,6 +132,7 @@ else:
         "backends",
         "hub",
         "jit",
+        "multiprocessing",
         "nn",
         "optim",
         "overrides",

@@ -233,30 +233,19 @@ def _placed(
     return source.as_strided(size, stride, offset)
 
 
-# The addresses of the memory that `share_memory_` has mapped.
-_shared_addresses: set[int] = set()
-
-
 @method("is_shared")
 def _is_shared(self: Tensor) -> bool:
     """Whether `share_memory_` has moved the tensor's storage."""
-    is_plain = self.is_cpu and self.layout == _C.strided
-    return is_plain and _whole_storage(self, _C.uint8).data_ptr() in _shared_addresses
+    from rushlight import _shared_memory  # Here, to keep the package's import short.
+
+    return _shared_memory.mapping_of(self) is not None
 
 
 @method("share_memory_")
 def _share_memory(self: Tensor) -> Tensor:
-    """Moves a CPU tensor to memory that processes forked later share. Its views stay behind."""
-    import mmap  # Here, to keep the package's import short.
-    import weakref
+    """Moves a CPU tensor to memory that other processes share with it. Its views stay behind."""
+    from rushlight import _shared_memory
 
-    if not self.is_cpu or _is_shared(self) or self.numel() == 0:
-        return self
-    values = self.detach().resolve_conj().resolve_neg()
-    old = _whole_storage(values, self.dtype)
-    mapping = mmap.mmap(-1, old.nbytes)
-    new = _C.frombuffer(mapping, dtype=self.dtype).copy_(old)
-    _shared_addresses.add(new.data_ptr())
-    weakref.finalize(mapping, _shared_addresses.discard, new.data_ptr())
-    self.data = new.as_strided(values.shape, values.stride(), values.storage_offset())
+    if self.is_cpu and self.numel() > 0 and not _is_shared(self):
+        self.data = _shared_memory.shared_copy(self)
     return self

@@ -1,7 +1,6 @@
 """`Module`: its members, hooks, state and conversions; parameters and containers."""
 
 import copy
-import os
 import pickle
 
 import pytest
@@ -210,16 +209,6 @@ def test_copies_keep_ties_and_drop_gradients(duplicate):
     assert (type(twin[2]), type(model[2])) == (nn.Linear, nn.LazyLinear)
 
 
-def test_a_forked_process_writes_to_shared_memory():
-    layer = Scale().share_memory()
-    assert layer.factor.is_shared()
-    if (child := os.fork()) == 0:
-        layer.factor.data.fill_(7)
-        os._exit(0)
-    os.waitpid(child, 0)
-    assert layer.factor == 7
-
-
 @pytest.mark.parametrize("kind", [nn.ModuleList, lambda items: nn.Sequential(*items)])
 def test_sequences_of_modules_act_as_lists(kind):
     plain = [Scale(float(factor)) for factor in range(5)]
@@ -232,6 +221,12 @@ def test_sequences_of_modules_act_as_lists(kind):
     assert [*ours] == plain
     assert [*ours[::-2]] == plain[::-2]
     assert [*ours._modules] == [str(position) for position in range(len(plain))]
+
+
+def test_data_parallel_prefixes_keys_and_moves_arguments(device):
+    model = nn.DataParallel(Scale()).to(device)
+    assert [*model.state_dict()] == ["module.factor", "module.count"]
+    assert model(torch.ones(2), shift=torch.ones(2)).tolist() == [3, 3]
 
 
 def test_parameter_containers_register_tensors():

@@ -27,7 +27,6 @@ LAYERS = {
     "gru_cell": (lambda nn: nn.GRUCell(4, 6), randn(3, 4), randn(3, 6)),
     "lstm_cell": (lambda nn: nn.LSTMCell(4, 6), randn(3, 4), (randn(3, 6), randn(3, 6))),
     "lstm_cell_single": (lambda nn: nn.LSTMCell(4, 6), randn(4), (randn(6), randn(6))),
-    "one_device": (lambda nn: nn.DataParallel(nn.Linear(4, 2)), X),
 }
 
 

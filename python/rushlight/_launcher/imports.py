@@ -22,7 +22,6 @@ _ELSEWHERE = {
     "torch.cuda.memory": "rushlight.cuda",
     "torch.cuda.random": "rushlight.cuda",
     "torch.functional": "rushlight",
-    "torch.multiprocessing": "multiprocessing",
 }
 
 

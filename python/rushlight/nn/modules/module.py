@@ -542,7 +542,7 @@ class Module:
         return self._apply(lambda tensor: tensor.vulkan(device))
 
     def share_memory(self) -> Self:
-        """Moves all tensors to memory that forked processes share."""
+        """Moves all tensors to memory that other processes share."""
         return self._apply(lambda tensor: tensor.share_memory_())
 
     def _cast(self, dtype: _C.dtype) -> Self:
