@@ -10,7 +10,7 @@
 
 namespace rushlight::cpu {
 
-/// The most terms that are summed in registers before they are added to the output.
+/// The most terms that a tile sums before they are added to the output.
 inline constexpr int kBlockDepth = 512;
 /// How many rows of `a` are copied at once, if their elements lie far apart.
 inline constexpr int kCopiedRows = 48;

@@ -15,6 +15,8 @@ namespace {
 /// The sums fill three quarters of the registers.
 constexpr int kSumRows = 6;
 constexpr int kMostVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4 : 2;
+/// The terms that are summed one after another. The rounding error grows with the root of this.
+constexpr int kLongestChain = 128;
 constexpr int kLineBytes = 64;
 constexpr int kPanelLeadBytes = 1024;
 constexpr int kRowsCopiedTogether = 8;
@@ -118,8 +120,6 @@ template <class Real, int kParts, int kVectors>
                                 const Lines<Real, kParts>& a, const Panel<Real>& b,
                                 Upcoming upcoming) {
   Vector<Real> sums[kSumRows * kVectors];
-#pragma GCC unroll 24
-  for (int i = 0; i < kSumRows * kVectors; ++i) sums[i] = 0;
   const Real* row = b.data;
   std::int64_t offset = 0;
   const auto add_term = [&]() __attribute__((always_inline)) {
@@ -138,14 +138,25 @@ template <class Real, int kParts, int kVectors>
     row += b.step;
     offset += a.step;
   };
-  for (int pairs = b.depth / 2; pairs > 0; --pairs, upcoming.start += upcoming.step) {
-    __builtin_prefetch(upcoming.start, 0, 2);
-    add_term();
-    add_term();
-  }
-  if (b.depth % 2 != 0) add_term();
+  int left = b.depth;
+  do {
 #pragma GCC unroll 24
-  for (int i = 0; i < kSumRows * kVectors; ++i) out[i / kVectors][i % kVectors] = sums[i];
+    for (int i = 0; i < kSumRows * kVectors; ++i) sums[i] = 0;
+    const auto terms = static_cast<int>(least(left, kLongestChain));
+    for (int pairs = terms / 2; pairs > 0; --pairs, upcoming.start += upcoming.step) {
+      __builtin_prefetch(upcoming.start, 0, 2);
+      add_term();
+      add_term();
+    }
+    if (terms % 2 != 0) add_term();
+    if (left < b.depth) {
+#pragma GCC unroll 24
+      for (int i = 0; i < kSumRows * kVectors; ++i) sums[i] = sums[i] + out[i / kVectors][i % kVectors];
+    }
+#pragma GCC unroll 24
+    for (int i = 0; i < kSumRows * kVectors; ++i) out[i / kVectors][i % kVectors] = sums[i];
+    left -= kLongestChain;
+  } while (left > 0);
 }
 
 template <class Real, int kParts>
