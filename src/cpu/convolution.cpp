@@ -26,6 +26,18 @@ void repeat(Offsets& offsets, std::int64_t count, FunctionRef<std::int64_t(std::
   }
 }
 
+struct Scratches {
+  Scratch source;
+  Scratch weights;
+  Scratch sums;
+  Scratch unconverted;
+};
+
+Scratches& scratches_of_this_thread() {
+  thread_local Scratches scratches;
+  return scratches;
+}
+
 /// Runs tasks one after another; see correlation_blocks.h.
 class Worker {
  public:
@@ -35,13 +47,13 @@ class Worker {
         blocking_(blocking),
         lanes_{blocking.lane_dim, kernel.lanes},
         bytes_(static_cast<std::int64_t>(element_size(correlation_dtype(correlation.out.dtype)))),
-        copier_(correlation_dtype(correlation.out.dtype)) {}
+        copier_(correlation_dtype(correlation.out.dtype), memory_.unconverted) {}
 
   void run(Region task, std::int64_t part) {
     const Blocks panels(task, blocking_.panel);
     const std::int64_t widest = std::int64_t{kernel_.lanes} * kMostSiteVectors;
     panel_bytes_ = (sums_layout(panels[0]).size + kMostTileSites * widest) * bytes_;
-    sums_ = sum_memory_.at_least(panels.count() * panel_bytes_);
+    sums_ = memory_.sums.at_least(panels.count() * panel_bytes_);
     is_biased_ = part == 0 && correlation_.bias.data != nullptr;
 
     std::copy_n(&correlation_.sizes[kTerms], Correlation::kOuter + 1, &task.sizes[kTerms]);
@@ -72,7 +84,7 @@ class Worker {
     const BufferLayout layout(patch.region().sizes, correlation_.source,
                               lanes_unless(LaneKind::Filters), kLineBytes / bytes_);
     // The idle lanes of the last vector read beyond the patch.
-    std::byte* const source = source_memory_.at_least(layout.size * bytes_ + kLineBytes);
+    std::byte* const source = memory_.source.at_least(layout.size * bytes_ + kLineBytes);
     std::memset(source + layout.size * bytes_, 0, kLineBytes);
     copier_.read(source, layout, correlation_.source, patch.region());
 
@@ -83,7 +95,7 @@ class Worker {
       const BufferLayout packed(panel.sizes, correlation_.weights,
                                 lanes_unless(LaneKind::Positions));
       if (i == 0) list_terms(panel, packed, patch, layout);
-      std::byte* const weights = weight_memory_.at_least(packed.size * bytes_);
+      std::byte* const weights = memory_.weights.at_least(packed.size * bytes_);
       copier_.read(weights, packed, correlation_.weights, panel);
       const auto vectors = static_cast<int>(divide_up(panel.sizes[lanes_.dim], lanes_.count));
       kernel_.add_terms({.sums = sums_ + i * panel_bytes_,
@@ -141,10 +153,8 @@ class Worker {
   const Blocking& blocking_;
   BufferLayout::Lanes lanes_;
   std::int64_t bytes_;
+  Scratches& memory_ = scratches_of_this_thread();
   RegionCopier copier_;
-  Scratch source_memory_;
-  Scratch weight_memory_;
-  Scratch sum_memory_;
   alignas(kLineBytes) std::array<std::byte, kMostSiteVectors * kLineBytes> bias_row_;
   Offsets sites_;
   Offsets terms_;

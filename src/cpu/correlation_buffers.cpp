@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/divisions.h"
-#include "core/tensors.h"
 #include "cpu/convert.h"
 #include "cpu/strided_copy.h"
 
@@ -160,8 +159,9 @@ BufferLayout::BufferLayout(const Indices& sizes, const Operand& operand, std::op
 }
 
 std::byte* Scratch::at_least(std::int64_t bytes) {
-  if (!memory_.defined() || memory_.numel() < bytes) memory_ = allocate_tensor(bytes, kUInt8, kCPU);
-  return static_cast<std::byte*>(memory_.data_ptr());
+  const std::int64_t count = divide_up(bytes, sizeof(Line));
+  if (std::ssize(lines_) < count) lines_ = std::vector<Line>(count);
+  return reinterpret_cast<std::byte*>(lines_.data());
 }
 
 void RegionCopier::read(std::byte* buffer, const BufferLayout& layout, const Operand& operand,

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "core/correlation.h"
 #include "core/small_vector.h"
@@ -42,19 +43,25 @@ struct BufferLayout {
   bool has_gaps = false;
 };
 
-/// Memory that grows as needed, and then loses what it held.
+/// Memory that grows as needed, and then loses what it held. Each thread keeps its own: blocks of
+/// the allocator would come through one lock, and from the cache of another core.
 class Scratch {
  public:
   std::byte* at_least(std::int64_t bytes);
 
  private:
-  Tensor memory_;
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+
+  std::vector<Line> lines_;
 };
 
 /// Copies regions, converting between the operands' dtypes and that of the buffers.
 class RegionCopier {
  public:
-  explicit RegionCopier(ScalarType compute) : compute_(compute) {}
+  RegionCopier(ScalarType compute, Scratch& unconverted)
+      : compute_(compute), unconverted_(unconverted) {}
 
   /// Whatever else is in the layout, or outside the operand's windows, becomes zero.
   void read(std::byte* buffer, const BufferLayout& layout, const Correlation::Operand& operand,
@@ -64,7 +71,7 @@ class RegionCopier {
 
  private:
   ScalarType compute_;
-  Scratch unconverted_;
+  Scratch& unconverted_;
 };
 
 }  // namespace rushlight::cpu

@@ -151,7 +151,8 @@ template <class Real, int kParts, int kVectors>
     if (terms % 2 != 0) add_term();
     if (left < b.depth) {
 #pragma GCC unroll 24
-      for (int i = 0; i < kSumRows * kVectors; ++i) sums[i] = sums[i] + out[i / kVectors][i % kVectors];
+      for (int i = 0; i < kSumRows * kVectors; ++i)
+        sums[i] = sums[i] + out[i / kVectors][i % kVectors];
     }
 #pragma GCC unroll 24
     for (int i = 0; i < kSumRows * kVectors; ++i) out[i / kVectors][i % kVectors] = sums[i];

@@ -345,16 +345,14 @@ bool suits_cudnn(const ConvolutionPlan& plan) {
          is_expressible(plan) && is_installed();
 }
 
-/// The tensor or a copy, dense in the format and aligned for the widest accesses.
+/// The tensor or room for a copy, dense in the format and aligned for the widest accesses.
 Tensor staged(const Tensor& tensor, bool channels_last) {
   const DimVector strides = strides_for(tensor.sizes(), channels_last);
   if (equivalent_strides(tensor.sizes(), tensor.strides(), strides) &&
       is_aligned(tensor, kVectorBytes / static_cast<int>(tensor.element_size()))) {
     return tensor;
   }
-  Tensor copy = allocate_tensor(tensor.sizes(), strides, tensor.dtype(), tensor.device());
-  copy_elements(copy, tensor);
-  return copy;
+  return allocate_tensor(tensor.sizes(), strides, tensor.dtype(), tensor.device());
 }
 
 }  // namespace
@@ -362,7 +360,9 @@ Tensor staged(const Tensor& tensor, bool channels_last) {
 bool CudaBackend::convolve_with_cudnn(const ConvolutionPlan& plan) {
   if (!suits_cudnn(plan)) return false;
   const Tensor& out = plan.output();
-  const bool channels_last = !out.is_contiguous();
+  // With channels first, cuDNN rounds the sums before it adds the bias. It transposes inside
+  // anyway.
+  const bool channels_last = !out.is_contiguous() || (plan.bias.defined() && out.dtype() != kFloat);
   const VendorLease<cudnnContext> handle(
       cuda(), dnn_handles_, make_handle, [&](cudnnHandle_t made) {
         check("cudnnSetStream", imported<Cudnn>().cudnnSetStream(made, cuda().stream(stream())));
@@ -374,10 +374,14 @@ bool CudaBackend::convolve_with_cudnn(const ConvolutionPlan& plan) {
 
   ConvolutionPlan dense = plan;
   for (Tensor* each : {&dense.image, &dense.weight, &dense.response}) {
-    if (each != &dense.output()) *each = staged(*each, channels_last);
+    const Tensor given = std::exchange(*each, staged(*each, channels_last));
+    if (each != &dense.output() && each->data_ptr() != given.data_ptr())
+      copy_elements(*each, given);
   }
-  if (plan.bias.defined()) copy_elements(out, along_channels(plan.bias, out));
+  const Tensor& sums = dense.output();
+  if (plan.bias.defined()) copy_elements(sums, along_channels(plan.bias, out));
   execution->run(handle.get(), dense);
+  if (sums.data_ptr() != out.data_ptr()) copy_elements(out, sums);
   return true;
 }
 
