@@ -17,6 +17,7 @@ def generate(operators: list[Operator]) -> Iterator[tuple[str, str]]:
     yield "include/rushlight/generated/methods.inc", cpp_api.method_declarations(operators)
     tags = [type_.tag for type_ in TYPES.values()]
     yield "src/generated/parameter_type.h", cpp_api.parameter_type_header("rushlight", tags)
+    yield "src/generated/visit_argument.h", cpp_api.argument_visitor_header()
     for family, members in by_family(operators).items():
         yield f"src/generated/{family}_parts.h", cpp_dispatch.parts_header(members)
         yield f"src/generated/{family}.cpp", cpp_dispatch.definitions(family, members)

@@ -129,6 +129,30 @@ def method_declarations(operators: list[Operator]) -> str:
     return "\n".join(lines)
 
 
+def argument_visitor_header() -> str:
+    cases = "\n".join(
+        f"    case ParameterType::{type_.tag}: return visit(call.argument<{type_.held}>(position));"
+        for type_ in TYPES.values()
+    )
+    return f"""#pragma once
+
+#include "core/call.h"
+#include "rushlight/generator.h"
+
+namespace rushlight {{
+
+/// Calls `visit` with an argument in its own type.
+template <class Visit>
+auto visit_argument(const Call& call, std::size_t position, const Visit& visit) {{
+  switch (call.info.parameters[position].type) {{
+{cases}
+  }}
+  __builtin_unreachable();
+}}
+
+}}  // namespace rushlight"""
+
+
 def parameter_type_header(namespace: str, tags: Iterable[str]) -> str:
     return f"""#pragma once
 

@@ -66,6 +66,7 @@ def definitions(family: str, operators: list[Operator]) -> str:
         *(['#include "core/full_precision.h"'] if any(op.no_tf32 for op in operators) else []),
         *(['#include "core/overlap.h"'] if any(op.out_on_input for op in operators) else []),
         *(['#include "dispatch/autocast.h"'] if any(op.autocast for op in operators) else []),
+        '#include "dispatch/invoke.h"',
         *(['#include "generated/map_function.h"'] if has_maps else []),
         f'#include "generated/{family}_parts.h"',
         '#include "ops/checks.h"',
@@ -119,6 +120,25 @@ def _map_description(op: Operator) -> str:
     .result = ops::MapResult::{op.result.capitalize()}}};"""
 
 
+def _invoker(function: Function) -> str:
+    op = function.operator
+    if op.kind == "view" or op.returns == "bool" or (op.kind == "map" and not op.checked):
+        return "nullptr"
+    arguments = ", ".join(
+        f"boxed.argument<{parameter.type.held}>({position})"
+        for position, parameter in enumerate(function.parameters)
+    )
+    call = f"rushlight::{function.scoped_name}({arguments})"
+    if function.outputs or function.returns == "void":
+        return f"[](const Call& boxed, std::vector<Tensor>&) {{ {call}; }}"
+    return f"[](const Call& boxed, std::vector<Tensor>& given) {{ append_results(given, {call}); }}"
+
+
+def _has_fixed_shapes(op: Operator) -> bool:
+    gives_nothing = op.returns == "tensors" and not op.results
+    return op.kind in ("map", "mapped", "structured") or op.mutates or gives_nothing
+
+
 def _definition(function: Function) -> Iterator[str]:
     op = function.operator
     infos = ", ".join(f'{{"{p.name}", ParameterType::{p.type.tag}}}' for p in function.parameters)
@@ -128,7 +148,8 @@ def _definition(function: Function) -> Iterator[str]:
     yield f"  static constexpr ParameterInfo kParameters[] = {{{infos}}};"
     yield (
         f'  static constexpr OperatorInfo kInfo = {{"{name}", "{op.overload}", '
-        f"CallForm::{function.form.capitalize()}, kParameters}};"
+        f"CallForm::{function.form.capitalize()}, kParameters, {_invoker(function)}, "
+        f"{str(_has_fixed_shapes(op)).lower()}}};"
     )
     yield f"  const void* const arguments[] = {_addresses(p.name for p in function.parameters)};"
     yield "  CallScope call(kInfo, arguments);"

@@ -24,6 +24,11 @@ class Type:
     reader: str | None = None  # The member of autograd::Backward that reads a saved value.
     default_pattern: str | None = None
 
+    @property
+    def held(self) -> str:
+        """The C++ type of the object that a parameter is, or refers to."""
+        return self.cpp.removeprefix("const ").removesuffix("&")
+
     def optional(self, cpp: str | None = None) -> "Type":
         return Type(
             f"{self.name}?",

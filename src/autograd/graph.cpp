@@ -21,6 +21,16 @@ GraphNode::GraphNode(std::vector<Edge> next_edges)
     : Node(std::move(next_edges)),
       sequence_number_(node_count.fetch_add(1, std::memory_order_relaxed)) {}
 
+std::uint64_t GraphNode::next_sequence_number() {
+  return node_count.load(std::memory_order_relaxed);
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the overrides keep the edges
+std::shared_ptr<GraphNode> GraphNode::copy(std::vector<Edge> /*next_edges*/,
+                                           Resave /*resave*/) const {
+  return nullptr;
+}
+
 Edge GraphNode::add_output(IntArrayRef sizes, ScalarType dtype, Device device, Layout layout) {
   outputs_.push_back({sizes, dtype, device, layout, {}, {}});
   return {shared_from_this(), static_cast<std::uint32_t>(outputs_.size() - 1)};

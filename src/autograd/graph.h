@@ -16,6 +16,7 @@
 
 namespace rushlight::autograd {
 
+class SavedTensor;
 struct TensorState;
 
 /// A hook is removed by emptying it.
@@ -56,6 +57,11 @@ class GraphNode : public Node {
   /// Frees the tensors that `apply` needs, after which it throws.
   virtual void release_saved() {}
 
+  /// Gives the tensor that a copy of a node keeps in the place of one that the node does.
+  using Resave = FunctionRef<SavedTensor(const SavedTensor&)>;
+  /// A node that does the same, with other edges and as yet no outputs. Null if there can be none.
+  virtual std::shared_ptr<GraphNode> copy(std::vector<Edge> next_edges, Resave resave) const;
+
   Edge add_output(IntArrayRef sizes, ScalarType dtype, Device device, Layout layout = kStrided);
   Edge add_output(const Tensor& like) {
     return add_output(like.sizes(), like.dtype(), like.device(), like.layout());
@@ -68,6 +74,8 @@ class GraphNode : public Node {
 
   /// Later operations have higher numbers.
   std::uint64_t sequence_number() const { return sequence_number_; }
+  /// No node has this number or a higher one yet.
+  static std::uint64_t next_sequence_number();
 
  private:
   friend void delete_node(GraphNode* node) noexcept;

@@ -140,6 +140,15 @@ SavedTensor::SavedTensor(const Tensor& tensor, std::uint32_t output)
   is_output_ = true;
 }
 
+SavedTensor SavedTensor::with(const Tensor& values, Edge edge) const {
+  SavedTensor other;
+  other.values_ = values;
+  other.version_ = values._version() - (values_._version() - version_);
+  other.edge_ = is_output_ ? edge_ : std::move(edge);
+  other.is_output_ = is_output_;
+  return other;
+}
+
 Tensor SavedTensor::unpack(GraphNode& keeper, bool with_history) const {
   if (!values_.defined() && packed_ == nullptr) return {};
   const auto [values, is_unchanged] =

@@ -44,6 +44,14 @@ class SavedTensor {
     return packed_ != nullptr ? packed_->unpack().is_intact : values_._version() == version_;
   }
 
+  /// Undefined if nothing was saved, or if a packer has taken them.
+  const Tensor& values() const { return values_; }
+  bool is_packed() const { return packed_ != nullptr; }
+  /// That of an input.
+  const Edge& edge() const { return edge_; }
+  /// The same input or output of a copy of its node. It is intact if this one is.
+  SavedTensor with(const Tensor& values, Edge edge) const;
+
   /// Throws if the memory has been written since. The result can be differentiated if
   /// `with_history`.
   Tensor unpack(GraphNode& keeper, bool with_history) const;

@@ -2,13 +2,20 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
-#include "core/caching_allocator.h"
+#include "core/function_ref.h"
+#include "core/gauge.h"
 #include "core/plans/map.h"
 #include "rushlight/device.h"
 #include "rushlight/devices.h"
 
 namespace rushlight {
+
+class CachingAllocator;
+class FusedKernel;
+class RecordedWork;
+class StreamControl;
 
 // The work that the kernel families are given; see core/plans. Arguments have been checked by then,
 // every tensor is on the back end's device, no output is empty, and an output overlaps nothing
@@ -23,12 +30,12 @@ struct CrossEntropyPlan;
 struct CtcPlan;
 struct EighPlan;
 struct FftPlan;
+struct FusedPlan;
 struct GatherPlan;
 struct GridPlan;
 struct LuPlan;
 struct MatrixProduct;
 struct NormPlan;
-struct PoolPlan;
 struct QrPlan;
 struct RandomPlan;
 struct ReducePlan;
@@ -78,6 +85,17 @@ class Backend {
   virtual void order_before(std::intptr_t /*foreign_stream*/) { synchronize(); }
   /// Throws the first error that finished kernels have met since the last call.
   virtual void raise_deferred_error() {}
+  /// Null on the CPU.
+  virtual StreamControl* streams() { return nullptr; }
+
+  /// Calls `work` and keeps what it launches on this thread, none of which runs. Whatever that
+  /// throws, `NotRecordable` too, passes through and leaves the device as it was. Not for the CPU.
+  virtual std::unique_ptr<RecordedWork> record(FunctionRef<void()> work) = 0;
+
+  /// Whether one pass can do this, and no slower than its parts one by one. It is asked often.
+  virtual bool can_fuse(const FusedPlan& plan) const = 0;
+  /// For a plan that `can_fuse`, or any other of maps alone.
+  virtual std::unique_ptr<FusedKernel> fuse(FusedPlan plan) = 0;
 
   virtual void map(MapFunction function, const MapPlan& plan) = 0;
   virtual void assemble(const AssemblyPlan& plan) = 0;
@@ -108,7 +126,6 @@ class Backend {
   virtual void sparse_product(const SparseProduct& product) = 0;
   virtual void sampled_product(const SampledProduct& product) = 0;
   virtual void convolve(const ConvolutionPlan& plan) = 0;
-  virtual void pool(const PoolPlan& plan) = 0;
   virtual void resample(const ResamplePlan& plan) = 0;
   virtual void sample_grid(const GridPlan& plan) = 0;
   virtual void standardize(const NormPlan& plan) = 0;

@@ -33,7 +33,9 @@ constexpr std::size_t segment_size_for(std::size_t bytes) {
 
 }  // namespace
 
-struct CachingAllocator::Block {
+struct MemoryBlock {
+  using Block = MemoryBlock;
+
   bool in_use = false;
   StreamId stream = 0;
   bool small = false;

@@ -1,13 +1,15 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 
+#include "core/gauge.h"
 #include "core/modes.h"
 
 namespace rushlight {
+
+struct MemoryBlock;
 
 /// Where a caching allocator gets its segments.
 class MemorySource {
@@ -21,27 +23,6 @@ class MemorySource {
   virtual void release(std::byte* segment, std::size_t bytes) noexcept = 0;
 };
 
-/// A count of bytes that remembers its highest value.
-class Gauge {
- public:
-  void add(std::int64_t bytes) noexcept {
-    const std::int64_t now = current_.fetch_add(bytes, std::memory_order_relaxed) + bytes;
-    std::int64_t peak = peak_.load(std::memory_order_relaxed);
-    while (now > peak && !peak_.compare_exchange_weak(peak, now, std::memory_order_relaxed)) {
-    }
-  }
-  void subtract(std::int64_t bytes) noexcept {
-    current_.fetch_sub(bytes, std::memory_order_relaxed);
-  }
-  std::int64_t current() const noexcept { return current_.load(std::memory_order_relaxed); }
-  std::int64_t peak() const noexcept { return peak_.load(std::memory_order_relaxed); }
-  void reset_peak() noexcept { peak_.store(current(), std::memory_order_relaxed); }
-
- private:
-  std::atomic<std::int64_t> current_ = 0;
-  std::atomic<std::int64_t> peak_ = 0;
-};
-
 /// Cuts blocks from large segments by best fit, and joins them again when they are freed.
 ///
 /// A block is reused only in the stream that it was first allocated for. Since a stream runs in
@@ -52,7 +33,7 @@ class CachingAllocator {
   /// aligned word or vector that holds a tensor's last element.
   static constexpr std::size_t kAlignment = 256;
 
-  struct Block;
+  using Block = MemoryBlock;
   struct Allocation {
     std::byte* address = nullptr;
     const Block* block = nullptr;

@@ -21,12 +21,19 @@ struct ParameterInfo {
 
 enum class CallForm : std::uint8_t { Functional, Inplace, Out };
 
+struct Call;
+
 /// Describes one generated function.
 struct OperatorInfo {
   const char* name;
   const char* overload;
   CallForm form;
   ArrayRef<ParameterInfo> parameters;
+  /// Calls it and appends the results that are not arguments. Null if it gives a bool, or is only a
+  /// view or a map.
+  void (*invoke)(const Call& call, std::vector<Tensor>& results) = nullptr;
+  /// Whether the shapes of its results follow from those of its arguments, whatever they hold.
+  bool has_fixed_shapes = false;
 };
 
 /// The tensors that an argument holds.
@@ -80,6 +87,8 @@ class CallObserver {
   virtual void enter(const Call& call) = 0;
   /// There are no results if the call threw, or gives no tensor.
   virtual void leave(const Call& call, ArrayRef<const Tensor*> results) noexcept = 0;
+  /// The thread has taken memory for a tensor or, if the count is negative, given it back.
+  virtual void memory_changed(Device /*device*/, std::int64_t /*bytes*/) noexcept {}
 };
 
 /// Spans the body of a generated function.

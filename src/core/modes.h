@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 
@@ -9,6 +10,8 @@
 namespace rushlight {
 
 class CallObserver;
+class Placer;
+class TraceHook;
 
 /// Devices of one type beyond this count are not offered.
 inline constexpr int kMaxDevices = 16;
@@ -21,10 +24,15 @@ using StreamId = std::uint8_t;
 struct ThreadModes {
   /// The outermost running operator, which errors name.
   const char* running_operator = nullptr;
+  /// While any of these three is set, a `Watching` lives.
   CallObserver* observer = nullptr;
+  TraceHook* trace_hook = nullptr;
+  Placer* placer = nullptr;
   bool grad_enabled = true;
   /// Whether an operator is being recorded as a whole, so that its parts must not be.
   bool is_recording = false;
+  /// See `FullPrecision`.
+  bool keeps_full_precision = false;
   std::optional<ScalarType> autocast_dtype[kDeviceTypeCount] = {};
   Device default_device = kCPU;
   std::int8_t current_device[kDeviceTypeCount] = {};
@@ -32,6 +40,25 @@ struct ThreadModes {
 };
 
 extern constinit thread_local ThreadModes thread_modes;
+
+/// A shared library reaches thread-local data through a call, which the count of these spares the
+/// places that every tensor passes.
+class Watching {
+ public:
+  Watching() { count_.fetch_add(1, std::memory_order_relaxed); }
+  Watching(const Watching&) = delete;
+  Watching& operator=(const Watching&) = delete;
+  ~Watching() { count_.fetch_sub(1, std::memory_order_relaxed); }
+
+ private:
+  friend bool is_any_thread_watched();
+
+  static inline std::atomic<int> count_ = 0;
+};
+
+inline bool is_any_thread_watched() {
+  return Watching::count_.load(std::memory_order_relaxed) != 0;
+}
 
 /// Gives a GPU the current index if it has none, and takes any index off the other devices. This is
 /// the form in which tensors and back ends hold their device.

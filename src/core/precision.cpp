@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/full_precision.h"
+#include "core/modes.h"
 
 namespace rushlight {
 namespace {
@@ -14,7 +15,6 @@ namespace {
 constexpr std::array<std::string_view, 3> kPrecisions = {"highest", "high", "medium"};
 
 std::atomic<const std::string_view*> matmul_precision = kPrecisions.data();
-thread_local bool keeps_full_precision = false;
 
 }  // namespace
 
@@ -30,10 +30,12 @@ void set_float32_matmul_precision(std::string_view precision) {
 
 std::string_view get_float32_matmul_precision() { return *matmul_precision; }
 
-FullPrecision::FullPrecision() : was_on_(std::exchange(keeps_full_precision, true)) {}
+FullPrecision::FullPrecision() : was_on_(std::exchange(thread_modes.keeps_full_precision, true)) {}
 
-FullPrecision::~FullPrecision() { keeps_full_precision = was_on_; }
+FullPrecision::~FullPrecision() { thread_modes.keeps_full_precision = was_on_; }
 
-bool allows_tf32() { return matmul_precision != kPrecisions.data() && !keeps_full_precision; }
+bool allows_tf32() {
+  return matmul_precision != kPrecisions.data() && !thread_modes.keeps_full_precision;
+}
 
 }  // namespace rushlight

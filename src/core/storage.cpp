@@ -3,8 +3,10 @@
 #include <new>
 
 #include "core/backend.h"
+#include "core/caching_allocator.h"
+#include "core/call.h"
 #include "core/fail.h"
-#include "core/modes.h"
+#include "core/trace_hook.h"
 
 namespace rushlight {
 namespace {
@@ -32,6 +34,23 @@ StorageRef Storage::create(Device device, std::int64_t bytes, std::size_t spare)
 }
 
 StorageRef Storage::allocate(Device device, std::int64_t bytes) {
+  if (!is_any_thread_watched()) [[likely]] {
+    return allocate_unwatched(device, bytes);
+  }
+  const ThreadModes& modes = thread_modes;
+  if (std::byte* place = modes.placer != nullptr ? modes.placer->place(device, bytes) : nullptr) {
+    StorageRef placed = create(device, bytes, 0);
+    placed->data_ = place;
+    return placed;
+  }
+  StorageRef storage = allocate_unwatched(device, bytes);
+  if (modes.observer != nullptr) modes.observer->memory_changed(device, storage->counted_bytes_);
+  if (modes.trace_hook != nullptr) modes.trace_hook->made(*storage);
+  return storage;
+}
+
+[[gnu::always_inline]] inline StorageRef Storage::allocate_unwatched(Device device,
+                                                                     std::int64_t bytes) {
   const bool is_inline = device.is_cpu() && bytes <= kLargestInline;
   std::size_t spare = is_inline ? bytes + kInlineAlignment : 0;
   StorageRef storage = create(device, bytes, spare);
@@ -52,6 +71,7 @@ StorageRef Storage::borrow(Device device, void* data, std::int64_t bytes) {
   StorageRef storage = create(device, bytes, 0);
   storage->data_ = static_cast<std::byte*>(data);
   storage->pin_address();
+  if (TraceHook* hook = trace_hook()) hook->made(*storage);
   return storage;
 }
 
@@ -78,6 +98,7 @@ void Storage::grow(std::int64_t bytes) {
         "resized",
         bytes, bytes_);
   }
+  if (bytes_ > 0) obstruct_trace("resizes a tensor");
   if (backend_ != nullptr) {
     const StorageRef larger = create(backend_->device(), bytes, 0);
     larger->take_block(bytes);
@@ -87,9 +108,16 @@ void Storage::grow(std::int64_t bytes) {
     std::swap(counted_bytes_, larger->counted_bytes_);
   }
   bytes_ = bytes;
+  if (TraceHook* hook = trace_hook()) hook->made(*this);
 }
 
 Storage::~Storage() {
+  if (is_any_thread_watched() && backend_ != nullptr) [[unlikely]] {
+    const ThreadModes& modes = thread_modes;
+    if (modes.observer != nullptr)
+      modes.observer->memory_changed(backend_->device(), -counted_bytes_);
+    if (modes.trace_hook != nullptr) modes.trace_hook->freed(*this);
+  }
   if (counted_bytes_ != 0) backend_->allocated().subtract(counted_bytes_);
   if (block_ != nullptr) backend_->allocator().free(block_);
   // The lender may reuse its memory at once, in any stream, while queued work still needs it.

@@ -6,13 +6,13 @@
 #include <memory>
 #include <utility>
 
-#include "core/caching_allocator.h"
 #include "rushlight/device.h"
 
 namespace rushlight {
 
 class Backend;
 class StorageRef;
+struct MemoryBlock;
 
 /// The memory that a tensor and its views share.
 class Storage {
@@ -36,7 +36,13 @@ class Storage {
   /// Null on `meta`.
   Backend* backend() const { return backend_; }
 
+  /// Null unless its memory is from the back end's caching allocator.
+  const MemoryBlock* block() const { return block_; }
+
+  Loan* loan() const { return loan_.get(); }
   void hold(std::unique_ptr<Loan> loan) noexcept { loan_ = std::move(loan); }
+  /// Makes a borrowed storage stand for other memory of the same size.
+  void point_to(std::byte* data) { data_ = data; }
 
   /// Moves the content to a larger block. Throws, changing nothing, if the address is pinned.
   void grow(std::int64_t bytes);
@@ -61,6 +67,7 @@ class Storage {
   static StorageRef create(Device device, std::int64_t bytes, std::size_t spare);
   void release() noexcept;
   void take_block(std::int64_t bytes);
+  static StorageRef allocate_unwatched(Device device, std::int64_t bytes);
 
   std::atomic<std::int64_t> references_ = 1;
   std::atomic<std::int64_t> version_ = 0;
@@ -69,7 +76,7 @@ class Storage {
   std::int64_t bytes_;
   /// What it has added to its back end's count of allocated bytes.
   std::int64_t counted_bytes_ = 0;
-  const CachingAllocator::Block* block_ = nullptr;
+  const MemoryBlock* block_ = nullptr;
   std::unique_ptr<Loan> loan_;
   std::atomic<bool> pinned_ = false;
   bool read_only_ = false;

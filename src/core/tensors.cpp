@@ -6,6 +6,7 @@
 #include "core/iteration.h"
 #include "core/shapes.h"
 #include "core/tensor_impl.h"
+#include "core/trace_hook.h"
 
 namespace rushlight {
 namespace {
@@ -70,7 +71,34 @@ void check_device_holds(const Backend& backend, ScalarType dtype) {
   }
 }
 
-Backend& backend_of(const Tensor& tensor) { return *TensorImpl::of(tensor).storage()->backend(); }
+Backend& backend_of(const Tensor& tensor) {
+  if (TraceHook* hook = trace_hook()) hook->worked();
+  return *TensorImpl::of(tensor).storage()->backend();
+}
+
+void run_map(const Tensor& out, MapFunction function, const MapPlan& plan) {
+  Backend& backend = *TensorImpl::of(out).storage()->backend();
+  if (TraceHook* hook = trace_hook()) [[unlikely]] {
+    hook->mapped(out.device(), function, plan);
+    const Untraced untraced;
+    return backend.map(function, plan);
+  }
+  backend.map(function, plan);
+}
+
+void run_reduction(const Tensor& out, Reduction reduction, const ReducePlan& plan) {
+  Backend& backend = *TensorImpl::of(out).storage()->backend();
+  if (TraceHook* hook = trace_hook()) [[unlikely]] {
+    hook->reduced(out.device(), reduction, plan);
+    const Untraced untraced;
+    return backend.reduce(reduction, plan);
+  }
+  backend.reduce(reduction, plan);
+}
+
+std::uintptr_t address_number(const Tensor& tensor) {
+  return reinterpret_cast<std::uintptr_t>(TensorImpl::of(tensor).data());
+}
 
 Elements elements_of(const Tensor& tensor) {
   const TensorImpl& impl = TensorImpl::of(tensor);
@@ -91,7 +119,7 @@ void copy_elements(const Tensor& destination, const Tensor& source) {
   // Kernels write plain memory, so the destination's flags are applied to what they read.
   plan.operands[1].conj ^= std::exchange(plan.operands[0].conj, false);
   plan.operands[1].neg ^= std::exchange(plan.operands[0].neg, false);
-  backend_of(destination).map(kCopyFunction, plan);
+  run_map(destination, kCopyFunction, plan);
 }
 
 void fill_elements(const Tensor& destination, const Scalar& value) {
@@ -103,7 +131,7 @@ void fill_elements(const Tensor& destination, const Scalar& value) {
   planner.add(stored);
   MapPlan& plan = planner.finish();
   plan.operands[0].conj = plan.operands[0].neg = false;
-  backend_of(destination).map(kCopyFunction, plan);
+  run_map(destination, kCopyFunction, plan);
 }
 
 Tensor plain_contiguous(const Tensor& tensor) {

@@ -13,6 +13,10 @@
 namespace rushlight {
 
 class Backend;
+struct MapPlan;
+struct ReducePlan;
+enum class MapFunction : std::uint16_t;
+enum class Reduction : std::uint8_t;
 
 /// A contiguous tensor whose elements are not initialised. Back ends get their workspaces here.
 Tensor allocate_tensor(IntArrayRef sizes, ScalarType dtype, Device device);
@@ -35,8 +39,16 @@ void resize_tensor(const Tensor& tensor, IntArrayRef sizes, IntArrayRef strides)
 /// Throws if tensors of this dtype cannot live on the back end's device.
 void check_device_holds(const Backend& backend, ScalarType dtype);
 
-/// The back end that holds the tensor's memory. Not for `meta` tensors.
+/// The back end that holds the tensor's memory, to be given work. A trace takes the running
+/// operator as a whole from here on. Not for `meta` tensors.
 Backend& backend_of(const Tensor& tensor);
+
+// These give their plans to the back end of `out`, in a way that a trace can fuse.
+void run_map(const Tensor& out, MapFunction function, const MapPlan& plan);
+void run_reduction(const Tensor& out, Reduction reduction, const ReducePlan& plan);
+
+/// The address of the first element, for looking at and not through.
+std::uintptr_t address_number(const Tensor& tensor);
 
 Elements elements_of(const Tensor& tensor);
 

@@ -5,8 +5,11 @@
 
 #include <cstring>
 
+#include "core/caching_allocator.h"
 #include "core/fail.h"
 #include "core/fork.h"
+#include "core/plans/fused.h"
+#include "core/recorded_work.h"
 #include "cpu/assemble.h"
 #include "cpu/attention.h"
 #include "cpu/class_losses.h"
@@ -142,7 +145,11 @@ class CpuBackend final : public Backend {
 
   void convolve(const ConvolutionPlan& plan) override { cpu::convolve(plan); }
 
-  void pool(const PoolPlan& /*plan*/) override { fail<NotImplementedError>("no kernel"); }
+  std::unique_ptr<RecordedWork> record(FunctionRef<void()> /*work*/) override {
+    throw NotRecordable();
+  }
+  bool can_fuse(const FusedPlan& /*plan*/) const override { return false; }
+  std::unique_ptr<FusedKernel> fuse(FusedPlan /*plan*/) override { return nullptr; }
 
   void resample(const ResamplePlan& plan) override { cpu::resample(plan); }
 

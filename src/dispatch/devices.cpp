@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/caching_allocator.h"
 #include "core/fail.h"
 #include "cpu/threads.h"
 #include "dispatch/backends.h"

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/plans/fused.h"
+#include "core/recorded_work.h"
 #include "core/small_vector.h"
 #include "gpu/builder/trace.h"
 #include "gpu/kernels/assemble.h"
@@ -94,6 +96,16 @@ void GpuBackend::download(std::byte* host, const std::byte* source, std::size_t 
   raise_deferred_error();
 }
 
+StreamControl* GpuBackend::streams() { return nullptr; }
+
+std::unique_ptr<RecordedWork> GpuBackend::record(FunctionRef<void()> /*work*/) {
+  throw NotRecordable();
+}
+
+bool GpuBackend::can_fuse(const FusedPlan& /*plan*/) const { return false; }
+
+std::unique_ptr<FusedKernel> GpuBackend::fuse(FusedPlan /*plan*/) { return nullptr; }
+
 void GpuBackend::map(MapFunction function, const MapPlan& plan) { gpu::map(*this, function, plan); }
 
 void GpuBackend::assemble(const AssemblyPlan& plan) { gpu::assemble(*this, plan); }
@@ -155,8 +167,6 @@ void GpuBackend::sampled_product(const SampledProduct& product) {
 }
 
 void GpuBackend::convolve(const ConvolutionPlan& plan) { gpu::convolve(*this, plan); }
-
-void GpuBackend::pool(const PoolPlan& /*plan*/) { fail<NotImplementedError>("no kernel"); }
 
 void GpuBackend::resample(const ResamplePlan& plan) { gpu::resample(*this, plan); }
 

@@ -57,8 +57,13 @@ class GpuBackend : public Backend {
     const auto build = [&] {
       return load(kernel.group_size(), bytes, [&] { kernel.trace(arguments); });
     };
-    dispatch(kernels_.get(&kind, key, build), groups, bytes.data());
+    dispatch(kernels().get(&kind, key, build), groups, bytes.data());
   }
+
+  // The parts of `launch`, for a kernel whose key or arguments have no fixed size.
+  KernelCache& kernels() { return kernels_; }
+  LoadedKernel load(int group_size, std::span<const std::byte> arguments, FunctionRef<void()> body);
+  void dispatch(const LoadedKernel& loaded, const Groups& groups, const std::byte* arguments);
 
   const DeviceProperties& properties() const override { return runtime_->properties(); }
   CachingAllocator& allocator() override { return allocator_; }
@@ -68,6 +73,11 @@ class GpuBackend : public Backend {
   void download(std::byte* host, const std::byte* source, std::size_t bytes) override;
   void synchronize() override { runtime_->wait_for_all(); }
   void raise_deferred_error() override { faults_.raise_any(); }
+  StreamControl* streams() override;
+
+  std::unique_ptr<RecordedWork> record(FunctionRef<void()> work) override;
+  bool can_fuse(const FusedPlan& plan) const override;
+  std::unique_ptr<FusedKernel> fuse(FusedPlan plan) override;
 
   void map(MapFunction function, const MapPlan& plan) override;
   void assemble(const AssemblyPlan& plan) override;
@@ -94,7 +104,6 @@ class GpuBackend : public Backend {
   void sparse_product(const SparseProduct& product) override;
   void sampled_product(const SampledProduct& product) override;
   void convolve(const ConvolutionPlan& plan) override;
-  void pool(const PoolPlan& plan) override;
   void resample(const ResamplePlan& plan) override;
   void sample_grid(const GridPlan& plan) override;
   void standardize(const NormPlan& plan) override;
@@ -104,9 +113,6 @@ class GpuBackend : public Backend {
   void update_parameters(const UpdatePlan& plan) override;
 
  private:
-  LoadedKernel load(int group_size, std::span<const std::byte> arguments, FunctionRef<void()> body);
-  void dispatch(const LoadedKernel& loaded, const Groups& groups, const std::byte* arguments);
-
   std::unique_ptr<Runtime> runtime_;
   Limits limits_;
   CachingAllocator allocator_;

@@ -20,7 +20,7 @@ void check_shift(const Operand& self, const Operand& other) {
 void map_elements(const Tensor& out, MapFunction function, const Tensor& input) {
   MapPlanner planner(out, compute_dtype(input.dtype()), 1);
   planner.add(input);
-  backend_of(out).map(function, planner.finish());
+  run_map(out, function, planner.finish());
 }
 
 }  // namespace

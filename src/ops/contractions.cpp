@@ -169,7 +169,7 @@ void linalg_cross_kernel(const Tensor& out, const Tensor& self, const Tensor& ot
   MapPlan& plan = planner.finish();
   // With the strides of `axis`, an element's offset is its coordinate along `dim`.
   plan.operands[1] = {{.dtype = kLong}, MapOperand::Source::Position};
-  backend_of(out).map(MapFunction::CrossComponent, plan);
+  run_map(out, MapFunction::CrossComponent, plan);
 }
 
 Tensor cross_composite(const Tensor& self, const Tensor& other, std::optional<std::int64_t> dim) {

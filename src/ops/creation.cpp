@@ -4,6 +4,7 @@
 
 #include "core/backend.h"
 #include "core/fail.h"
+#include "core/modes.h"
 #include "core/shapes.h"
 #include "core/tensor_impl.h"
 #include "core/tensors.h"

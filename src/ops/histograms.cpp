@@ -135,7 +135,7 @@ Tensor histc_composite(const Tensor& self, std::int64_t bins, const Scalar& min,
     MapPlanner planner(numbers, compute, 1 + std::size(parameters));
     planner.add(column);
     for (const Scalar& parameter : parameters) planner.add(parameter);
-    backend_of(self).map(MapFunction::EvenBin, planner.finish());
+    run_map(self, MapFunction::EvenBin, planner.finish());
   }
   return tally(numbers.view({-1}), bins, std::nullopt, self.dtype());
 }

@@ -57,7 +57,7 @@ class MapCall {
 
   void run(const Tensor& out) const {
     if (!needs_kernel(out)) return;
-    Backend& backend = backend_of(out);
+    const Backend& backend = *TensorImpl::of(out).storage()->backend();
 
     // For each input that the kernel gets as a constant, its value.
     const Scalar* numbers[kMaxMapInputs];
@@ -80,7 +80,7 @@ class MapCall {
         planner.add(*inputs_[i].tensor);
       }
     }
-    backend.map(op_.function, planner.finish());
+    run_map(out, op_.function, planner.finish());
   }
 
  private:
@@ -228,7 +228,7 @@ void run_as_given(const Tensor& out, const Tensor& model, MapFunction function,
       planner.add(*input.number);
     }
   }
-  TensorImpl::of(out).storage()->backend()->map(function, planner.finish());
+  run_map(out, function, planner.finish());
 }
 
 Tensor allocate_mask_like(const Tensor& dense) {

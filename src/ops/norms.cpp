@@ -55,7 +55,7 @@ void reduce_norm(const Tensor& out, const Tensor& input, const Tensor* subtrahen
   ReducePlan plan = plan_reduction(outputs, input, dims, compute, subtrahend);
   plan.parameter = std::copysign(std::clamp(std::abs(p), 1 / kHighestOrder, kHighestOrder), p);
   plan.mends = mends;
-  backend_of(out).reduce(reduction, plan);
+  run_reduction(out, reduction, plan);
 }
 
 void find_norm(const Tensor& out, const Tensor& self, DimSet dims, double p) {

@@ -153,7 +153,7 @@ void map_positions(const Tensor& out, MapFunction function, ScalarType compute,
   MapPlanner planner(out, compute, 1 + parameters.size());
   planner.add_position();
   for (const Scalar& parameter : parameters) planner.add(parameter);
-  backend_of(out).map(function, planner.finish());
+  run_map(out, function, planner.finish());
 }
 
 TensorSpec arange_meta(const Scalar& start, const Scalar& end, const Scalar& step,

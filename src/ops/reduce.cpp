@@ -42,7 +42,7 @@ void reduce(Reduction reduction, ArrayRef<const Tensor*> outputs, const Tensor& 
             ScalarType compute, double parameter) {
   ReducePlan plan = plan_reduction(outputs, input, dims, compute);
   plan.parameter = parameter;
-  backend_of(input).reduce(reduction, plan);
+  run_reduction(input, reduction, plan);
 }
 
 }  // namespace rushlight::ops

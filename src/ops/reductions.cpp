@@ -40,7 +40,7 @@ void tally_nonzero(Tally tally, const Tensor& out, const Tensor& self, DimSet di
                                    counting_dtype(dtype, count_terms(self.sizes(), dims)));
   // A result of uint8 must be 1 as well, and not the count.
   if (tally == Tally::Any) plan.outputs[0]->dtype = kBool;
-  backend_of(out).reduce(Reduction::Nonzero, plan);
+  run_reduction(out, Reduction::Nonzero, plan);
 }
 
 void complex_logsumexp(const Tensor& out, const Tensor& self, IntArrayRef dim) {

@@ -88,7 +88,7 @@ TEST_P(NvrtcTest, MapFunctions) {
 
 TEST_P(NvrtcTest, NormsByEachRoute) {
   if (!is_floating_point(dtype())) return;
-  alignas(kVectorBytes) static std::byte memory[kVectorBytes];
+  alignas(16) static std::byte memory[16];
   const NormShape shapes[] = {{.samples = 9, .length = 768, .weighs_positions = true},
                               {.slices = 9, .channels = 3, .length = 4001},
                               {.samples = 2, .slices = 99, .channels = 8, .group = 4}};

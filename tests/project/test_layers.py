@@ -16,6 +16,7 @@ MAY_USE = {
     "src/ops": {"core", "math", "ops"},
     "src/io": {"core", "ops", "io"},
     "src/autograd": {"core", "autograd"},
+    "src/compile": {"core", "autograd", "compile"},
     "src/nn": {"core", "nn"},
     "src/dispatch": {"core", "cpu", "gpu", "ops", "autograd", "dispatch"},
     "python": set(),

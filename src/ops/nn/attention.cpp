@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numeric>
 
@@ -107,15 +108,21 @@ struct Settings {
   std::optional<double> scale;
 };
 
-AttentionDropout claim_dropout(const AttentionProblem& problem, double probability) {
+/// Where the dropout's random numbers start, if it has any. A tensor, since a replay draws others.
+std::optional<Tensor> claim_dropout(const AttentionProblem& problem, double probability) {
   if (!(probability >= 0) || probability > 1) {
     fail("dropout_p is {}; expected a probability between 0 and 1", probability);
   }
-  if (probability == 0 || problem.query.is_meta()) return {};
-  const auto [seed, counter] =
-      claim_random_blocks(std::nullopt, problem.query.device(),
-                          checked_numel({checked_numel(problem.batch), problem.blocks_per_head()}));
-  return {1 - probability, seed, counter};
+  if (probability == 0 || problem.query.is_meta()) return std::nullopt;
+  return _claim_random_blocks(
+      problem.query, checked_numel({checked_numel(problem.batch), problem.blocks_per_head()}));
+}
+
+AttentionDropout dropout_from(double probability, OptionalRef<Tensor> position) {
+  if (!position) return {};
+  RandomPosition start{};
+  std::memcpy(&start, elements_of(*position).data, sizeof(start));
+  return {1 - probability, start.seed, start.counter};
 }
 
 bool is_recorded(const AttentionProblem& problem) {
@@ -136,15 +143,14 @@ Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, Optio
                            settings.scale.value_or(1 / std::sqrt(head_size)),
                            {}};
   if (mask) check_mask(*mask, query, problem.shape(problem.queries(), problem.keys()));
-  problem.dropout = claim_dropout(problem, settings.dropout_p);
+  const std::optional<Tensor> position = claim_dropout(problem, settings.dropout_p);
+  problem.dropout = dropout_from(settings.dropout_p, position);
   if (query.numel() == 0 || key.numel() == 0 || value.numel() == 0) {
     return attend_by_operators(problem);
   }
   if (!is_recorded(problem)) return std::get<0>(attend_fused(problem, false));
   return std::get<0>(_fused_attention(query, key, value, mask, problem.diagonal, problem.scale,
-                                      settings.dropout_p,
-                                      static_cast<std::int64_t>(problem.dropout.seed),
-                                      static_cast<std::int64_t>(problem.dropout.counter)));
+                                      settings.dropout_p, position));
 }
 
 std::int64_t checked_heads(Named shared, std::int64_t query_heads) {
@@ -186,10 +192,15 @@ Tensor attend_in_groups(const Tensor& query, const Tensor& key, const Tensor& va
 
 AttentionProblem saved_problem(const Tensor& query, const Tensor& key, const Tensor& value,
                                OptionalRef<Tensor> mask, std::int64_t diagonal, double scale,
-                               double dropout_p, std::int64_t seed, std::int64_t counter) {
-  const AttentionDropout dropout{1 - dropout_p, static_cast<std::uint64_t>(seed),
-                                 static_cast<std::uint64_t>(counter)};
-  return {query, key, value, mask, batch_of(query, key, value), diagonal, scale, dropout};
+                               double dropout_p, OptionalRef<Tensor> position) {
+  return {query,
+          key,
+          value,
+          mask,
+          batch_of(query, key, value),
+          diagonal,
+          scale,
+          dropout_from(dropout_p, position)};
 }
 
 }  // namespace
@@ -232,21 +243,28 @@ Tensor attention_below_diagonal_composite(const Tensor& query, const Tensor& key
                                                   {diagonal, dropout_p, scale});
 }
 
+Tensor claim_random_blocks_primitive(const Tensor& like, std::int64_t blocks) {
+  Tensor position = allocate_tensor({2}, kLong, kCPU);
+  const RandomPosition start = claim_random_blocks(std::nullopt, like.device(), blocks);
+  std::memcpy(elements_of(position).data, &start, sizeof(start));
+  return position;
+}
+
 std::tuple<Tensor, Tensor> fused_attention_primitive(const Tensor& query, const Tensor& key,
                                                      const Tensor& value, OptionalRef<Tensor> mask,
                                                      std::int64_t diagonal, double scale,
-                                                     double dropout_p, std::int64_t seed,
-                                                     std::int64_t counter) {
-  return attend_fused(
-      saved_problem(query, key, value, mask, diagonal, scale, dropout_p, seed, counter), true);
+                                                     double dropout_p,
+                                                     OptionalRef<Tensor> position) {
+  return attend_fused(saved_problem(query, key, value, mask, diagonal, scale, dropout_p, position),
+                      true);
 }
 
 AttentionGradients fused_attention_backward_composite(
     const Tensor& gradient, const Tensor& result, const Tensor& statistics, const Tensor& query,
     const Tensor& key, const Tensor& value, OptionalRef<Tensor> mask, std::int64_t diagonal,
-    double scale, double dropout_p, std::int64_t seed, std::int64_t counter, bool wants_mask) {
+    double scale, double dropout_p, OptionalRef<Tensor> position, bool wants_mask) {
   const AttentionProblem problem =
-      saved_problem(query, key, value, mask, diagonal, scale, dropout_p, seed, counter);
+      saved_problem(query, key, value, mask, diagonal, scale, dropout_p, position);
   if (thread_modes.grad_enabled) return differentiate_by_operators(problem, gradient, wants_mask);
   // A softmax does not depend on a number that is added to all of its scores.
   const bool is_flat = wants_mask && (mask->dim() == 0 || mask->size(-1) == 1);

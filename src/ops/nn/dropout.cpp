@@ -27,11 +27,7 @@ Tensor draw_kept(const Tensor& self, double p, Unit unit) {
     std::fill(shape.begin() + 2, shape.end(), 1);
   }
   const DimVector strides = unit == Unit::Channel ? contiguous_strides(shape) : strides_like(self);
-  Tensor kept = allocate_tensor(shape, strides, kBool, self.device());
-  if (needs_kernel(kept)) {
-    draw(kept, {.distribution = Distribution::Bernoulli, .probability = 1 - p}, std::nullopt);
-  }
-  return kept;
+  return allocate_tensor(shape, strides, kBool, self.device()).bernoulli_(1 - p);
 }
 
 double compensation(double p) { return p == 1 ? 0 : 1 / (1 - p); }
