@@ -48,19 +48,27 @@ def main() -> None:
     elif options.module is not None:
         runpy.run_module(options.module, run_name="__main__", alter_sys=True)
     else:
-        _run_code(options.code)
+        _run_code(options.code, "<string>")
 
 
-def _run_code(code: str) -> None:
+def _run_code(code: str | bytes, source: str, **members: object) -> None:
+    # Unlike runpy's, this module outlives its last line, for threads and exit handlers.
     module = sys.modules["__main__"] = type(sys)("__main__")
-    exec(compile(code, "<string>", "exec"), vars(module))
+    vars(module).update(members)
+    exec(compile(code, source, "exec"), vars(module))
 
 
 def _run_script(path: str) -> None:
     # Python put the working folder first, where a script expects its own.
     if not sys.flags.safe_path:
         sys.path[0] = os.path.dirname(os.path.realpath(path))
-    runpy.run_path(path, run_name="__main__")
+    if os.path.isdir(path) or path.endswith((".pyc", ".pyz", ".zip")):
+        runpy.run_path(path, run_name="__main__")
+        return
+    with open(path, "rb") as file:
+        code = file.read()
+    path = os.path.abspath(path)
+    _run_code(code, path, __file__=path)
 
 
 if __name__ == "__main__":

@@ -6,18 +6,23 @@ from typing import Any, NoReturn, TypeVar
 from typing import Final as Final
 
 from rushlight import nn
-from rushlight.compiler import _never, _unchanged
+from rushlight.compiler import _ignored, _never, _unchanged
 
 _Value = TypeVar("_Value")
 
 script = script_if_tracing = script_method = _script_if_tracing = _unchanged
-export = interface = unused = _unchanged
+export = interface = unused = _overload = _overload_method = _unchanged
 trace = trace_module = freeze = optimize_for_inference = _unchanged
+enable_onednn_fusion = set_fusion_strategy = _ignored
 is_scripting = is_tracing = _never
 
 
 class ScriptModule(nn.Module):
     """A base class for old code. Nothing else is an instance."""
+
+
+class ScriptFunction:
+    """For `isinstance`: nothing is one."""
 
 
 class TracerWarning(Warning):

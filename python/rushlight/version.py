@@ -4,7 +4,7 @@ from rushlight import _devices
 from rushlight._C import __version__ as __version__
 
 debug = False
-hip = rocm = xpu = None
+git_version = hip = rocm = xpu = None
 
 
 def __getattr__(name: str) -> str | None:

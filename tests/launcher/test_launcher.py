@@ -29,6 +29,15 @@ def test_a_script_gets_its_arguments_its_folder_and_its_exit_status(tmp_path):
     assert finished.returncode == 7
 
 
+def test_a_script_outlives_its_last_line(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import atexit, pickle\nclass Net: pass\n"
+        "atexit.register(lambda: print(pickle.loads(pickle.dumps(Net)) is Net))"
+    )
+    assert launch(script).stdout == "True\n"
+
+
 def test_pytest_and_its_workers_see_rushlight(tmp_path):
     (tmp_path / "test_it.py").write_text(
         "import torch\ndef test_it():\n    assert torch.Tensor.__module__ == 'rushlight'"
@@ -99,6 +108,31 @@ def test_a_missing_submodule_fails_only_when_used():
         "torch.ops.aten.add",
         "False False False",
         "torch.nonsense",
+    ]
+
+
+def test_what_libraries_do_as_they_are_imported():
+    assert output_of("""
+        import torch
+        from torch.utils._pytree import tree_flatten, tree_flatten_with_path, tree_map
+
+        @torch.library.custom_op("mine::twice", mutates_args=())
+        def twice(x): ...
+        twice.register_fake(print)
+        torch._C._log_api_usage_once("mine")
+        torch._check(True)
+        for use in (twice, tree_flatten_with_path, torch._check_value):
+            try:
+                use(False)
+            except (NotImplementedError, ValueError) as error:
+                print(str(error).split()[0])
+        tree = {"a": [1, (2, None)], "b": torch.ones(2).max(0)}
+        print(len(tree_flatten(tree)[0]), tree_map(str, tree)["a"], tree_map(str, tree)["b"].values)
+    """) == [
+        "torch.library.custom_op",
+        "torch.utils._pytree.tree_flatten_with_path",
+        "the",
+        "5 ['1', ('2', 'None')] tensor(1.)",
     ]
 
 

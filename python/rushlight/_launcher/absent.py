@@ -1,9 +1,9 @@
 """The submodules of PyTorch that rushlight lacks. They can be imported, and fail when used."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any, Final, NoReturn
 
 from rushlight._launcher.pytorch_version import TorchVersion
 from rushlight.compiler import _ignored, _never, _unchanged
@@ -16,7 +16,9 @@ _SUBMODULES = {
         classes contrib distributed distributions export func futures fx library masked monitor mps
         mtia nested numa onnx ops package profiler quantization quasirandom torch_version xpu
         """,
-    "torch._dynamo": "backends decorators eval_frame exc testing utils",
+    "torch._dynamo": """
+        _trace_wrapped_higher_order_op backends decorators eval_frame exc testing utils
+        """,
     "torch.autograd": "forward_ad graph profiler",
     "torch.backends": "cpu cusparselt kleidiai mha miopen quantized xeon",
     "torch.cuda": "comm gds graphs jiterator nccl nvtx profiler sparse tunable",
@@ -28,7 +30,7 @@ _SUBMODULES = {
     "torch.optim": "_functional asgd rprop swa_utils",
     "torch.testing": "_internal",
     "torch.utils": """
-        _contextlib _python_dispatch _pytree benchmark collect_env cpp_extension deterministic
+        _contextlib _python_dispatch benchmark collect_env cpp_extension deterministic
         flop_counter mkldnn mobile_optimizer tensorboard weak
         """,
     "torch.utils.data": "datapipes distributed",
@@ -44,17 +46,56 @@ def _none() -> int:
     return 0
 
 
+def _profiler(path: str) -> Callable[..., Any]:
+    """Scripts wrap their loop in a profiler that a flag turns on."""
+
+    def profile(enabled: bool = True, **options: Any) -> contextlib.nullcontext[None]:
+        return _refuse(path) if enabled else contextlib.nullcontext()
+
+    return profile
+
+
+def _custom_op(name: str, fn: object = None, /, **options: Any) -> Any:
+    """Libraries define operators as they are imported, so only a call of one is refused."""
+    members = dict.fromkeys(("register_fake", "register_autograd"), staticmethod(_unchanged))
+    operator = _AbsentName(name, (), {"_path": f"torch.library.custom_op ({name})", **members})
+    return operator if fn else lambda function: operator
+
+
+def _registration(op: object, func: object = None, /, **options: Any) -> Any:
+    return _unchanged(func)
+
+
 # What programs call to learn that they need not use a submodule, and hints that change no result.
 _ANSWERS: dict[str, dict[str, Any]] = {
-    "torch.autograd.profiler": {"record_function": _labelled},
+    "torch.__future__": {
+        "get_overwrite_module_params_on_conversion": _never,
+        "get_swap_module_params_on_conversion": _never,
+    },
+    "torch._jit_internal": {"Final": Final, "is_scripting": _never},
+    "torch.autograd.profiler": {
+        "emit_nvtx": _profiler("torch.autograd.profiler.emit_nvtx"),
+        "profile": _profiler("torch.autograd.profiler.profile"),
+        "record_function": _labelled,
+    },
+    "torch.backends.mha": {"get_fastpath_enabled": _never, "set_fastpath_enabled": _ignored},
     "torch.cuda.nvtx": {
         "mark": _ignored,
         "range": _labelled,
         "range_pop": _ignored,
         "range_push": _ignored,
     },
-    "torch.distributed": {"is_available": _never, "is_initialized": _never},
+    "torch.distributed": {
+        "is_available": _never,
+        "is_initialized": _never,
+        "is_torchelastic_launched": _never,
+    },
     "torch.fx": {"wrap": _unchanged},
+    "torch.library": {
+        "custom_op": _custom_op,
+        "register_autograd": _registration,
+        "register_fake": _registration,
+    },
     "torch.mps": {"device_count": _none, "is_available": _never, "manual_seed": _ignored},
     "torch.mtia": {"is_available": _never},
     "torch.onnx": {"is_in_onnx_export": _never},

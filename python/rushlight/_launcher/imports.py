@@ -22,6 +22,7 @@ _ELSEWHERE = {
     "torch.cuda.memory": "rushlight.cuda",
     "torch.cuda.random": "rushlight.cuda",
     "torch.functional": "rushlight",
+    "torch.utils._pytree": "rushlight._launcher.pytree",
 }
 
 
