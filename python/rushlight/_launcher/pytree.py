@@ -60,7 +60,7 @@ register_pytree_node(
 register_pytree_node(
     collections.namedtuple,
     lambda node: (node, type(node)),
-    lambda items, kind: getattr(kind, "_make", kind)(items),
+    lambda items, kind: kind(*items) if hasattr(kind, "_make") else kind(items),
 )
 
 
