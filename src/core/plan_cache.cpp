@@ -2,7 +2,18 @@
 
 #include <iterator>
 
+#include "core/trace_hook.h"
+
 namespace rushlight {
+namespace {
+
+/// Recorded work may refer to the entry after the cache has dropped it.
+std::shared_ptr<PlanCache::Entry> kept_by_placer(std::shared_ptr<PlanCache::Entry> entry) {
+  if (Placer* keeper = placer()) keeper->keep(entry);
+  return entry;
+}
+
+}  // namespace
 
 std::shared_ptr<PlanCache::Entry> PlanCache::use(const void* type, const Key& key) {
   for (auto slot = slots_.begin(); slot != slots_.end(); ++slot) {
@@ -23,15 +34,15 @@ std::shared_ptr<PlanCache::Entry> PlanCache::find_or_make(
     search.lock();
     break;
   }
-  if (std::shared_ptr<Entry> found = use(type, key)) return found;
+  if (std::shared_ptr<Entry> found = use(type, key)) return kept_by_placer(std::move(found));
   search.unlock();
 
-  std::shared_ptr<Entry> made = make();
+  std::shared_ptr<Entry> made = kept_by_placer(make());
   if (made->bytes() > kMaxBytes) return made;
   // Destroying an entry may wait for its device, so that happens once the lock is given up.
   std::list<Slot> dropped;
   const std::lock_guard lock(mutex_);
-  if (std::shared_ptr<Entry> found = use(type, key)) return found;
+  if (std::shared_ptr<Entry> found = use(type, key)) return kept_by_placer(std::move(found));
   slots_.push_front({type, key, made});
   bytes_ += made->bytes();
   while (slots_.size() > kMaxEntries || bytes_ > kMaxBytes) {

@@ -6,6 +6,7 @@
 #include "core/caching_allocator.h"
 #include "core/call.h"
 #include "core/fail.h"
+#include "core/recorded_work.h"
 #include "core/trace_hook.h"
 
 namespace rushlight {
@@ -124,6 +125,8 @@ Storage::~Storage() {
   if (loan_ != nullptr && !backend_->device().is_cpu()) {
     try {
       backend_->synchronize();
+    } catch (const NotRecordable&) {
+      if (Placer* keeper = placer()) keeper->keep(std::move(loan_));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed device runs nothing
     }
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "gpu/backend.h"
+#include "gpu/cuda/graph.h"
 #include "gpu/cuda/hopper_engine.h"
 #include "gpu/cuda/runtime.h"
 #include "gpu/cuda/vendor_lease.h"
@@ -27,6 +28,12 @@ class CudaBackend final : public GpuBackend {
   VendorLease<cublasContext> lease_blas();
   VendorLease<cusolverDnContext> lease_solver();
 
+  /// The stream for the handle of a library whose routines may be recorded. Call it inside `enter`.
+  CUstream library_stream();
+  /// Runs or records `routine`, which is one call of such a library and nothing else.
+  void call_library(FunctionRef<void()> routine);
+
+  std::unique_ptr<RecordedWork> record(FunctionRef<void()> work) override;
   void order_before(std::intptr_t foreign_stream) override;
   bool factor_cholesky(const CholeskyPlan& plan) override;
   void solve_triangular(const TriangularSystems& systems) override;
@@ -42,6 +49,7 @@ class CudaBackend final : public GpuBackend {
   /// Returns false, having written nothing, unless cuDNN is there and the faster.
   bool convolve_with_cudnn(const ConvolutionPlan& plan);
 
+  GraphResources graph_resources_;
   HopperEngine hopper_{*this, cuda()};
   HandlePool<VendorHandle<cublasContext>> blas_handles_{cuda().handle_count(), kHandlesPerPool};
   HandlePool<VendorHandle<cusolverDnContext>> solver_handles_{cuda().handle_count(),

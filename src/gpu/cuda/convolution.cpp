@@ -243,7 +243,7 @@ class Execution final : public PlanCache::Entry {
   std::size_t bytes() const override { return PlanCache::kMaxBytes / 256; }
   bool is_possible() const { return chosen_ != nullptr; }
 
-  void run(cudnnHandle_t handle, const ConvolutionPlan& plan) {
+  void run(CudaBackend& backend, cudnnHandle_t handle, const ConvolutionPlan& plan) {
     const Tensor workspace = allocate_tensor(workspace_bytes_, kUInt8, plan.image.device());
     void* const memory = elements_of(workspace).data;
     const std::array<void*, 3> data = {elements_of(plan.image).data, elements_of(plan.weight).data,
@@ -255,8 +255,10 @@ class Execution final : public PlanCache::Entry {
                                 {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR,
                                  static_cast<const void*>(&memory)}});
     const std::lock_guard lock(mutex_);
-    check("cuDNN's convolution",
-          imported<Cudnn>().cudnnBackendExecute(handle, chosen_->get(), arguments.get()));
+    backend.call_library([&] {
+      check("cuDNN's convolution",
+            imported<Cudnn>().cudnnBackendExecute(handle, chosen_->get(), arguments.get()));
+    });
   }
 
  private:
@@ -365,7 +367,7 @@ bool CudaBackend::convolve_with_cudnn(const ConvolutionPlan& plan) {
   const bool channels_last = !out.is_contiguous() || (plan.bias.defined() && out.dtype() != kFloat);
   const VendorLease<cudnnContext> handle(
       cuda(), dnn_handles_, make_handle, [&](cudnnHandle_t made) {
-        check("cudnnSetStream", imported<Cudnn>().cudnnSetStream(made, cuda().stream(stream())));
+        check("cudnnSetStream", imported<Cudnn>().cudnnSetStream(made, library_stream()));
       });
   const auto execution = plans().get<Execution>(key_of(plan, channels_last), [&] {
     return std::make_shared<Execution>(handle.get(), plan, channels_last);
@@ -380,7 +382,7 @@ bool CudaBackend::convolve_with_cudnn(const ConvolutionPlan& plan) {
   }
   const Tensor& sums = dense.output();
   if (plan.bias.defined()) copy_elements(sums, along_channels(plan.bias, out));
-  execution->run(handle.get(), dense);
+  execution->run(*this, handle.get(), dense);
   if (sums.data_ptr() != out.data_ptr()) copy_elements(out, sums);
   return true;
 }

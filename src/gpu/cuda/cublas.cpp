@@ -11,6 +11,7 @@ struct Cublas {
   RUSHLIGHT_IMPORT(cublasCreate);
   RUSHLIGHT_IMPORT(cublasDestroy);
   RUSHLIGHT_IMPORT(cublasSetStream);
+  RUSHLIGHT_IMPORT(cublasSetWorkspace);
   RUSHLIGHT_IMPORT(cublasSetMathMode);
   RUSHLIGHT_IMPORT(cublasGetStatusString);
 };
@@ -39,8 +40,14 @@ void check(const char* call, cublasStatus_t status) {
 
 VendorLease<cublasContext> CudaBackend::lease_blas() {
   return {cuda(), blas_handles_, make_handle, [&](cublasHandle_t handle) {
-            check("cublasSetStream",
-                  imported<Cublas>().cublasSetStream(handle, cuda().stream(stream())));
+            const auto& cublas = imported<Cublas>();
+            // This also gives the handle its own workspace back.
+            check("cublasSetStream", cublas.cublasSetStream(handle, library_stream()));
+            if (GraphRecorder* recorder = GraphRecorder::of(cuda())) {
+              const std::span<std::byte> memory = recorder->workspace();
+              check("cublasSetWorkspace",
+                    cublas.cublasSetWorkspace(handle, memory.data(), memory.size()));
+            }
           }};
 }
 

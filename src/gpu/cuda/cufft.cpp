@@ -73,6 +73,7 @@ class Handle {
     --runtime_.handle_count();
     try {
       const ContextScope scope = runtime_.enter();
+      const std::shared_lock no_capture(capture_mutex());
       // Queued work may still read the plan's tables.
       driver().cuCtxSynchronize();
       imported<Cufft>().cufftDestroy(raw_);
@@ -119,18 +120,20 @@ class Plan final : public PlanCache::Entry {
   /// A guess, since cuFFT does not tell. Making a plan is too slow to keep none.
   std::size_t bytes() const override { return std::min(table_bytes_, PlanCache::kMaxBytes / 16); }
 
-  void run(CUstream stream, const Tensor& output, const Tensor& input, int direction) {
+  void run(CudaBackend& backend, const Tensor& output, const Tensor& input, int direction) {
     const auto& cufft = imported<Cufft>();
     Tensor workspace;
     const std::lock_guard lock(mutex_);
-    check("cufftSetStream", cufft.cufftSetStream(handle_.get(), stream));
+    check("cufftSetStream", cufft.cufftSetStream(handle_.get(), backend.library_stream()));
     if (workspace_bytes_ > 0) {
       workspace =
           allocate_tensor(static_cast<std::int64_t>(workspace_bytes_), kUInt8, output.device());
       check("cufftSetWorkArea", cufft.cufftSetWorkArea(handle_.get(), workspace.data_ptr()));
     }
-    check("cufftXtExec", cufft.cufftXtExec(handle_.get(), elements_of(input).data,
-                                           elements_of(output).data, direction));
+    backend.call_library([&] {
+      check("cufftXtExec", cufft.cufftXtExec(handle_.get(), elements_of(input).data,
+                                             elements_of(output).data, direction));
+    });
   }
 
  private:
@@ -208,7 +211,7 @@ void CudaBackend::fft(const FftPlan& plan) {
     const ContextScope scope = cuda().enter();
     plans()
         .get<Plan>(shape.key(), [&] { return std::make_shared<Plan>(cuda(), shape); })
-        ->run(cuda().stream(stream()), output, input, is_inverse ? CUFFT_INVERSE : CUFFT_FORWARD);
+        ->run(*this, output, input, is_inverse ? CUFFT_INVERSE : CUFFT_FORWARD);
   }
   if (plan.kind == FftKind::HalfToReal) return;
   if (plan.kind == FftKind::RealToComplex) complete_from_half(*this, output, plan.lengths());

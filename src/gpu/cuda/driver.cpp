@@ -9,6 +9,7 @@ template <class Function, class Handle>
 void release(CUcontext context, Function* function, Handle handle) noexcept {
   try {
     const ContextScope scope(context);
+    const std::shared_lock no_capture(capture_mutex());
     driver().cuCtxSynchronize();
     function(handle);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): see `Release`.
@@ -27,6 +28,11 @@ void fail_call(const char* call, CUresult result) {
                                  : text("the driver returned {}", static_cast<int>(result));
   if (result == CUDA_ERROR_OUT_OF_MEMORY) fail<OutOfMemoryError>("{} failed: {}", call, reason);
   fail<DeviceError>("{} failed: {}", call, reason);
+}
+
+std::shared_mutex& capture_mutex() {
+  static std::shared_mutex mutex;
+  return mutex;
 }
 
 void Release::operator()(CUevent event) const noexcept {

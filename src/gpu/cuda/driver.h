@@ -5,6 +5,7 @@
 #include <cuda.h>
 
 #include <memory>
+#include <shared_mutex>
 #include <type_traits>
 
 #include "gpu/cuda/vendor_library.h"
@@ -81,6 +82,10 @@ class [[nodiscard]] ContextScope {
   CUcontext context_;
   CUcontext previous_ = nullptr;
 };
+
+/// Waiting for a whole context while any thread captures one of its streams fails, and spoils the
+/// capture. So such a wait shares this lock, and a capture takes it alone.
+std::shared_mutex& capture_mutex();
 
 /// Waits for a context's work, then frees something of it. Where the driver can no longer be
 /// reached, as in a forked child or at exit, nothing needs freeing.

@@ -114,7 +114,8 @@ void CudaBackend::matrix_product(const MatrixProduct& product) {
     return;
   const auto handle = lease_blas();
   multiply_with_blas(product, [&](const BlasProduct& described) {
-    check("cuBLAS's matrix product", gemm(handle.get(), described, takes_tf32));
+    call_library(
+        [&] { check("cuBLAS's matrix product", gemm(handle.get(), described, takes_tf32)); });
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "gpu/cuda/compiler.h"
+#include "gpu/cuda/module.h"
 #include "gpu/pooled_signal.h"
 
 namespace rushlight::gpu::cuda {
@@ -64,32 +65,6 @@ Limits limits_of(CUdevice device) {
           .max_argument_bytes = kMaxArgumentBytes,
           .compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
 }
-
-class Module final : public Kernel {
- public:
-  Module(CUcontext context, const std::string& image, int group_size, int shared_bytes)
-      : group_size_(group_size), shared_bytes_(shared_bytes) {
-    CUmodule raw = nullptr;
-    check("cuModuleLoadData", driver().cuModuleLoadData(&raw, image.c_str()));
-    module_ = Owned<CUmodule>(raw, {context});
-    check("cuModuleGetFunction", driver().cuModuleGetFunction(&function_, raw, "kernel_main"));
-    check("cuFuncSetAttribute",
-          driver().cuFuncSetAttribute(function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                      shared_bytes));
-  }
-
-  CUresult launch(Grid grid, const void* arguments, CUstream stream) const {
-    std::array parameters = {const_cast<void*>(arguments)};
-    return driver().cuLaunchKernel(function_, grid[0], grid[1], grid[2], group_size_, 1, 1,
-                                   shared_bytes_, stream, parameters.data(), nullptr);
-  }
-
- private:
-  Owned<CUmodule> module_;
-  CUfunction function_ = nullptr;
-  int group_size_;
-  int shared_bytes_;
-};
 
 void launch_with_arguments_in_memory(const Module& module, Grid grid,
                                      std::span<const std::byte> arguments, CUstream stream) {
@@ -184,6 +159,7 @@ std::unique_ptr<Kernel> CudaRuntime::load_image(const std::string& image, int gr
 
 void CudaRuntime::launch(const Kernel& kernel, Grid grid, std::span<const std::byte> arguments,
                          StreamId id) {
+  if (Recorder* recorder = Recorder::of(*this)) return recorder->add(kernel, grid, arguments);
   const ContextScope scope = enter();
   const auto& module = static_cast<const Module&>(kernel);
   if (arguments.size() > kMaxArgumentBytes) {
@@ -217,7 +193,9 @@ void CudaRuntime::wait(StreamId id) {
 }
 
 void CudaRuntime::wait_for_all() {
+  refuse_recording();
   const ContextScope scope = enter();
+  const std::shared_lock no_capture(capture_mutex());
   check("cuCtxSynchronize", driver().cuCtxSynchronize());
 }
 
@@ -233,6 +211,7 @@ CudaRuntime::MappedWord::MappedWord(CUcontext context) {
 }
 
 std::unique_ptr<Signal> CudaRuntime::make_signal() {
+  refuse_recording();
   driver().fork_guard.check();
   return std::make_unique<PooledSignal<MappedWord>>(
       *this, signals_.lease([this] { return MappedWord(context_.get()); }));

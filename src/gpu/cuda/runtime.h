@@ -6,6 +6,7 @@
 
 #include "gpu/cuda/driver.h"
 #include "gpu/handle_pool.h"
+#include "gpu/recorder.h"
 #include "gpu/runtime.h"
 
 namespace rushlight::gpu::cuda {
@@ -22,8 +23,12 @@ class CudaRuntime final : public Runtime {
 
   /// Hold this around every call to the driver or to a vendor library.
   ContextScope enter() const { return ContextScope(context_.get()); }
-  /// Call this inside `enter`.
-  CUstream stream(StreamId id) { return id == 0 ? CU_STREAM_LEGACY : other_stream(id); }
+  CUcontext context() const { return context_.get(); }
+  /// Call this inside `enter`. A thread that is recording gets no stream, but `NotRecordable`.
+  CUstream stream(StreamId id) {
+    refuse_recording();
+    return id == 0 ? CU_STREAM_LEGACY : other_stream(id);
+  }
   HandleCount& handle_count() { return handle_count_; }
   int compute_capability() const { return compute_capability_; }
 

@@ -58,8 +58,10 @@ void CudaBackend::solve_triangular(const TriangularSystems& systems) {
     return;
   }
   substitute_with_blas(systems, [&](const BlasSubstitution& described) {
-    check("cuBLAS's triangular solver",
-          substitute(lease_blas().get(), systems.x.dtype(), described));
+    const auto handle = lease_blas();
+    call_library([&] {
+      check("cuBLAS's triangular solver", substitute(handle.get(), systems.x.dtype(), described));
+    });
   });
 }
 

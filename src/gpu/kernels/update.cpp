@@ -13,6 +13,7 @@
 #include "gpu/kernels/indexing.h"
 #include "gpu/kernels/reducer.h"
 #include "gpu/kernels/word_variables.h"
+#include "gpu/recorder.h"
 #include "math/update.h"
 
 namespace rushlight::gpu {
@@ -197,9 +198,15 @@ void for_each_table(GpuBackend& backend, const UpdatePlan& plan,
   std::int64_t groups = 0;
   const auto flush = [&] {
     const auto bytes = std::as_bytes(std::span(rows));
-    const Tensor table = allocate_tensor(std::ssize(bytes), kUInt8, backend.device());
-    std::byte* address = elements_of(table).data;
-    backend.upload(address, bytes.data(), bytes.size());
+    Tensor table;
+    std::byte* address = nullptr;
+    if (Recorder* recorder = Recorder::of(backend.runtime())) {
+      address = recorder->add_constant(bytes);
+    } else {
+      table = allocate_tensor(std::ssize(bytes), kUInt8, backend.device());
+      address = elements_of(table).data;
+      backend.upload(address, bytes.data(), bytes.size());
+    }
     const auto last = static_cast<std::uint32_t>(rows.size() - 1);
     launch({reinterpret_cast<std::uintptr_t>(address), last, std::bit_floor(last)}, groups);
     rows.clear();

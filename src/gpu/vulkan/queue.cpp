@@ -22,28 +22,6 @@ constexpr auto kPolling = 5ms;
 constexpr std::chrono::nanoseconds kSleep = 100ms;
 constexpr std::size_t kInboxAlignment = 64;
 
-constexpr VkPipelineStageFlags kKernel = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
-constexpr VkPipelineStageFlags kCopy = VK_PIPELINE_STAGE_TRANSFER_BIT;
-constexpr VkPipelineStageFlags kHost = VK_PIPELINE_STAGE_HOST_BIT;
-
-constexpr VkAccessFlags writes_of(VkPipelineStageFlags stages) {
-  return ((stages & kKernel) != 0 ? VK_ACCESS_SHADER_WRITE_BIT : VK_ACCESS_NONE) |
-         ((stages & kCopy) != 0 ? VK_ACCESS_TRANSFER_WRITE_BIT : VK_ACCESS_NONE);
-}
-
-constexpr VkAccessFlags reads_of(VkPipelineStageFlags stage) {
-  if (stage == kHost) return VK_ACCESS_HOST_READ_BIT;
-  return stage == kKernel ? VK_ACCESS_SHADER_READ_BIT : VK_ACCESS_TRANSFER_READ_BIT;
-}
-
-void record_barrier(const Context& context, VkCommandBuffer commands, VkPipelineStageFlags before,
-                    VkPipelineStageFlags after) {
-  const VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                                .srcAccessMask = writes_of(before),
-                                .dstAccessMask = reads_of(after) | writes_of(after)};
-  context.vkCmdPipelineBarrier(commands, before, after, 0, 1, &barrier, 0, nullptr, 0, nullptr);
-}
-
 Owned<VkPipelineLayout> make_layout(const Context& context) {
   const VkPushConstantRange range{
       .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
@@ -70,19 +48,9 @@ Queue::Queue(const Context& context, const ForkGuard& fork_guard)
       layout_(make_layout(context)),
       timeline_(make_timeline(context)),
       inbox_(context, kBatches * kInboxBytes, Placement::Inbox) {
-  const std::uint32_t family = context.adapter().queue_family;
-  context.vkGetDeviceQueue(context.device(), family, 0, &queue_);
-  // A pool each, because one thread may submit a batch while another records the next.
-  for (Batch& batch : batches_) {
-    batch.pool = context.create(
-        "vkCreateCommandPool", context.vkCreateCommandPool, context.vkDestroyCommandPool,
-        {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = family});
-    const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                           .commandPool = batch.pool.get(),
-                                           .commandBufferCount = 1};
-    check("vkAllocateCommandBuffers",
-          context.vkAllocateCommandBuffers(context.device(), &info, &batch.commands));
-  }
+  context.vkGetDeviceQueue(context.device(), context.adapter().queue_family, 0, &queue_);
+  for (CommandBuffer& batch : batches_)
+    batch = make_command_buffer(context, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
   submitter_ = std::thread([this] { submit_stragglers(); });
 }
 
@@ -98,14 +66,17 @@ void Queue::dispatch(VkPipeline pipeline, Grid grid, std::span<const std::byte> 
   }
   const std::array block = {spills ? inbox_.address() + put_in_inbox(arguments) : nullptr};
   if (spills) arguments = std::as_bytes(std::span(block));
-  if (!arguments.empty()) {
-    context_.vkCmdPushConstants(commands, layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                                static_cast<std::uint32_t>(arguments.size()), arguments.data());
-  }
-  context_.vkCmdDispatch(commands, grid[0], grid[1], grid[2]);
+  record_dispatch(context_, commands, layout(), grid, arguments);
 
   const std::uint64_t groups = std::uint64_t{grid[0]} * grid[1] * grid[2];
   end_command(lock, std::cmp_greater_equal(groups, limits.compute_units) && device_may_starve());
+}
+
+void Queue::execute(VkCommandBuffer kernels) {
+  Lock lock = lock_with_room(0);
+  context_.vkCmdExecuteCommands(begin_command(kKernel), 1, &kernels);
+  recording_.pipeline = VK_NULL_HANDLE;
+  end_command(lock, device_may_starve());
 }
 
 /// An idle device gets one wide kernel at once, then batches that grow fast enough for each to be
@@ -146,7 +117,7 @@ Queue::Lock Queue::lock_with_room(std::size_t inbox_bytes) {
 }
 
 VkCommandBuffer Queue::begin_command(VkPipelineStageFlags stage) {
-  const Batch& batch = batches_[open_ % kBatches];
+  const CommandBuffer& batch = batches_[open_ % kBatches];
   if (recording_.commands == 0) {
     const VkCommandBufferBeginInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                         .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};

@@ -13,6 +13,7 @@
 #include "gpu/process.h"
 #include "gpu/runtime.h"
 #include "gpu/vulkan/buffer.h"
+#include "gpu/vulkan/commands.h"
 #include "gpu/vulkan/context.h"
 
 namespace rushlight::gpu::vulkan {
@@ -43,6 +44,8 @@ class Queue {
   VkPipelineLayout layout() const { return layout_.get(); }
 
   void dispatch(VkPipeline pipeline, Grid grid, std::span<const std::byte> arguments);
+  /// Runs a secondary command buffer that holds only dispatches and the barriers between them.
+  void execute(VkCommandBuffer kernels);
   /// Takes a copy of at most `kInboxBytes`.
   void write(Location destination, std::span<const std::byte> bytes);
   /// Submits the copy at once.
@@ -61,11 +64,6 @@ class Queue {
 
  private:
   using Lock = std::unique_lock<std::mutex>;
-
-  struct Batch {
-    Owned<VkCommandPool> pool;
-    VkCommandBuffer commands = VK_NULL_HANDLE;
-  };
 
   /// The state of the batch that is being recorded.
   struct Recording {
@@ -97,7 +95,7 @@ class Queue {
   Owned<VkPipelineLayout> layout_;
   Owned<VkSemaphore> timeline_;
   Buffer inbox_;
-  std::array<Batch, kBatches> batches_;
+  std::array<CommandBuffer, kBatches> batches_;
 
   std::mutex record_mutex_;
   Ticket open_ = 1;

@@ -1,17 +1,19 @@
 #include <array>
 #include <optional>
-#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "core/fail.h"
+#include "gpu/backend.h"
 #include "gpu/handle_pool.h"
 #include "gpu/pooled_signal.h"
 #include "gpu/process.h"
 #include "gpu/vulkan/devices.h"
 #include "gpu/vulkan/instance.h"
 #include "gpu/vulkan/memory.h"
+#include "gpu/vulkan/pipeline.h"
 #include "gpu/vulkan/queue.h"
+#include "gpu/vulkan/recording.h"
 #include "gpu/vulkan/spirv.h"
 
 namespace rushlight::gpu::vulkan {
@@ -45,20 +47,6 @@ constexpr const char* kFloat16Probe = R"(bool holds() {
          unpackHalf2x16(uint(one)).x == 1.0 / 16777216;
 }
 )";
-
-class Pipeline final : public Kernel {
- public:
-  Pipeline(Queue& queue, Owned<VkPipeline> handle) : queue_(queue), handle_(std::move(handle)) {}
-  ~Pipeline() override {
-    if (!queue_.drain()) std::ignore = handle_.release();
-  }
-
-  VkPipeline handle() const { return handle_.get(); }
-
- private:
-  Queue& queue_;
-  Owned<VkPipeline> handle_;
-};
 
 Owned<VkPipeline> make_pipeline(const Context& context, VkPipelineLayout layout, const Spirv& code,
                                 bool needs_subgroups) {
@@ -131,16 +119,19 @@ class VulkanRuntime final : public Runtime {
 
   void launch(const Kernel& kernel, Grid grid, std::span<const std::byte> arguments,
               StreamId /*stream*/) override {
+    if (Recorder* recorder = Recorder::of(*this)) return recorder->add(kernel, grid, arguments);
     queue_.dispatch(static_cast<const Pipeline&>(kernel).handle(), grid, arguments);
   }
 
   void upload(std::byte* destination, const std::byte* host, std::size_t bytes,
               StreamId /*stream*/) override {
+    refuse_recording();
     memory_.upload(destination, host, bytes);
   }
 
   void download(std::byte* host, const std::byte* source, std::size_t bytes,
                 StreamId /*stream*/) override {
+    refuse_recording();
     memory_.download(host, source, bytes);
     raise_validation_messages();
   }
@@ -148,14 +139,20 @@ class VulkanRuntime final : public Runtime {
   void wait(StreamId /*stream*/) override { wait_for_all(); }
 
   void wait_for_all() override {
+    refuse_recording();
     queue_.wait_for_all();
     raise_validation_messages();
   }
 
   std::unique_ptr<Signal> make_signal() override {
+    refuse_recording();
     queue_.check_usable();
     const auto make = [this] { return Buffer(context_, sizeof(std::uint32_t), Placement::Host); };
     return std::make_unique<PooledSignal<Buffer>>(*this, signals_.lease(make));
+  }
+
+  std::unique_ptr<RecordedWork> build(std::span<const Launch> launches) {
+    return make_command_list(context_, queue_, launches);
   }
 
  private:
@@ -194,6 +191,25 @@ class VulkanRuntime final : public Runtime {
   std::optional<ExitHook> exit_hook_;
 };
 
+class VulkanRecorder final : public Recorder {
+ public:
+  using Recorder::Recorder;
+
+ private:
+  std::unique_ptr<RecordedWork> build(std::span<const Launch> launches) override {
+    return static_cast<VulkanRuntime&>(backend().runtime()).build(launches);
+  }
+};
+
+class VulkanBackend final : public GpuBackend {
+ public:
+  explicit VulkanBackend(int index) : GpuBackend(Device(kVulkan, index), make_runtime(index)) {}
+
+  std::unique_ptr<RecordedWork> record(FunctionRef<void()> work) override {
+    return VulkanRecorder(*this).record(work);
+  }
+};
+
 }  // namespace
 
 const Census& census() { return instance().census; }
@@ -203,5 +219,7 @@ std::unique_ptr<Runtime> make_runtime(int index) {
   vulkan.fork_guard.check();
   return std::make_unique<VulkanRuntime>(vulkan.adapters.at(index), vulkan.fork_guard);
 }
+
+std::unique_ptr<Backend> make_backend(int index) { return std::make_unique<VulkanBackend>(index); }
 
 }  // namespace rushlight::gpu::vulkan

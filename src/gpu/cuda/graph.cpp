@@ -1,0 +1,203 @@
+#include "gpu/cuda/graph.h"
+
+#include <array>
+#include <utility>
+
+#include "core/fail.h"
+#include "gpu/backend.h"
+#include "gpu/cuda/module.h"
+
+namespace rushlight::gpu::cuda {
+
+/// Memory that graphs use in turn. A replay in another stream than the last waits for that one.
+class GraphWorkspace {
+ public:
+  GraphWorkspace(GpuBackend& backend, CudaRuntime& runtime)
+      : runtime_(runtime), last_stream_(backend.stream()) {
+    // The sizes that cuBLAS's manual recommends.
+    const std::size_t bytes = std::size_t{runtime.compute_capability() >= 90 ? 32U : 4U} << 20;
+    std::byte* data = runtime.acquire(bytes);
+    // Unrecorded, cuBLAS needs no more than it has.
+    if (data == nullptr) throw NotRecordable();
+    memory_ = {data, bytes};
+  }
+  GraphWorkspace(const GraphWorkspace&) = delete;
+  GraphWorkspace& operator=(const GraphWorkspace&) = delete;
+  ~GraphWorkspace() { runtime_.release(memory_.data(), memory_.size()); }
+
+  std::span<std::byte> memory() const { return memory_; }
+
+  /// It is the stream's for what is queued while the lock is held.
+  std::unique_lock<std::mutex> take_for(StreamId stream) {
+    std::unique_lock lock(mutex_);
+    if (stream != last_stream_) runtime_.order(last_stream_, runtime_.stream(stream));
+    last_stream_ = stream;
+    return lock;
+  }
+
+ private:
+  CudaRuntime& runtime_;
+  std::span<std::byte> memory_;
+  std::mutex mutex_;
+  StreamId last_stream_;
+};
+
+namespace {
+
+struct GraphFunctions {
+  VendorLibrary library = VendorLibrary::driver();
+  RUSHLIGHT_IMPORT(cuGraphAddChildGraphNode);
+  RUSHLIGHT_IMPORT(cuGraphAddKernelNode);
+  RUSHLIGHT_IMPORT(cuGraphCreate);
+  RUSHLIGHT_IMPORT(cuGraphDestroy);
+  RUSHLIGHT_IMPORT(cuGraphExecDestroy);
+  RUSHLIGHT_IMPORT(cuGraphInstantiate);
+  RUSHLIGHT_IMPORT(cuGraphLaunch);
+  RUSHLIGHT_IMPORT(cuStreamBeginCapture);
+  RUSHLIGHT_IMPORT(cuStreamEndCapture);
+};
+
+const GraphFunctions& api() { return imported<GraphFunctions>(); }
+
+struct DestroyGraph {
+  void operator()(CUgraph graph) const noexcept { api().cuGraphDestroy(graph); }
+  /// The driver puts this off until queued launches are done.
+  void operator()(CUgraphExec graph) const noexcept {
+    if (!driver().fork_guard.inherited()) api().cuGraphExecDestroy(graph);
+  }
+};
+
+template <class Handle>
+using OwnedGraph = std::unique_ptr<std::remove_pointer_t<Handle>, DestroyGraph>;
+
+/// A library's routine, which stands among the launches like a kernel.
+struct CapturedRoutine final : Kernel {
+  OwnedGraph<CUgraph> graph;
+};
+
+/// A graph whose nodes run one after another.
+class Chain {
+ public:
+  Chain() {
+    CUgraph raw = nullptr;
+    check("cuGraphCreate", api().cuGraphCreate(&raw, 0));
+    graph_.reset(raw);
+  }
+
+  void append(const Launch& launch) {
+    CUgraphNode node = nullptr;
+    const std::size_t before = last_ != nullptr ? 1 : 0;
+    if (const auto* routine = dynamic_cast<const CapturedRoutine*>(launch.kernel)) {
+      // A routine that allocates in its stream cannot be part of another graph.
+      if (api().cuGraphAddChildGraphNode(&node, graph_.get(), &last_, before,
+                                         routine->graph.get()) != CUDA_SUCCESS)
+        throw NotRecordable();
+    } else {
+      std::array<void*, 1> parameters = {const_cast<std::byte*>(launch.arguments.data())};
+      const CUDA_KERNEL_NODE_PARAMS described =
+          static_cast<const Module*>(launch.kernel)->describe(launch.grid, parameters.data());
+      check("cuGraphAddKernelNode",
+            api().cuGraphAddKernelNode(&node, graph_.get(), &last_, before, &described));
+    }
+    last_ = node;
+  }
+
+  OwnedGraph<CUgraphExec> instantiate() const {
+    CUgraphExec raw = nullptr;
+    check("cuGraphInstantiate", api().cuGraphInstantiate(&raw, graph_.get(), 0));
+    return OwnedGraph<CUgraphExec>(raw);
+  }
+
+ private:
+  OwnedGraph<CUgraph> graph_;
+  CUgraphNode last_ = nullptr;
+};
+
+class GraphWork final : public RecordedWork {
+ public:
+  GraphWork(GpuBackend& backend, OwnedGraph<CUgraphExec> graph,
+            std::shared_ptr<GraphWorkspace> workspace)
+      : backend_(backend), workspace_(std::move(workspace)), graph_(std::move(graph)) {}
+
+  void replay() const override {
+    auto& runtime = static_cast<CudaRuntime&>(backend_.runtime());
+    const ContextScope scope = runtime.enter();
+    const StreamId stream = backend_.stream();
+    const auto turn = workspace_ ? workspace_->take_for(stream) : std::unique_lock(mutex_);
+    check("cuGraphLaunch", api().cuGraphLaunch(graph_.get(), runtime.stream(stream)));
+  }
+
+ private:
+  GpuBackend& backend_;
+  std::shared_ptr<GraphWorkspace> workspace_;
+  OwnedGraph<CUgraphExec> graph_;
+  /// The driver's graphs serve one thread at a time.
+  mutable std::mutex mutex_;
+};
+
+}  // namespace
+
+CudaRuntime& GraphRecorder::runtime() const {
+  return static_cast<CudaRuntime&>(backend().runtime());
+}
+
+CUstream GraphRecorder::capture_stream() {
+  if (!stream_) {
+    stream_.emplace(resources_.capture_streams.lease([this] {
+      CUstream raw = nullptr;
+      // Capturing any other kind would forbid all threads the default stream.
+      check("cuStreamCreate", driver().cuStreamCreate(&raw, CU_STREAM_NON_BLOCKING));
+      return Owned<CUstream>(raw, {runtime().context()});
+    }));
+  }
+  return (*stream_)->get();
+}
+
+void GraphRecorder::capture(FunctionRef<void()> routine) {
+  auto captured = std::make_unique<CapturedRoutine>();
+  CUstream stream = capture_stream();
+  const auto end = [&] {
+    CUgraph raw = nullptr;
+    const CUresult result = api().cuStreamEndCapture(stream, &raw);
+    captured->graph.reset(raw);
+    return result;
+  };
+  const std::lock_guard alone(capture_mutex());
+  check("cuStreamBeginCapture",
+        api().cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+  try {
+    routine();
+  } catch (...) {
+    // If the capture was spoilt, that is why the routine failed.
+    if (end() == CUDA_SUCCESS) throw;
+    throw NotRecordable();
+  }
+  if (end() != CUDA_SUCCESS) throw NotRecordable();
+  add(*captured_.emplace_back(std::move(captured)), {}, {});
+}
+
+std::span<std::byte> GraphRecorder::workspace() {
+  if (workspace_ == nullptr) {
+    const std::lock_guard lock(resources_.workspaces_mutex);
+    std::weak_ptr<GraphWorkspace>& shared = resources_.workspaces[backend().stream()];
+    workspace_ = shared.lock();
+    if (workspace_ == nullptr) {
+      workspace_ = std::make_shared<GraphWorkspace>(backend(), runtime());
+      shared = workspace_;
+    }
+  }
+  return workspace_->memory();
+}
+
+bool GraphRecorder::are_few(std::span<const Launch> launches) const {
+  return captured_.empty() && Recorder::are_few(launches);
+}
+
+std::unique_ptr<RecordedWork> GraphRecorder::build(std::span<const Launch> launches) {
+  const ContextScope scope = runtime().enter();
+  Chain chain;
+  for (const Launch& launch : launches) chain.append(launch);
+  return std::make_unique<GraphWork>(backend(), chain.instantiate(), std::move(workspace_));
+}
+
+}  // namespace rushlight::gpu::cuda
