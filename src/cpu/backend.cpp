@@ -8,7 +8,6 @@
 #include "core/caching_allocator.h"
 #include "core/fail.h"
 #include "core/fork.h"
-#include "core/plans/fused.h"
 #include "core/recorded_work.h"
 #include "cpu/assemble.h"
 #include "cpu/attention.h"
@@ -16,6 +15,7 @@
 #include "cpu/compact.h"
 #include "cpu/convolution.h"
 #include "cpu/fft.h"
+#include "cpu/fused.h"
 #include "cpu/indexed.h"
 #include "cpu/instruction_set.h"
 #include "cpu/lu.h"
@@ -148,8 +148,8 @@ class CpuBackend final : public Backend {
   std::unique_ptr<RecordedWork> record(FunctionRef<void()> /*work*/) override {
     throw NotRecordable();
   }
-  bool can_fuse(const FusedPlan& /*plan*/) const override { return false; }
-  std::unique_ptr<FusedKernel> fuse(FusedPlan /*plan*/) override { return nullptr; }
+  bool can_fuse(const FusedPlan& plan) const override { return cpu::can_fuse(plan); }
+  std::unique_ptr<FusedKernel> fuse(FusedPlan plan) override { return cpu::fuse(plan); }
 
   void resample(const ResamplePlan& plan) override { cpu::resample(plan); }
 

@@ -27,7 +27,7 @@ struct MapKernels {
   MapKernelRow rows[kMapFunctionCount];
 };
 
-const MapKernel& find_kernel(MapFunction function, ScalarType compute) {
+const MapKernel& kernel_or_none(MapFunction function, ScalarType compute) {
   static const MapKernels kernels;
   return kernels.rows[static_cast<int>(function)][static_cast<int>(compute)];
 }
@@ -125,41 +125,45 @@ bool fits_lanes(const MapOperand& operand, ScalarType narrow) {
                          : operand.constant->fits(narrow);
 }
 
-/// Some functions have loops for bools and narrow integers, which spare widening them to int32.
-bool try_narrow(MapFunction function, const MapPlan& plan) {
-  ScalarType narrow = kBool;
-  for (const MapOperand& operand : plan.operands) {
-    if (operand.source != Source::Constant && operand.dtype != kBool) narrow = operand.dtype;
-  }
-  if (narrow == plan.compute || compute_dtype(narrow) != plan.compute) return false;
-  const MapKernel& kernel = find_kernel(function, narrow);
-  if (kernel.driver == nullptr || kernel.result != plan.operands[0].dtype) return false;
-  for (const MapOperand& operand : plan.operands) {
-    if (!fits_lanes(operand, narrow)) return false;
-  }
+}  // namespace
 
-  MapPlan narrowed = plan;
-  narrowed.compute = narrow;
-  for (MapOperand& operand : narrowed.operands) {
-    if (operand.source == Source::Constant) operand.dtype = narrow;
-  }
-  run(kernel, narrowed);
-  return true;
+const MapKernel& find_map_kernel(MapFunction function, ScalarType lanes) {
+  const MapKernel& kernel = kernel_or_none(function, lanes);
+  if (kernel.driver == nullptr) fail<NotImplementedError>("there is no CPU kernel for {}", lanes);
+  return kernel;
 }
 
-}  // namespace
+ScalarType narrowest_lanes(MapFunction function, ScalarType compute,
+                           ArrayRef<MapOperand> operands) {
+  if (compute != kInt) return compute;
+  ScalarType narrow = kBool;
+  for (const MapOperand& operand : operands) {
+    if (operand.source != Source::Constant && operand.dtype != kBool) narrow = operand.dtype;
+  }
+  if (narrow == compute || compute_dtype(narrow) != compute) return compute;
+  const MapKernel& kernel = kernel_or_none(function, narrow);
+  if (kernel.driver == nullptr || kernel.result != operands[0].dtype) return compute;
+  for (const MapOperand& operand : operands) {
+    if (!fits_lanes(operand, narrow)) return compute;
+  }
+  return narrow;
+}
 
 void map(MapFunction function, const MapPlan& plan) {
   if (function == MapFunction::Copy) {
     if (plan.sizes.size() > 1 || !try_direct_copy(plan)) map_in_blocks(nullptr, plan);
     return;
   }
-  if (plan.compute == kInt && try_narrow(function, plan)) return;
-  const MapKernel& kernel = find_kernel(function, plan.compute);
-  if (kernel.driver == nullptr) {
-    fail<NotImplementedError>("there is no CPU kernel for {}", plan.compute);
+  const ScalarType lanes = narrowest_lanes(function, plan.compute, plan.operands);
+  const MapKernel& kernel = find_map_kernel(function, lanes);
+  if (lanes == plan.compute) return run(kernel, plan);
+
+  MapPlan narrowed = plan;
+  narrowed.compute = lanes;
+  for (MapOperand& operand : narrowed.operands) {
+    if (operand.source == Source::Constant) operand.dtype = lanes;
   }
-  run(kernel, plan);
+  run(kernel, narrowed);
 }
 
 }  // namespace rushlight::cpu

@@ -6,4 +6,13 @@ namespace rushlight::cpu {
 
 void map(MapFunction function, const MapPlan& plan);
 
+struct MapKernel;
+
+/// The dtype in which to compute: bool or a narrow integer if the function has a loop for that and
+/// it holds all of the operands, the output first, which spares widening them; or else `compute`.
+ScalarType narrowest_lanes(MapFunction function, ScalarType compute, ArrayRef<MapOperand> operands);
+
+/// Throws if there is none.
+const MapKernel& find_map_kernel(MapFunction function, ScalarType lanes);
+
 }  // namespace rushlight::cpu

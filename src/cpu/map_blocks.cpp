@@ -18,14 +18,11 @@ namespace {
 using Source = MapOperand::Source;
 
 constexpr std::size_t kMaxOperands = 1 + kMaxMapInputs;
-constexpr std::int64_t kCacheLine = 64;
 /// The size of each operand's buffer. Several blocks fit the first-level cache. A tile, used where
 /// an operand is transposed, is larger, so that memory is met in long runs in both directions.
 constexpr std::int64_t kBlockBytes = 8 << 10;
 constexpr std::int64_t kTileBytes = 64 << 10;
 constexpr std::int64_t kTileWidth = 256;
-/// From this length on, a loop is called for each row of a box. Shorter rows are packed together.
-constexpr std::int64_t kLongRow = 128;
 
 /// The dimension in which some input's elements lie closest, if that is not the innermost; or zero.
 std::size_t find_transposed_dim(const MapPlan& plan) {
@@ -87,19 +84,6 @@ class Scratch {
   Line near_[5 * (kBlockBytes / kCacheLine + 1)];
   std::unique_ptr<Line[]> far_;
 };
-
-/// Writes `first + i * stride`, in groups of a fixed size that compile to vectors.
-template <class T>
-void count_up(T* to, std::int64_t count, std::int64_t first, std::int64_t stride) {
-  constexpr int kGroup = 8;
-  T offsets[kGroup];
-  for (int i = 0; i < kGroup; ++i) offsets[i] = static_cast<T>(i * stride);
-  for (; count >= kGroup; count -= kGroup, to += kGroup, first += kGroup * stride) {
-#pragma GCC unroll 8
-    for (int i = 0; i < kGroup; ++i) to[i] = static_cast<T>(first) + offsets[i];
-  }
-  for (int i = 0; i < count; ++i) to[i] = static_cast<T>(first) + offsets[i];
-}
 
 /// Works through boxes in one thread. It has a buffer for each operand, and a spare one.
 class BoxRunner {

@@ -28,8 +28,6 @@ constexpr std::int64_t kStagedRows = 8;
 constexpr std::int64_t kFewTerms = 64;
 constexpr std::int64_t kGrain = 1 << 16;
 constexpr std::int64_t kTasksPerThread = 4;
-/// Shorter rows leave most lanes empty, and are better transposed.
-constexpr std::int64_t kFewestAlong = 5;
 /// Many rows this short fit the first cache, and can be read a column at a time.
 constexpr std::int64_t kShortRowBytes = 256;
 /// A result made by itself costs as much as this many in a tile.
@@ -149,7 +147,7 @@ void ReduceDriver::choose_direction() {
   const auto distance = [](const Dim& dim) {
     return static_cast<std::uint64_t>(dim.input_stride - 1);
   };
-  const bool is_sparse = terms_ < kFewestAlong && tiled_->size >= kFewTerms;
+  const bool is_sparse = terms_ < ReduceKernel::kFewestAlong && tiled_->size >= kFewTerms;
   along_ = tiled_->size == 1 || (distance(inner) < distance(*tiled_) && !is_sparse);
   const Elements& input = plan_.input;
   in_place_ = input.dtype == kernel_.term_dtype && !input.conj && !input.neg && !plan_.subtrahend &&

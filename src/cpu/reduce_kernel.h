@@ -30,6 +30,8 @@ struct ReduceKernel {
   static constexpr std::int64_t kBlock = 16;
   /// `across` reads up to this many rows in one sweep, and more than that column by column.
   static constexpr std::int64_t kMostRowsSwept = 64;
+  /// Shorter rows leave most lanes empty, and are better transposed.
+  static constexpr std::int64_t kFewestAlong = 5;
 
   /// Gives a state for each row.
   void (*along)(std::byte* states, const Rows& rows);
