@@ -17,6 +17,7 @@
 #include "gpu/kernels/compact.h"
 #include "gpu/kernels/convolution.h"
 #include "gpu/kernels/fft.h"
+#include "gpu/kernels/fused.h"
 #include "gpu/kernels/indexed.h"
 #include "gpu/kernels/lu.h"
 #include "gpu/kernels/map.h"
@@ -102,9 +103,9 @@ std::unique_ptr<RecordedWork> GpuBackend::record(FunctionRef<void()> /*work*/) {
   throw NotRecordable();
 }
 
-bool GpuBackend::can_fuse(const FusedPlan& /*plan*/) const { return false; }
+bool GpuBackend::can_fuse(const FusedPlan& plan) const { return gpu::can_fuse(limits_, plan); }
 
-std::unique_ptr<FusedKernel> GpuBackend::fuse(FusedPlan /*plan*/) { return nullptr; }
+std::unique_ptr<FusedKernel> GpuBackend::fuse(FusedPlan plan) { return gpu::fuse(*this, plan); }
 
 void GpuBackend::map(MapFunction function, const MapPlan& plan) { gpu::map(*this, function, plan); }
 

@@ -7,6 +7,7 @@
 
 #include "generated/map_function.h"
 #include "gpu/kernels/map_kernel.h"
+#include "gpu/kernels/map_tile.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -16,9 +17,6 @@ using Source = MapOperand::Source;
 
 /// For each operand, the element offset at which a piece of a plan starts.
 using Origins = std::array<std::int64_t, MapKernel::kMaxOperands>;
-
-/// A shorter dimension leaves too much of a tile empty.
-constexpr int kShortestTiled = MapKernel::kTileEdge / 2;
 
 /// The elements in a vector of the widest operand, if all operands can move that many at once.
 int run_length(const MapPlan& plan, const Origins& origins) {
@@ -44,12 +42,12 @@ int run_length(const MapPlan& plan, const Origins& origins) {
 bool is_denser_along(const MapPlan& plan, std::size_t operand, std::size_t dim) {
   const std::int64_t stride = plan.stride(operand, dim);
   return plan.operands[operand].source == Source::Memory && stride != 0 &&
-         stride < plan.stride(operand, 0) && plan.sizes[dim] >= kShortestTiled;
+         stride < plan.stride(operand, 0) && plan.sizes[dim] >= MapTile::kShortestDimension;
 }
 
 /// The dimension to tile together with the first, or zero if no input gains by that.
 std::size_t second_dimension(const MapPlan& plan) {
-  if (plan.sizes[0] < kShortestTiled) return 0;
+  if (plan.sizes[0] < MapTile::kShortestDimension) return 0;
   for (std::size_t operand = 1; operand < plan.operands.size(); ++operand) {
     std::size_t best = 0;
     for (std::size_t dim = 1; dim < plan.sizes.size(); ++dim) {
@@ -141,7 +139,7 @@ class MapLaunch {
   void choose_transposed_inputs() {
     int room = backend_.limits().max_shared_bytes / 4;
     for (std::size_t i = 1; i < plan_.operands.size(); ++i) {
-      const int words = MapKernel::tile_words(kernel_.operands[i].encoding.dtype);
+      const int words = MapTile::words(kernel_.operands[i].encoding.dtype);
       if (!is_denser_along(plan_, i, second_) || words > room) continue;
       kernel_.operands[i].access = Access::Transposed;
       room -= words;
@@ -163,8 +161,8 @@ class MapLaunch {
       units *= size;
       ++rank;
     };
-    add(0, ceil_div(plan_.sizes[0], kernel_.tiled ? MapKernel::kTileEdge : kernel_.run_length));
-    if (kernel_.tiled) add(second_, ceil_div(plan_.sizes[second_], MapKernel::kTileEdge));
+    add(0, ceil_div(plan_.sizes[0], kernel_.tiled ? MapTile::kEdge : kernel_.run_length));
+    if (kernel_.tiled) add(second_, ceil_div(plan_.sizes[second_], MapTile::kEdge));
     for (std::size_t dim = 1; dim < plan_.sizes.size(); ++dim) {
       if (dim != second_ && plan_.sizes[dim] > 1) add(dim, plan_.sizes[dim]);
     }

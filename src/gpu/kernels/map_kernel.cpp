@@ -6,12 +6,12 @@
 #include <map>
 
 #include "gpu/kernels/map_function.h"
+#include "gpu/kernels/map_tile.h"
 
 namespace rushlight::gpu {
 namespace {
 
 using Access = MapKernel::Access;
-constexpr int kEdge = MapKernel::kTileEdge;
 
 /// The bits of each element in a run.
 using Run = std::vector<Words>;
@@ -38,27 +38,18 @@ class MapTracer {
   }
 
   void map_tile() {
-    Coordinates corner = arguments_.extents.coordinates(group_index(), kernel_.rank);
-    corner[0] = corner[0] * kEdge;
-    corner[1] = corner[1] * kEdge;
+    const MapTile tile(arguments_.extents.coordinates(group_index(), kernel_.rank),
+                       arguments_.columns(), arguments_.rows(), kernel_.threads);
     for (int operand = 1; operand < kernel_.operand_count; ++operand) {
-      if (kernel_.operands[operand].access == Access::Transposed) stage(operand, corner);
+      if (kernel_.operands[operand].access != Access::Transposed) continue;
+      tiles_.emplace(operand, tile.stage(dtype(operand), [&](const Coordinates& place) {
+        return element(operand, place).load();
+      }));
     }
-    barrier();
-
-    const int rows_at_once = kernel_.threads / kEdge;
-    const U32 column = thread_index() % kEdge;
-    const U32 rows = smaller(arguments_.rows() - corner[1], kEdge);
-    return_if(corner[0] + column >= arguments_.columns());
-    loop(thread_index() / kEdge, rows, rows_at_once * kernel_.runs_per_thread, [&](U32 first_row) {
+    tile.for_each_step(kernel_.runs_per_thread, [&](std::span<const MapTile::Point> points) {
       std::vector<Task> tasks;
-      for (int i = 0; i < kernel_.runs_per_thread; ++i) {
-        const U32 row = first_row + i * rows_at_once;
-        const U32 valid_row = smaller(row, rows - 1);
-        Coordinates place = corner;
-        place[0] = corner[0] + column;
-        place[1] = corner[1] + valid_row;
-        tasks.push_back({place, row < rows, load_inputs(place, cell(column, valid_row))});
+      for (const auto& [place, wanted, cell] : points) {
+        tasks.push_back({place, wanted, load_inputs(place, cell)});
       }
       for (const Task& task : tasks) finish(task);
     });
@@ -72,28 +63,11 @@ class MapTracer {
   };
 
   ScalarType dtype(int operand) const { return kernel_.operands[operand].encoding.dtype; }
-  static U32 cell(U32 column, U32 row) { return column * (kEdge + 1) + row; }
 
   ElementPointer element(int operand, const Coordinates& place) const {
     const MapKernel::OperandArguments& given = arguments_.operands[operand];
     return ElementPointer(given.origin(), kernel_.operands[operand].encoding) +
            given.strides.offset(place);
-  }
-
-  /// Copies an operand's tile to shared memory, with neighbouring threads on neighbouring rows.
-  void stage(int operand, const Coordinates& corner) {
-    const U32 row = thread_index() % kEdge;
-    std::vector<std::pair<U32, Words>> loaded;
-    for (int first_column = 0; first_column < kEdge; first_column += kernel_.threads / kEdge) {
-      const U32 column = thread_index() / kEdge + first_column;
-      Coordinates place = corner;
-      place[0] = smaller(corner[0] + column, arguments_.columns() - 1);
-      place[1] = smaller(corner[1] + row, arguments_.rows() - 1);
-      loaded.emplace_back(cell(column, row), element(operand, place).load());
-    }
-    const SharedWords tile(MapKernel::tile_words(dtype(operand)));
-    for (const auto& [index, bits] : loaded) tile.store(index * words_in(dtype(operand)), bits);
-    tiles_.emplace(operand, tile);
   }
 
   Run load(int operand, const Coordinates& place, U32 tile_cell) const {

@@ -15,7 +15,6 @@ namespace rushlight::gpu {
 /// If an input is transposed, a group takes a square tile of the first two dimensions instead.
 struct MapKernel {
   static constexpr std::size_t kMaxOperands = 1 + kMaxMapInputs;
-  static constexpr int kTileEdge = 32;
 
   enum class Access : std::uint8_t {
     /// Each run is contiguous and aligned, as a run of one element always is.
@@ -60,9 +59,6 @@ struct MapKernel {
     Argument<std::uint32_t> rows;
     std::array<OperandArguments, kMaxOperands> operands;
   };
-
-  /// The shared memory that a transposed operand takes. An extra column spreads it over the banks.
-  static int tile_words(ScalarType dtype) { return kTileEdge * (kTileEdge + 1) * words_in(dtype); }
 
   int group_size() const { return threads; }
   void trace(const Arguments& arguments) const;

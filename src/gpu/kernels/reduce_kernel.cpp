@@ -89,7 +89,8 @@ class ReduceTracer {
             select_words(counts(run, j), loaded[j], reducer_->identity()));
       }
     }
-    for (int i = 0; i < kernel_.kept_run; ++i) add(totals_[i], combine_pairwise(states[i]));
+    for (int i = 0; i < kernel_.kept_run; ++i)
+      add(totals_[i], reducer_->combine_pairwise(states[i]));
   }
 
   /// Adds one step and gives true, or else adds nothing.
@@ -112,7 +113,8 @@ class ReduceTracer {
       }
     }
     when(valid, [&] {
-      for (int i = 0; i < kernel_.kept_run; ++i) add(totals_[i], combine_pairwise(states[i]));
+      for (int i = 0; i < kernel_.kept_run; ++i)
+        add(totals_[i], reducer_->combine_pairwise(states[i]));
     });
     return valid;
   }
@@ -183,13 +185,6 @@ class ReduceTracer {
       numbers.push_back(convert(decode(encoding.dtype, element), kernel_.compute));
     }
     return numbers;
-  }
-
-  State combine_pairwise(std::span<const State> states) const {
-    if (states.size() == 1) return states[0];
-    const std::size_t half = states.size() / 2;
-    const State first = combine_pairwise(states.first(half));
-    return reducer_->combine(first, combine_pairwise(states.subspan(half)));
   }
 
   void add(WordVariables& total, const State& state) const {

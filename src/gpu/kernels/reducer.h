@@ -28,6 +28,11 @@ class Reducer {
     Number value;
     U64 position;
   };
+  /// A term that may lie beyond the end. All that follow such a one do too.
+  struct Candidate {
+    Number value;
+    Condition is_present;
+  };
   struct Shortcut {
     State state;
     Condition valid;
@@ -47,6 +52,10 @@ class Reducer {
   /// Never valid if the reducer has none.
   virtual Shortcut shortcut(std::span<const Term, kBatch> terms) const = 0;
   virtual std::vector<Number> finish(const State& state) const = 0;
+
+  State combine_pairwise(std::span<const State> states) const;
+  /// The state for any number of terms in registers, whose positions do not matter.
+  virtual State fold(std::span<const Candidate> terms) const;
 };
 
 }  // namespace rushlight::gpu

@@ -1,0 +1,323 @@
+#include "gpu/kernels/fused_division.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "gpu/kernels/map_tile.h"
+#include "gpu/kernels/powers_of_two.h"
+
+namespace rushlight::gpu {
+namespace {
+
+using Access = FusedOperand::Access;
+using Form = FusedLayout::Form;
+using Operand = FusedSpace::Operand;
+using Role = FusedSpace::Role;
+
+/// In the units of `FusedCost::size`: the code that unrolling aims to stay within, since the time
+/// to compile grows with it, and the most that is worth fusing. A thread's steps through that much
+/// cannot exceed `kMaxIterationsPerThread`.
+constexpr std::int64_t kUnrolledSize = 2500;
+constexpr std::int64_t kLargestSize = 7000;
+/// The loaded words that a thread may hold.
+constexpr std::int64_t kMostWords = 64;
+constexpr std::int64_t kMostHeldPoints = 32;
+constexpr std::int64_t kMostThreads = 1024;
+/// Each may have shared memory of its own.
+constexpr std::size_t kMostReductions = 8;
+/// Up to this many points, a launch costs more than any order of accesses.
+constexpr std::int64_t kFewPoints = 1 << 16;
+/// A thread's steps are the only part of the tree that is a chain, so these bound the error. Fewer
+/// steps are taken if that brings the groups nearer to a count that fills a large GPU.
+constexpr std::int64_t kMostSteps = 16;
+constexpr std::int64_t kFewestSteps = 4;
+constexpr std::int64_t kEnoughGroups = 2048;
+/// Threads side by side that use all of the cache lines they read, and all of the sectors.
+constexpr std::int64_t kNeighbours = 32;
+constexpr std::int64_t kFewestNeighbours = 8;
+
+static_assert(kLargestSize / 2 * kMostSteps <= kMaxIterationsPerThread);
+
+/// Whether a result of a reduction goes back to the points.
+bool needs_whole_rows(const FusedGraph& graph) {
+  const auto is_late = [&](FusedGraph::NodeId node) { return graph.nodes[node].stage > 0; };
+  return std::ranges::any_of(graph.reductions, is_late, &FusedGraph::Reduce::input) ||
+         std::ranges::any_of(graph.stores, [&](const FusedGraph::Store& store) {
+           return !store.is_per_row && is_late(store.node);
+         });
+}
+
+class Divider {
+ public:
+  Divider(FusedSpace space, const FusedCost& cost, const Limits& limits)
+      : division_{std::move(space)},
+        space_(division_.space),
+        layout_(division_.layout),
+        cost_(cost),
+        limits_(limits) {
+    layout_.kept_rank = static_cast<std::uint8_t>(space_.kept_rank);
+    layout_.reduced_rank = static_cast<std::uint8_t>(space_.sizes.size() - space_.kept_rank);
+    layout_.runs_along_kept = space_.is_dense_along_kept;
+    for (const Operand& operand : space_.operands) {
+      if (!space_.is_full(operand)) continue;
+      widest_ = std::max(widest_, element_size(operand.encoding.dtype));
+      if (operand.role == Role::Load) words_ += words_in(operand.encoding.dtype);
+    }
+    if (widest_ == 0) widest_ = sizeof(float);
+  }
+
+  FusedDivision maps() && {
+    const std::size_t second = second_dimension();
+    second == 0 ? in_runs() : in_tiles(second);
+    require(cost_.costly_functions <= 1 && cost_.size <= kLargestSize && words_ <= kMostWords);
+    return std::move(*this).finish();
+  }
+
+  FusedDivision rows(const FusedGraph& graph) && {
+    needs_whole_rows(graph) ? in_held_rows() : in_streamed_rows();
+    require(cost_.costly_functions == 0 && graph.reductions.size() <= kMostReductions);
+    require(std::int64_t{cost_.size} * layout_.slots * layout_.run <= kLargestSize);
+    return std::move(*this).finish();
+  }
+
+  FusedDivision parts() && {
+    layout_.form = Form::StreamedRows;
+    layout_.reads_states = true;
+    layout_.slots = cost_.has_dear_reducer ? 2 : 8;
+    layout_.threads = wide_group_size(limits_);
+    // Few sizes of team, so that few kernels serve all counts of parts.
+    const std::int64_t parts = space_.row_length();
+    layout_.team = parts <= 16 ? 1 : parts <= 256 ? 16 : layout_.threads;
+    division_.runs_per_part = parts;
+    return std::move(*this).finish();
+  }
+
+ private:
+  void require(bool condition) { division_.pays &= condition; }
+
+  /// The most points, up to `wanted`, that a thread can have without too much code or data.
+  std::int64_t affordable(std::int64_t wanted) const {
+    if (cost_.costly_functions > 0) return 1;
+    while (wanted > 1 && (wanted * cost_.size > kUnrolledSize || wanted * words_ > kMostWords)) {
+      wanted /= 2;
+    }
+    return wanted;
+  }
+
+  /// Takes the longest run, up to `most`, at which all full operands move as vectors.
+  void choose_run(std::int64_t most, bool may_be_ragged) {
+    const std::int64_t size = space_.sizes[space_.dense_dimension()];
+    const bool is_line = space_.rows() * space_.row_length() == size;
+    for (layout_.run = std::min(most, kVectorBytes / widest_); layout_.run > 1; layout_.run /= 2) {
+      // One kernel serves a line of any length.
+      layout_.is_ragged = size % layout_.run != 0 || (is_line && may_be_ragged);
+      const auto is_slow = [&](const Operand& operand) {
+        return space_.is_full(operand) && access_of(operand) == Access::Scattered;
+      };
+      if (layout_.is_ragged && !may_be_ragged) continue;
+      if (std::ranges::none_of(space_.operands, is_slow)) return;
+    }
+    layout_.is_ragged = false;
+  }
+
+  void in_runs() {
+    layout_.form = Form::Runs;
+    layout_.threads = kGroupSize;
+    choose_run(affordable(kVectorBytes), true);
+    const std::int64_t points = affordable(layout_.run == 1 ? 4 : 8);
+    layout_.slots = std::clamp<std::int64_t>(points / layout_.run, 1, layout_.run == 1 ? 8 : 2);
+    division_.groups.x = ceil_div(ceil_div(space_.rows(), layout_.run),
+                                  std::int64_t{layout_.threads} * layout_.slots);
+  }
+
+  bool is_denser_along(const Operand& operand, std::size_t dim) const {
+    const std::int64_t stride = operand.strides[dim];
+    return operand.is_memory() && stride != 0 && stride < operand.strides[space_.dense_dimension()];
+  }
+
+  /// The dimension to tile together with the first, or zero if no load gains by that.
+  std::size_t second_dimension() const {
+    if (space_.sizes[0] < MapTile::kShortestDimension) return 0;
+    for (const Operand& operand : space_.operands) {
+      std::size_t best = 0;
+      for (std::size_t dim = 1; operand.role == Role::Load && dim < space_.sizes.size(); ++dim) {
+        if (is_denser_along(operand, dim) && space_.sizes[dim] >= MapTile::kShortestDimension &&
+            operand.strides[dim] < operand.strides[best]) {
+          best = dim;
+        }
+      }
+      if (best != 0) return best;
+    }
+    return 0;
+  }
+
+  void in_tiles(std::size_t second) {
+    std::swap(space_.sizes[1], space_.sizes[second]);
+    for (Operand& operand : space_.operands) std::swap(operand.strides[1], operand.strides[second]);
+    layout_.form = Form::Tiles;
+    layout_.threads = wide_group_size(limits_);
+    layout_.slots = affordable(4);
+    for (std::size_t dim = 0; dim < space_.sizes.size(); ++dim) {
+      division_.groups.x *= division_.units(dim);
+    }
+  }
+
+  /// The states of all threads must fit in half of the shared memory.
+  std::int64_t most_threads() const {
+    const std::int64_t room = limits_.max_shared_bytes / (8 * cost_.most_state_words);
+    return std::int64_t{1} << floor_log2(
+               std::min<std::int64_t>({kMostThreads, limits_.max_group_size, room}));
+  }
+
+  /// Teams side by side, so that neighbouring threads have neighbouring elements.
+  std::int64_t neighbours() const {
+    if (!layout_.runs_along_kept) return 1;
+    return std::min(kNeighbours, power_of_two_above(division_.units(0)));
+  }
+
+  std::int64_t runs_in_row() const { return ceil_div(space_.row_length(), layout_.reduced_run()); }
+
+  /// 64 bytes of the widest operand keep memory busy.
+  std::int64_t slots_wanted() const {
+    const std::int64_t bytes = 64;
+    const std::int64_t points = affordable(std::min(bytes / widest_, kMostHeldPoints));
+    return std::clamp<std::int64_t>(points / layout_.run, 1, 16);
+  }
+
+  void in_held_rows() {
+    layout_.form = Form::HeldRows;
+    // Each row of a run has a tree of its own, so runs across rows fill only a word.
+    choose_run(affordable(layout_.runs_along_kept ? ceil_div(4, widest_) : kVectorBytes), false);
+    const std::int64_t runs = runs_in_row();
+    std::int64_t team = power_of_two_above(ceil_div(runs, slots_wanted()));
+    std::int64_t spacing = neighbours();
+    while (spacing > kFewestNeighbours && team * spacing > most_threads()) spacing /= 2;
+    team = std::min(team, most_threads() / spacing);
+    layout_.team = team;
+    layout_.spacing = spacing;
+    layout_.threads = std::max<std::int64_t>(team * spacing, kGroupSize);
+
+    // Few counts of slots, so that few kernels serve all lengths.
+    const std::int64_t needed = ceil_div(runs, team);
+    const std::int64_t step = ceil_div(power_of_two_above(needed), 4);
+    const std::int64_t slots = ceil_div(needed, step) * step;
+    require(slots * layout_.run <= kMostHeldPoints && slots * layout_.run * words_ <= kMostWords);
+    layout_.slots = slots;
+    layout_.full_slots = slots - step;
+  }
+
+  void in_streamed_rows() {
+    layout_.form = Form::StreamedRows;
+    const std::int64_t most_rows = cost_.has_dear_reducer ? 2 : 4;
+    choose_run(affordable(layout_.runs_along_kept ? most_rows : kVectorBytes),
+               space_.rows() == 1 && layout_.reduced_rank == 1 && !layout_.runs_along_kept);
+    const std::int64_t runs = runs_in_row();
+    layout_.slots = std::min(slots_wanted(), power_of_two_above(runs));
+    layout_.threads = wide_group_size(limits_);
+    layout_.spacing = neighbours();
+    // Two steps for each member pay for the tree that follows.
+    const std::int64_t members = ceil_div(runs, 2 * layout_.slots);
+    layout_.team =
+        std::min<std::int64_t>(power_of_two_above(members), layout_.threads / layout_.spacing);
+
+    const std::int64_t runs_per_step = std::int64_t{layout_.team} * layout_.slots;
+    const std::int64_t all_steps = groups_of_rows() * ceil_div(runs, runs_per_step);
+    division_.runs_per_part =
+        runs_per_step * std::clamp(all_steps / kEnoughGroups, kFewestSteps, kMostSteps);
+    division_.groups.y = ceil_div(runs, division_.runs_per_part);
+    layout_.writes_states = division_.groups.y > 1;
+  }
+
+  std::int64_t groups_of_rows() const {
+    return ceil_div(space_.rows() / layout_.kept_run(), layout_.threads / layout_.team);
+  }
+
+  bool is_dense(const Operand& operand) const {
+    std::int64_t expected = 1;
+    for (std::size_t dim = 0; dim < space_.sizes.size(); expected *= space_.sizes[dim++]) {
+      if (operand.strides[dim] != expected) return false;
+    }
+    return true;
+  }
+
+  Access access_of(const Operand& operand) const {
+    const auto is_zero = [](std::int64_t stride) { return stride == 0; };
+    const std::size_t along = space_.dense_dimension();
+    const bool crosses_ends = layout_.form == Form::Runs && layout_.is_ragged;
+    if (crosses_ends ? std::ranges::all_of(operand.strides, is_zero)
+                     : operand.strides[along] == 0) {
+      return Access::Repeated;
+    }
+    if (!operand.is_memory() || layout_.run * element_size(operand.encoding.dtype) > kVectorBytes) {
+      return Access::Scattered;
+    }
+    if (layout_.form == Form::Runs && is_dense(operand)) return Access::Dense;
+    for (std::size_t dim = 0; dim < space_.sizes.size(); ++dim) {
+      const std::int64_t stride = operand.strides[dim];
+      if (dim == along ? stride != 1 : stride % layout_.run != 0) return Access::Scattered;
+    }
+    return crosses_ends ? Access::Scattered : Access::Run;
+  }
+
+  /// Whether neighbouring threads would each use a sliver of a cache line, where a pass of its own
+  /// could do better.
+  bool goes_against_grain(const Operand& operand) const {
+    if (!space_.is_full(operand)) return false;
+    for (std::size_t dim = 0; dim < space_.sizes.size(); ++dim) {
+      if (is_denser_along(operand, dim)) return true;
+    }
+    return false;
+  }
+
+  FusedDivision finish() && {
+    if (layout_.reduced_rank > 0) division_.groups.x = groups_of_rows();
+    const bool is_small = space_.rows() * space_.row_length() <= kFewPoints;
+    int room = layout_.form == Form::Tiles ? limits_.max_shared_bytes / 4 : 0;
+    for (const Operand& operand : space_.operands) {
+      FusedOperand form = {0, operand.encoding, access_of(operand)};
+      for (std::size_t dim = 0; dim < std::min(space_.sizes.size(), kMaxKernelRank); ++dim) {
+        if (operand.strides[dim] != 0) form.strided |= 1U << dim;
+      }
+      const int words = MapTile::words(operand.encoding.dtype);
+      if (words <= room && operand.role == Role::Load && is_denser_along(operand, 1)) {
+        form.access = Access::Transposed;
+        room -= words;
+      } else if (goes_against_grain(operand)) {
+        // A map of its own could not turn a load that has no tile either.
+        require(is_small || (layout_.form == Form::Runs && operand.role == Role::Load));
+      }
+      division_.operands.push_back(form);
+    }
+    return std::move(division_);
+  }
+
+  FusedDivision division_;
+  FusedSpace& space_;
+  FusedLayout& layout_;
+  const FusedCost& cost_;
+  const Limits& limits_;
+  /// Among the full operands: the bytes in the widest element, and the words that a point loads.
+  std::int64_t widest_ = 0;
+  std::int64_t words_ = 0;
+};
+
+}  // namespace
+
+std::int64_t FusedDivision::units(std::size_t dim) const {
+  if (layout.form == Form::Tiles) return ceil_div(space.sizes[dim], dim < 2 ? MapTile::kEdge : 1);
+  const bool counts_runs = dim == space.dense_dimension() && !layout.is_ragged;
+  return space.sizes[dim] / (counts_runs ? layout.run : 1);
+}
+
+FusedDivision divide(const FusedGraph& graph, const FusedCost& cost, FusedSpace space,
+                     const Limits& limits) {
+  Divider divider(std::move(space), cost, limits);
+  return graph.reductions.empty() ? std::move(divider).maps() : std::move(divider).rows(graph);
+}
+
+FusedDivision divide_parts(const FusedDivision& first, const FusedCost& cost,
+                           const Limits& limits) {
+  return Divider(first.space.with_row_length(first.groups.y), cost, limits).parts();
+}
+
+}  // namespace rushlight::gpu
