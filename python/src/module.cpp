@@ -24,4 +24,5 @@ NB_MODULE(_C, module) {
   bind_library(module);
   bind_nn_module(module);
   bind_files(module);
+  bind_compile(module);
 }

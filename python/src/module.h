@@ -26,5 +26,6 @@ void bind_generator(nb::module_& module);
 void bind_library(nb::module_& module);
 void bind_nn_module(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_compile(nb::module_& module);
 
 }  // namespace rushlight::python

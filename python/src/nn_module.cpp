@@ -17,6 +17,7 @@ std::array<PyObject*, 4> hook_tables;
 
 PyObject* forward_name;
 PyObject* hooked_call_name;
+PyObject* compiled_call_name;
 
 /// A list of the dictionaries whose hooks run at the call of every module.
 PyObject* global_hook_tables;
@@ -34,13 +35,19 @@ bool has_no_hooks(PyObject* attributes) {
          std::all_of(shared, shared + Py_SIZE(global_hook_tables), is_empty);
 }
 
+PyObject* method_to_call(PyObject* attributes) {
+  const PyObject* compiled = PyDict_GetItemWithError(attributes, compiled_call_name);
+  if (compiled != nullptr && compiled != Py_None) return compiled_call_name;
+  return has_no_hooks(attributes) ? forward_name : hooked_call_name;
+}
+
 nb::object attributes_of(PyObject* self) { return checked(PyObject_GenericGetDict(self, nullptr)); }
 
 PyObject* call(PyObject* self, PyObject* const* values, Py_ssize_t count,
                PyObject* keywords) noexcept {
   // A null result passes through, so that no error from a deep model unwinds C++ at each level.
   return guarded([&] {
-    PyObject* name = has_no_hooks(attributes_of(self).ptr()) ? forward_name : hooked_call_name;
+    PyObject* name = method_to_call(attributes_of(self).ptr());
     const nb::object method = checked(PyObject_GetAttr(self, name));
     return nb::steal(PyObject_Vectorcall(method.ptr(), values, count, keywords));
   });
@@ -87,6 +94,7 @@ void bind_nn_module(nb::module_& module) {
                  intern("_backward_pre_hooks"), intern("_backward_hooks")};
   forward_name = intern("forward");
   hooked_call_name = intern("_call_impl");
+  compiled_call_name = intern("_compiled_call_impl");
   global_hook_tables = nb::list().release().ptr();
   module.attr("_global_hook_tables") = nb::handle(global_hook_tables);
 

@@ -15,11 +15,9 @@ def function(x):
 @pytest.mark.parametrize(
     "hint",
     [
-        torch.compile,
-        torch.compile(mode="reduce-overhead"),
-        torch.compiler.disable,
-        torch.compiler.disable(recursive=False),
-        torch._dynamo.disable,
+        torch.compile(disable=True),
+        torch.compiler.allow_in_graph,
+        torch._dynamo.assume_constant_result,
         torch.jit.script,
         torch.jit.ignore,
         torch.jit.ignore(drop=True),

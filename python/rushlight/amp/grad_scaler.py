@@ -10,6 +10,7 @@ from rushlight import _C
 from rushlight._autocast import disabled_with_warning
 from rushlight._C import Tensor
 from rushlight._C.functions import _scale_all, _total_norm, scalar_tensor
+from rushlight._untraced import untraced
 from rushlight.autograd import no_grad
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ class GradScaler:
                 f"{backoff_factor}; expected the first above 1 and the second below"
             )
         self._enabled = enabled
+        # It changes in place, so that a compiled function can go on using it.
         self._scale = _float32(init_scale)
         self._growth_factor = growth_factor
         self._backoff_factor = backoff_factor
@@ -98,6 +100,7 @@ class GradScaler:
                 "update() first"
             )
 
+    @untraced
     @no_grad()
     def unscale_(self, optimizer: "Optimizer") -> None:
         """Divides the optimiser's gradients by the scale, so that they can be clipped."""
@@ -113,6 +116,7 @@ class GradScaler:
         largest = _total_norm(grads, math.inf) if grads else None
         self._progress[id(optimizer)] = _Progress(OptState.UNSCALED, largest)
 
+    @untraced
     def step(self, optimizer: "Optimizer", *args: Any, **kwargs: Any) -> Any:
         """Unscales the gradients if need be, waits for them, and steps if they are finite."""
         if not self._enabled:
@@ -127,22 +131,23 @@ class GradScaler:
         progress.stage = OptState.STEPPED
         return result
 
+    @untraced
     def update(self, new_scale: float | Tensor | None = None) -> None:
         """Adjusts or sets the scale, once all optimisers have stepped."""
         if not self._enabled:
             return
         if new_scale is not None:
-            self._scale = _float32(float(new_scale))
+            self._scale.copy_(_float32(float(new_scale)))
         elif not self._progress:
             raise AssertionError("update: nothing was unscaled or stepped since the last update")
         elif any(progress.has_overflowed() for progress in self._progress.values()):
-            self._scale = _float32(self.get_scale() * self._backoff_factor)
+            self._scale.fill_(self.get_scale() * self._backoff_factor)
             self._growth_tracker = 0
         else:
             self._growth_tracker += 1
             if self._growth_tracker >= self._growth_interval:
                 grown = _float32(self.get_scale() * self._growth_factor)
-                self._scale = grown if math.isfinite(grown) else self._scale
+                self._scale.copy_(grown if math.isfinite(grown) else self._scale)
                 self._growth_tracker = 0
         self._progress.clear()
 

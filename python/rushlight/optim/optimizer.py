@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from rushlight._C import Tensor
+from rushlight._untraced import untraced
 from rushlight.autograd import set_grad_enabled
 from rushlight.utils.hooks import RemovableHandle, _register
 
@@ -62,6 +63,7 @@ def _add_hooks_to_step(owner: "type[Optimizer]") -> None:
     if vars(owner).get("_hooked_step") is inner:
         return
 
+    @untraced
     @functools.wraps(inner)
     def step(*args: Any, **kwargs: Any) -> Any:
         self = args[0]

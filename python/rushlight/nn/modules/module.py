@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from rushlight import _C
+from rushlight import _C, compiler
 from rushlight._C import Tensor
 from rushlight._C.functions import empty_like
 from rushlight.nn.modules import _conversion, _hooked_call, _state_dict
@@ -80,7 +80,7 @@ class Module:
     #: Whether `__init__` goes on to the next base class.
     call_super_init: bool = False
     dump_patches: ClassVar[bool] = False
-    _compiled_call_impl: ClassVar[None] = None
+    _compiled_call_impl: Callable[..., Any] | None = None
 
     training: bool
     _parameters: dict[str, Parameter | None]
@@ -125,7 +125,8 @@ class Module:
         return _hooked_call.call_with_hooks(self, args, kwargs)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
-        """A hint, which changes nothing."""
+        """Compiles the calls of this module in place, with the options of `rushlight.compile`."""
+        self._compiled_call_impl = compiler.compile(self._call_impl, *args, **kwargs)
 
     # Members
 
@@ -219,7 +220,7 @@ class Module:
         return sorted(name for name in {*super().__dir__(), *members} if not name[0].isdigit())
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self).copy()
+        return {name: x for name, x in vars(self).items() if name != "_compiled_call_impl"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -7,6 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from rushlight._C import Tensor
+from rushlight._untraced import untraced
 from rushlight.optim._builtin import Rate
 from rushlight.optim.optimizer import Optimizer
 
@@ -61,6 +62,11 @@ class LRScheduler:
     _is_initial = False
     _step_count = 0
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "step" in vars(cls):
+            cls.step = untraced(cls.step)  # type: ignore[method-assign]
+
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         check_optimizer(optimizer)
         self.optimizer = optimizer
@@ -100,12 +106,13 @@ class LRScheduler:
         """The rates for `last_epoch`, which may follow from the groups' present ones."""
         raise NotImplementedError(f"{type(self).__name__} must define get_lr")
 
+    @untraced
     def step(self, epoch: Any = None) -> None:
         """Goes on to the next epoch, or jumps to the given one."""
         if self._step_count == 1 and not getattr(self.optimizer, "_opt_called", True):
             warnings.warn(
                 "the scheduler steps before its optimizer has, so the first rate is never used",
-                stacklevel=2,
+                stacklevel=3,
             )
         self._step_count += 1
         self._update_lr(epoch)
