@@ -121,6 +121,7 @@ if _typing.TYPE_CHECKING:
     from rushlight import testing as testing
     from rushlight import types as types
     from rushlight import version as version
+    from rushlight.amp import GradScaler as GradScaler
     from rushlight.serialization import load as load
     from rushlight.serialization import save as save
 else:
@@ -152,6 +153,8 @@ else:
                 return FUNCTIONS[name]
         if name in ("load", "save"):
             return getattr(__getattr__("serialization"), name)
+        if name == "GradScaler":
+            return getattr(__getattr__("amp"), name)
         if name not in _LAZY_SUBMODULES:
             raise AttributeError(f"module 'rushlight' has no attribute {name!r}")
         return __import__(f"rushlight.{name}", fromlist=["*"])

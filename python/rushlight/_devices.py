@@ -12,6 +12,15 @@ from rushlight._streams import Event, Stream
 Device = _C.device | str | int | None
 
 
+def _capability(properties: _C._DeviceProperties) -> tuple[int, int]:
+    major, _, minor = properties.details.partition("compute capability ")[2].partition(".")
+    return int(major or 0), int(minor or 0)
+
+
+for _name, _part in (("major", 0), ("minor", 1)):
+    setattr(_C._DeviceProperties, _name, property(lambda self, i=_part: _capability(self)[i]))  # type: ignore[misc]
+
+
 class DeviceModule(ModuleType):
     """The devices of one type. Where a device may be given, None is the thread's current one."""
 
@@ -97,7 +106,7 @@ class DeviceModule(ModuleType):
         _C._synchronize(self._device(device))
 
     def get_device_properties(self, device: Device = None) -> _C._DeviceProperties:
-        """The device's `name`, `details` about its driver, and `total_memory` in bytes."""
+        """`name`, `details` of the driver, `total_memory` in bytes, and `major` and `minor`."""
         return _C._device_properties(self._device(device))
 
     def get_device_name(self, device: Device = None) -> str:
@@ -106,9 +115,16 @@ class DeviceModule(ModuleType):
 
     def get_device_capability(self, device: Device = None) -> tuple[int, int]:
         """CUDA's compute capability, which is (0, 0) for other devices."""
-        details = self.get_device_properties(device).details
-        major, _, minor = details.partition("compute capability ")[2].partition(".")
-        return int(major or 0), int(minor or 0)
+        return _capability(self.get_device_properties(device))
+
+    def get_arch_list(self) -> list[str]:
+        """Those of the CUDA devices that there are: kernels are compiled for each when they run."""
+        capabilities = {*map(self.get_device_capability, range(self.device_count()))} - {(0, 0)}
+        return [f"sm_{major}{minor}" for major, minor in sorted(capabilities)]
+
+    def is_tf32_supported(self) -> bool:
+        """Whether products can use TF32, as on CUDA from capability 8."""
+        return self.is_available() and self.get_device_capability()[0] >= 8
 
     def is_bf16_supported(self, including_emulation: bool = True) -> bool:
         """Every device computes in bfloat16; CUDA has instructions for it from capability 8."""
@@ -159,6 +175,12 @@ class DeviceModule(ModuleType):
         _C._reset_peak_memory_stats(self._device(device))
 
     reset_max_memory_allocated = reset_peak_memory_stats
+
+    def reset_accumulated_memory_stats(self, device: Device = None) -> None:
+        """Does nothing: `memory_stats` has no running totals."""
+
+    def ipc_collect(self) -> None:
+        """Does nothing: no other process holds a device's memory."""
 
     def empty_cache(self) -> None:
         """Returns the current device's unused memory to the system or the driver."""

@@ -7,6 +7,7 @@ __all__ = [
     "are_deterministic_algorithms_enabled",
     "get_deterministic_debug_mode",
     "get_num_interop_threads",
+    "is_anomaly_enabled",
     "is_deterministic_algorithms_warn_only_enabled",
     "is_warn_always_enabled",
     "set_deterministic_debug_mode",
@@ -78,6 +79,11 @@ def set_warn_always(b: bool, /) -> None:
 def is_warn_always_enabled() -> bool:
     """What `set_warn_always` asked."""
     return _Hints.warn_always
+
+
+def is_anomaly_enabled() -> bool:
+    """False: `autograd.set_detect_anomaly` detects nothing."""
+    return False
 
 
 def set_flush_denormal(mode: bool, /) -> bool:

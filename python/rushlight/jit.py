@@ -1,6 +1,7 @@
 """TorchScript's decorators. Code stays Python here, so each gives its function or module back."""
 
 import builtins
+import contextlib
 import typing
 from typing import Any, NoReturn, TypeVar
 from typing import Final as Final
@@ -32,6 +33,16 @@ class TracerWarning(Warning):
 def ignore(drop: Any = False, **options: Any) -> Any:
     """A decorator, with or without arguments, that changes nothing."""
     return _unchanged(None if builtins.isinstance(drop, bool) else drop)
+
+
+def fuser(name: str) -> contextlib.AbstractContextManager[None]:
+    """A `with` block that changes nothing."""
+    return contextlib.nullcontext()
+
+
+def optimized_execution(should_optimize: bool) -> contextlib.AbstractContextManager[None]:
+    """A `with` block that changes nothing."""
+    return contextlib.nullcontext()
 
 
 def annotate(the_type: object, the_value: _Value) -> _Value:

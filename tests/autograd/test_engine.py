@@ -54,6 +54,14 @@ def test_unused_inputs():
     assert autograd.grad(x * 2, unused, materialize_grads=True)[0].tolist() == [0]
 
 
+def test_a_batch_of_gradients():
+    x, unused, rows = variable(1, 2), variable(3), torch.tensor([[1.0, 0], [1, 1], [0, 2]]).double()
+    found = autograd.grad(x * x, [x, unused], rows, allow_unused=True, is_grads_batched=True)
+    assert (found[0].tolist(), found[1]) == ([[2, 0], [2, 4], [0, 8]], None)
+    with pytest.raises(RuntimeError, match="one positive length"):
+        autograd.grad([x * x, x * 2], x, [rows, rows[:2]], is_grads_batched=True)
+
+
 def test_higher_orders():
     x = variable(2)
     y, found = x * x * x * x, []

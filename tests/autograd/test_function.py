@@ -125,3 +125,21 @@ def test_once_differentiable():
 def test_a_bad_backward_pass(backward, error, message):
     with pytest.raises(error, match=message):
         function(lambda _, x: x * 1, backward)(variable(1, 2)).sum().backward()
+
+
+def test_a_function_that_is_written_for_both_modes():
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            ctx.save_for_forward(x)
+            return x * x
+
+        @staticmethod
+        def vjp(ctx, gradient):
+            return 2 * ctx.saved_variables[0] * gradient
+
+    x = torch.tensor([3.0], dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(Square.apply, x, check_undefined_grad=False)
+    with pytest.raises(NotImplementedError, match="no forward mode"):
+        torch.autograd.gradcheck(Square.apply, x, check_forward_ad=True)

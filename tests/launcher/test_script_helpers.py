@@ -98,7 +98,10 @@ def test_events_read_the_clock_in_milliseconds(device, monkeypatch):
 
 
 def test_only_cuda_has_a_compute_capability(device):
-    assert (getattr(torch, device).get_device_capability() > (0, 0)) == (device == "cuda")
+    module = getattr(torch, device)
+    properties = module.get_device_properties()
+    assert module.get_device_capability() == (properties.major, properties.minor)
+    assert (properties.major > 0) == bool(module.get_arch_list()) == (device == "cuda")
 
 
 def test_anomaly_detection_says_that_it_is_missing():

@@ -127,3 +127,11 @@ def test_hooks_of_nodes():
     y.grad_fn.register_hook(lambda inputs, outputs: (torch.ones(2), None))
     with pytest.raises(RuntimeError, match="like the one it replaces"):
         y.backward()
+
+
+def test_the_states_of_devices_can_be_restored_by_hand(device):
+    x = torch.ones(4, device=device)
+    devices, states = torch.utils.checkpoint.get_device_states(x, [x, 1])
+    first = torch.rand_like(x)
+    torch.utils.checkpoint.set_device_states(devices, states)
+    assert torch.equal(torch.rand_like(x), first) == (device != "cpu")

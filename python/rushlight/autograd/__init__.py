@@ -1,10 +1,11 @@
 """Reverse-mode differentiation."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from rushlight import _C
 from rushlight._C import Tensor
-from rushlight._C.functions import zeros_like
+from rushlight._C.functions import stack, zeros_like
 from rushlight._members import method
 from rushlight.autograd import functional as functional
 from rushlight.autograd import graph as graph
@@ -41,6 +42,21 @@ def backward(
     _C._backward(tensors, grad_tensors, retain_graph, create_graph, inputs)
 
 
+def _rows_of(batches: _Gradients) -> list[tuple[Tensor, ...]]:
+    given: list[Any] = [batches] if batches is None or isinstance(batches, Tensor) else [*batches]
+    lengths = [batch.size(0) if isinstance(batch, Tensor) and batch.ndim else 0 for batch in given]
+    if len(set(lengths)) != 1 or 0 in lengths:
+        raise RuntimeError(
+            f"autograd.grad: the batches in grad_outputs have the lengths {lengths}; "
+            "is_grads_batched expects one positive length"
+        )
+    return [*zip(*given, strict=True)]
+
+
+def _stacked(gradients: tuple[Any, ...]) -> Any:
+    return None if gradients[0] is None else stack(gradients)
+
+
 def grad(
     outputs: _Tensors,
     inputs: _Tensors,
@@ -49,18 +65,38 @@ def grad(
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool | None = None,
-    *,
+    is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Tensor, ...]:
     """Like `backward`, but it returns the gradients of `inputs` and changes no `grad`.
 
     An input that no output depends on is an error; its gradient is None with `allow_unused`, and
-    zeros with `materialize_grads`. As in PyTorch, `only_inputs` is ignored.
+    zeros with `materialize_grads`. With `is_grads_batched`, there is a backward pass for each row
+    of `grad_outputs`, and the results are stacked. As in PyTorch, `only_inputs` is ignored.
     """
     if materialize_grads and allow_unused is False:
         raise ValueError("autograd.grad: allow_unused is False; materialize_grads needs it True")
     inputs = (inputs,) if isinstance(inputs, Tensor) else tuple(inputs)
     unused_is_fine = bool(allow_unused) or materialize_grads
+    if is_grads_batched:
+        outputs = (outputs,) if isinstance(outputs, Tensor) else tuple(outputs)
+        rows = _rows_of(grad_outputs)
+        keeps = [*[True] * (len(rows) - 1), retain_graph]
+        passes = [
+            grad(
+                outputs,
+                inputs,
+                row,
+                keep,
+                create_graph,
+                True,
+                allow_unused,
+                False,
+                materialize_grads,
+            )
+            for row, keep in zip(rows, keeps, strict=True)
+        ]
+        return tuple(map(_stacked, zip(*passes, strict=True)))
     gradients = _C._grad(outputs, inputs, grad_outputs, retain_graph, create_graph, unused_is_fine)
     if not materialize_grads:
         return gradients

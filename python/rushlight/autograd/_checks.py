@@ -86,12 +86,22 @@ def gradcheck(
     atol: float = 1e-5,
     rtol: float = 1e-3,
     raise_exception: bool = True,
+    nondet_tol: float = 0.0,
+    check_undefined_grad: bool = True,
+    check_grad_dtypes: bool = False,
+    check_batched_grad: bool = False,
+    check_batched_forward_grad: bool = False,
+    check_forward_ad: bool = False,
+    check_backward_ad: bool = True,
     fast_mode: bool = False,
 ) -> bool:
     """Whether the gradients of `func(*inputs)` agree with central differences of step `eps`.
 
-    The defaults suit float64. Whole Jacobians are compared, with or without `fast_mode`.
+    The defaults suit float64. Whole Jacobians are compared, with or without `fast_mode`. That is
+    the only check: PyTorch's further options are ignored, but those of forward mode are refused.
     """
+    if check_forward_ad or check_batched_forward_grad or not check_backward_ad:
+        raise NotImplementedError("gradcheck: there is no forward mode; expected check_backward_ad")
     inputs = _as_tuple(inputs)
     if not any(map(_is_variable, inputs)):
         raise ValueError("gradcheck: no input requires grad; expected at least one that does")

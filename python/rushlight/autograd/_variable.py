@@ -9,7 +9,12 @@ class _EveryTensor(type):
 
 
 class Variable(metaclass=_EveryTensor):
-    """Gives a new leaf on the memory of `data`. Every tensor counts as an instance."""
+    """Gives a new leaf on the memory of `data`. Every tensor counts as an instance.
 
-    def __new__(cls, data: Tensor, requires_grad: bool = False) -> Tensor:  # type: ignore[misc]
+    As in PyTorch, `volatile` has no effect.
+    """
+
+    def __new__(  # type: ignore[misc]
+        cls, data: Tensor, requires_grad: bool = False, volatile: bool = False
+    ) -> Tensor:
         return Tensor._make_subclass(Tensor, data, requires_grad)

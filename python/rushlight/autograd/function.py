@@ -29,6 +29,11 @@ class FunctionCtx:
     def saved_tensors(self) -> tuple[Any, ...]:
         return self._saved
 
+    saved_variables = saved_tensors
+
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Keeps nothing: there is no forward mode, so `jvp` is never called."""
+
     def mark_dirty(self, *inputs: Tensor) -> None:
         """Names the inputs that `forward` changed in place, which it must also return."""
         self._dirty = inputs
@@ -46,7 +51,7 @@ class Function:
 
     Either `forward(ctx, *inputs)` fills the context itself, or `forward(*inputs)` does not and
     `setup_context(ctx, inputs, output)` does. `backward(ctx, *gradients)` returns a gradient for
-    each input, None where there is none.
+    each input, None where there is none; `vjp` is another name for it.
     """
 
     @staticmethod
@@ -60,6 +65,13 @@ class Function:
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> Any:
         raise NotImplementedError("a subclass of autograd.Function must define backward")
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "vjp" in vars(cls):
+            if "backward" in vars(cls):
+                raise RuntimeError(f"{cls.__name__} defines backward and vjp; expected only one")
+            cls.backward = vars(cls)["vjp"]  # type: ignore[method-assign]
 
     @classmethod
     def apply(cls, *inputs: Any, **keywords: Any) -> Any:

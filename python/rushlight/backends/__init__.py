@@ -45,6 +45,7 @@ class _Cudnn(_Backend):
         return _devices.cuda.is_available()
 
 
+fp32_precision = "ieee"
 cudnn = _Cudnn(
     "cudnn",
     enabled=True,

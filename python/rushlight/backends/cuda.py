@@ -41,9 +41,7 @@ def is_built() -> bool:
     return _devices.cuda.is_available()
 
 
-def _remembered_flag() -> tuple[Callable[[bool], None], Callable[[], bool]]:
-    is_enabled = True
-
+def _remembered_flag(is_enabled: bool = True) -> tuple[Callable[[bool], None], Callable[[], bool]]:
     def enable(enabled: bool) -> None:
         nonlocal is_enabled
         is_enabled = enabled
@@ -56,6 +54,12 @@ enable_cudnn_sdp, cudnn_sdp_enabled = _remembered_flag()
 enable_flash_sdp, flash_sdp_enabled = _remembered_flag()
 enable_math_sdp, math_sdp_enabled = _remembered_flag()
 enable_mem_efficient_sdp, mem_efficient_sdp_enabled = _remembered_flag()
+allow_fp16_bf16_reduction_math_sdp, fp16_bf16_reduction_math_sdp_allowed = _remembered_flag(False)
+
+
+def is_flash_attention_available() -> bool:
+    """Whether there is a CUDA device: attention is fused on all of them."""
+    return is_built()
 
 
 def sdp_kernel(*hints: bool, **options: bool) -> contextlib.AbstractContextManager[None]:

@@ -8,7 +8,7 @@ from rushlight._C import Tensor
 from rushlight.nn.modules.module import Module
 from rushlight.nn.utils.rnn import PackedSequence
 
-__all__ = ["DataParallel", "DistributedDataParallel"]
+__all__ = ["DataParallel", "DistributedDataParallel", "data_parallel"]
 
 _Module = TypeVar("_Module", bound=Module)
 
@@ -21,6 +21,22 @@ def _moved(value: Any, device: _C.device) -> Any:
     if isinstance(value, list | tuple):
         return getattr(value, "_make", type(value))([_moved(item, device) for item in value])
     return value
+
+
+def data_parallel(
+    module: Module,
+    inputs: Any,
+    device_ids: Sequence[Any] | None = None,
+    output_device: Any = None,
+    dim: int = 0,
+    module_kwargs: dict[str, Any] | None = None,
+) -> Any:
+    """One call of `DataParallel`, with one input or a tuple of them."""
+    inputs, keywords = inputs if isinstance(inputs, tuple) else (inputs,), module_kwargs or {}
+    first = next(module.parameters(), None)
+    if first is not None and not first.is_cpu:
+        inputs, keywords = _moved((inputs, keywords), first.device)
+    return module(*inputs, **keywords)
 
 
 class DataParallel(Module, Generic[_Module]):
@@ -47,10 +63,7 @@ class DataParallel(Module, Generic[_Module]):
             self.device_ids = []
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
-        first = next(self.module.parameters(), None)
-        if first is not None and not first.is_cpu:
-            inputs, kwargs = _moved((inputs, kwargs), first.device)
-        return self.module(*inputs, **kwargs)
+        return data_parallel(self.module, inputs, module_kwargs=kwargs)
 
 
 class DistributedDataParallel(Module):

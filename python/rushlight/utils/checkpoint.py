@@ -19,8 +19,10 @@ __all__ = [
     "checkpoint",
     "checkpoint_sequential",
     "detach_variable",
+    "get_device_states",
     "noop_context_fn",
     "set_checkpoint_early_stop",
+    "set_device_states",
 ]
 
 _Context = contextlib.AbstractContextManager[Any]
@@ -65,6 +67,22 @@ def _devices_in(value: Any) -> set[_C.device]:
     if isinstance(value, list | tuple):
         return set().union(*map(_devices_in, value))
     return {value.device} if isinstance(value, Tensor) and not value.is_meta else set()
+
+
+def get_device_states(*args: Any) -> tuple[list[_C.device], list[Tensor]]:
+    """The GPUs that the tensors among `args` are on, and the states of their generators."""
+    devices = sorted((device for device in _devices_in(args) if device.type != "cpu"), key=str)
+    return devices, [_C._default_generator(device).get_state() for device in devices]
+
+
+def set_device_states(
+    devices: Iterable[_C.device | int], states: Iterable[Tensor], *, device_type: str | None = None
+) -> None:
+    """Restores what `get_device_states` gave. `device_type` is that of a bare index."""
+    for device, state in zip(devices, states, strict=True):
+        is_index = device_type is not None and isinstance(device, int)
+        place = _C.device(f"{device_type}:{device}" if is_index else device)
+        _C._default_generator(place).set_state(state)
 
 
 class _Circumstances:
