@@ -1,6 +1,7 @@
 """The ranges of the dtypes."""
 
 import math
+from typing import Any
 
 from rushlight import _C
 
@@ -43,13 +44,16 @@ class finfo(_Limits):
         dtype = _C.get_default_dtype() if type is None else _resolved(type).to_real()
         if dtype not in _FORMATS:
             raise TypeError(f"finfo: got {dtype}; expected a floating-point dtype, or use iinfo")
-        super().__init__(dtype)
         fraction_bits, max_exponent = _FORMATS[dtype]
         largest = math.ldexp(2 - 2.0**-fraction_bits, max_exponent)
+        self._describe(dtype, fraction_bits, 2.0 ** (1 - max_exponent), largest)
+
+    def _describe(self, dtype: Any, fraction_bits: int, tiny: float, largest: float) -> None:
+        super().__init__(dtype)
         self.resolution = float(f"1e-{int(fraction_bits * math.log10(2))}")
         self.min, self.max = -largest, largest
         self.eps = 2.0**-fraction_bits
-        self.smallest_normal = self.tiny = 2.0 ** (1 - max_exponent)
+        self.smallest_normal = self.tiny = tiny
 
 
 class iinfo(_Limits):

@@ -136,6 +136,43 @@ def test_what_libraries_do_as_they_are_imported():
     ]
 
 
+def test_a_module_does_not_replace_the_function_of_its_name():
+    assert output_of("""
+        import torch, torch._dynamo.config, torch.multiprocessing.pool
+        from torch.autograd.gradcheck import gradcheck
+        from torch.multiprocessing.spawn import spawn
+        from torch.nn.parallel.data_parallel import DataParallel
+        print(torch.autograd.gradcheck is gradcheck, torch.multiprocessing.spawn is spawn)
+        print(torch.nn.parallel.data_parallel(torch.nn.ReLU(), -torch.ones(1)))
+        print(DataParallel is torch.nn.DataParallel, torch._dynamo.config.verbose)
+    """) == ["True True", "tensor([0.])", "True False"]
+
+
+def test_missing_classes_and_dtypes_can_be_named_and_not_used():
+    assert output_of("""
+        import torch
+        graph: torch.cuda.CUDAGraph | None = None
+        print(isinstance(1, torch.SymInt), torch.finfo(torch.float8_e4m3fn).max, torch.float8_e5m2)
+        for use in (torch.cuda.CUDAGraph, lambda: torch.ones(1).to(torch.float8_e5m2)):
+            try:
+                use()
+            except (NotImplementedError, TypeError) as error:
+                print("rushlight" in str(error).lower())
+        print(hasattr(torch, "vmap"), torch.finfo(torch.half).max)
+    """) == ["False 448.0 torch.float8_e5m2", "True", "True", "False 65504.0"]
+
+
+def test_deprecated_spellings():
+    assert output_of("""
+        import torch
+        x = torch.autograd.Variable(torch.ones(1, 2), volatile=True)
+        print(torch.ones(1, 1).addmm_(3, -2, x, x.t()).item(), x.resize(2, 1).shape)
+        print(torch.ones(1).addmv_(3, x, x[0]).item(), torch.ones(1).addmv_(x, x[0]).item())
+        storage = torch.ShortStorage.from_buffer(bytes([1, 2]), "big")
+        print(torch.ShortTensor(storage).item(), isinstance(storage, torch.FloatStorage))
+    """) == ["-1.0 torch.Size([2, 1])", "5.0 3.0", "258 False"]
+
+
 def test_cuda_means_the_given_device(device):
     lines = output_of(
         """

@@ -1,6 +1,7 @@
 """Programs written for PyTorch, and others' packages from PyPI, under `python -m rushlight`."""
 
 import functools
+import importlib.util
 import json
 import os
 import re
@@ -78,6 +79,20 @@ def test_a_package_gives_pytorchs_outputs_and_gradients(script, device, site):
     if script == "efficientnet":
         require(device, "float64")
     compare(script, device, 1e-4, site)
+
+
+def test_every_public_submodule_of_pytorch_can_be_imported():
+    root = Path(importlib.util.find_spec("torch").origin).parent
+    names = [
+        ".".join(path.relative_to(root.parent).with_suffix("").parts).removesuffix(".__init__")
+        for path in root.rglob("*.py")
+        if all(
+            (root / folder / "__init__.py").exists() for folder in path.relative_to(root).parents
+        )
+    ]
+    public = [name for name in names if "._" not in name]
+    assert len(public) > 500
+    python("-m", "rushlight", "-c", f"import {', '.join(public)}")
 
 
 def passed(site, *selection, **variables):

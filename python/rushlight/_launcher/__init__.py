@@ -5,7 +5,7 @@ import sys
 
 import rushlight
 from rushlight import _C, _devices
-from rushlight._launcher import imports, internals
+from rushlight._launcher import deprecated, imports, internals, missing_dtypes
 from rushlight._launcher.pytorch_version import PYTORCH_VERSION
 from rushlight._members import add_property
 
@@ -20,8 +20,8 @@ def install(device: str | None) -> None:
         _stand_in_for_cuda(_C.device(device))
     for module in (rushlight, rushlight.version):
         vars(module)["__version__"] = PYTORCH_VERSION
-    internals.install()
-    imports.install()
+    for part in (deprecated, internals, missing_dtypes, imports):
+        part.install()
 
 
 def extend_to_child_processes(device: str | None) -> None:

@@ -1,40 +1,15 @@
 """The submodules of PyTorch that rushlight lacks. They can be imported, and fail when used."""
 
 import contextlib
+import typing
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, Final, NoReturn
 
+from rushlight import _C, _devices
+from rushlight._dynamo import OptimizedModule
 from rushlight._launcher.pytorch_version import TorchVersion
 from rushlight.compiler import _ignored, _never, _unchanged
-
-# For each package, those that PyTorch has and we may not. Below them every name can be imported.
-_SUBMODULES = {
-    "torch": """
-        __config__ __future__ _decomp _dispatch _export _functorch _higher_order_ops _inductor
-        _jit_internal _library _logging _ops _prims _prims_common _refs _subclasses _utils ao
-        classes contrib distributed distributions export func futures fx library masked monitor mps
-        mtia nested numa onnx ops package profiler quantization quasirandom torch_version xpu
-        """,
-    "torch._dynamo": """
-        _trace_wrapped_higher_order_op backends decorators eval_frame exc testing utils
-        """,
-    "torch.autograd": "forward_ad graph profiler",
-    "torch.backends": "cpu cusparselt kleidiai mha miopen quantized xeon",
-    "torch.cuda": "comm gds graphs jiterator nccl nvtx profiler sparse tunable",
-    "torch.jit": "_script _trace annotations frontend mobile",
-    "torch.nn": "intrinsic parallel qat quantizable quantized",
-    "torch.nn.attention": "experimental flex_attention varlen",
-    "torch.nn.parallel": "comm distributed",
-    "torch.nn.utils": "fusion memory_format prune stateless",
-    "torch.optim": "_functional asgd rprop swa_utils",
-    "torch.testing": "_internal",
-    "torch.utils": """
-        _contextlib _python_dispatch benchmark collect_env cpp_extension deterministic
-        flop_counter mkldnn mobile_optimizer tensorboard weak
-        """,
-    "torch.utils.data": "datapipes distributed",
-}
 
 
 @contextlib.contextmanager
@@ -44,6 +19,11 @@ def _labelled(*labels: Any) -> Iterator[None]:
 
 def _none() -> int:
     return 0
+
+
+def _cpu_capability() -> str:
+    details = _devices.cpu.get_device_properties().details.upper().replace("-", "")
+    return next((name for name in ("AVX512", "AVX2") if name in details), "DEFAULT")
 
 
 def _profiler(path: str) -> Callable[..., Any]:
@@ -68,16 +48,22 @@ def _registration(op: object, func: object = None, /, **options: Any) -> Any:
 
 # What programs call to learn that they need not use a submodule, and hints that change no result.
 _ANSWERS: dict[str, dict[str, Any]] = {
+    "torch.__config__": {
+        "parallel_info": lambda: f"rushlight with {_C.get_num_threads()} threads",
+        "show": lambda: f"rushlight {_C.__version__}",
+    },
     "torch.__future__": {
         "get_overwrite_module_params_on_conversion": _never,
         "get_swap_module_params_on_conversion": _never,
     },
+    "torch._dynamo.eval_frame": {"OptimizedModule": OptimizedModule},
     "torch._jit_internal": {"Final": Final, "is_scripting": _never},
     "torch.autograd.profiler": {
         "emit_nvtx": _profiler("torch.autograd.profiler.emit_nvtx"),
         "profile": _profiler("torch.autograd.profiler.profile"),
         "record_function": _labelled,
     },
+    "torch.backends.cpu": {"get_cpu_capability": _cpu_capability},
     "torch.backends.mha": {"get_fastpath_enabled": _never, "set_fastpath_enabled": _ignored},
     "torch.cuda.nvtx": {
         "mark": _ignored,
@@ -91,6 +77,10 @@ _ANSWERS: dict[str, dict[str, Any]] = {
         "is_torchelastic_launched": _never,
     },
     "torch.fx": {"wrap": _unchanged},
+    "torch.jit.annotations": {
+        name: getattr(typing, name)
+        for name in ("Any", "Dict", "List", "Optional", "Tuple", "Union")
+    },
     "torch.library": {
         "custom_op": _custom_op,
         "register_autograd": _registration,
@@ -99,15 +89,11 @@ _ANSWERS: dict[str, dict[str, Any]] = {
     "torch.mps": {"device_count": _none, "is_available": _never, "manual_seed": _ignored},
     "torch.mtia": {"is_available": _never},
     "torch.onnx": {"is_in_onnx_export": _never},
-    "torch.profiler": {"record_function": _labelled},
+    "torch.profiler": {"kineto_available": _never, "record_function": _labelled},
     "torch.torch_version": {"TorchVersion": TorchVersion},
+    "torch.utils._python_dispatch": {"is_traceable_wrapper_subclass": lambda t: False},
     "torch.xpu": {"device_count": _none, "is_available": _never, "manual_seed": _ignored},
 }
-
-
-def submodules_of(package: str) -> list[str]:
-    """The last parts of their names."""
-    return _SUBMODULES.get(package, "").split()
 
 
 def _refuse(path: str) -> NoReturn:
@@ -136,10 +122,11 @@ class _AbsentName(type):
         return cls
 
     def __getattr__(cls, name: str) -> "_AbsentName":
-        return _member(cls, cls._path, name)
+        return member_of(cls, cls._path, name)
 
 
-def _member(owner: object, path: str, name: str) -> _AbsentName:
+def member_of(owner: object, path: str, name: str) -> _AbsentName:
+    """Gives `owner`, which is called `path`, a member that fails when it is used."""
     # Tools such as pytest and doctest probe every object for private names.
     if _is_special(name) or (isinstance(owner, type) and name.startswith("_")):
         raise AttributeError(f"{path} has no attribute {name!r}")
@@ -157,7 +144,7 @@ class AbsentModule(ModuleType):
         vars(self).update(_ANSWERS.get(name, {}))
 
     def __getattr__(self, name: str) -> _AbsentName:
-        return _member(self, self.__name__, name)
+        return member_of(self, self.__name__, name)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> NoReturn:
         _refuse(self.__name__)

@@ -8,22 +8,11 @@ from types import ModuleType
 from typing import Any
 
 import rushlight
-from rushlight._launcher import absent
+from rushlight._launcher import absent, inventory
 from rushlight._launcher.pytorch_version import PYTORCH_VERSION
 
 # One of our own modules may load these, which would bypass the finder.
 _LOADED_WITH_TORCH = ("_dynamo", "backends", "jit", "nn")
-
-# Modules of PyTorch whose names are in another one here.
-_ELSEWHERE = {
-    "torch._VF": "rushlight",
-    "torch._tensor": "rushlight",
-    "torch.autograd.variable": "rushlight.autograd",
-    "torch.cuda.memory": "rushlight.cuda",
-    "torch.cuda.random": "rushlight.cuda",
-    "torch.functional": "rushlight",
-    "torch.utils._pytree": "rushlight._launcher.pytree",
-}
 
 
 class _TorchFinder:
@@ -73,13 +62,13 @@ def _resolve(name: str) -> ModuleType | None:
     package, _, last = name.rpartition(".")
     if isinstance(sys.modules.get(package), absent.AbsentModule):
         return absent.AbsentModule(name)
-    ours = _ELSEWHERE.get(name, _ours(name))
+    ours = inventory.ELSEWHERE.get(name, _ours(name))
     try:
         return importlib.import_module(ours)
     except ModuleNotFoundError as error:
         if error.name != ours:
             raise
-    return absent.AbsentModule(name) if last in absent.submodules_of(package) else None
+    return absent.AbsentModule(name) if last in inventory.submodules_of(package) else None
 
 
 def _publish(name: str, module: ModuleType) -> None:
@@ -88,23 +77,27 @@ def _publish(name: str, module: ModuleType) -> None:
     Importing one of those later would replace a function of the same name in its package.
     """
     sys.modules[name] = module
-    if name in _ELSEWHERE or isinstance(module, absent.AbsentModule):
+    if name in inventory.ELSEWHERE or isinstance(module, absent.AbsentModule):
         return
-    if lacking := absent.submodules_of(name):
-        _offer_as_attributes(name, module, lacking)
+    _offer_as_attributes(name, module)
     for loaded, submodule in [*sys.modules.items()]:
         package, _, last = loaded.rpartition(".")
         if package == _ours(name) and f"{name}.{last}" not in sys.modules:
             _publish(f"{name}.{last}", submodule)
 
 
-def _offer_as_attributes(name: str, module: ModuleType, lacking: list[str]) -> None:
+def _offer_as_attributes(name: str, module: ModuleType) -> None:
     """PyTorch loads most submodules with their package, so scripts use them without an import."""
+    submodules, classes = inventory.submodules_of(name), inventory.classes_of(name)
+    if not submodules and not classes:
+        return
     own_lookup = vars(module).get("__getattr__")
 
     def lookup(attribute: str) -> object:
-        if attribute in lacking or f"{name}.{attribute}" in _ELSEWHERE:
+        if attribute in submodules:
             return importlib.import_module(f"{name}.{attribute}")
+        if attribute in classes:
+            return absent.member_of(module, name, attribute)
         if own_lookup is None:
             raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
         found = own_lookup(attribute)
@@ -114,3 +107,7 @@ def _offer_as_attributes(name: str, module: ModuleType, lacking: list[str]) -> N
 
     vars(module).setdefault("__path__", [])
     vars(module)["__getattr__"] = lookup
+    # As `autograd.gradcheck`, which is a function and a module.
+    for last in submodules & vars(module).keys():
+        if not isinstance(vars(module)[last], ModuleType) and (found := _resolve(f"{name}.{last}")):
+            sys.modules[f"{name}.{last}"] = found

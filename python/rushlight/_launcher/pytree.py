@@ -64,7 +64,7 @@ register_pytree_node(
 )
 
 
-def _kind(node: object) -> Any:
+def _get_node_type(node: object) -> Any:
     is_named = isinstance(node, tuple) and (hasattr(node, "_fields") or hasattr(node, "n_fields"))
     return collections.namedtuple if is_named and type(node) not in SUPPORTED_NODES else type(node)
 
@@ -101,7 +101,7 @@ class TreeSpec:
         """The parts of `tree` that lie where this structure has its leaves."""
         if self.is_leaf():
             return [tree]
-        if _kind(tree) is self.type:
+        if _get_node_type(tree) is self.type:
             if self.type is dict and tree.keys() == set(self.context):
                 tree = {key: tree[key] for key in self.context}
             children, context = SUPPORTED_NODES[self.type].flatten_fn(tree)
@@ -111,11 +111,16 @@ class TreeSpec:
         raise ValueError(f"flatten_up_to: a {type(tree).__name__} does not match {self}")
 
 
+def LeafSpec() -> TreeSpec:
+    """The structure of a leaf."""
+    return TreeSpec(None, None, [])
+
+
 def _collect(node: PyTree, is_leaf: _Predicate | None, leaves: list[Any]) -> TreeSpec:
-    definition = None if is_leaf and is_leaf(node) else SUPPORTED_NODES.get(_kind(node))
+    definition = None if is_leaf and is_leaf(node) else SUPPORTED_NODES.get(_get_node_type(node))
     if definition is None:
         leaves.append(node)
-        return TreeSpec(None, None, [])
+        return LeafSpec()
     children, context = definition.flatten_fn(node)
     specs = [_collect(child, is_leaf, leaves) for child in children]
     return TreeSpec(definition.type, context, specs)
