@@ -152,4 +152,14 @@ RUSHLIGHT_INLINE V frexp_exponent(const V& x) {
   return select(is_finite(x) & (x != V(0)), split(x).exponent + 1, V(0));
 }
 
+template <RealLanes V>
+RUSHLIGHT_INLINE Signed<V> to_bit_pattern(const V& x) {
+  return bit_cast<Signed<V>>(x);
+}
+template <IntegerLanes V>
+RUSHLIGHT_INLINE auto from_bit_pattern(const V& bits) {
+  using Real = std::conditional_t<sizeof(Element<V>) == 4, float, double>;
+  return bit_cast<typename V::template With<Real>>(bits);
+}
+
 }  // namespace rushlight::math
