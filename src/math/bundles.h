@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "math/lanes.h"
+#include "rushlight/lanes.h"
 
 namespace rushlight::math {
 

@@ -3,7 +3,7 @@
 // The elements of products whose sums are too short for a matrix product.
 
 #include "math/complex.h"
-#include "math/lanes.h"
+#include "rushlight/lanes.h"
 
 namespace rushlight::math {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "math/lanes.h"
+#include "rushlight/lanes.h"
 
 namespace rushlight::math {
 

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "math/coefficients.h"
-#include "math/lanes.h"
+#include "rushlight/lanes.h"
 
 /// For a long path that few inputs take: one copy of it then serves all loops.
 #ifndef RUSHLIGHT_RARE
@@ -46,24 +46,6 @@ struct Format : Coefficients<Element<V>> {
   static constexpr T kModerate = kSingle ? 0x1p48 : 0x1p384;
 };
 
-/// `where_needed` for a single number.
-template <RealLanes V, class Compute>
-RUSHLIGHT_INLINE V where_needed(const Mask<V>& mask, Compute compute, const V& otherwise) {
-  return where_needed<V, 1>(mask, [&] { return std::array<V, 1>{compute()}; }, {otherwise})[0];
-}
-
-template <RealLanes V>
-RUSHLIGHT_INLINE Mask<V> is_nan(const V& x) {
-  return x != x;  // NOLINT(misc-redundant-expression)
-}
-template <RealLanes V>
-RUSHLIGHT_INLINE Mask<V> is_infinite(const V& x) {
-  return magnitude(x) == Format<V>::kInfinity;
-}
-template <RealLanes V>
-RUSHLIGHT_INLINE Mask<V> is_finite(const V& x) {
-  return magnitude(x) < Format<V>::kInfinity;
-}
 /// Zero, or within the range of `Format::kModerate`.
 template <RealLanes V>
 RUSHLIGHT_INLINE Mask<V> is_moderate(const V& x) {
@@ -74,12 +56,6 @@ RUSHLIGHT_INLINE Mask<V> is_moderate(const V& x) {
 /// Unlike +0, adding this changes no zero's sign, so a compiler may drop the addition.
 template <RealLanes V>
 inline constexpr Element<V> kNothing = -Element<V>{0};
-
-/// Unlike `x < 0`, this tells the two zeros apart.
-template <RealLanes V>
-RUSHLIGHT_INLINE Mask<V> has_sign_bit(const V& x) {
-  return bit_cast<Signed<V>>(x) < Signed<V>(0);
-}
 
 /// `x`, negated where the top bit of `sign` is set.
 template <RealLanes V, Lanes Sign>
@@ -143,29 +119,6 @@ RUSHLIGHT_INLINE Scaled<V> split(const V& x) {
   const Mask<V> zero = normal == V(0);
   return {select(is_finite(x) & !zero, bit_cast<V>(fraction), normal),
           select(zero, V(-8 * F::kBias), exponent)};
-}
-
-/// The sum of `terms[i] * x^((i - kFirst) / kStep)` for every `kStep`th `i` from `kFirst` on.
-template <std::size_t kFirst, std::size_t kStep, RealLanes V, std::size_t kCount>
-RUSHLIGHT_INLINE V horner(const V& x, const Element<V> (&terms)[kCount]) {
-  if constexpr (kFirst + kStep >= kCount) {
-    return terms[kFirst];
-  } else {
-    return multiply_add(horner<kFirst + kStep, kStep>(x, terms), x, terms[kFirst]);
-  }
-}
-
-/// terms[0] + terms[1] * x + ...
-template <RealLanes V, std::size_t kCount>
-RUSHLIGHT_INLINE V polynomial(const V& x, const Element<V> (&terms)[kCount]) {
-  if constexpr (kCount < 8) {
-    return horner<0, 1>(x, terms);
-  } else {
-    // Two chains halve the latency. The two leading terms, which decide the error, are in neither.
-    const V square = x * x;
-    const V rest = multiply_add(horner<3, 2>(square, terms), x, horner<2, 2>(square, terms));
-    return multiply_add(multiply_add(rest, x, terms[1]), x, terms[0]);
-  }
 }
 
 }  // namespace rushlight::math

@@ -3,7 +3,7 @@
 // Conversions between float and the 16-bit types, whose bits lie in the lower half of an unsigned
 // lane with zeros above. They round to nearest, ties to even, and use no subnormal float.
 
-#include "math/lanes.h"
+#include "rushlight/lanes.h"
 
 namespace rushlight::math {
 namespace half_format {

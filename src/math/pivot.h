@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "math/complex.h"
-#include "math/lanes.h"
 #include "math/parts.h"
+#include "rushlight/lanes.h"
 
 namespace rushlight::math {
 

@@ -2,7 +2,7 @@
 
 // The arithmetic of core/plans/standardize.h. `V` may also be a plain number, so nothing is fused.
 
-#include "math/lanes.h"
+#include "rushlight/lanes.h"
 
 namespace rushlight::math {
 

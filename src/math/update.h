@@ -5,7 +5,7 @@
 #include <array>
 
 #include "core/plans/update.h"
-#include "math/lanes.h"
+#include "rushlight/lanes.h"
 
 namespace rushlight::math {
 

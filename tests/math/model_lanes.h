@@ -7,7 +7,7 @@
 #include <cmath>
 #include <limits>
 
-#include "math/lanes.h"
+#include "rushlight/lanes.h"
 
 namespace rushlight::math {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The CPU's family of lanes (math/lanes.h): one Highway vector. Only files in this folder may
+// The CPU's family of lanes (rushlight/lanes.h): one Highway vector. Only files in this folder may
 // include it; cpu/instruction_set.h says how they are built.
 
 #include <hwy/highway.h>
@@ -13,7 +13,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "math/lanes.h"
+#include "rushlight/lanes.h"
 
 namespace rushlight::cpu::RUSHLIGHT_SET {
 

@@ -12,7 +12,7 @@
 
 #include "gpu/builder/ir.h"
 #include "gpu/runtime.h"
-#include "math/lanes.h"
+#include "rushlight/lanes.h"
 
 namespace rushlight::gpu {
 
@@ -119,7 +119,7 @@ class Value {
   /// Within 2.5 ULP for a normal number, and quicker than a root and a division.
   static Value reciprocal_square_root(Value x) { return apply(Op::ReciprocalSquareRoot, x); }
 
-  // The rest is what the functions of math/lanes.h call.
+  // The rest is what the functions of rushlight/lanes.h call.
 
   static math::Arithmetic arithmetic() { return device_arithmetic(); }
   static Value select(Condition mask, Value a, Value b) { return apply(Op::Select, mask, a, b); }

@@ -1,6 +1,7 @@
 #pragma once
 
-// The abstract number that all of src/math is written over.
+// The abstract number that the library's mathematics is written over, and so is a user's own: see
+// elementwise.h.
 //
 // A `Lanes` type stands for one number in each of many independent lanes: a SIMD vector on the CPU,
 // and on a GPU a tracing value that records what each thread will do. So code over it cannot branch
@@ -24,6 +25,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 /// Vector code is fast only if it is inlined whole into its loop.
@@ -153,6 +155,54 @@ template <Lanes V, std::size_t kCount, class Unfinished, class Step>
 RUSHLIGHT_INLINE std::array<V, kCount> iterate(const std::array<V, kCount>& state,
                                                Unfinished unfinished, Step step) {
   return V::iterate(state, unfinished, step);
+}
+
+/// `where_needed` for a single number.
+template <RealLanes V, class Compute>
+RUSHLIGHT_INLINE V where_needed(const Mask<V>& mask, Compute compute, const V& otherwise) {
+  return where_needed<V, 1>(mask, [&] { return std::array<V, 1>{compute()}; }, {otherwise})[0];
+}
+
+template <RealLanes V>
+RUSHLIGHT_INLINE Mask<V> is_nan(const V& x) {
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
+template <RealLanes V>
+RUSHLIGHT_INLINE Mask<V> is_infinite(const V& x) {
+  return magnitude(x) == std::numeric_limits<Element<V>>::infinity();
+}
+template <RealLanes V>
+RUSHLIGHT_INLINE Mask<V> is_finite(const V& x) {
+  return magnitude(x) < std::numeric_limits<Element<V>>::infinity();
+}
+
+/// Unlike `x < 0`, this tells the two zeros apart.
+template <RealLanes V>
+RUSHLIGHT_INLINE Mask<V> has_sign_bit(const V& x) {
+  return bit_cast<Signed<V>>(x) < Signed<V>(0);
+}
+
+/// The sum of `terms[i] * x^((i - kFirst) / kStep)` for every `kStep`th `i` from `kFirst` on.
+template <std::size_t kFirst, std::size_t kStep, RealLanes V, std::size_t kCount>
+RUSHLIGHT_INLINE V horner(const V& x, const Element<V> (&terms)[kCount]) {
+  if constexpr (kFirst + kStep >= kCount) {
+    return terms[kFirst];
+  } else {
+    return multiply_add(horner<kFirst + kStep, kStep>(x, terms), x, terms[kFirst]);
+  }
+}
+
+/// terms[0] + terms[1] * x + ...
+template <RealLanes V, std::size_t kCount>
+RUSHLIGHT_INLINE V polynomial(const V& x, const Element<V> (&terms)[kCount]) {
+  if constexpr (kCount < 8) {
+    return horner<0, 1>(x, terms);
+  } else {
+    // Two chains halve the latency. The two leading terms, which decide the error, are in neither.
+    const V square = x * x;
+    const V rest = multiply_add(horner<3, 2>(square, terms), x, horner<2, 2>(square, terms));
+    return multiply_add(multiply_add(rest, x, terms[1]), x, terms[0]);
+  }
 }
 
 }  // namespace rushlight::math
