@@ -151,9 +151,8 @@ class PlanBuilder {
     Backend& backend = backend_of(checks_[0].memory);
     const FusedPlan fused = plan();
     if (!is_exact_ && !backend.can_fuse(fused)) return false;
-    const std::unique_ptr<FusedKernel> kernel = backend.fuse(fused);
-    if (kernel) kernel->run(addresses_);
-    return kernel != nullptr;
+    backend.fuse(fused)->run(addresses_);
+    return true;
   }
 
   /// Maps must give the very bits of eager operators; a reduction may order its terms otherwise.

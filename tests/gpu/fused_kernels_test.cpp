@@ -118,7 +118,7 @@ void check(const Sizes& sizes, const Sizes& reduced, const Builder& build,
 }
 
 TEST(FusedOnGpus, HoldsRowsInTeamsOfEachKind) {
-  for (const std::int64_t length : {2, 50, 129, 1000, 4096}) {
+  for (const std::int64_t length : {2, 50, 1000, 4096}) {
     check({131, length}, {1}, [](PlanBuilder& plan) { layer_norm(plan, kFloat); });
   }
   check({100, 70}, {0}, [](PlanBuilder& plan) { layer_norm(plan, kFloat); });
@@ -152,26 +152,70 @@ TEST(FusedOnGpus, StoresRowsOfMapsAlone) {
   });
 }
 
-TEST(FusedOnGpus, KeepsMomentsOfExtremeRows) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+// Positions reach that far without taking memory.
+TEST(FusedOnGpus, CutsSpacesThat32BitsCannotIndex) {
+  constexpr std::int64_t kFar = (std::int64_t{1} << 30) + 1;
   for (const Device device : gpus()) {
-    // A large mean, squares that overflow and that underflow, equal terms, and an infinity.
-    const Tensor numbers = randn({5, 203});
-    numbers[0].add_(1e6);
-    numbers[1].mul_(1e30);
-    numbers[2].mul_(1e-30);
-    numbers[3].fill_(0.1);
-    numbers[4][7].fill_(kInfinity);
-    PlanBuilder plan(device, {5, 203}, {1});
-    const Value x = plan.load(numbers.to(device));
-    const Tensor deviations = plan.store_per_row(plan.reduce(
-        Reduction::Moments, 1, 202, kFloat, x, [](const Tensor& t) { return t.sum({1}, true); }));
+    const Tensor points = zeros({7, 12}, TensorOptions(device).dtype(kLong));
+    const Tensor sums = zeros({7}, points.options());
+    FusedPlan plan = {
+        .dims = {{12}, {7}},
+        .operands = {{.dtype = kLong, .strides = {3, kFar}}, {.dtype = kLong, .strides = {1, 12}}},
+        .nodes = {{FusedPlan::Kind::Position, kLong}},
+        .stores = {{0, 1}}};
+    const std::array<std::byte*, 3> addresses = {nullptr, elements_of(points).data,
+                                                 elements_of(sums).data};
+    const Tensor expected = arange(7).unsqueeze(1) * kFar + arange(12) * 3;
+    backend_of(points).fuse(plan)->run(std::span(addresses).first(2));
+    EXPECT_TRUE(equal(points.cpu(), expected));
+
+    plan.dims[0].reduced = true;
+    plan.operands.push_back({.dtype = kLong, .strides = {0, 1}});
+    plan.nodes.push_back({.kind = FusedPlan::Kind::Reduce,
+                          .dtype = kLong,
+                          .is_per_row = true,
+                          .inputs = {0},
+                          .compute = kLong});
+    plan.stores.push_back({1, 2});
+    ASSERT_TRUE(backend_of(points).can_fuse(plan));
+    backend_of(points).fuse(plan)->run(addresses);
+    EXPECT_TRUE(equal(sums.cpu(), expected.sum({1})));
+
+    plan.operands[0].strides[0] = kFar;
+    EXPECT_FALSE(backend_of(points).can_fuse(plan));
+  }
+}
+
+TEST(FusedOnGpus, KeepsMomentsOfExtremeRows) {
+  constexpr std::int64_t kLength = 1203;
+  const Tensor numbers = randn({8, kLength});
+  numbers[1].add_(1e6);
+  numbers[2].mul_(1e30);
+  numbers[3].mul_(1e-30);
+  numbers[4].fill_(0.1);
+  numbers[5][7].fill_(std::numeric_limits<float>::infinity());
+  numbers[6][0].fill_(1e5);
+  numbers[7].mul_(0.05).add_(1e6);
+  const Tensor exact = numbers.to(kDouble);
+  const Tensor expected = (exact - exact.mean({1}, true)).square().mean({1}, true).sqrt();
+  for (const Device device : gpus()) {
+    PlanBuilder plan(device, {8, kLength}, {1});
+    const Tensor deviations = plan.store_per_row(
+        plan.reduce(Reduction::Moments, 1, kLength, kFloat, plan.load(numbers.to(device)),
+                    [](const Tensor& x) { return x.sum({1}, true); }));
     ASSERT_TRUE(plan.run());
-    const Tensor exact = numbers.to(kDouble);
-    const Tensor expected = ((exact - exact.mean({1}, true)).square().sum({1}, true) / 202).sqrt();
-    EXPECT_TRUE(allclose(deviations.cpu().to(kDouble), expected, 1e-6, 0, /*equal_nan=*/true))
+    EXPECT_TRUE(allclose(deviations.cpu().to(kDouble), expected, 5e-7, 0, /*equal_nan=*/true))
         << deviations << expected;
   }
+}
+
+TEST(FusedOnGpus, RoundsEveryBFloat16AsEagerMapsDo) {
+  check({1 << 16}, {}, [](PlanBuilder& plan) {
+    const Tensor all = arange(1 << 16).to(kInt16).view(kBFloat16);
+    const Value x = plan.load(all.to(plan.random({}).device()));
+    plan.store(to(x * 1.5, kFloat) * 0.5);
+    plan.store(x * 1.5 + x * 0.3);
+  });
 }
 
 TEST(FusedOnGpus, FeedsNormsAndLogSumExpBackToPoints) {

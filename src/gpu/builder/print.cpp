@@ -130,8 +130,19 @@ class Printer {
       case Op::StoreShared:
       case Op::AddShared: return shared_access(node);
       case Op::StoreFragment: return fragment_access(node, node.operands[3]);
-      default: return fill_in(pattern(node, program_[node.operands[0]].type, limits_), node);
+      // NVIDIA's Vulkan driver drops the rounding of a float16 that it sees converted back.
+      case Op::ToFloat16: return cuda_ ? spelled(node) : spelled(node) + disguise();
+      default: return spelled(node);
     }
+  }
+
+  std::string spelled(const Node& node) {
+    return fill_in(pattern(node, program_[node.operands[0]].type, limits_), node);
+  }
+
+  /// After a word, it changes nothing but hides the word from the driver's compiler.
+  std::string disguise() {
+    return " | " + argument(Type::Word, hidden_offset(offsetof(HiddenArguments, zero)));
   }
 
   std::string fill_in(std::string_view form, const Node& node) {
@@ -164,11 +175,10 @@ class Printer {
     }
     // lavapipe takes x + 0 for x and x * 0 for 0 whatever it is told, so zeros are disguised.
     const bool zero = type == Type::Float ? low << 1U == 0 : bits << 1U == 0;
-    const std::int32_t offset = hidden_offset(offsetof(HiddenArguments, zero));
-    const std::string disguise = zero ? " | " + argument(Type::Word, offset) : "";
+    const std::string suffix = zero ? disguise() : "";
     return type == Type::Float
-               ? text("uintBitsToFloat({:#x}u{})", low, disguise)
-               : text("packDouble2x32(uvec2({:#x}u, {:#x}u){})", low, bits >> 32U, disguise);
+               ? text("uintBitsToFloat({:#x}u{})", low, suffix)
+               : text("packDouble2x32(uvec2({:#x}u, {:#x}u){})", low, bits >> 32U, suffix);
   }
 
   std::string argument(Type type, std::int32_t offset) {

@@ -18,13 +18,19 @@ constexpr int kLoopSize = 200;
 constexpr int kWordSize = 3;
 constexpr int kDearWordSize = 24;
 
+/// The kinds of device on which functions differ much in length.
+constexpr std::array<Limits, 3> kDevices = {{
+    {.dialect = Dialect::Cuda, .float64 = true, .int64 = true, .fused_multiply_add = true},
+    {.dialect = Dialect::Glsl, .float64 = true, .int64 = true, .fused_multiply_add = true},
+    {.dialect = Dialect::Glsl, .float64 = true, .int64 = false, .fused_multiply_add = true},
+}};
+
 struct FunctionCost {
   std::uint16_t size = 0;
   std::uint16_t nested_loops = 0;
 };
 
-FunctionCost measure(MapFunction function, ScalarType compute, bool has_int64) {
-  const Limits limits = {.float64 = true, .int64 = has_int64, .fused_multiply_add = true};
+FunctionCost measure(MapFunction function, ScalarType compute, const Limits& limits) {
   const std::array<std::byte, kVectorBytes> argument = {};
   ir::Trace trace(limits, kGroupSize, argument);
   const Number input = decode(compute, argument_words(argument.data(), kVectorBytes));
@@ -46,11 +52,12 @@ FunctionCost measure(MapFunction function, ScalarType compute, bool has_int64) {
   return cost;
 }
 
-FunctionCost cost_of(MapFunction function, ScalarType compute, bool has_int64) {
-  static std::atomic<FunctionCost> known[kMapFunctionCount][kDTypeCount][2];
+FunctionCost cost_of(MapFunction function, ScalarType compute, const Limits& limits) {
+  static std::atomic<FunctionCost> known[kMapFunctionCount][kDTypeCount][kDevices.size()];
+  const std::size_t device = limits.dialect == Dialect::Cuda ? 0 : limits.int64 ? 1 : 2;
   std::atomic<FunctionCost>& entry =
-      known[static_cast<std::size_t>(function)][static_cast<std::size_t>(compute)][has_int64];
-  if (entry.load().size == 0) entry = measure(function, compute, has_int64);
+      known[static_cast<std::size_t>(function)][static_cast<std::size_t>(compute)][device];
+  if (entry.load().size == 0) entry = measure(function, compute, kDevices[device]);
   return entry;
 }
 
@@ -64,7 +71,7 @@ FusedCost cost_of(const FusedGraph& graph, const Limits& limits) {
       cost.size += element_size(node.dtype) < 4 ? 4 : 1;
     }
     if (node.kind != FusedGraph::Kind::Apply || node.function == kCopyFunction) continue;
-    const FunctionCost own = cost_of(node.function, node.compute, limits.int64);
+    const FunctionCost own = cost_of(node.function, node.compute, limits);
     if (!is_once_a_row) cost.size += own.size;
     if (kMapSignatures[static_cast<std::size_t>(node.function)].costly || own.nested_loops > 0) {
       ++cost.costly_functions;

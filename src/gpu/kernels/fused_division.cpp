@@ -15,12 +15,17 @@ using Operand = FusedSpace::Operand;
 using Role = FusedSpace::Role;
 
 /// In the units of `FusedCost::size`: the code that unrolling aims to stay within, since the time
-/// to compile grows with it, and the most that is worth fusing. A thread's steps through that much
-/// cannot exceed `kMaxIterationsPerThread`.
-constexpr std::int64_t kUnrolledSize = 2500;
+/// to compile grows with it. NVRTC is the slower compiler.
+constexpr std::int64_t unrolled_size(Dialect dialect) {
+  return dialect == Dialect::Cuda ? 2500 : 4500;
+}
+/// The most that is worth fusing.
 constexpr std::int64_t kLargestSize = 7000;
 /// The loaded words that a thread may hold.
 constexpr std::int64_t kMostWords = 64;
+/// The points of a map, and the bytes of a row, with which a thread keeps memory busy.
+constexpr std::int64_t kMapPoints = 4;
+constexpr std::int64_t kRowBytes = 64;
 constexpr std::int64_t kMostHeldPoints = 32;
 constexpr std::int64_t kMostThreads = 1024;
 /// Each may have shared memory of its own.
@@ -98,7 +103,8 @@ class Divider {
   /// The most points, up to `wanted`, that a thread can have without too much code or data.
   std::int64_t affordable(std::int64_t wanted) const {
     if (cost_.costly_functions > 0) return 1;
-    while (wanted > 1 && (wanted * cost_.size > kUnrolledSize || wanted * words_ > kMostWords)) {
+    const std::int64_t most_size = unrolled_size(limits_.dialect);
+    while (wanted > 1 && (wanted * cost_.size > most_size || wanted * words_ > kMostWords)) {
       wanted /= 2;
     }
     return wanted;
@@ -122,10 +128,8 @@ class Divider {
 
   void in_runs() {
     layout_.form = Form::Runs;
-    layout_.threads = kGroupSize;
     choose_run(affordable(kVectorBytes), true);
-    const std::int64_t points = affordable(layout_.run == 1 ? 4 : 8);
-    layout_.slots = std::clamp<std::int64_t>(points / layout_.run, 1, layout_.run == 1 ? 8 : 2);
+    layout_.slots = ceil_div(affordable(kMapPoints), layout_.run);
     division_.groups.x = ceil_div(ceil_div(space_.rows(), layout_.run),
                                   std::int64_t{layout_.threads} * layout_.slots);
   }
@@ -156,7 +160,7 @@ class Divider {
     for (Operand& operand : space_.operands) std::swap(operand.strides[1], operand.strides[second]);
     layout_.form = Form::Tiles;
     layout_.threads = wide_group_size(limits_);
-    layout_.slots = affordable(4);
+    layout_.slots = affordable(kMapPoints);
     for (std::size_t dim = 0; dim < space_.sizes.size(); ++dim) {
       division_.groups.x *= division_.units(dim);
     }
@@ -177,11 +181,20 @@ class Divider {
 
   std::int64_t runs_in_row() const { return ceil_div(space_.row_length(), layout_.reduced_run()); }
 
-  /// 64 bytes of the widest operand keep memory busy.
-  std::int64_t slots_wanted() const {
-    const std::int64_t bytes = 64;
-    const std::int64_t points = affordable(std::min(bytes / widest_, kMostHeldPoints));
-    return std::clamp<std::int64_t>(points / layout_.run, 1, 16);
+  /// For this many bytes of the widest operand.
+  std::int64_t slots_for(std::int64_t bytes) const {
+    return ceil_div(affordable(std::min(bytes / widest_, kMostHeldPoints)), layout_.run);
+  }
+
+  std::int64_t team_to_hold(std::int64_t runs) const {
+    const auto team_for = [&](std::int64_t bytes) {
+      return power_of_two_above(ceil_div(runs, slots_for(bytes)));
+    };
+    const std::int64_t team = team_for(kRowBytes);
+    // A lone thread's vectors would each fill half a sector.
+    if (team == 1) return runs > 1 && layout_.reduced_run() * widest_ == kVectorBytes ? 2 : 1;
+    // Each thread pays for the tree, and few large groups overlap little of their waiting.
+    return team > 2 * kGroupSize || cost_.has_dear_reducer ? team_for(2 * kRowBytes) : team;
   }
 
   void in_held_rows() {
@@ -189,7 +202,7 @@ class Divider {
     // Each row of a run has a tree of its own, so runs across rows fill only a word.
     choose_run(affordable(layout_.runs_along_kept ? ceil_div(4, widest_) : kVectorBytes), false);
     const std::int64_t runs = runs_in_row();
-    std::int64_t team = power_of_two_above(ceil_div(runs, slots_wanted()));
+    std::int64_t team = team_to_hold(runs);
     std::int64_t spacing = neighbours();
     while (spacing > kFewestNeighbours && team * spacing > most_threads()) spacing /= 2;
     team = std::min(team, most_threads() / spacing);
@@ -199,7 +212,7 @@ class Divider {
 
     // Few counts of slots, so that few kernels serve all lengths.
     const std::int64_t needed = ceil_div(runs, team);
-    const std::int64_t step = ceil_div(power_of_two_above(needed), 4);
+    const std::int64_t step = std::min<std::int64_t>(ceil_div(power_of_two_above(needed), 4), 4);
     const std::int64_t slots = ceil_div(needed, step) * step;
     require(slots * layout_.run <= kMostHeldPoints && slots * layout_.run * words_ <= kMostWords);
     layout_.slots = slots;
@@ -212,18 +225,20 @@ class Divider {
     choose_run(affordable(layout_.runs_along_kept ? most_rows : kVectorBytes),
                space_.rows() == 1 && layout_.reduced_rank == 1 && !layout_.runs_along_kept);
     const std::int64_t runs = runs_in_row();
-    layout_.slots = std::min(slots_wanted(), power_of_two_above(runs));
+    layout_.slots = std::min(slots_for(kRowBytes), power_of_two_above(runs));
     layout_.threads = wide_group_size(limits_);
     layout_.spacing = neighbours();
-    // Two steps for each member pay for the tree that follows.
-    const std::int64_t members = ceil_div(runs, 2 * layout_.slots);
+    // These steps of each member pay for the tree that follows.
+    const std::int64_t member_steps = cost_.has_dear_reducer ? 8 : 2;
+    const std::int64_t members = ceil_div(runs, member_steps * layout_.slots);
     layout_.team =
         std::min<std::int64_t>(power_of_two_above(members), layout_.threads / layout_.spacing);
 
     const std::int64_t runs_per_step = std::int64_t{layout_.team} * layout_.slots;
     const std::int64_t all_steps = groups_of_rows() * ceil_div(runs, runs_per_step);
     division_.runs_per_part =
-        runs_per_step * std::clamp(all_steps / kEnoughGroups, kFewestSteps, kMostSteps);
+        runs_per_step *
+        std::clamp(all_steps / kEnoughGroups, std::max(kFewestSteps, member_steps), kMostSteps);
     division_.groups.y = ceil_div(runs, division_.runs_per_part);
     layout_.writes_states = division_.groups.y > 1;
   }

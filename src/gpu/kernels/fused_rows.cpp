@@ -218,9 +218,7 @@ class RowTracer {
   }
 
   std::vector<State> join(std::size_t reduction, std::vector<State> states) const {
-    const Reduction kind = graph_.reductions[reduction].reduction;
-    const bool only_adds = kind == Reduction::Sum || kind == Reduction::Mean;
-    for (State& state : states) state = tree_.join(*reducers_[reduction], only_adds, state);
+    for (State& state : states) state = reducers_[reduction]->join(tree_, state);
     return states;
   }
 

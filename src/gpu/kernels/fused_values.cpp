@@ -103,14 +103,21 @@ void FusedValues::store(const FusedGraph::Store& store) {
 }
 
 FusedValues::Datum FusedValues::rounded(ScalarType dtype, const Number& number) {
-  if (dtype == kBFloat16 && device_limits().warp_matrices) {
-    // One instruction instead of seven, which would leave a chain of nodes slower than memory.
-    const U32 upper =
-        pack_halves(HalfKind::BFloat16, F32(0), std::get<F32>(convert(number, kFloat)));
-    return {{upper >> 16}, F32::from_bits(upper)};
-  }
+  if (dtype == kBFloat16) return rounded_to_bfloat16(std::get<F32>(convert(number, kFloat)));
   const Words bits = encode(dtype, number);
   return {bits, decode(dtype, bits)};
+}
+
+// `encode` and `decode` would take longer than memory does for a chain of a few nodes.
+FusedValues::Datum FusedValues::rounded_to_bfloat16(F32 x) {
+  if (device_limits().warp_matrices) {
+    const U32 upper = pack_halves(HalfKind::BFloat16, F32(0), x);
+    return {{upper >> 16}, F32::from_bits(upper)};
+  }
+  const U32 bits = U32::from_bits(x);
+  const F32 nearest = F32::from_bits((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000);
+  // The product is too small to change any number, but brings back a NaN whose bits have carried.
+  return {encode(kBFloat16, x), multiply_add(x, F32(0x1p-40F), nearest)};
 }
 
 FusedValues& FusedValues::owner(NodeId node) {

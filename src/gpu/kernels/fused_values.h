@@ -64,6 +64,7 @@ class FusedValues {
   using Data = std::vector<Datum>;
 
   static Datum rounded(ScalarType dtype, const Number& number);
+  static Datum rounded_to_bfloat16(F32 x);
 
   FusedValues& owner(NodeId node);
   Data& data(NodeId node) { return owner(node).data_[node]; }

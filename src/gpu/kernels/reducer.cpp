@@ -1,8 +1,6 @@
 #include "gpu/kernels/reducer.h"
 
-#include <algorithm>
-
-#include "gpu/kernels/word_variables.h"
+#include "gpu/kernels/quick_moments.h"
 #include "math/reducers.h"
 
 namespace rushlight::gpu {
@@ -16,37 +14,15 @@ Number as_number(const V& result) {
 }
 Number as_number(const U32& count) { return cast<std::int64_t>(count); }
 
-template <class V>
-V sum_pairwise(std::span<const V> terms) {
-  if (terms.size() == 1) return terms[0];
-  const V first = sum_pairwise(terms.first(terms.size() / 2));
-  return first + sum_pairwise(terms.subspan(terms.size() / 2));
-}
-
-/// `Moments::shortcut` for the first `count` of any number of terms.
-template <class V>
-math::Shortcut<typename math::Moments<V>::State, Condition> moments_shortcut(
-    std::span<const Reducer::Candidate> terms, U32 count) {
-  const auto sum_of = [&](const auto& function) {
-    std::vector<V> values;
-    for (const auto& [value, is_present] : terms) {
-      values.push_back(select(is_present, function(std::get<V>(value)), 0));
-    }
-    return sum_pairwise<V>(values);
-  };
-  const V pivot = select(terms[0].is_present, std::get<V>(terms[0].value), 0);
-  const V weight = V::from_value(count);
-  const V mean = sum_of([&](const V& x) { return x - pivot; }) / larger(weight, 1);
-  const V squares = sum_of([&](const V& x) { return (x - pivot - mean) * (x - pivot - mean); });
-  const V spread = sum_of([&](const V& x) { return magnitude(x - pivot); });
-  return {{weight, pivot, mean, 0, squares * 0.25, 0}, math::is_moderate(spread)};
-}
-
 template <class R>
 class TypedReducer final : public Reducer {
   using V = typename R::Term;
   using Typed = typename R::State;
   using Position = math::Position<R>;
+  static constexpr bool kIsMoments =
+      std::is_same_v<R, math::Moments<F32>> || std::is_same_v<R, math::Moments<F64>>;
+  static constexpr bool kOnlyAdds =
+      std::is_same_v<R, math::Sum<V>> || std::is_same_v<R, math::Mean<V>>;
 
  public:
   explicit TypedReducer(std::span<const U32> parameter)
@@ -81,32 +57,22 @@ class TypedReducer final : public Reducer {
   }
 
   State fold(std::span<const Candidate> terms) const override {
-    if constexpr (std::is_same_v<R, math::Moments<F32>> || std::is_same_v<R, math::Moments<F64>>) {
-      U32 count = 0;
-      for (const Candidate& term : terms) count = count + select(term.is_present, U32(1), 0);
-      const auto [state, valid] = moments_shortcut<V>(terms, count);
-      WordVariables total(untyped(state));
-      when(!valid, [&] { total.set(fold_in_loop(terms, count)); });
-      return total.get();
+    if constexpr (kIsMoments) {
+      return QuickMoments<V>::fold(*this, terms);
     } else {
       return Reducer::fold(terms);
     }
   }
 
- private:
-  /// Slow but short. Registers have no index, so the terms move up in a queue.
-  State fold_in_loop(std::span<const Candidate> terms, U32 count) const {
-    std::vector<Variable<V>> queue;
-    queue.reserve(terms.size());
-    for (const Candidate& term : terms) queue.emplace_back(std::get<V>(term.value));
-    WordVariables total(identity());
-    loop(count, [&](U32 /*position*/) {
-      total.set(combine(total.get(), start({queue[0].get(), 0})));
-      std::copy(queue.begin() + 1, queue.end(), queue.begin());
-    });
-    return total.get();
+  State join(const TeamTree& team, const State& own) const override {
+    if constexpr (kIsMoments) {
+      return QuickMoments<V>::join(*this, team, own);
+    } else {
+      return join_in_tree(team, own, kOnlyAdds);
+    }
   }
 
+ private:
   static Position position_of(const Term& term) { return Position::from_value(term.position); }
   static State untyped(const Typed& state) { return to_words<V>(state); }
   static Typed typed(std::span<const U32> words) {
@@ -141,6 +107,10 @@ Reducer::State Reducer::fold(std::span<const Candidate> terms) const {
     stretches.push_back(select_words(is_present, combine_pairwise(states), identity()));
   }
   return combine_pairwise(stretches);
+}
+
+Reducer::State Reducer::join_in_tree(const TeamTree& team, const State& own, bool commutes) const {
+  return team.join(own, [&](const State& a, const State& b) { return combine(a, b); }, commutes);
 }
 
 ReducerTraits traits_of(Reduction reduction, ScalarType compute) {

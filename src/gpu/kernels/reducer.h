@@ -6,6 +6,7 @@
 
 #include "core/plans/reduce.h"
 #include "gpu/kernels/elements.h"
+#include "gpu/kernels/team_tree.h"
 
 namespace rushlight::gpu {
 
@@ -56,6 +57,10 @@ class Reducer {
   State combine_pairwise(std::span<const State> states) const;
   /// The state for any number of terms in registers, whose positions do not matter.
   virtual State fold(std::span<const Candidate> terms) const;
+  /// The state for the terms of the whole team.
+  virtual State join(const TeamTree& team, const State& own) const = 0;
+  /// The same by `combine` alone. See `TeamTree::join`.
+  State join_in_tree(const TeamTree& team, const State& own, bool commutes) const;
 };
 
 }  // namespace rushlight::gpu

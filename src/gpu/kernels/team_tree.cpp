@@ -14,7 +14,7 @@ TeamTree::TeamTree(int threads, int team, int spacing, int most_words)
       lanes_(device_limits().subgroup_shuffle ? std::min(device_limits().subgroup_size, span_) : 1),
       exchange_(threads * most_words) {}
 
-TeamTree::State TeamTree::join(const Reducer& reducer, bool commutes, const State& own) const {
+TeamTree::State TeamTree::join(const State& own, Combine combine, bool commutes) const {
   WordVariables total(own);
   // Combines with the thread at each distance from `first` to below `end`.
   const auto swap_rounds = [&](int first, int end) {
@@ -24,8 +24,7 @@ TeamTree::State TeamTree::join(const Reducer& reducer, bool commutes, const Stat
       const State mine = total.get();
       const State theirs = swap(mine, thread_index() ^ distance, end <= lanes_);
       const Condition leads = commutes | ((thread_index() & distance) == 0);
-      total.set(
-          reducer.combine(select_words(leads, mine, theirs), select_words(leads, theirs, mine)));
+      total.set(combine(select_words(leads, mine, theirs), select_words(leads, theirs, mine)));
     });
   };
   swap_rounds(spacing_, lanes_);
@@ -37,6 +36,16 @@ TeamTree::State TeamTree::join(const Reducer& reducer, bool commutes, const Stat
     swap_rounds(std::max(spacing_, lanes_), span_);
   }
   return total.get();
+}
+
+Condition TeamTree::any_team(Condition condition) const {
+  if (size() == threads_) return condition;
+  const Shared<U32> votes(1);
+  when(thread_index() == 0, [&] { votes.store(0, 0); });
+  barrier();
+  when(condition, [&] { votes.add_atomically(0, 1); });
+  barrier();
+  return votes.load(0) != 0;
 }
 
 TeamTree::State TeamTree::swap(State state, U32 partner, bool shuffles) const {
