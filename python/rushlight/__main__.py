@@ -1,6 +1,7 @@
 """Runs a PyTorch program with `torch` resolved to rushlight."""
 
 import argparse
+import builtins
 import os
 import runpy
 import sys
@@ -16,7 +17,7 @@ def _parser() -> argparse.ArgumentParser:
         "--device", help='what the program\'s "cuda" means: vulkan, vulkan:1, cuda:1 or cpu'
     )
     program = parser.add_mutually_exclusive_group(required=True)
-    program.add_argument("script", nargs="?", help="runs a file")
+    program.add_argument("script", nargs="?", help="runs a file, or with - the standard input")
     program.add_argument("-m", dest="module", help="runs a module, such as pytest")
     program.add_argument("-c", dest="code", help="runs a string of Python")
     return parser
@@ -25,7 +26,9 @@ def _parser() -> argparse.ArgumentParser:
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
     """The launcher's words up to the program's name, and the program's own."""
     for position, word in enumerate(arguments):
-        if not word.startswith("-") and arguments[position - 1 : position] != ["--device"]:
+        is_joined = word.startswith(("-m", "-c")) and len(word) > 2
+        is_name = word == "-" or not word.startswith("-")
+        if is_joined or (is_name and arguments[position - 1 : position] != ["--device"]):
             return arguments[: position + 1], arguments[position + 1 :]
     return arguments, []
 
@@ -34,7 +37,7 @@ def main() -> None:
     parser = _parser()
     own, passed_on = _split(sys.argv[1:])
     options = parser.parse_args(own)
-    if options.script is not None and not os.path.exists(options.script):
+    if options.script not in (None, "-") and not os.path.exists(options.script):
         parser.error(f"there is no file {options.script!r}")
     try:
         _launcher.install(options.device)
@@ -43,7 +46,9 @@ def main() -> None:
     _launcher.extend_to_child_processes(options.device)
 
     sys.argv = [options.script or options.module or "-c", *passed_on]
-    if options.script is not None:
+    if options.script == "-":
+        _run_code(sys.stdin.buffer.read(), "<stdin>")
+    elif options.script is not None:
         _run_script(options.script)
     elif options.module is not None:
         runpy.run_module(options.module, run_name="__main__", alter_sys=True)
@@ -54,7 +59,7 @@ def main() -> None:
 def _run_code(code: str | bytes, source: str, **members: object) -> None:
     # Unlike runpy's, this module outlives its last line, for threads and exit handlers.
     module = sys.modules["__main__"] = type(sys)("__main__")
-    vars(module).update(members)
+    vars(module).update(members, __builtins__=builtins)
     exec(compile(code, source, "exec"), vars(module))
 
 

@@ -7,9 +7,11 @@ import textwrap
 import pytest
 
 
-def launch(*words, folder=None):
+def launch(*words, folder=None, **options):
     command = [sys.executable, "-m", "rushlight", *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=folder, timeout=120)
+    return subprocess.run(
+        command, capture_output=True, text=True, cwd=folder, timeout=120, **options
+    )
 
 
 def output_of(code, *options):
@@ -27,6 +29,12 @@ def test_a_script_gets_its_arguments_its_folder_and_its_exit_status(tmp_path):
     finished = launch(script, "--device", "x", "--", "-m", "-h")
     assert finished.stdout == f"__main__ {script} 3.0 {script} --device x -- -m -h\n"
     assert finished.returncode == 7
+
+
+def test_the_other_ways_in_which_python_takes_a_program():
+    code = "import sys, torch; __builtins__.print(torch.__name__, *sys.argv)"
+    assert launch(f"-c{code}", "-x").stdout == "rushlight -c -x\n"
+    assert launch("-", "-x", input=code).stdout == "rushlight - -x\n"
 
 
 def test_a_script_outlives_its_last_line(tmp_path):

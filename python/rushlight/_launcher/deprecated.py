@@ -48,8 +48,8 @@ def _with_factors_first(name: str) -> None:
         factors = dict(zip(("beta", "alpha"), arguments[:-2], strict=False))
         return current(self, *arguments[-2:], **factors, **keywords)
 
-    either.__name__, either.__doc__ = name, current.__doc__
-    setattr(Tensor, name, either)
+    either.__doc__ = current.__doc__
+    method(name)(either)
 
 
 def _resize(self: Tensor, *sizes: int) -> Tensor:

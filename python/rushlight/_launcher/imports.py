@@ -42,7 +42,7 @@ class _TorchFinder:
             def locate_file(self, path: Any) -> Any:
                 return path
 
-        if context.name == "torch":
+        if str(context.name).lower() == "torch":
             yield Torch()
 
 
