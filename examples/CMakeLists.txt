@@ -1,6 +1,9 @@
 add_executable(beamformer beamformer/beamformer.cpp beamformer/main.cpp beamformer/wav.cpp)
 target_link_libraries(beamformer PRIVATE rushlight::rushlight rushlight_warnings)
 
+add_executable(elementwise elementwise.cpp)
+target_link_libraries(elementwise PRIVATE rushlight::rushlight rushlight_warnings)
+
 # The models need only rushlight. The programs around them fetch files, split text and read images.
 find_package(CURL)
 find_library(RUSHLIGHT_PCRE2 pcre2-8)

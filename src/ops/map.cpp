@@ -6,6 +6,7 @@
 #include "core/backend.h"
 #include "core/fail.h"
 #include "core/iteration.h"
+#include "ops/map_spec.h"
 #include "ops/operands.h"
 #include "ops/output.h"
 #include "ops/promotion.h"
@@ -256,6 +257,10 @@ ScalarType promoted_dtype(ArrayRef<MapInput> inputs) {
     }
   }
   return promotion.result();
+}
+
+TensorSpec map_spec(const MapOperator& op, ArrayRef<MapInput> inputs) {
+  return MapCall(op, inputs).spec();
 }
 
 Tensor map(const MapOperator& op, ArrayRef<MapInput> inputs) {

@@ -1,7 +1,10 @@
+import math
 import os
 import re
 import subprocess
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("RUSHLIGHT_BUILD", ROOT / "build"))
@@ -27,15 +30,31 @@ def readme_example(language):
     return source, "".join(re.findall(r"(?:#|//) (tensor\(.*\n)", source))
 
 
+def output_of_program(source, folder):
+    """Builds it as a project of its own against the installed library, and runs it."""
+    (folder / "main.cpp").write_text(source)
+    (folder / "CMakeLists.txt").write_text(PROJECT)
+    prefix = folder / "prefix"
+    run("cmake", "--install", BUILD, "--prefix", prefix, "--component", "Unspecified")
+    run("cmake", "-S", folder, "-B", folder / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", folder / "build")
+    return run(folder / "build/consumer")
+
+
 def test_the_readme_program_builds_against_the_installed_library(tmp_path):
     source, output = readme_example("cpp")
-    (tmp_path / "main.cpp").write_text(source)
-    (tmp_path / "CMakeLists.txt").write_text(PROJECT)
-    prefix = tmp_path / "prefix"
-    run("cmake", "--install", BUILD, "--prefix", prefix, "--component", "Unspecified")
-    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
-    run("cmake", "--build", tmp_path / "build")
-    assert run(tmp_path / "build/consumer") == output != ""
+    assert output_of_program(source, tmp_path) == output != ""
+
+
+def test_a_users_elementwise_function_builds_against_the_installed_library(tmp_path):
+    lines = output_of_program(
+        (ROOT / "examples/elementwise.cpp").read_text(), tmp_path
+    ).splitlines()
+    assert lines[0].startswith("cpu: ")
+    for line in lines:
+        temperature, power, peak = map(float, re.findall(r"\d+\.\d+", line))
+        assert power == pytest.approx((math.pi * temperature) ** 4 / 15, abs=1e-3)
+        assert peak == pytest.approx(2.821439 * temperature, abs=2e-3)  # Wien's law.
 
 
 def test_the_readme_script_runs(capsys):
