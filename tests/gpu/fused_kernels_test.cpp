@@ -105,6 +105,16 @@ TEST_F(FusedSources, DeclineLargeAccessesAgainstTheGrain) {
   EXPECT_FALSE(backend_.can_fuse(plan_of(turning_store, {300, 300})));
 }
 
+TEST_F(FusedSources, DeclineToRepeatLongFunctionsOfBroadcastOperands) {
+  const Build gated = [](PlanBuilder& plan, ScalarType dtype) {
+    plan.store(plan.load_random(dtype) * sigmoid(plan.load(plan.random({64}, dtype))));
+  };
+  FusedPlan plan = plan_of(gated, {8, 64});
+  EXPECT_TRUE(backend_.can_fuse(plan));
+  plan.dims[1].size = 1 << 20;
+  EXPECT_FALSE(backend_.can_fuse(plan));
+}
+
 /// Runs a plan that must be accepted.
 template <class Builder>
 void check(const Sizes& sizes, const Sizes& reduced, const Builder& build,

@@ -65,14 +65,17 @@ FunctionCost cost_of(MapFunction function, ScalarType compute, const Limits& lim
 
 FusedCost cost_of(const FusedGraph& graph, const Limits& limits) {
   FusedCost cost;
+  cost.function_sizes.reserve(graph.nodes.size());
   for (const FusedGraph::Node& node : graph.nodes) {
+    cost.function_sizes.push_back(0);
     const bool is_once_a_row = node.is_per_row && !graph.reductions.empty();
     if (!is_once_a_row && node.kind != FusedGraph::Kind::Constant) {
       cost.size += element_size(node.dtype) < 4 ? 4 : 1;
     }
     if (node.kind != FusedGraph::Kind::Apply || node.function == kCopyFunction) continue;
     const FunctionCost own = cost_of(node.function, node.compute, limits);
-    if (!is_once_a_row) cost.size += own.size;
+    if (!is_once_a_row) cost.function_sizes.back() = own.size;
+    cost.size += cost.function_sizes.back();
     if (kMapSignatures[static_cast<std::size_t>(node.function)].costly || own.nested_loops > 0) {
       ++cost.costly_functions;
     }

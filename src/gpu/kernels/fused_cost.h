@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "gpu/kernels/fused_program.h"
 
 namespace rushlight::gpu {
@@ -8,6 +10,8 @@ namespace rushlight::gpu {
 struct FusedCost {
   /// Operations of the builder. A loop counts for twice the iterations that it may take.
   int size = 0;
+  /// The share of each node's function.
+  std::vector<int> function_sizes;
   /// Functions that may loop for so long that a thread should apply only one, and once.
   int costly_functions = 0;
   /// The words in the longest state of a reduction, and in all together.

@@ -11,6 +11,7 @@ namespace {
 
 using Access = FusedOperand::Access;
 using Form = FusedLayout::Form;
+using Kind = FusedGraph::Kind;
 using Operand = FusedSpace::Operand;
 using Role = FusedSpace::Role;
 
@@ -21,6 +22,9 @@ constexpr std::int64_t unrolled_size(Dialect dialect) {
 }
 /// The most that is worth fusing.
 constexpr std::int64_t kLargestSize = 7000;
+/// What a point can compute while it waits for memory, and what a GPU can in the time of a launch.
+constexpr std::int64_t kHiddenSize = 32;
+constexpr std::int64_t kLaunchSize = 1 << 27;
 /// The loaded words that a thread may hold.
 constexpr std::int64_t kMostWords = 64;
 /// The points of a map, and the bytes of a row, with which a thread keeps memory busy.
@@ -71,15 +75,17 @@ class Divider {
     if (widest_ == 0) widest_ = sizeof(float);
   }
 
-  FusedDivision maps() && {
+  FusedDivision maps(const FusedGraph& graph) && {
     const std::size_t second = second_dimension();
     second == 0 ? in_runs() : in_tiles(second);
+    require(!repeats_too_much(graph));
     require(cost_.costly_functions <= 1 && cost_.size <= kLargestSize && words_ <= kMostWords);
     return std::move(*this).finish();
   }
 
   FusedDivision rows(const FusedGraph& graph) && {
     needs_whole_rows(graph) ? in_held_rows() : in_streamed_rows();
+    require(!repeats_too_much(graph));
     require(cost_.costly_functions == 0 && graph.reductions.size() <= kMostReductions);
     require(std::int64_t{cost_.size} * layout_.slots * layout_.run <= kLargestSize);
     return std::move(*this).finish();
@@ -99,6 +105,29 @@ class Divider {
 
  private:
   void require(bool condition) { division_.pays &= condition; }
+
+  /// Whether functions of broadcast operands, which every run computes anew, take longer than a
+  /// launch of their own would.
+  bool repeats_too_much(const FusedGraph& graph) const {
+    const std::int64_t points = space_.rows() * space_.row_length();
+    std::vector<DimSet> varies(graph.nodes.size());
+    std::int64_t size_in_run = 0;
+    for (std::size_t id = 0; id < varies.size(); ++id) {
+      const FusedGraph::Node& node = graph.nodes[id];
+      const bool has_operand = node.kind == Kind::Load || node.kind == Kind::Position;
+      for (int i = 0; i < node.input_count; ++i) varies[id] |= varies[node.inputs[i]];
+      std::int64_t repeats = 1;
+      for (std::size_t dim = 0; dim < std::min(space_.sizes.size(), DimSet().size()); ++dim) {
+        if (has_operand) varies[id][dim] = space_.operands[node.source].strides[dim] != 0;
+        if (node.kind == Kind::Reduce) varies[id][dim] = dim < space_.kept_rank;
+        if (!varies[id][dim]) repeats *= space_.sizes[dim];
+      }
+      const int copies = varies[id][space_.dense_dimension()] ? layout_.run : 1;
+      if (repeats >= 4) size_in_run += std::int64_t{cost_.function_sizes[id]} * copies;
+    }
+    const std::int64_t size = size_in_run / layout_.run;
+    return size > kHiddenSize && points > kLaunchSize / size;
+  }
 
   /// The most points, up to `wanted`, that a thread can have without too much code or data.
   std::int64_t affordable(std::int64_t wanted) const {
@@ -327,7 +356,7 @@ std::int64_t FusedDivision::units(std::size_t dim) const {
 FusedDivision divide(const FusedGraph& graph, const FusedCost& cost, FusedSpace space,
                      const Limits& limits) {
   Divider divider(std::move(space), cost, limits);
-  return graph.reductions.empty() ? std::move(divider).maps() : std::move(divider).rows(graph);
+  return graph.reductions.empty() ? std::move(divider).maps(graph) : std::move(divider).rows(graph);
 }
 
 FusedDivision divide_parts(const FusedDivision& first, const FusedCost& cost,
