@@ -28,7 +28,7 @@ RUSHLIGHT_API DLManagedTensor* toDLPack(const Tensor& tensor);
 
 /// A tensor on another library's memory, which calls the deleter once it is no longer used. If this
 /// throws, `source` still belongs to the caller. On CUDA, the work that fills the memory must come
-/// before the legacy default stream's.
+/// before the current stream's.
 RUSHLIGHT_API Tensor fromDLPackVersioned(DLManagedTensorVersioned* source);
 RUSHLIGHT_API Tensor fromDLPack(DLManagedTensor* source);
 
@@ -46,8 +46,9 @@ struct DLPackDevice {
 RUSHLIGHT_API DLPackDevice toDLPackDevice(Device device);
 RUSHLIGHT_API Device fromDLPackDevice(DLPackDevice device);
 
-/// Makes a consumer's CUDA stream wait for the work queued on the device so far. `stream` is a
-/// `cudaStream_t`, 1 for the legacy default stream, or 2 for the per-thread one.
-RUSHLIGHT_API void order_before_stream(Device device, std::intptr_t stream);
+/// Makes a consumer's CUDA stream wait for the work in the current one, and keeps the tensor's
+/// memory from being reused while the consumer's work may need it. `stream` is a `cudaStream_t`, 1
+/// for the legacy default stream, or 2 for the per-thread one.
+RUSHLIGHT_API void share_with_stream(const Tensor& tensor, std::intptr_t stream);
 
 }  // namespace rushlight

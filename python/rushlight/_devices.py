@@ -7,9 +7,8 @@ from types import ModuleType
 from typing import SupportsInt
 
 from rushlight import _C
-from rushlight._streams import Event, Stream
-
-Device = _C.device | str | int | None
+from rushlight._streams import Device as Device
+from rushlight._streams import DeviceEvent, ExternalStream, Stream, in_stream, raw_stream
 
 
 def _capability(properties: _C._DeviceProperties) -> tuple[int, int]:
@@ -30,8 +29,12 @@ class DeviceModule(ModuleType):
         super().__init__(f"rushlight.{device_type}", DeviceModule.__doc__)
         self._kind = _C.device(device_type)
         sys.modules[self.__name__] = self
-        self.Stream = Stream.of_kind(self._kind)
-        self.Event = Event.of_kind(self._kind)
+        self.Stream = Stream.of_kind(self._kind, "Stream")
+        self.Event = DeviceEvent.of_kind(self._kind, "Event")
+        if device_type == "cuda":
+            members = {"__module__": self.__name__, "__doc__": ExternalStream.__doc__}
+            self.ExternalStream = type("ExternalStream", (ExternalStream, self.Stream), members)
+            self.get_stream_from_external = self.ExternalStream
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *vars(DeviceModule)]
@@ -83,22 +86,22 @@ class DeviceModule(ModuleType):
         return self.is_available()
 
     def current_stream(self, device: Device = None) -> Stream:
-        """The device's one queue."""
-        return self.Stream(device)
+        """Where this thread's work on the device goes."""
+        return self.Stream._of(_C._current_stream(self._device(device)))
 
-    default_stream = current_stream
+    def default_stream(self, device: Device = None) -> Stream:
+        """The stream that is current at first."""
+        return self.Stream._of(_C._default_stream(self._device(device)))
 
     def set_stream(self, stream: Stream | None) -> None:
-        """Makes the stream's device the current one."""
+        """Makes a stream and its device this thread's current ones. None changes nothing."""
         if stream is not None:
-            self.set_device(stream.device)
+            _C._set_stream(raw_stream("set_stream", stream))
 
-    def stream(self, stream: Stream | None) -> contextlib.AbstractContextManager[None]:
-        """`set_stream` in a `with` block."""
-        return self.device(None if stream is None else stream.device)
+    stream = StreamContext = staticmethod(in_stream)
 
     def is_current_stream_capturing(self) -> bool:
-        """False: there are no CUDA graphs."""
+        """False, as `Stream.is_capturing` is."""
         return False
 
     def synchronize(self, device: Device = None) -> None:

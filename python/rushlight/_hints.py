@@ -1,8 +1,5 @@
 """PyTorch's settings that cannot change a result here. They are only remembered."""
 
-from rushlight._C import Tensor
-from rushlight._members import method
-
 __all__ = [
     "are_deterministic_algorithms_enabled",
     "get_deterministic_debug_mode",
@@ -89,14 +86,3 @@ def is_anomaly_enabled() -> bool:
 def set_flush_denormal(mode: bool, /) -> bool:
     """Returns whether the CPU now treats subnormal numbers as asked. It never flushes them."""
     return not mode
-
-
-@method("pin_memory")
-def _pin_memory(self: Tensor) -> Tensor:
-    """The tensor itself: no memory is page-locked."""
-    return self
-
-
-@method("record_stream")
-def _record_stream(self: Tensor, stream: object) -> None:
-    """Does nothing: the streams of a device share one queue."""

@@ -40,12 +40,6 @@ def _is_inference(self: Tensor) -> bool:
     return False
 
 
-@method("is_pinned")
-def _is_pinned(self: Tensor) -> bool:
-    """False: there is no page-locked memory."""
-    return False
-
-
 @method("dim_order")
 def _dim_order(
     self: Tensor, *, ambiguity_check: "bool | list[_C.memory_format]" = False

@@ -7,6 +7,7 @@ from rushlight import _sparse_creation
 from rushlight._C import Tensor, device, dtype, layout, sparse_coo, strided, uint8
 from rushlight._C.functions import _whole_storage, empty
 from rushlight._members import add_property, method
+from rushlight._streams import Stream, in_stream
 
 
 def _as_leaf(values: Tensor, cls: type[Tensor], requires_grad: bool) -> Tensor:
@@ -135,9 +136,10 @@ def _array_namespace(self: Tensor, /, *, api_version: str | None = None) -> Modu
 @method("to_device")
 def _to_device(self: Tensor, device: device | str, /, *, stream: object = None) -> Tensor:
     """`to(device)`, as the array API standard spells it."""
-    if stream is not None:
-        raise ValueError(f"to_device: stream is {stream!r}; expected None, the only stream")
-    return self.to(device)
+    if not isinstance(stream, Stream | None):
+        raise ValueError(f"to_device: stream is {stream!r}; expected None or a Stream")
+    with in_stream(stream):
+        return self.to(device)
 
 
 def _make_assignable(name: str) -> None:

@@ -48,18 +48,23 @@ def synchronize(device: Device = None, /) -> None:
 
 
 def current_stream(device: Device = None, /) -> Stream:
-    """The GPU's one queue."""
+    """Where this thread's work on the GPU goes."""
     return _module().current_stream(device)
 
 
 def set_stream(stream: Stream, /) -> None:
-    """Makes the stream's GPU the current one."""
+    """Makes a stream and its GPU this thread's current ones."""
     _module().set_stream(stream)
 
 
 def empty_cache() -> None:
     """Returns the current GPU's unused memory to the driver."""
     _module().empty_cache()
+
+
+def empty_host_cache() -> None:
+    """Returns unused host memory, pinned or not, to the system."""
+    _devices.cpu.empty_cache()
 
 
 def get_memory_info(device_index: Device = None, /) -> tuple[int, int]:

@@ -99,6 +99,14 @@ class _Storage:
         """The storage on a device: a copy, unless it is there already."""
         return self._behind(self._elements.to(device, None, non_blocking), self._holder.dtype)
 
+    def pin_memory(self, device: Device = None) -> Self:
+        """As `Tensor.pin_memory`."""
+        return self._behind(self._elements.pin_memory(), self._holder.dtype)
+
+    def is_pinned(self, device: Device = None) -> bool:
+        """As `Tensor.is_pinned`."""
+        return self._holder.is_pinned()
+
     def cpu(self) -> Self:
         """The storage on the CPU."""
         return self.to(device="cpu")

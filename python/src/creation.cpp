@@ -16,6 +16,7 @@
 #include "rushlight/generated/functions.h"
 #include "size.h"
 #include "slots.h"
+#include "streams.h"
 #include "types.h"
 
 namespace rushlight::python {
@@ -172,10 +173,10 @@ TensorOptions options_of(const char* caller, nb::handle dtype, nb::handle device
 }
 
 Tensor make_tensor(nb::handle data, nb::handle dtype, nb::handle device, bool requires_grad,
-                   bool /*pin_memory*/) {
+                   bool pin_memory) {
   const NoGradGuard unrecorded;
-  return from_data(data, options_of("tensor", dtype, device), /*copy=*/true)
-      .requires_grad_(requires_grad);
+  const Tensor made = from_data(data, options_of("tensor", dtype, device), /*copy=*/true);
+  return (pin_memory ? pin_new_tensor("tensor", made) : made).requires_grad_(requires_grad);
 }
 
 Tensor as_tensor(nb::handle data, nb::handle dtype, nb::handle device) {

@@ -78,11 +78,10 @@ Tensor from_capsule(nb::handle capsule) {
 }
 
 /// -1 is the consumer's word that it needs no ordering.
-void order_before_consumer(Device device, std::optional<std::intptr_t> stream) {
+void order_before_consumer(const Tensor& tensor, std::optional<std::intptr_t> stream) {
   constexpr std::intptr_t kLegacyDefaultStream = 1;
   if (stream == -1) return;
-  if (device.is_cuda() || stream)
-    order_before_stream(device, stream.value_or(kLegacyDefaultStream));
+  if (tensor.is_cuda() || stream) share_with_stream(tensor, stream.value_or(kLegacyDefaultStream));
 }
 
 nb::object export_tensor(const Tensor& self, std::optional<std::intptr_t> stream,
@@ -101,7 +100,7 @@ nb::object export_tensor(const Tensor& self, std::optional<std::intptr_t> stream
   const Tensor shared = without_gil([&] {
     Tensor source =
         is_copy ? self.to(target, std::nullopt, false, true).resolve_conj().resolve_neg() : self;
-    order_before_consumer(target, stream);
+    order_before_consumer(source, stream);
     return source;
   });
   const bool versioned =

@@ -13,6 +13,7 @@
 #include "rushlight/devices.h"
 #include "rushlight/io.h"
 #include "rushlight/precision.h"
+#include "streams.h"
 #include "tensor_object.h"
 #include "types.h"
 
@@ -150,6 +151,7 @@ void bind_library(nb::module_& module) {
   bind_settings(module);
   bind_autocast(module);
   bind_devices(module);
+  bind_streams(module);
 }
 
 }  // namespace rushlight::python

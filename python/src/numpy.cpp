@@ -155,7 +155,7 @@ nb::dict cuda_array_interface(const Tensor& self) {
   }
   constexpr std::intptr_t kLegacyDefaultStream = 1;
   detail::pin_address(self);
-  without_gil([&] { order_before_stream(self.device(), kLegacyDefaultStream); });
+  without_gil([&] { share_with_stream(self, kLegacyDefaultStream); });
   nb::dict interface = array_interface(self);
   interface["stream"] = kLegacyDefaultStream;
   return interface;

@@ -8,6 +8,8 @@
 #include "module.h"
 #include "overrides.h"
 #include "parser.h"
+#include "rushlight/streams.h"
+#include "streams.h"
 #include "tensor_object.h"
 
 namespace rushlight::python {
@@ -170,12 +172,16 @@ PyObject* call_operator(PyObject* self, PyObject* const* values, Py_ssize_t posi
 
     const Tensor* out = call.outputs[0];
     if (out != nullptr) check_options_agree(callable.name, call.options, *out);
+    if (out != nullptr && parser.wants_pinned() && !is_pinned(*out))
+      throw Error(std::string(callable.name) + ": pin_memory is True, but out is not pinned");
     const auto run = out != nullptr ? overload.run_out : overload.run;
     if (overload.is_view || callable.access == Access::Property || parser.is_small()) {
       run(call);
     } else {
       run_without_gil(run, overload, call, 0);
     }
+    if (parser.wants_pinned() && out == nullptr)
+      call.results[0] = pin_new_tensor(callable.name, call.results[0]);
     if (callable.access == Access::InPlaceMethod) return nb::borrow(self);
     return result_of(overload, parser);
   });

@@ -274,7 +274,7 @@ bool Parser::convert_options(Type type, PyObject* object) {
     case Type::RequiresGrad:
       options = options.requires_grad(object == Py_True);
       return PyBool_Check(object);
-    default: return PyBool_Check(object);  // `pin_memory` is only a hint.
+    default: wants_pinned_ = object == Py_True; return PyBool_Check(object);
   }
 }
 

@@ -34,6 +34,9 @@ class Parser {
   /// Whether the call works on small CPU tensors, and names no large size and no other device.
   bool is_small() const { return has_tensor_ && !has_large_; }
 
+  /// Whether a factory was given `pin_memory=True`.
+  bool wants_pinned() const { return wants_pinned_; }
+
   Call& call() { return call_; }
   /// The objects behind `Call::outputs`.
   nb::handle output(std::size_t index) const { return outputs_[index]; }
@@ -69,6 +72,7 @@ class Parser {
   Call call_;
   bool has_tensor_ = false;
   bool has_large_ = false;
+  bool wants_pinned_ = false;
   nb::object out_;
   PyObject* outputs_[kMaxResults];
 

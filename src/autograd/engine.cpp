@@ -7,6 +7,7 @@
 
 #include "autograd/accumulate.h"
 #include "autograd/history.h"
+#include "autograd/pass_streams.h"
 #include "core/fail.h"
 #include "core/modes.h"
 #include "rushlight/binding.h"
@@ -80,6 +81,7 @@ class Pass {
       ready_.pop();
       execute(task, retain_graph);
     }
+    streams_.finish(captured_);
     return std::move(captured_);
   }
 
@@ -139,8 +141,9 @@ class Pass {
     }
   }
 
-  static void deliver(const Edge& edge, Task& task, Tensor gradient) {
+  void deliver(const Edge& edge, Task& task, Tensor gradient) {
     task.gradients.resize(task.node->outputs().size());
+    streams_.use(task.gradients[edge.input_nr]);
     if (gradient.defined()) add_to(task.gradients[edge.input_nr], std::move(gradient));
   }
 
@@ -168,6 +171,7 @@ class Pass {
     if (!task.is_needed) return;
     GraphNode& node = *task.node;
     tensor_list gradients = std::move(task.gradients);
+    streams_.move_to(node, gradients);
     publish(task, gradients);
 
     const std::vector<Edge>& edges = node.next_edges();
@@ -183,7 +187,9 @@ class Pass {
     const bool is_watched = !node.hooks(true).empty();
     const auto take_so_far = [&](std::size_t i) {
       tensor_list& totals = tasks_.at(&node_of(edges[i])).gradients;
-      return totals.empty() || is_watched ? Tensor() : take_if_exclusive(totals[edges[i].input_nr]);
+      if (totals.empty() || is_watched) return Tensor();
+      streams_.use(totals[edges[i].input_nr]);
+      return take_if_exclusive(totals[edges[i].input_nr]);
     };
     tensor_list results =
         has_gradient ? node.apply(gradients, wanted, take_so_far) : tensor_list(edges.size());
@@ -210,6 +216,7 @@ class Pass {
   tensor_list captured_;
   std::unordered_map<const GraphNode*, Task> tasks_;
   std::priority_queue<Task*, std::vector<Task*>, RunsLater> ready_;
+  PassStreams streams_;
 };
 
 /// Formulas work in the dtypes that the forward pass chose.

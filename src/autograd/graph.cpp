@@ -32,7 +32,7 @@ std::shared_ptr<GraphNode> GraphNode::copy(std::vector<Edge> /*next_edges*/,
 }
 
 Edge GraphNode::add_output(IntArrayRef sizes, ScalarType dtype, Device device, Layout layout) {
-  outputs_.push_back({sizes, dtype, device, layout, {}, {}});
+  outputs_.push_back({sizes, dtype, device, layout, {}, {}, current_stream(device)});
   return {shared_from_this(), static_cast<std::uint32_t>(outputs_.size() - 1)};
 }
 

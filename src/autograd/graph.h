@@ -39,6 +39,8 @@ class GraphNode : public Node {
     std::vector<NumberedHook> hooks;
     /// The tensor whose `grad()` collects this gradient: a leaf, or one that retains it.
     std::weak_ptr<TensorState> collector;
+    /// The `StreamId` that was current on its device.
+    std::uint8_t stream = 0;
 
     Tensor zeros() const;
   };

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/fork.h"
+#include "core/stream_uses.h"
 
 namespace rushlight {
 namespace {
@@ -44,6 +45,10 @@ struct MemoryBlock {
   /// Its neighbours in the segment.
   mutable const Block* before = nullptr;
   mutable const Block* after = nullptr;
+  /// Null unless other streams than its own may use it.
+  mutable std::shared_ptr<StreamUses> uses = nullptr;
+  /// Links the freed blocks that wait for such uses to end.
+  mutable const Block* next_held = nullptr;
 
   bool is_idle_segment() const { return !in_use && before == nullptr && after == nullptr; }
   auto pool() const { return std::tuple(in_use, stream, small); }
@@ -53,6 +58,16 @@ struct MemoryBlock {
     return std::tuple(pool(), size, address) < std::tuple(other.pool(), other.size, other.address);
   }
 };
+
+StreamUses& StreamUses::of(const MemoryBlock& block) {
+  static constinit std::mutex mutex;
+  static auto& fork_safety [[maybe_unused]] = *new HeldAcrossForks(mutex);
+  const std::lock_guard lock(mutex);
+  if (block.uses == nullptr) block.uses = std::make_shared<StreamUses>();
+  return *block.uses;
+}
+
+StreamId stream_of(const MemoryBlock& block) { return block.stream; }
 
 class CachingAllocator::Pools {
  public:
@@ -64,14 +79,21 @@ class CachingAllocator::Pools {
   const Block* allocate(std::size_t bytes, StreamId stream) {
     const Block wanted{.stream = stream, .small = bytes <= kSmallBlock, .size = bytes};
     const std::lock_guard lock(mutex_);
+    while (held_ != nullptr && held_->uses->are_over()) let_go(&held_);
     if (const Block* recent = take_recent(wanted)) return recent;
     const Block* block = find_free(wanted);
+    if (block == nullptr && let_go_if(&StreamUses::are_over)) block = find_free(wanted);
     if (block == nullptr) block = add_segment(wanted);
+    if (block == nullptr && let_go_if(&StreamUses::wait)) {
+      block = find_free(wanted);
+      if (block == nullptr) block = add_segment(wanted);
+    }
     if (block != nullptr) take(*block, bytes);
     return block;
   }
 
   void free(const Block* block) noexcept {
+    if (block->uses != nullptr) return hold(block);
     const std::lock_guard lock(mutex_);
     if (block->small) block = keep_as_recent(block);
     if (block != nullptr) join(block);
@@ -79,10 +101,39 @@ class CachingAllocator::Pools {
 
   void empty_cache() noexcept {
     const std::lock_guard lock(mutex_);
+    let_go_if(&StreamUses::wait);
     release_idle_segments();
   }
 
  private:
+  void hold(const Block* block) noexcept {
+    block->uses->mark_ends();
+    const std::lock_guard lock(mutex_);
+    *std::exchange(held_end_, &block->next_held) = block;
+  }
+
+  /// Frees the held block that `link` points to.
+  void let_go(const Block** link) noexcept {
+    const Block* block = *link;
+    *link = std::exchange(block->next_held, nullptr);
+    if (*link == nullptr) held_end_ = link;
+    block->uses = nullptr;
+    join(block);
+  }
+
+  /// Returns whether it freed any.
+  bool let_go_if(bool (StreamUses::*is_over)() noexcept) noexcept {
+    const std::size_t used_before = used_bytes_;
+    for (const Block** link = &held_; *link != nullptr;) {
+      if (((*link)->uses.get()->*is_over)()) {
+        let_go(link);
+      } else {
+        link = &(*link)->next_held;
+      }
+    }
+    return used_bytes_ != used_before;
+  }
+
   const Block* take_recent(const Block& wanted) noexcept {
     for (const Block*& block : recent_) {
       if (block != nullptr && block->size == wanted.size && block->stream == wanted.stream) {
@@ -205,6 +256,9 @@ class CachingAllocator::Pools {
   /// launch.
   std::array<const Block*, 8> recent_ = {};
   std::size_t evictions_ = 0;
+  /// Freed blocks that count as used until other streams are done with them, oldest first.
+  const Block* held_ = nullptr;
+  const Block** held_end_ = &held_;
   std::size_t idle_bytes_ = 0;
   std::size_t used_bytes_ = 0;
   std::size_t peak_used_bytes_ = 0;

@@ -4,6 +4,7 @@
 
 #include "core/caching_allocator.h"
 #include "core/fail.h"
+#include "core/stream_control.h"
 
 namespace rushlight {
 
@@ -22,7 +23,7 @@ DeviceTable::DeviceTable(Backend& backend, MemorySource& memory, std::span<const
   try {
     if (!content.empty()) backend.upload(data_, content.data(), content.size());
     // The copy is queued in this thread's stream, and the next to read the table may be another.
-    if (backend.device().is_cuda()) backend.synchronize();
+    if (StreamControl* streams = backend.streams()) streams->wait(current_stream(backend.device()));
   } catch (...) {
     memory.release(data_, bytes_);
     throw;

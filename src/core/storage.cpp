@@ -120,8 +120,7 @@ Storage::~Storage() {
     if (modes.trace_hook != nullptr) modes.trace_hook->freed(*this);
   }
   if (counted_bytes_ != 0) backend_->allocated().subtract(counted_bytes_);
-  if (block_ != nullptr) backend_->allocator().free(block_);
-  // The lender may reuse its memory at once, in any stream, while queued work still needs it.
+  // Another library's streams are in no order with ours, and either may reuse the memory at once.
   if (loan_ != nullptr && !backend_->device().is_cpu()) {
     try {
       backend_->synchronize();
@@ -130,6 +129,7 @@ Storage::~Storage() {
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed device runs nothing
     }
   }
+  if (block_ != nullptr) backend_->allocator().free(block_);
 }
 
 void Storage::release() noexcept {

@@ -4,6 +4,7 @@
 
 #include "core/caching_allocator.h"
 #include "core/fail.h"
+#include "core/pinned_memory.h"
 #include "cpu/threads.h"
 #include "dispatch/backends.h"
 #include "rushlight/binding.h"
@@ -72,6 +73,7 @@ void reset_peak_memory_stats(Device device) {
 
 void empty_cache(Device device) {
   if (Backend* backend = backend_if_started(device)) backend->allocator().empty_cache();
+  if (device.is_cpu()) PinnedBlock::empty_cache();
 }
 
 Device get_default_device() { return resolve(thread_modes.default_device); }

@@ -1,5 +1,7 @@
 #include "gpu/fault_log.h"
 
+#include <array>
+#include <cstddef>
 #include <utility>
 
 #include "core/fail.h"
@@ -44,8 +46,9 @@ void FaultLog::raise() {
 
 void FaultLog::clear() {
   signal_->clear();
-  const Record empty;
-  runtime_.upload(record_, reinterpret_cast<const std::byte*>(&empty), sizeof(empty), 0);
+  // Only the count, since a kernel in another stream may write the rest as soon as that is zero.
+  constexpr std::array<std::byte, sizeof(Record::claims)> kNoClaims = {};
+  runtime_.upload(record_ + offsetof(Record, claims), kNoClaims.data(), kNoClaims.size(), 0);
   runtime_.wait(0);
 }
 

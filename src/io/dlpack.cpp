@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "core/backend.h"
 #include "core/fail.h"
+#include "core/tensor_impl.h"
 #include "io/dlpack_abi.h"
 #include "rushlight/binding.h"
 #include "rushlight/creation.h"
+#include "rushlight/streams.h"
 
 namespace rushlight {
 namespace {
@@ -201,10 +204,20 @@ Device fromDLPackDevice(DLPackDevice device) {
   }
 }
 
-void order_before_stream(Device device, std::intptr_t stream) {
+void share_with_stream(const Tensor& tensor, std::intptr_t stream) {
+  constexpr std::intptr_t kLegacyDefaultStream = 1;
+  const Device device = tensor.device();
   if (!device.is_cuda()) fail<ValueError>("only CUDA has streams to share; got {}", device);
   if (stream <= 0) fail<ValueError>("stream is {}; expected 1, 2 or a stream's address", stream);
   backend_for(device).order_before(stream);
+  const Stream current = get_current_stream(device);
+  if (stream == kLegacyDefaultStream) return record_stream(tensor, get_default_stream(device));
+  if (stream == current.native_handle()) return record_stream(tensor, current);
+  // Any other stream may be gone before the tensor. A storage with a loan waits for them all.
+  static constinit std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  Storage& storage = *TensorImpl::of(tensor).storage();
+  if (storage.loan() == nullptr) storage.hold(std::make_unique<Storage::Loan>());
 }
 
 }  // namespace rushlight

@@ -5,11 +5,12 @@
 #include "ops/output.h"
 #include "ops/transfer.h"
 #include "rushlight/binding.h"
+#include "rushlight/streams.h"
 
 namespace rushlight {
 namespace ops {
 
-void copy_inplace_primitive(const Tensor& self, const Tensor& other, bool /*non_blocking*/) {
+void copy_inplace_primitive(const Tensor& self, const Tensor& other, bool non_blocking) {
   const Named destination{"input", self};
   check_broadcasts_to({"other", other}, self.sizes());
   if (self.is_same(other)) return;
@@ -18,7 +19,7 @@ void copy_inplace_primitive(const Tensor& self, const Tensor& other, bool /*non_
   if (may_clobber) {
     transfer(self, other.clone());
   } else {
-    transfer(self, other);
+    transfer(self, other, non_blocking);
   }
   count_write(self);
 }
@@ -76,16 +77,19 @@ Tensor contiguous_primitive(const Tensor& self, std::optional<MemoryFormat> memo
 }
 
 Tensor to_primitive(const Tensor& self, std::optional<Device> device,
-                    std::optional<ScalarType> dtype, bool /*non_blocking*/, bool copy,
+                    std::optional<ScalarType> dtype, bool non_blocking, bool copy,
                     std::optional<MemoryFormat> memory_format) {
   const Device new_device = device ? resolve(*device) : self.device();
   const ScalarType new_dtype = dtype.value_or(self.dtype());
   const bool has_format = !memory_format || memory_format == MemoryFormat::Preserve ||
                           memory_format == self.suggest_memory_format();
   if (!copy && has_format && new_device == self.device() && new_dtype == self.dtype()) return self;
-  Tensor result =
-      allocate_tensor(self.sizes(), strides_of_copy(self, memory_format), new_dtype, new_device);
-  transfer(result, self);
+  const DimVector strides = strides_of_copy(self, memory_format);
+  const bool is_download = new_device.is_cpu() && (self.is_cuda() || self.is_vulkan());
+  Tensor result = non_blocking && is_download && may_leave_queued()
+                      ? empty_pinned(self.sizes(), strides, new_dtype)
+                      : allocate_tensor(self.sizes(), strides, new_dtype, new_device);
+  transfer(result, self, non_blocking);
   return result;
 }
 

@@ -1,11 +1,16 @@
 // Only plain runs of bytes cross between devices. Dtypes are converted on the host, which has them
-// all; gaps, broadcasts and lazy flags are dealt with on the side where they are.
+// all, unless the host is not to wait. Gaps, broadcasts and lazy flags are dealt with on the side
+// where they are.
 
 #include "ops/transfer.h"
 
 #include "core/backend.h"
+#include "core/pinned_memory.h"
 #include "core/shapes.h"
+#include "core/stream_control.h"
+#include "core/tensor_impl.h"
 #include "core/tensors.h"
+#include "core/trace_hook.h"
 #include "ops/checks.h"
 #include "ops/spec.h"
 
@@ -56,19 +61,62 @@ void download(const Tensor& host, const Tensor& source) {
   }
 }
 
+/// Queues a copy that the GPU makes by itself, and returns false if it cannot.
+bool queue_copy(const PinnedBlock& pinned, const Tensor& host, const Tensor& remote,
+                bool is_upload) {
+  Backend& gpu = backend_of(remote);
+  if (!is_plain_run(host) || !gpu.holds(host.dtype())) return false;
+  HostMapping* mapping = pinned.mapping_for(gpu);
+  if (mapping == nullptr) return false;
+
+  const bool is_direct = mirrors(host, remote) && !has_lazy_flag(remote);
+  const Tensor run =
+      is_direct ? remote
+                : allocate_tensor(host.sizes(), host.strides(), host.dtype(), gpu.device());
+  const StreamId stream = current_stream(gpu.device());
+  if (is_upload) {
+    mapping->queue_upload(bytes_of(run), bytes_of(host), host.nbytes(), stream);
+    pinned.keep_for_copy(gpu);
+    if (!is_direct) copy_elements(remote, run);
+  } else {
+    if (!is_direct) copy_elements(run, remote);
+    mapping->queue_download(bytes_of(host), bytes_of(run), host.nbytes(), stream);
+    pinned.keep_for_copy(gpu);
+  }
+  return true;
+}
+
+void cross(const Tensor& destination, const Tensor& source, bool non_blocking) {
+  const bool is_upload = source.is_cpu();
+  const Tensor& host = is_upload ? source : destination;
+  const Tensor& remote = is_upload ? destination : source;
+  if (const PinnedBlock* pinned = PinnedBlock::of(*TensorImpl::of(host).storage())) {
+    const bool returns_at_once = non_blocking && may_leave_queued();
+    if ((returns_at_once || host.dtype() == remote.dtype()) &&
+        queue_copy(*pinned, host, remote, is_upload)) {
+      if (returns_at_once) return;
+      Backend& gpu = backend_of(remote);
+      gpu.streams()->wait(current_stream(gpu.device()));
+      return gpu.raise_deferred_error();
+    }
+    pinned->wait_for_copies();
+  }
+  is_upload ? upload(destination, source) : download(destination, source);
+}
+
 }  // namespace
 
-void transfer(const Tensor& destination, const Tensor& source) {
+bool may_leave_queued() { return trace_hook() == nullptr && placer() == nullptr; }
+
+void transfer(const Tensor& destination, const Tensor& source, bool non_blocking) {
   if (destination.is_meta()) return;
   check_has_data({"the source", source});
   if (destination.numel() == 0) return;
 
   if (destination.device() == source.device()) {
     copy_elements(destination, source);
-  } else if (source.is_cpu()) {
-    upload(destination, source);
-  } else if (destination.is_cpu()) {
-    download(destination, source);
+  } else if (source.is_cpu() || destination.is_cpu()) {
+    cross(destination, source, non_blocking);
   } else {
     const Tensor host = allocate_tensor(source.sizes(), strides_like(source), source.dtype(), kCPU);
     download(host, source);

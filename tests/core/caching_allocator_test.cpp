@@ -6,6 +6,9 @@
 #include <random>
 #include <vector>
 
+#include "core/stream_control.h"
+#include "core/stream_uses.h"
+
 namespace rushlight {
 namespace {
 
@@ -34,6 +37,73 @@ class FakeSource : public MemorySource {
   std::size_t capacity_;
   std::uintptr_t next_ = kMiB;
 };
+
+/// Streams whose work is only counted.
+class FakeStreams : public StreamControl {
+ public:
+  std::shared_ptr<Marker> mark(StreamId stream, bool /*timed*/) override {
+    return std::make_shared<Place>(done[stream], queued[stream]);
+  }
+  void queue_wait(StreamId /*stream*/, const Marker& /*marker*/) override {}
+  bool is_idle(StreamId stream) override { return done[stream] == queued[stream]; }
+  void wait(StreamId stream) override { done[stream] = queued[stream]; }
+  std::unique_ptr<HostMapping> map_host(std::byte*, std::size_t) override { return nullptr; }
+
+  std::map<StreamId, int> queued;
+  std::map<StreamId, int> done;
+
+ private:
+  struct Place : Marker {
+    Place(int& done, int queued) : progress(done), place(queued) {}
+    bool is_passed() override { return progress >= place; }
+    void wait() override { progress = std::max(progress, place); }
+    double milliseconds_until(const Marker& /*other*/) const override { return 0; }
+
+    int& progress;
+    int place;
+  };
+};
+
+TEST(CachingAllocator, HoldsABlockUntilOtherStreamsPassThePlaceOfItsFreeing) {
+  FakeSource source;
+  FakeStreams streams;
+  CachingAllocator allocator(source, kNoLimit);
+  const auto stuck = allocator.allocate(32 * kMiB, 0);
+  const auto shared = allocator.allocate(32 * kMiB, 0);
+  StreamUses::of(*stuck.block).add(streams, 3, nullptr);
+  for (const StreamId stream : {1, 2}) StreamUses::of(*shared.block).add(streams, stream, nullptr);
+  streams.queued = {{1, 1}, {2, 1}, {3, 1}};
+  allocator.free(stuck.block);
+  allocator.free(shared.block);
+  streams.queued[2] = 2;
+
+  streams.done[1] = 1;
+  const auto early = allocator.allocate(32 * kMiB, 0);
+  EXPECT_NE(early.address, shared.address);
+  streams.done[2] = 1;
+  const auto late = allocator.allocate(32 * kMiB, 0);
+  EXPECT_EQ(late.address, shared.address);
+
+  allocator.free(early.block);
+  allocator.free(late.block);
+  allocator.empty_cache();
+  EXPECT_EQ(streams.done[3], 1);
+  EXPECT_EQ(source.held, 0U);
+}
+
+TEST(CachingAllocator, WaitsForAHeldBlockRatherThanFail) {
+  FakeSource source(32 * kMiB);
+  FakeStreams streams;
+  CachingAllocator allocator(source, kNoLimit);
+  for (int round = 1; round <= 3; ++round) {
+    const auto only = allocator.allocate(32 * kMiB, round % 2);
+    ASSERT_NE(only.address, nullptr);
+    EXPECT_EQ(streams.done[2], round - 1);
+    StreamUses::of(*only.block).add(streams, 2, nullptr);
+    streams.queued[2] = round;
+    allocator.free(only.block);
+  }
+}
 
 TEST(CachingAllocator, ReusesABlockOnlyInItsStream) {
   FakeSource source;

@@ -45,6 +45,10 @@ def test_a_norm_whose_arguments_spill_without_any_optional_feature():
     run_masked(f"{INTEGER_FEATURES},float64", TESTS / "nn/test_standardizing.py", "-k", "bfloat16")
 
 
+def test_pinned_memory_that_the_driver_cannot_import():
+    run_masked("host_import", TESTS / "gpu/test_pinned_memory.py", "-k", "their_place or conjugate")
+
+
 @pytest.mark.sweep
 def test_fourier_transforms_without_any_optional_feature():
     run_masked(f"{INTEGER_FEATURES},float64", TESTS / "fft", "-m", "not sweep")

@@ -37,7 +37,7 @@ class VulkanFailure : public testing::Test {
   /// Queues writes, and perhaps waits, until that fails; every later call must fail likewise.
   static void expect_lost(const Context& context, bool waiting) {
     const Buffer buffer(context, 4, Placement::Device);
-    Queue queue(context, instance().fork_guard);
+    Queue queue(context, instance().fork_guard, context.adapter().compute, 0);
     const auto work = [&] {
       while (true) {
         queue.write(buffer.at(0), std::array<std::byte, 4>());

@@ -1,6 +1,5 @@
 """The names that PyTorch scripts touch beside tensors."""
 
-import time
 from typing import Optional
 
 import pytest
@@ -73,28 +72,6 @@ def test_the_accelerator_is_the_first_kind_of_gpu():
     ]
     assert torch.accelerator.current_accelerator() == next(iter(kinds), None)
     assert torch.accelerator.is_available() == (torch.accelerator.device_count() > 0) == bool(kinds)
-
-
-def test_work_in_a_side_stream_is_in_order(device):
-    module = getattr(torch, device)
-    x, side = torch.ones(3, device=device), module.Stream()
-    with module.stream(side):
-        x += 1
-    module.current_stream().wait_stream(side)
-    assert isinstance(side, torch.Stream)
-    assert x.tolist() == [2, 2, 2]
-
-
-def test_events_read_the_clock_in_milliseconds(device, monkeypatch):
-    module = getattr(torch, device)
-    start, end = module.Event(enable_timing=True), module.Event(enable_timing=True)
-    with pytest.raises(RuntimeError, match="to be recorded"):
-        start.elapsed_time(end)
-    with monkeypatch.context() as patch:
-        patch.setattr(time, "perf_counter", iter([1.0, 1.25]).__next__)
-        start.record()
-        end.record()
-    assert start.elapsed_time(end) == 250
 
 
 def test_only_cuda_has_a_compute_capability(device):

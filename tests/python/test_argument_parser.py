@@ -145,14 +145,6 @@ def test_none_is_the_default_of_every_option():
     assert torch.ones(1, layout=torch.strided, requires_grad=False).tolist() == [1]
 
 
-@pytest.mark.parametrize("factory", [torch.ones, torch.tensor])
-def test_pinning_is_a_hint(factory):
-    hinted = factory([1], pin_memory=True)
-    assert hinted.tolist() == [1]
-    assert hinted.pin_memory() is hinted
-    assert not hinted.is_pinned()
-
-
 @pytest.mark.parametrize("option", [{"dtype": torch.int8}, {"device": "meta"}])
 def test_options_must_agree_with_out(option):
     out = torch.zeros(1)

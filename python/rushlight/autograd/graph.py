@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 from rushlight import _C
 from rushlight._C import Node as Node
-from rushlight._C import Tensor
+from rushlight._C import Tensor, strided
+from rushlight._C.functions import empty_like
 
 # Gives a saved tensor back, and whether it has not been overwritten since.
 _Restore: TypeAlias = Callable[[], tuple[Tensor, bool]]
@@ -85,7 +86,15 @@ class saved_tensors_hooks(_Keeping):
 
 
 class save_on_cpu(saved_tensors_hooks):
-    """Keeps the tensors that the graph needs in the host's memory. Both arguments are hints."""
+    """Keeps the tensors that the graph needs in the host's memory.
+
+    With `pin_memory` the host does not wait for their way back. `device_type` is a hint.
+    """
 
     def __init__(self, pin_memory: bool = False, device_type: str = "cuda") -> None:
-        super().__init__(lambda x: (x.cpu(), x.device), lambda packed: packed[0].to(packed[1]))
+        def pack(x: Tensor) -> tuple[Tensor, Any]:
+            if not pin_memory or x.is_cpu or x.layout != strided:
+                return x.cpu(), x.device
+            return empty_like(x, device="cpu", pin_memory=True).copy_(x), x.device
+
+        super().__init__(pack, lambda packed: packed[0].to(packed[1], non_blocking=pin_memory))

@@ -7,7 +7,7 @@ from rushlight._devices import is_on
 
 __all__ = ["from_dlpack", "to_dlpack"]
 
-# DLPack's device types (CUDA has its own and managed memory), and its number for our stream.
+# DLPack's device types (CUDA has its own and managed memory), and its default stream.
 _CPU = 1
 _CUDA = (2, 13)
 _VULKAN = 7
@@ -35,7 +35,8 @@ def from_dlpack(
             target = _C.device("vulkan", index)
         # The CPU is the way out of memory that we cannot address. Other moves we make ourselves.
         to_cpu = target is not None and (target.type == "cpu" or kind == _VULKAN)
-        capsule, has_copied = _ask_producer(ext_tensor, kind in _CUDA, to_cpu, copy)
+        stream = _stream_number(index) if kind in _CUDA and not to_cpu else None
+        capsule, has_copied = _ask_producer(ext_tensor, stream, to_cpu, copy)
         copy = None if has_copied else copy
     tensor = _C._from_dlpack_capsule(capsule)
     if copy is False and target is not None and not is_on(tensor, target):
@@ -43,11 +44,18 @@ def from_dlpack(
     return tensor.to(target, copy=bool(copy))
 
 
+def _stream_number(index: int) -> int:
+    """The current stream of a CUDA device, which the producer is to make wait for its work."""
+    device = _C.device(f"cuda:{index}")
+    is_ours = device.type == "cuda" and index < _C._device_count(device)
+    return (is_ours and _C._current_stream(device).native_handle()) or _LEGACY_DEFAULT_STREAM
+
+
 def _ask_producer(
-    producer: Any, on_cuda: bool, to_cpu: bool, copy: bool | None
+    producer: Any, stream_number: int | None, to_cpu: bool, copy: bool | None
 ) -> tuple[Any, bool]:
     """A capsule, and whether the producer has made the copy that was asked for."""
-    stream = {"stream": _LEGACY_DEFAULT_STREAM} if on_cuda and not to_cpu else {}
+    stream = {} if stream_number is None else {"stream": stream_number}
     request: dict[str, Any] = {"max_version": _C._dlpack_version}
     if to_cpu:
         request["dl_device"] = (_CPU, 0)

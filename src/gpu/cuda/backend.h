@@ -6,6 +6,7 @@
 #include "gpu/cuda/graph.h"
 #include "gpu/cuda/hopper_engine.h"
 #include "gpu/cuda/runtime.h"
+#include "gpu/cuda/streams.h"
 #include "gpu/cuda/vendor_lease.h"
 
 struct cublasContext;
@@ -14,6 +15,20 @@ struct cusolverDnContext;
 struct cusparseContext;
 
 namespace rushlight::gpu::cuda {
+
+/// cuBLAS's handle, and in a side stream the memory that its routines work in.
+struct BlasLease {
+  struct Free {
+    void operator()(const MemoryBlock* block) const noexcept { allocator->free(block); }
+    CachingAllocator* allocator;
+  };
+  using Workspace = std::unique_ptr<const MemoryBlock, Free>;
+
+  cublasContext* get() const { return handle.get(); }
+
+  Workspace workspace;
+  VendorLease<cublasContext> handle;
+};
 
 /// The shared kernels, and what only CUDA has: vendor libraries, where they are the faster, and
 /// other libraries' streams.
@@ -25,7 +40,7 @@ class CudaBackend final : public GpuBackend {
 
   /// Handles that are set to the calling thread's stream. A thread may lease cuBLAS's while it
   /// holds cuSOLVER's; any other two at once can deadlock.
-  VendorLease<cublasContext> lease_blas();
+  BlasLease lease_blas();
   VendorLease<cusolverDnContext> lease_solver();
 
   /// The stream for the handle of a library whose routines may be recorded. Call it inside `enter`.
@@ -34,6 +49,7 @@ class CudaBackend final : public GpuBackend {
   void call_library(FunctionRef<void()> routine);
 
   std::unique_ptr<RecordedWork> record(FunctionRef<void()> work) override;
+  StreamControl* streams() override { return &streams_; }
   void order_before(std::intptr_t foreign_stream) override;
   bool factor_cholesky(const CholeskyPlan& plan) override;
   void solve_triangular(const TriangularSystems& systems) override;
@@ -49,6 +65,7 @@ class CudaBackend final : public GpuBackend {
   /// Returns false, having written nothing, unless cuDNN is there and the faster.
   bool convolve_with_cudnn(const ConvolutionPlan& plan);
 
+  CudaStreams streams_{cuda()};
   GraphResources graph_resources_;
   HopperEngine hopper_{*this, cuda()};
   HandlePool<VendorHandle<cublasContext>> blas_handles_{cuda().handle_count(), kHandlesPerPool};

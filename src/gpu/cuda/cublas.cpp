@@ -38,17 +38,27 @@ void check(const char* call, cublasStatus_t status) {
   fail<DeviceError>("{} failed: {}", call, imported<Cublas>().cublasGetStatusString(status));
 }
 
-VendorLease<cublasContext> CudaBackend::lease_blas() {
-  return {cuda(), blas_handles_, make_handle, [&](cublasHandle_t handle) {
-            const auto& cublas = imported<Cublas>();
-            // This also gives the handle its own workspace back.
-            check("cublasSetStream", cublas.cublasSetStream(handle, library_stream()));
-            if (GraphRecorder* recorder = GraphRecorder::of(cuda())) {
-              const std::span<std::byte> memory = recorder->workspace();
-              check("cublasSetWorkspace",
-                    cublas.cublasSetWorkspace(handle, memory.data(), memory.size()));
-            }
-          }};
+BlasLease CudaBackend::lease_blas() {
+  BlasLease::Workspace workspace(nullptr, {&allocator()});
+  std::span<std::byte> memory;
+  if (GraphRecorder* recorder = GraphRecorder::of(cuda())) {
+    const ContextScope scope = cuda().enter();
+    memory = recorder->workspace();
+  } else if (stream() != 0) {
+    // Sharing its own among streams, cuBLAS picks algorithms by what is free, and rounds otherwise.
+    const std::size_t bytes = cuda().blas_workspace_bytes();
+    const auto [address, block] = allocator().allocate(bytes, stream());
+    workspace.reset(block);
+    if (address != nullptr) memory = {address, bytes};
+  }
+  const auto prepare = [&](cublasHandle_t handle) {
+    const auto& cublas = imported<Cublas>();
+    // This also gives the handle its own workspace back.
+    check("cublasSetStream", cublas.cublasSetStream(handle, library_stream()));
+    if (!memory.empty())
+      check("cublasSetWorkspace", cublas.cublasSetWorkspace(handle, memory.data(), memory.size()));
+  };
+  return {std::move(workspace), {cuda(), blas_handles_, make_handle, prepare}};
 }
 
 }  // namespace rushlight::gpu::cuda

@@ -36,7 +36,7 @@ std::shared_mutex& capture_mutex() {
 }
 
 void Release::operator()(CUevent event) const noexcept {
-  release(context, driver().cuEventDestroy, event);
+  if (!driver().fork_guard.inherited()) driver().cuEventDestroy(event);
 }
 
 void Release::operator()(CUmodule module) const noexcept {

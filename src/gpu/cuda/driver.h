@@ -49,6 +49,7 @@ struct Driver {
   RUSHLIGHT_IMPORT(cuModuleUnload);
   RUSHLIGHT_IMPORT(cuPointerGetAttributes);
   RUSHLIGHT_IMPORT(cuStreamCreate);
+  RUSHLIGHT_IMPORT(cuStreamCreateWithPriority);
   RUSHLIGHT_IMPORT(cuStreamDestroy);
   RUSHLIGHT_IMPORT(cuStreamSynchronize);
   RUSHLIGHT_IMPORT(cuStreamWaitEvent);
@@ -90,6 +91,7 @@ std::shared_mutex& capture_mutex();
 /// Waits for a context's work, then frees something of it. Where the driver can no longer be
 /// reached, as in a forked child or at exit, nothing needs freeing.
 struct Release {
+  /// Without the wait, since the driver itself keeps an event until it is passed.
   void operator()(CUevent event) const noexcept;
   void operator()(CUmodule module) const noexcept;
   void operator()(CUstream stream) const noexcept;

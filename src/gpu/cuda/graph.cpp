@@ -14,8 +14,7 @@ class GraphWorkspace {
  public:
   GraphWorkspace(GpuBackend& backend, CudaRuntime& runtime)
       : runtime_(runtime), last_stream_(backend.stream()) {
-    // The sizes that cuBLAS's manual recommends.
-    const std::size_t bytes = std::size_t{runtime.compute_capability() >= 90 ? 32U : 4U} << 20;
+    const std::size_t bytes = runtime.blas_workspace_bytes();
     std::byte* data = runtime.acquire(bytes);
     // Unrecorded, cuBLAS needs no more than it has.
     if (data == nullptr) throw NotRecordable();

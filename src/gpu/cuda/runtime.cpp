@@ -1,10 +1,12 @@
 #include "gpu/cuda/runtime.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
 
 #include "core/fail.h"
+#include "core/stream_control.h"
 #include "gpu/cuda/compiler.h"
 #include "gpu/cuda/module.h"
 #include "gpu/pooled_signal.h"
@@ -109,14 +111,29 @@ void CudaRuntime::ReleaseContext::operator()(CUcontext /*context*/) const noexce
 
 CUstream CudaRuntime::other_stream(StreamId id) {
   const std::lock_guard lock(streams_mutex_);
+  if (id >= kFirstExternalStream) return external_streams_[id - kFirstExternalStream];
   Owned<CUstream>& owned = streams_[id];
   if (!owned) {
     CUstream raw = nullptr;
-    check("cuStreamCreate", driver().cuStreamCreate(&raw, CU_STREAM_DEFAULT));
+    check("cuStreamCreateWithPriority", driver().cuStreamCreateWithPriority(
+                                            &raw, CU_STREAM_NON_BLOCKING, is_urgent(id) ? -1 : 0));
     owned = Owned<CUstream>(raw, {context_.get()});
     ++handle_count_;
   }
   return owned.get();
+}
+
+StreamId CudaRuntime::number(CUstream stream) {
+  const std::lock_guard lock(streams_mutex_);
+  for (const auto& [id, owned] : streams_) {
+    if (owned.get() == stream) return id;
+  }
+  const auto position = std::ranges::find(external_streams_, stream) - external_streams_.begin();
+  if (!std::in_range<StreamId>(kFirstExternalStream + position))
+    fail("the device knows {} streams of other libraries, which is the most; expected one of those",
+         position);
+  if (position == std::ssize(external_streams_)) external_streams_.push_back(stream);
+  return static_cast<StreamId>(kFirstExternalStream + position);
 }
 
 void CudaRuntime::order(StreamId earlier, CUstream later) {

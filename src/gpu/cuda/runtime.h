@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "gpu/cuda/driver.h"
 #include "gpu/handle_pool.h"
@@ -16,7 +17,7 @@ namespace rushlight::gpu::cuda {
 inline constexpr std::size_t kHandlesPerPool = 1;
 
 /// One device, in its primary context, which other libraries of the process share. Stream 0 is the
-/// legacy default stream, so it is ordered with theirs.
+/// legacy default stream, so it is ordered with theirs. The others do not wait for it.
 class CudaRuntime final : public Runtime {
  public:
   explicit CudaRuntime(int index);
@@ -29,8 +30,14 @@ class CudaRuntime final : public Runtime {
     refuse_recording();
     return id == 0 ? CU_STREAM_LEGACY : other_stream(id);
   }
+  /// The number of a stream, which it is given now if it is another library's.
+  StreamId number(CUstream stream);
   HandleCount& handle_count() { return handle_count_; }
   int compute_capability() const { return compute_capability_; }
+  /// What cuBLAS's manual recommends, and takes by itself.
+  std::size_t blas_workspace_bytes() const {
+    return std::size_t{compute_capability_ >= 90 ? 32U : 4U} << 20;
+  }
 
   /// Loads what `compile` gave. Each launch adds that much shared memory to what it declares.
   std::unique_ptr<Kernel> load_image(const std::string& image, int group_size, int shared_bytes);
@@ -88,6 +95,8 @@ class CudaRuntime final : public Runtime {
   HandlePool<MappedWord> signals_;
   std::mutex streams_mutex_;
   std::map<StreamId, Owned<CUstream>> streams_;
+  /// From `kFirstExternalStream` on.
+  std::vector<CUstream> external_streams_;
 };
 
 }  // namespace rushlight::gpu::cuda

@@ -33,6 +33,8 @@ struct Report {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
   VkPhysicalDeviceShaderCoreProperties2AMD amd{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
+  VkPhysicalDeviceExternalMemoryHostPropertiesEXT host_memory{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
 
   VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceVulkan11Features features11{
@@ -70,6 +72,7 @@ Report::Report(VkPhysicalDevice device) {
   if (offers(VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) chain(core, buffers);
   if (offers(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(core, nvidia);
   if (offers(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(core, amd);
+  if (offers(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME)) chain(core, host_memory);
   if (offers(VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME)) chain(features, matrix_features);
   vkGetPhysicalDeviceProperties2(device, &core);
   vkGetPhysicalDeviceFeatures2(device, &features);
@@ -190,15 +193,18 @@ FloatModes float_modes_of(const VkPhysicalDeviceVulkan12Properties& offered) {
   return modes;
 }
 
-std::uint32_t compute_family(VkPhysicalDevice device, const char* name) {
+/// The first that can do `wanted` and nothing of `unwanted`. If there is none, it has no queues.
+QueueFamily find_family(VkPhysicalDevice device, VkQueueFlags wanted, VkQueueFlags unwanted) {
   std::uint32_t count = 0;
   vkGetPhysicalDeviceQueueFamilyProperties(device, &count, nullptr);
   std::vector<VkQueueFamilyProperties> families(count);
   vkGetPhysicalDeviceQueueFamilyProperties(device, &count, families.data());
   for (std::uint32_t index = 0; index < count; ++index) {
-    if ((families[index].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0) return index;
+    const VkQueueFamilyProperties& family = families[index];
+    if ((family.queueFlags & (wanted | unwanted)) == wanted)
+      return {index, family.queueCount, family.timestampValidBits};
   }
-  fail<DeviceError>("{} has no compute queue", name);
+  return {};
 }
 
 /// The size of the heap that tensors go to: that of the first memory type local to the device.
@@ -234,10 +240,12 @@ FeatureMask FeatureMask::parse(std::string_view masked) {
       mask.float64 = false;
     } else if (name == "subgroup_shuffle") {
       mask.subgroup_shuffle = false;
+    } else if (name == "host_import") {
+      mask.host_import = false;
     } else {
       fail<ValueError>(
-          "RUSHLIGHT_VULKAN_MASK names '{}'; expected any of int64, narrow_storage, float64 "
-          "and subgroup_shuffle, with commas between them",
+          "RUSHLIGHT_VULKAN_MASK names '{}'; expected any of int64, narrow_storage, float64, "
+          "subgroup_shuffle and host_import, with commas between them",
           name);
     }
   }
@@ -259,7 +267,13 @@ Adapter examine(VkPhysicalDevice device, const FeatureMask& mask) {
   find_fragments(device, report, adapter.limits);
   adapter.float_modes = float_modes_of(report.core12);
   adapter.fork_must_skip_exit = report.core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
-  adapter.queue_family = compute_family(device, name);
+  adapter.compute = find_family(device, VK_QUEUE_COMPUTE_BIT, 0);
+  if (adapter.compute.queues == 0) fail<DeviceError>("{} has no compute queue", name);
+  adapter.transfer =
+      find_family(device, VK_QUEUE_TRANSFER_BIT, VK_QUEUE_COMPUTE_BIT | VK_QUEUE_GRAPHICS_BIT);
+  adapter.nanoseconds_per_tick = report.core.properties.limits.timestampPeriod;
+  if (mask.host_import)
+    adapter.host_import_alignment = report.host_memory.minImportedHostPointerAlignment;
   vkGetPhysicalDeviceMemoryProperties(device, &adapter.memory);
   adapter.properties = properties_of(report, adapter);
   adapter.max_buffer_bytes = report.core11.maxMemoryAllocationSize;

@@ -19,6 +19,13 @@ struct FeatureMask {
   bool narrow_storage = true;
   bool float64 = true;
   bool subgroup_shuffle = true;
+  bool host_import = true;
+};
+
+struct QueueFamily {
+  std::uint32_t index = 0;
+  std::uint32_t queues = 0;
+  std::uint32_t timestamp_bits = 0;
 };
 
 /// A physical device, and all that is known about it before it is opened.
@@ -36,7 +43,12 @@ struct Adapter {
   bool subgroup_size_varies = false;
   /// Run in a forked child, the exit handlers of NVIDIA's driver crash it and hang its parent.
   bool fork_must_skip_exit = false;
-  std::uint32_t queue_family = 0;
+  QueueFamily compute;
+  /// The copy engines. It has no queues if the device has no family for them alone.
+  QueueFamily transfer;
+  double nanoseconds_per_tick = 0;
+  /// Of host memory that can become a buffer; zero if none can.
+  std::uint64_t host_import_alignment = 0;
   VkPhysicalDeviceMemoryProperties memory{};
   std::uint64_t max_buffer_bytes = 0;
 };

@@ -59,7 +59,62 @@ std::size_t bytes_to_alignment(const std::byte* address) {
   return -std::bit_cast<std::uintptr_t>(address) % CachingAllocator::kAlignment;
 }
 
+constexpr VkBufferUsageFlags kCopies =
+    VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+
+Owned<VkBuffer> make_buffer(const Context& context, std::size_t bytes, VkBufferUsageFlags usage,
+                            const void* extension) {
+  const Adapter& adapter = context.adapter();
+  if (bytes > adapter.max_buffer_bytes)
+    fail<OutOfMemoryError>("a buffer of {} bytes exceeds {}", bytes, adapter.max_buffer_bytes);
+  VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                          .pNext = extension,
+                          .size = bytes,
+                          .usage = usage};
+  const std::array families = {adapter.compute.index, adapter.transfer.index};
+  if (adapter.transfer.queues > 0) {
+    info.sharingMode = VK_SHARING_MODE_CONCURRENT;
+    info.queueFamilyIndexCount = families.size();
+    info.pQueueFamilyIndices = families.data();
+  }
+  return context.create("vkCreateBuffer", context.vkCreateBuffer, context.vkDestroyBuffer, info);
+}
+
 }  // namespace
+
+Buffer::Buffer(const Context& context, std::span<std::byte> host) : host_(host.data()) {
+  constexpr auto kHandle = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
+  const Adapter& adapter = context.adapter();
+  const std::uint64_t alignment = adapter.host_import_alignment;
+  if (alignment == 0 || (std::bit_cast<std::uintptr_t>(host_) | host.size()) % alignment != 0)
+    fail<DeviceError>("{} cannot import this host memory", adapter.properties.name);
+
+  VkDevice device = context.device();
+  const VkExternalMemoryBufferCreateInfo external{
+      .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, .handleTypes = kHandle};
+  buffer_ = make_buffer(context, host.size(), kCopies, &external);
+  VkMemoryRequirements needs{};
+  context.vkGetBufferMemoryRequirements(device, buffer_.get(), &needs);
+  VkMemoryHostPointerPropertiesEXT offered{VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
+  check("vkGetMemoryHostPointerPropertiesEXT",
+        context.vkGetMemoryHostPointerPropertiesEXT(device, kHandle, host_, &offered));
+  const VkImportMemoryHostPointerInfoEXT import{
+      .sType = VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
+      .handleType = kHandle,
+      .pHostPointer = host_};
+  const VkMemoryAllocateInfo info{
+      .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+      .pNext = &import,
+      .allocationSize = host.size(),
+      .memoryTypeIndex = first_type_with(kMappable, needs.memoryTypeBits & offered.memoryTypeBits,
+                                         adapter.memory)};
+  if (info.memoryTypeIndex == adapter.memory.memoryTypeCount || needs.size > host.size())
+    fail<DeviceError>("{} has no coherent type for host memory", adapter.properties.name);
+  VkDeviceMemory handle = VK_NULL_HANDLE;
+  check("vkAllocateMemory", context.vkAllocateMemory(device, &info, nullptr, &handle));
+  memory_ = context.own(handle, context.vkFreeMemory);
+  check("vkBindBufferMemory", context.vkBindBufferMemory(device, buffer_.get(), handle, 0));
+}
 
 Buffer::Buffer(const Context& context, std::size_t bytes, Placement placement) {
   // GPUs align allocations to pages, where padding would waste a whole one.
@@ -72,15 +127,11 @@ Buffer::Buffer(const Context& context, std::size_t bytes, Placement placement) {
 }
 
 void Buffer::allocate(const Context& context, std::size_t bytes, Placement placement) {
-  const std::uint64_t limit = context.adapter().max_buffer_bytes;
-  if (bytes > limit) fail<OutOfMemoryError>("a buffer of {} bytes exceeds {}", bytes, limit);
   VkDevice device = context.device();
-  buffer_ = context.create(
-      "vkCreateBuffer", context.vkCreateBuffer, context.vkDestroyBuffer,
-      {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-       .size = bytes,
-       .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
-                VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT});
+  buffer_ = make_buffer(
+      context, bytes,
+      kCopies | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT,
+      nullptr);
   VkMemoryRequirements needs{};
   context.vkGetBufferMemoryRequirements(device, buffer_.get(), &needs);
   memory_ = allocate_memory(context, needs, placement);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "gpu/vulkan/context.h"
 
@@ -29,6 +30,8 @@ class Buffer {
  public:
   /// Throws an `OutOfMemoryError` if the driver refuses.
   Buffer(const Context& context, std::size_t bytes, Placement placement);
+  /// On host memory that outlives it, for copies alone. Throws an `Error` if the driver refuses.
+  Buffer(const Context& context, std::span<std::byte> host);
 
   std::byte* address() const { return address_ + padding_; }
   std::byte* host() const { return host_ + padding_; }

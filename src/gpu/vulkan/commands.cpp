@@ -15,11 +15,12 @@ constexpr VkAccessFlags reads_of(VkPipelineStageFlags stage) {
 
 }  // namespace
 
-CommandBuffer make_command_buffer(const Context& context, VkCommandBufferLevel level) {
-  CommandBuffer made{.pool = context.create("vkCreateCommandPool", context.vkCreateCommandPool,
-                                            context.vkDestroyCommandPool,
-                                            {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                             .queueFamilyIndex = context.adapter().queue_family})};
+CommandBuffer make_command_buffer(const Context& context, const QueueFamily& family,
+                                  VkCommandBufferLevel level) {
+  CommandBuffer made{
+      .pool = context.create(
+          "vkCreateCommandPool", context.vkCreateCommandPool, context.vkDestroyCommandPool,
+          {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = family.index})};
   const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                          .commandPool = made.pool.get(),
                                          .level = level,

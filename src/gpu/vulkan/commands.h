@@ -20,7 +20,8 @@ struct CommandBuffer {
   VkCommandBuffer commands = VK_NULL_HANDLE;
 };
 
-CommandBuffer make_command_buffer(const Context& context, VkCommandBufferLevel level);
+CommandBuffer make_command_buffer(const Context& context, const QueueFamily& family,
+                                  VkCommandBufferLevel level);
 
 void record_barrier(const Context& context, VkCommandBuffer commands, VkPipelineStageFlags before,
                     VkPipelineStageFlags after);

@@ -1,5 +1,7 @@
 #include "gpu/vulkan/context.h"
 
+#include <algorithm>
+#include <array>
 #include <vector>
 
 namespace rushlight::gpu::vulkan {
@@ -35,14 +37,18 @@ Context::Context(const Adapter& adapter) : VolkDeviceTable{}, adapter_(adapter) 
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_NV,
       .cooperativeMatrix = VK_TRUE};
 
-  const float priority = 1;
-  const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                      .queueFamilyIndex = adapter.queue_family,
-                                      .queueCount = 1,
-                                      .pQueuePriorities = &priority};
+  const std::vector<float> priorities(kComputeQueues, 1);
+  const auto request = [&](const QueueFamily& family, std::uint32_t most) {
+    return VkDeviceQueueCreateInfo{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                   .queueFamilyIndex = family.index,
+                                   .queueCount = std::min(family.queues, most),
+                                   .pQueuePriorities = priorities.data()};
+  };
+  const std::array queues = {request(adapter.compute, kComputeQueues),
+                             request(adapter.transfer, kTransferQueues)};
   VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                          .queueCreateInfoCount = 1,
-                          .pQueueCreateInfos = &queue,
+                          .queueCreateInfoCount = adapter.transfer.queues > 0 ? 2U : 1U,
+                          .pQueueCreateInfos = queues.data(),
                           .pEnabledFeatures = &features};
   chain(info, features11);
   chain(info, features12);
@@ -55,10 +61,23 @@ Context::Context(const Adapter& adapter) : VolkDeviceTable{}, adapter_(adapter) 
     chain(info, matrices);
     extensions.push_back(VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME);
   }
+  if (adapter.host_import_alignment != 0)
+    extensions.push_back(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME);
   info.enabledExtensionCount = static_cast<std::uint32_t>(extensions.size());
   info.ppEnabledExtensionNames = extensions.data();
   check("vkCreateDevice", vkCreateDevice(adapter.handle, &info, nullptr, &device_));
   volkLoadDeviceTable(this, device_);
+  const auto fetch = [&](const VkDeviceQueueCreateInfo& asked, std::deque<DriverQueue>& opened) {
+    for (std::uint32_t i = 0; i < asked.queueCount; ++i)
+      vkGetDeviceQueue(device_, asked.queueFamilyIndex, i, &opened.emplace_back().handle);
+  };
+  fetch(queues[0], compute_queues_);
+  fetch(queues[1], transfer_queues_);
+}
+
+DriverQueue& Context::queue(const QueueFamily& family, std::uint32_t number) const {
+  auto& opened = family.index == adapter_.compute.index ? compute_queues_ : transfer_queues_;
+  return opened[number == 0 || opened.size() == 1 ? 0 : 1 + (number - 1) % (opened.size() - 1)];
 }
 
 }  // namespace rushlight::gpu::vulkan

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <deque>
 #include <memory>
+#include <mutex>
 #include <type_traits>
 
 #include "gpu/vulkan/adapter.h"
@@ -22,6 +25,17 @@ struct Destroy {
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<Handle>>;
 
+/// One of the driver's queues, which takes submissions from one thread at a time.
+struct DriverQueue {
+  VkQueue handle = VK_NULL_HANDLE;
+  std::mutex mutex;
+};
+
+/// The most that are opened: for the default stream, for side streams, and for copies up and down.
+inline constexpr std::uint32_t kSideQueues = 4;
+inline constexpr std::uint32_t kComputeQueues = 1 + kSideQueues;
+inline constexpr std::uint32_t kTransferQueues = 2;
+
 /// An open device and its functions. Only the features in the adapter's limits are turned on.
 class Context : public VolkDeviceTable {
  public:
@@ -32,6 +46,8 @@ class Context : public VolkDeviceTable {
 
   const Adapter& adapter() const { return adapter_; }
   VkDevice device() const { return device_; }
+  /// Where the family has too few, the later numbers share those after its first, or else that one.
+  DriverQueue& queue(const QueueFamily& family, std::uint32_t number) const;
 
   template <class Handle>
   Owned<Handle> own(Handle handle, typename Destroy<Handle>::Function destroy) const {
@@ -53,6 +69,8 @@ class Context : public VolkDeviceTable {
  private:
   const Adapter& adapter_;
   VkDevice device_ = VK_NULL_HANDLE;
+  mutable std::deque<DriverQueue> compute_queues_;
+  mutable std::deque<DriverQueue> transfer_queues_;
 };
 
 }  // namespace rushlight::gpu::vulkan

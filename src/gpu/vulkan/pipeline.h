@@ -3,21 +3,22 @@
 #include <tuple>
 #include <utility>
 
-#include "gpu/vulkan/queue.h"
+#include "gpu/vulkan/queues.h"
 
 namespace rushlight::gpu::vulkan {
 
 class Pipeline final : public Kernel {
  public:
-  Pipeline(Queue& queue, Owned<VkPipeline> handle) : queue_(queue), handle_(std::move(handle)) {}
+  Pipeline(Queues& queues, Owned<VkPipeline> handle)
+      : queues_(queues), handle_(std::move(handle)) {}
   ~Pipeline() override {
-    if (!queue_.drain()) std::ignore = handle_.release();
+    if (!queues_.drain()) std::ignore = handle_.release();
   }
 
   VkPipeline handle() const { return handle_.get(); }
 
  private:
-  Queue& queue_;
+  Queues& queues_;
   Owned<VkPipeline> handle_;
 };
 

@@ -42,15 +42,17 @@ Owned<VkSemaphore> make_timeline(const Context& context) {
 
 }  // namespace
 
-Queue::Queue(const Context& context, const ForkGuard& fork_guard)
+Queue::Queue(const Context& context, const ForkGuard& fork_guard, const QueueFamily& family,
+             std::uint32_t number)
     : context_(context),
       fork_guard_(fork_guard),
+      queue_(context.queue(family, number)),
+      stages_(family.index == context.adapter().compute.index ? kKernel | kCopy : kCopy),
       layout_(make_layout(context)),
       timeline_(make_timeline(context)),
       inbox_(context, kBatches * kInboxBytes, Placement::Inbox) {
-  context.vkGetDeviceQueue(context.device(), context.adapter().queue_family, 0, &queue_);
   for (CommandBuffer& batch : batches_)
-    batch = make_command_buffer(context, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
+    batch = make_command_buffer(context, family, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
   submitter_ = std::thread([this] { submit_stragglers(); });
 }
 
@@ -100,7 +102,34 @@ Queue::Ticket Queue::copy(Location destination, Location source, std::size_t byt
   return submit(lock);
 }
 
-/// Locks an open batch whose earlier use is over and whose inbox has the room.
+Queue::Ticket Queue::stamp(VkQueryPool pool, std::uint32_t query) {
+  Lock lock = lock_with_room(0);
+  VkCommandBuffer commands = begin_command(last_stage_);
+  context_.vkCmdResetQueryPool(commands, pool, query, 1);
+  context_.vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, pool, query);
+  const Ticket ticket = open_;
+  end_command(lock, false);
+  return ticket;
+}
+
+void Queue::follow(const Places& places) {
+  for (const Place& place : places) {
+    place.queue->check_usable();
+    if (place.queue == this || place.queue->is_done(place.ticket)) continue;
+    // Where the two share a queue of the driver, a wait ahead of its signal would never end.
+    place.queue->flush(place.ticket);
+    const Lock lock(record_mutex_);
+    const auto known = std::ranges::find(awaited_, place.queue, &Place::queue);
+    if (known == awaited_.end()) {
+      awaited_.push_back(place);
+    } else {
+      known->ticket = std::max(known->ticket, place.ticket);
+    }
+  }
+}
+
+/// Locks an open batch whose earlier use is over and whose inbox has the room. It is a new one if
+/// there is something to wait for, which only the start of a batch can do.
 Queue::Lock Queue::lock_with_room(std::size_t inbox_bytes) {
   if (inbox_bytes > kInboxBytes) {
     fail<DeviceError>("a kernel has {} bytes of arguments; the most is {}", inbox_bytes,
@@ -111,7 +140,8 @@ Queue::Lock Queue::lock_with_room(std::size_t inbox_bytes) {
     Lock lock(record_mutex_);
     check_usable();
     if (recording_.commands == 0 && open_ > kBatches) wait_for(open_ - kBatches);
-    if (recording_.inbox_used + inbox_bytes <= kInboxBytes) return lock;
+    const bool can_wait = awaited_.empty() || recording_.commands == 0;
+    if (can_wait && recording_.inbox_used + inbox_bytes <= kInboxBytes) return lock;
     submit(lock);
   }
 }
@@ -124,6 +154,7 @@ VkCommandBuffer Queue::begin_command(VkPipelineStageFlags stage) {
     check_fatal("vkResetCommandPool",
                 context_.vkResetCommandPool(context_.device(), batch.pool.get(), 0));
     check_fatal("vkBeginCommandBuffer", context_.vkBeginCommandBuffer(batch.commands, &info));
+    recording_.awaited = std::exchange(awaited_, {});
   }
   ++recording_.commands;
   // Barriers chain, across batches too, so each needs to name only the command before it.
@@ -157,35 +188,72 @@ void Queue::end_command(Lock& lock, bool urgent) {
 /// Submits the open batch unless it is empty, unlocks, and returns the last ticket submitted.
 Queue::Ticket Queue::submit(Lock& lock) {
   const std::lock_guard in_order(submit_mutex_);
-  const bool empty = std::exchange(recording_, {}).commands == 0;
+  const Recording recorded = std::exchange(recording_, {});
+  const bool empty = recorded.commands == 0;
   const Ticket ticket = empty ? open_ - 1 : open_++;
   lock.unlock();
   check_usable();
   if (empty) return ticket;
 
   VkCommandBuffer commands = batches_[ticket % kBatches].commands;
-  record_barrier(context_, commands, kKernel | kCopy, kHost);
+  record_barrier(context_, commands, stages_, kHost);
   check_fatal("vkEndCommandBuffer", context_.vkEndCommandBuffer(commands));
   VkSemaphore timeline = timeline_.get();
-  const VkTimelineSemaphoreSubmitInfo signal{
+  constexpr std::size_t kMostWaits = kComputeQueues + kTransferQueues;
+  std::array<VkSemaphore, kMostWaits> awaited{};
+  std::array<Ticket, kMostWaits> awaited_tickets{};
+  std::array<VkPipelineStageFlags, kMostWaits> held_back{};
+  std::uint32_t waits = 0;
+  for (const Place& place : recorded.awaited) {
+    awaited[waits] = place.queue->timeline_.get();
+    awaited_tickets[waits] = place.ticket;
+    held_back[waits++] = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+  }
+  const VkTimelineSemaphoreSubmitInfo values{
       .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+      .waitSemaphoreValueCount = waits,
+      .pWaitSemaphoreValues = awaited_tickets.data(),
       .signalSemaphoreValueCount = 1,
       .pSignalSemaphoreValues = &ticket};
   const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                          .pNext = &signal,
+                          .pNext = &values,
+                          .waitSemaphoreCount = waits,
+                          .pWaitSemaphores = awaited.data(),
+                          .pWaitDstStageMask = held_back.data(),
                           .commandBufferCount = 1,
                           .pCommandBuffers = &commands,
                           .signalSemaphoreCount = 1,
                           .pSignalSemaphores = &timeline};
-  check_fatal("vkQueueSubmit", context_.vkQueueSubmit(queue_, 1, &info, VK_NULL_HANDLE));
+  const std::lock_guard alone(queue_.mutex);
+  check_fatal("vkQueueSubmit", context_.vkQueueSubmit(queue_.handle, 1, &info, VK_NULL_HANDLE));
   return submitted_ = ticket;
 }
 
-void Queue::wait_for_all() {
+Queue::Places Queue::end() {
   fork_guard_.check();
   Lock lock(record_mutex_);
-  wait_for(submit(lock));
+  Places places = awaited_;
+  places.push_back({this, submit(lock)});
+  return places;
 }
+
+Queue::Ticket Queue::flush() {
+  fork_guard_.check();
+  Lock lock(record_mutex_);
+  return submit(lock);
+}
+
+void Queue::flush(Ticket ticket) {
+  fork_guard_.check();
+  Lock lock(record_mutex_);
+  if (ticket == open_) {
+    submit(lock);
+  } else {
+    const std::lock_guard after_any_submission(submit_mutex_);
+  }
+}
+
+void Queue::wait_for_all() { wait_for(flush()); }
 
 void Queue::wait_for(Ticket ticket) {
   check_usable();
@@ -288,6 +356,15 @@ void Queue::set_failure(std::string reason) {
     failure_ = std::move(reason);
     failed_.store(true, std::memory_order_release);
   });
+}
+
+void wait_for(const Queue::Places& places) {
+  for (const auto& [queue, ticket] : places) {
+    queue->check_usable();
+    if (queue->is_done(ticket)) continue;
+    queue->flush(ticket);
+    queue->wait_for(ticket);
+  }
 }
 
 }  // namespace rushlight::gpu::vulkan

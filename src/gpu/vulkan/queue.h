@@ -10,6 +10,7 @@
 #include <string>
 #include <thread>
 
+#include "core/small_vector.h"
 #include "gpu/process.h"
 #include "gpu/runtime.h"
 #include "gpu/vulkan/buffer.h"
@@ -29,13 +30,22 @@ class Queue {
   /// The number of a batch, from 1. The device signals it when the batch is done.
   using Ticket = std::uint64_t;
 
+  struct Place {
+    Queue* queue;
+    Ticket ticket;
+  };
+  /// At most one for each queue.
+  using Places = SmallVector<Place, kComputeQueues + kTransferQueues>;
+
   static constexpr std::size_t kBatches = 16;
   /// The room that each batch has for small uploads and long argument blocks.
   static constexpr std::size_t kInboxBytes = std::size_t{256} << 10;
   /// The queue, its semaphore and its command buffers.
   static constexpr std::int64_t kHandles = 2 + kBatches;
 
-  Queue(const Context& context, const ForkGuard& fork_guard);
+  /// Several may share one queue of the driver; see `Context::queue`.
+  Queue(const Context& context, const ForkGuard& fork_guard, const QueueFamily& family,
+        std::uint32_t number);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
   ~Queue();
@@ -51,8 +61,22 @@ class Queue {
   /// Submits the copy at once.
   Ticket copy(Location destination, Location source, std::size_t bytes);
 
-  /// The ticket is one that `copy` gave, or zero.
+  /// Writes the time at which the commands so far are done. Returns the batch that is still open.
+  Ticket stamp(VkQueryPool pool, std::uint32_t query);
+  /// Holds back later commands until other queues have done those batches. It submits nothing here:
+  /// on NVIDIA's GPUs even an empty batch has to wait its turn while another queue computes.
+  void follow(const Places& places);
+
+  /// Submits all commands so far, and returns what a later one would come after.
+  Places end();
+  /// The same, but returns only this queue's last batch, or zero.
+  Ticket flush();
+  /// Submits the batch if it is still open.
+  void flush(Ticket ticket);
+  bool is_done(Ticket ticket);
+  /// The ticket is submitted, or zero.
   void wait_for(Ticket ticket);
+  /// For this queue's own commands.
   void wait_for_all();
   /// Waits for all and reports nothing. Returns false if the driver must not be called any more.
   bool drain() noexcept;
@@ -70,6 +94,8 @@ class Queue {
     int commands = 0;
     std::size_t inbox_used = 0;
     VkPipeline pipeline = VK_NULL_HANDLE;
+    /// What it starts by waiting for.
+    Places awaited;
   };
 
   // Recording, with `record_mutex_` held.
@@ -81,7 +107,6 @@ class Queue {
   void end_command(Lock& lock, bool urgent);
   Ticket submit(Lock& lock);
 
-  bool is_done(Ticket ticket);
   VkResult sleep_until_done(Ticket ticket, std::uint64_t nanoseconds) const;
   void block_for(Ticket ticket);
   void submit_stragglers() noexcept;
@@ -91,7 +116,9 @@ class Queue {
 
   const Context& context_;
   const ForkGuard& fork_guard_;
-  VkQueue queue_ = VK_NULL_HANDLE;
+  DriverQueue& queue_;
+  /// Those that its family has.
+  VkPipelineStageFlags stages_;
   Owned<VkPipelineLayout> layout_;
   Owned<VkSemaphore> timeline_;
   Buffer inbox_;
@@ -100,9 +127,11 @@ class Queue {
   std::mutex record_mutex_;
   Ticket open_ = 1;
   Recording recording_;
+  /// What the next command has to wait for.
+  Places awaited_;
   /// The commands after which a wide kernel has its batch submitted.
   int early_batch_ = 1;
-  VkPipelineStageFlags last_stage_ = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+  VkPipelineStageFlags last_stage_ = kCopy;
   std::condition_variable batch_opened_;
 
   /// Taken before `record_mutex_` is let go, so that batches stay in order while recording goes on.
@@ -118,5 +147,7 @@ class Queue {
 
   std::thread submitter_;
 };
+
+void wait_for(const Queue::Places& places);
 
 }  // namespace rushlight::gpu::vulkan

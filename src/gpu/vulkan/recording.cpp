@@ -10,8 +10,12 @@ namespace {
 
 class CommandList final : public RecordedWork {
  public:
-  CommandList(const Context& context, Queue& queue, std::span<const Launch> launches)
-      : queue_(queue), buffer_(make_command_buffer(context, VK_COMMAND_BUFFER_LEVEL_SECONDARY)) {
+  CommandList(const Context& context, Queues& queues, Device device,
+              std::span<const Launch> launches)
+      : queues_(queues),
+        device_(device),
+        buffer_(make_command_buffer(context, context.adapter().compute,
+                                    VK_COMMAND_BUFFER_LEVEL_SECONDARY)) {
     VkCommandBuffer commands = buffer_.commands;
     const VkCommandBufferInheritanceInfo nothing{
         .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO};
@@ -26,29 +30,30 @@ class CommandList final : public RecordedWork {
         context.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
                                   static_cast<const Pipeline*>(launch.kernel)->handle());
       }
-      record_dispatch(context, commands, queue.layout(), launch.grid, launch.arguments);
+      record_dispatch(context, commands, queues.layout(), launch.grid, launch.arguments);
     }
     check("vkEndCommandBuffer", context.vkEndCommandBuffer(commands));
   }
   CommandList(const CommandList&) = delete;
   CommandList& operator=(const CommandList&) = delete;
   ~CommandList() override {
-    if (!queue_.drain()) std::ignore = buffer_.pool.release();
+    if (!queues_.drain()) std::ignore = buffer_.pool.release();
   }
 
-  void replay() const override { queue_.execute(buffer_.commands); }
+  void replay() const override { queues_.of(current_stream(device_)).execute(buffer_.commands); }
 
  private:
-  Queue& queue_;
+  Queues& queues_;
+  Device device_;
   CommandBuffer buffer_;
 };
 
 }  // namespace
 
-std::unique_ptr<RecordedWork> make_command_list(const Context& context, Queue& queue,
-                                                std::span<const Launch> launches) {
-  queue.check_usable();
-  return std::make_unique<CommandList>(context, queue, launches);
+std::unique_ptr<RecordedWork> make_command_list(const Context& context, Queues& queues,
+                                                Device device, std::span<const Launch> launches) {
+  queues.check_usable();
+  return std::make_unique<CommandList>(context, queues, device, launches);
 }
 
 }  // namespace rushlight::gpu::vulkan

@@ -12,9 +12,10 @@
 #include "gpu/vulkan/instance.h"
 #include "gpu/vulkan/memory.h"
 #include "gpu/vulkan/pipeline.h"
-#include "gpu/vulkan/queue.h"
+#include "gpu/vulkan/queues.h"
 #include "gpu/vulkan/recording.h"
 #include "gpu/vulkan/spirv.h"
+#include "gpu/vulkan/streams.h"
 
 namespace rushlight::gpu::vulkan {
 namespace {
@@ -78,29 +79,30 @@ Owned<VkPipeline> make_pipeline(const Context& context, VkPipelineLayout layout,
   return context.own(pipeline, context.vkDestroyPipeline);
 }
 
-/// Every stream is the device's one queue.
 class VulkanRuntime final : public Runtime {
  public:
   VulkanRuntime(const Adapter& adapter, const ForkGuard& fork_guard)
       : context_(adapter),
-        queue_(context_, fork_guard),
-        memory_(context_, queue_),
+        queues_(context_, fork_guard),
+        memory_(context_, queues_),
         limits_(adapter.limits) {
     limits_.fused_multiply_add =
         fuses("float", 0x1p-12F) && (!limits_.float64 || fuses("double", 0x1p-27F));
     limits_.float16_conversion = holds(kFloat16Probe, 0);
     // Last, since a driver may register exit handlers of its own when it runs its first kernel.
-    exit_hook_.emplace([this] { queue_.close(); });
+    exit_hook_.emplace([this] { queues_.close(); });
     if (adapter.fork_must_skip_exit) skip_exit_handlers_in_forks();
   }
   ~VulkanRuntime() override {
     exit_hook_.reset();
-    queue_.close();
+    queues_.close();
   }
 
   const DeviceProperties& properties() const override { return context_.adapter().properties; }
   const Limits& limits() const override { return limits_; }
-  std::int64_t live_handles() const override { return Queue::kHandles; }
+  std::int64_t live_handles() const override {
+    return queues_.live_handles() + streams_.live_handles();
+  }
 
   std::byte* acquire(std::size_t bytes) override { return memory_.acquire(bytes); }
   void release(std::byte* segment, std::size_t bytes) noexcept override {
@@ -108,60 +110,62 @@ class VulkanRuntime final : public Runtime {
   }
 
   std::unique_ptr<Kernel> load(const KernelSource& source) override {
-    queue_.check_usable();
+    queues_.check_usable();
     const CompilerScope compiling;
     const Spirv code = compile_glsl(source.text, context_.adapter().float_modes, properties().name);
     auto kernel = std::make_unique<Pipeline>(
-        queue_, make_pipeline(context_, queue_.layout(), code, uses_subgroups(source.text)));
+        queues_, make_pipeline(context_, queues_.layout(), code, uses_subgroups(source.text)));
     if (context_.adapter().kind == Adapter::Kind::Cpu) finish_compiling(*kernel);
     return kernel;
   }
 
   void launch(const Kernel& kernel, Grid grid, std::span<const std::byte> arguments,
-              StreamId /*stream*/) override {
+              StreamId stream) override {
     if (Recorder* recorder = Recorder::of(*this)) return recorder->add(kernel, grid, arguments);
-    queue_.dispatch(static_cast<const Pipeline&>(kernel).handle(), grid, arguments);
+    queues_.of(stream).dispatch(static_cast<const Pipeline&>(kernel).handle(), grid, arguments);
   }
 
   void upload(std::byte* destination, const std::byte* host, std::size_t bytes,
-              StreamId /*stream*/) override {
+              StreamId stream) override {
     refuse_recording();
-    memory_.upload(destination, host, bytes);
+    memory_.upload(destination, host, bytes, stream);
   }
 
   void download(std::byte* host, const std::byte* source, std::size_t bytes,
-                StreamId /*stream*/) override {
+                StreamId stream) override {
     refuse_recording();
-    memory_.download(host, source, bytes);
+    memory_.download(host, source, bytes, stream);
     raise_validation_messages();
   }
 
-  void wait(StreamId /*stream*/) override { wait_for_all(); }
+  void wait(StreamId stream) override { streams_.wait(stream); }
 
   void wait_for_all() override {
     refuse_recording();
-    queue_.wait_for_all();
+    queues_.wait_for_all();
     raise_validation_messages();
   }
 
   std::unique_ptr<Signal> make_signal() override {
     refuse_recording();
-    queue_.check_usable();
+    queues_.check_usable();
     const auto make = [this] { return Buffer(context_, sizeof(std::uint32_t), Placement::Host); };
     return std::make_unique<PooledSignal<Buffer>>(*this, signals_.lease(make));
   }
 
-  std::unique_ptr<RecordedWork> build(std::span<const Launch> launches) {
-    return make_command_list(context_, queue_, launches);
+  std::unique_ptr<RecordedWork> build(Device device, std::span<const Launch> launches) {
+    return make_command_list(context_, queues_, device, launches);
   }
+
+  StreamControl& streams() { return streams_; }
 
  private:
   /// lavapipe compiles at the first dispatch, in a thread of its own, and crashes if the process
   /// exits meanwhile: LLVM's newest globals are destroyed before any hook of ours can wait for it.
   void finish_compiling(const Pipeline& kernel) {
     const std::vector<std::byte> arguments(limits_.max_argument_bytes);
-    queue_.dispatch(kernel.handle(), {0, 0, 0}, arguments);
-    queue_.wait_for_all();
+    queues_.of(0).dispatch(kernel.handle(), {0, 0, 0}, arguments);
+    queues_.of(0).wait_for_all();
   }
 
   /// Whether `fma` rounds once in a GLSL type, where 1 + `epsilon` squared does not fit exactly.
@@ -184,8 +188,9 @@ class VulkanRuntime final : public Runtime {
   }
 
   Context context_;
-  Queue queue_;
+  Queues queues_;
   Memory memory_;
+  VulkanStreams streams_{context_, queues_, memory_};
   HandlePool<Buffer> signals_;
   Limits limits_;
   std::optional<ExitHook> exit_hook_;
@@ -197,13 +202,15 @@ class VulkanRecorder final : public Recorder {
 
  private:
   std::unique_ptr<RecordedWork> build(std::span<const Launch> launches) override {
-    return static_cast<VulkanRuntime&>(backend().runtime()).build(launches);
+    return static_cast<VulkanRuntime&>(backend().runtime()).build(backend().device(), launches);
   }
 };
 
 class VulkanBackend final : public GpuBackend {
  public:
   explicit VulkanBackend(int index) : GpuBackend(Device(kVulkan, index), make_runtime(index)) {}
+
+  StreamControl* streams() override { return &static_cast<VulkanRuntime&>(runtime()).streams(); }
 
   std::unique_ptr<RecordedWork> record(FunctionRef<void()> work) override {
     return VulkanRecorder(*this).record(work);

@@ -68,7 +68,8 @@ class PackedSequence(PackedSequence_):
         return self.to(self.data.new_empty(0).vulkan(*args, **kwargs).device)
 
     def pin_memory(self) -> Self:
-        return self
+        indices = (None if x is None else x.pin_memory() for x in self[2:])
+        return type(self)(self.data.pin_memory(), self.batch_sizes, *indices)
 
     def is_pinned(self) -> bool:
         return self.data.is_pinned()

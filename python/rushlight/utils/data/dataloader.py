@@ -5,10 +5,12 @@ import multiprocessing
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, Self, TypeVar
 
+from rushlight import accelerator
 from rushlight._C import Generator
 from rushlight.utils.data._utils.collate import default_collate as default_collate
 from rushlight.utils.data._utils.collate import default_convert as default_convert
 from rushlight.utils.data._utils.fetch import Source
+from rushlight.utils.data._utils.pin_memory import pin_memory
 from rushlight.utils.data._utils.pool import Pool
 from rushlight.utils.data._utils.worker import get_worker_info as get_worker_info
 from rushlight.utils.data.dataset import Dataset as Dataset
@@ -47,7 +49,8 @@ class DataLoader(Generic[_T_co]):
     `sampler` gives the keys, by default in order or with `shuffle` at random; `batch_sampler` gives
     a list of them for each batch. With `batch_size=None` samples come one by one. `collate_fn`
     joins samples. `num_workers` processes each stay `prefetch_factor` batches ahead, and `timeout`
-    bounds the wait for one, in seconds. The pinning of memory is a hint.
+    bounds the wait for one, in seconds. With `pin_memory`, and if there is a GPU, batches come in
+    pinned memory.
     """
 
     def __init__(
@@ -150,6 +153,7 @@ class _BaseDataLoaderIter:
     """One epoch of a loader."""
 
     def __init__(self, loader: DataLoader[Any]) -> None:
+        self._pin_memory = loader.pin_memory and accelerator.is_available()
         self._index_sampler = loader._index_sampler
         self._keys = iter(self._index_sampler)
         # Drawn without workers too, so that their number does not change what is drawn next.
@@ -166,8 +170,12 @@ class _BaseDataLoaderIter:
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> Any:
+    def _next_data(self) -> Any:
         raise NotImplementedError
+
+    def __next__(self) -> Any:
+        batch = self._next_data()
+        return pin_memory(batch) if self._pin_memory else batch
 
     def __len__(self) -> int:
         return len(self._index_sampler)
@@ -178,7 +186,7 @@ class _SingleProcessDataLoaderIter(_BaseDataLoaderIter):
         super().__init__(loader)
         self._fetch = self._source.start()
 
-    def __next__(self) -> Any:
+    def _next_data(self) -> Any:
         return self._fetch(next(self._keys))
 
 
@@ -204,7 +212,7 @@ class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
     def _shutdown_workers(self) -> None:
         self._pool.close()
 
-    def __next__(self) -> Any:
+    def _next_data(self) -> Any:
         try:
             return self._pool.next_batch(self._timeout, self._in_order)
         except StopIteration:

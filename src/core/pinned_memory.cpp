@@ -1,0 +1,127 @@
+#include "core/pinned_memory.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <atomic>
+#include <iterator>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "core/backend.h"
+#include "core/fail.h"
+#include "core/stream_control.h"
+#include "core/stream_uses.h"
+
+namespace rushlight {
+
+/// Like the CPU's other memory, it is counted in that device's statistics.
+class PinnedCache final : MemorySource {
+ public:
+  /// A forked child shares its parent's segments, and so starts a cache of its own.
+  static PinnedCache& instance() {
+    [[maybe_unused]] static const int registered =
+        pthread_atfork(nullptr, nullptr, [] { current = nullptr; });
+    PinnedCache* known = current.load();
+    if (known != nullptr) return *known;
+    auto made = std::make_unique<PinnedCache>();
+    return current.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+  }
+
+  HostMapping* mapping_for(StreamControl& gpu, std::byte* address) {
+    const std::lock_guard lock(mutex_);
+    auto& [start, segment] = *std::prev(segments_.upper_bound(address));
+    auto known = segment.mappings.find(&gpu);
+    if (known == segment.mappings.end())
+      known = segment.mappings.emplace(&gpu, gpu.map_host(start, segment.bytes)).first;
+    return known->second.get();
+  }
+
+  /// Never destroyed, as back ends are not.
+  static inline constinit std::atomic<PinnedCache*> current = nullptr;
+  Backend& cpu = backend_for(kCPU);
+  CachingAllocator allocator{*this, static_cast<std::size_t>(cpu.properties().total_memory / 8)};
+
+ private:
+  struct Segment {
+    std::size_t bytes;
+    std::map<StreamControl*, std::unique_ptr<HostMapping>> mappings;
+  };
+
+  std::byte* acquire(std::size_t bytes) override {
+    if (std::cmp_greater(bytes, cpu.properties().total_memory)) return nullptr;
+    // Private pages could be copied on the first write after a fork, behind the GPU's back.
+    void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) return nullptr;
+    auto* start = static_cast<std::byte*>(pages);
+    cpu.allocator().reserved().add(static_cast<std::int64_t>(bytes));
+    const std::lock_guard lock(mutex_);
+    segments_.emplace(start, Segment{bytes, {}});
+    return start;
+  }
+
+  void release(std::byte* start, std::size_t bytes) noexcept override {
+    {
+      const std::lock_guard lock(mutex_);
+      segments_.erase(start);
+    }
+    munmap(start, bytes);
+    cpu.allocator().reserved().subtract(static_cast<std::int64_t>(bytes));
+  }
+
+  std::mutex mutex_;
+  std::map<std::byte*, Segment> segments_;
+};
+
+PinnedBlock::PinnedBlock(std::int64_t bytes)
+    : cache_(PinnedCache::instance()),
+      bytes_(bytes),
+      allocation_(cache_.allocator.allocate(bytes, 0)) {
+  if (allocation_.address == nullptr)
+    fail<OutOfMemoryError>("out of memory on cpu: wanted {} bytes of pinned memory", bytes);
+  cache_.cpu.allocated().add(bytes);
+}
+
+PinnedBlock::~PinnedBlock() {
+  cache_.cpu.allocated().subtract(bytes_);
+  if (&cache_ == PinnedCache::current) cache_.allocator.free(allocation_.block);
+}
+
+StorageRef PinnedBlock::allocate(std::int64_t bytes) {
+  auto block = std::make_unique<PinnedBlock>(bytes);
+  // Locking pages takes milliseconds, which the first copy should not have to wait for.
+  for (const DeviceType type : {kCUDA, kVulkan}) {
+    try {
+      if (Backend* gpu = backend_if_started(type)) block->mapping_for(*gpu);
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a copy would report it.
+    }
+  }
+  StorageRef storage =
+      Storage::borrow(kCPU, bytes > 0 ? block->allocation_.address : nullptr, bytes);
+  storage->hold(std::move(block));
+  return storage;
+}
+
+PinnedBlock* PinnedBlock::of(const Storage& storage) {
+  auto* block = dynamic_cast<PinnedBlock*>(storage.loan());
+  return block != nullptr && &block->cache_ == PinnedCache::current ? block : nullptr;
+}
+
+void PinnedBlock::empty_cache() noexcept {
+  if (PinnedCache* cache = PinnedCache::current) cache->allocator.empty_cache();
+}
+
+HostMapping* PinnedBlock::mapping_for(Backend& gpu) const {
+  return cache_.mapping_for(*gpu.streams(), allocation_.address);
+}
+
+void PinnedBlock::keep_for_copy(Backend& gpu) const {
+  StreamControl& control = *gpu.streams();
+  const StreamId stream = current_stream(gpu.device());
+  StreamUses::of(*allocation_.block).add(control, stream, control.mark(stream, false));
+}
+
+void PinnedBlock::wait_for_copies() const { StreamUses::of(*allocation_.block).wait(); }
+
+}  // namespace rushlight
