@@ -15,6 +15,7 @@
 #include "rushlight/files.h"
 #include "rushlight/nn/options.h"
 #include "rushlight/tensor.h"
+#include "rushlight/traced_flag.h"
 
 namespace rushlight::optim {
 
@@ -114,6 +115,8 @@ class RUSHLIGHT_API Optimizer {
   std::unique_ptr<OptimizerOptions> defaults_;
   std::vector<OptimizerParamGroup> groups_;
   std::unordered_map<const void*, State> states_;
+  /// A trace that calls `step` holds only while this is there.
+  rushlight::detail::TracedFlag exists_{true};
 };
 
 class RUSHLIGHT_API SGDOptions : public OptimizerOptions {

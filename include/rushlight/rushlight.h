@@ -5,6 +5,7 @@
 #include "rushlight/autocast.h"
 #include "rushlight/autograd.h"
 #include "rushlight/combining.h"
+#include "rushlight/compile.h"
 #include "rushlight/creation.h"
 #include "rushlight/devices.h"
 #include "rushlight/error.h"

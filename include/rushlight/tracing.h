@@ -66,7 +66,8 @@ class Invocation {
   virtual void run_replay(std::int64_t /*bytes*/, const std::function<void()>& work) { work(); }
   /// Frees the tensors that only garbage refers to.
   virtual void collect_garbage() {}
-  /// Where the running function is, as in "model.py:12", or nothing.
+  /// Where the running function is, as in "model.py:12", or nothing. It may be called from within
+  /// an operator, and must not throw.
   virtual std::string location() = 0;
   /// Is called at most once for each function, after its call is complete.
   virtual void warn(const std::string& message) = 0;

@@ -50,6 +50,8 @@ class Callback {
   explicit Callback(nb::callable function) : function_(function.release().ptr(), release_object) {}
 
   PyObject* object() const { return function_.get(); }
+  /// Copies share one reference, as those in a compiled function's graph do.
+  bool is_sole_owner() const { return function_.use_count() == 1; }
 
   /// As a hook.
   Tensor operator()(const Tensor& gradient) const {
@@ -209,7 +211,8 @@ int visit_callbacks(const Tensor& tensor, visitproc visit, void* argument) {
     void visit(const autograd::Hook& hook) override { see(hook.target<Callback>()); }
     void visit(const detail::CustomBackward& pass) override { see(pass.target<Callback>()); }
     void see(const Callback* callback) {
-      if (callback != nullptr && status == 0) status = report(callback->object(), argument);
+      if (callback != nullptr && callback->is_sole_owner() && status == 0)
+        status = report(callback->object(), argument);
     }
 
     visitproc report;

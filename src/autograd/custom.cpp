@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/overlap.h"
 #include "core/tensors.h"
+#include "core/trace_hook.h"
 #include "rushlight/binding.h"
 
 namespace rushlight {
@@ -36,6 +37,15 @@ tensor_list CustomNode::apply(tensor_list& gradients, const std::vector<bool>& w
 void CustomNode::release_saved() {
   const std::shared_ptr<Saved> saved = saved_.get();
   if (saved != nullptr && !saved->tensors.empty()) saved_.set(nullptr);
+}
+
+std::shared_ptr<GraphNode> CustomNode::copy(std::vector<Edge> next_edges, Resave resave) const {
+  std::shared_ptr<Saved> saved = saved_.get();
+  if (saved != nullptr) {
+    saved = std::make_shared<Saved>(*saved);
+    for (SavedTensor& tensor : saved->tensors) tensor = resave(tensor);
+  }
+  return make_node<CustomNode>(name_, std::move(next_edges), std::move(saved), backward_);
 }
 
 namespace {
@@ -115,6 +125,7 @@ autograd::tensor_list detail::record_custom(const std::string& name, const Custo
 
   const ErrorContext context(name.c_str());
   check_dirty(forward);
+  for (const Tensor& input : forward.inputs) note_use(input);
   std::vector<Edge> edges;
   for (const Tensor& input : forward.inputs)
     edges.push_back(input.defined() ? edge_of(input) : Edge());

@@ -25,6 +25,7 @@ class CustomNode : public GraphNode {
   tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted,
                     TakeSoFar take_so_far) override;
   void release_saved() override;
+  std::shared_ptr<GraphNode> copy(std::vector<Edge> next_edges, Resave resave) const override;
 
   const detail::CustomBackward& backward() const { return backward_; }
 

@@ -69,6 +69,21 @@ class OperatorNode : public GraphNode {
     return results;
   }
 
+  std::shared_ptr<GraphNode> copy(std::vector<Edge> next_edges, Resave resave) const override {
+    std::shared_ptr<Saved> saved = saved_.get();
+    if (saved != nullptr) saved = std::make_shared<Saved>(*saved);
+    for (SavedArgument& argument :
+         saved != nullptr ? std::span(*saved) : std::span<SavedArgument>()) {
+      if (auto* tensor = std::get_if<SavedTensor>(&argument.value)) *tensor = resave(*tensor);
+      auto* list = std::get_if<std::vector<std::optional<SavedTensor>>>(&argument.value);
+      for (std::size_t i = 0; list != nullptr && i < list->size(); ++i) {
+        if (std::optional<SavedTensor>& tensor = (*list)[i]) tensor = resave(*tensor);
+      }
+    }
+    return make_node<OperatorNode>(derivative_, inputs_, std::move(next_edges), std::move(saved),
+                                   holds_tensors_);
+  }
+
   /// As in PyTorch, a node that keeps no tensor can be passed again.
   void release_saved() override {
     if (holds_tensors_) saved_.set(nullptr);

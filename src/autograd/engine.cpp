@@ -1,6 +1,8 @@
 // The backward pass. It runs on the calling thread and keeps all its state in one object, so a hook
 // or a custom function may start another, and so may other threads.
 
+#include "autograd/engine.h"
+
 #include <algorithm>
 #include <queue>
 #include <unordered_map>
@@ -10,6 +12,7 @@
 #include "autograd/pass_streams.h"
 #include "core/fail.h"
 #include "core/modes.h"
+#include "core/trace_hook.h"
 #include "rushlight/binding.h"
 #include "rushlight/generated/functions.h"
 
@@ -34,6 +37,7 @@ Tensor run_hooks(const GraphNode::Output& output, Tensor gradient) {
 }
 
 void collect_and_tell(const GraphNode::Output& output, TensorState& state, Tensor gradient) {
+  if (TraceHook* hook = trace_hook()) hook->touches_grad(state);
   collect(state, std::move(gradient));
   for (const NumberedHook& entry : std::vector(output.hooks)) {
     if (const Hook hook = *entry.hook; hook && entry.follows_collection) hook(Tensor());
@@ -181,6 +185,7 @@ class Pass {
     }
     if (!edges.empty() && std::find(wanted.begin(), wanted.end(), true) == wanted.end()) return;
 
+    if (TraceHook* hook = trace_hook()) hook->differentiates(node);
     const bool has_gradient =
         std::any_of(gradients.begin(), gradients.end(), std::mem_fn(&Tensor::defined));
     // A hook must see this node's part alone.
@@ -234,6 +239,7 @@ class WithoutAutocast {
 std::vector<Edge> edges_of(const tensor_list& tensors, const char* role) {
   std::vector<Edge> edges;
   for (const Tensor& tensor : tensors) {
+    note_use(tensor);
     edges.push_back(edge_of(tensor));
     if (edges.back().function == nullptr) {
       fail(
@@ -279,6 +285,11 @@ tensor_list run_pass(const char* caller, const tensor_list& roots, const tensor_
 }
 
 }  // namespace
+
+tensor_list run_backward(std::vector<Edge> roots, tensor_list gradients, std::vector<Edge> targets,
+                         bool retain_graph) {
+  return Pass(std::move(roots), std::move(targets)).run(std::move(gradients), retain_graph);
+}
 
 void backward(const tensor_list& tensors, const tensor_list& grad_tensors,
               std::optional<bool> retain_graph, bool create_graph, const tensor_list& inputs) {

@@ -140,10 +140,10 @@ SavedTensor::SavedTensor(const Tensor& tensor, std::uint32_t output)
   is_output_ = true;
 }
 
-SavedTensor SavedTensor::with(const Tensor& values, Edge edge) const {
+SavedTensor SavedTensor::with(const Tensor& values, Edge edge, std::int64_t writes) const {
   SavedTensor other;
   other.values_ = values;
-  other.version_ = values._version() - (values_._version() - version_);
+  other.version_ = values._version() - (values_._version() - version_) - writes;
   other.edge_ = is_output_ ? edge_ : std::move(edge);
   other.is_output_ = is_output_;
   return other;
@@ -165,6 +165,8 @@ Tensor SavedTensor::unpack(GraphNode& keeper, bool with_history) const {
   set_history(tensor, is_output_ ? Edge{keeper.shared_from_this(), edge_.input_nr} : edge_);
   return tensor;
 }
+
+bool has_packer() { return current_packer != nullptr; }
 
 void throw_already_released(const Node& node) {
   fail(

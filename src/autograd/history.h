@@ -49,8 +49,9 @@ class SavedTensor {
   bool is_packed() const { return packed_ != nullptr; }
   /// That of an input.
   const Edge& edge() const { return edge_; }
-  /// The same input or output of a copy of its node. It is intact if this one is.
-  SavedTensor with(const Tensor& values, Edge edge) const;
+  /// The same input or output of a copy of its node. It has been written as often as this one, and
+  /// `writes` times more.
+  SavedTensor with(const Tensor& values, Edge edge, std::int64_t writes = 0) const;
 
   /// Throws if the memory has been written since. The result can be differentiated if
   /// `with_history`.
@@ -64,6 +65,9 @@ class SavedTensor {
   Edge edge_;
   bool is_output_ = false;
 };
+
+/// Whether the calling thread's saved tensors go to a packer.
+bool has_packer();
 
 [[noreturn]] void throw_already_released(const Node& node);
 

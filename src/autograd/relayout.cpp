@@ -138,6 +138,10 @@ class RelayoutNode : public GraphNode {
     return results;
   }
 
+  std::shared_ptr<GraphNode> copy(std::vector<Edge> next_edges, Resave /*resave*/) const override {
+    return make_node<RelayoutNode>(name_, std::move(next_edges), maps_);
+  }
+
  private:
   const char* name_;
   std::vector<Relayout> maps_;

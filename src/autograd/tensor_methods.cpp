@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/shapes.h"
 #include "core/tensors.h"
+#include "core/trace_hook.h"
 #include "rushlight/binding.h"
 
 namespace rushlight {
@@ -30,6 +31,7 @@ const autograd::NumberedHook& append_hook(const Tensor& tensor, const autograd::
                                           bool follows_collection) {
   static std::atomic<unsigned> count = 0;
   const detail::ErrorContext context("register_hook");
+  obstruct_trace("registers a hook for a gradient");
   std::vector<autograd::NumberedHook>& hooks = output_of(required_edge(tensor)).hooks;
   std::erase_if(hooks, [](const autograd::NumberedHook& entry) { return !*entry.hook; });
   hooks.push_back({count++, std::make_shared<autograd::Hook>(hook), follows_collection});
@@ -47,6 +49,7 @@ bool Tensor::is_leaf() const {
 
 const Tensor& Tensor::requires_grad_(bool requires_grad) const {
   const detail::ErrorContext context("requires_grad_");
+  note_use(*this);
   if (requires_grad == this->requires_grad()) return *this;
   if (requires_grad) {
     check_differentiable(dtype());
@@ -69,6 +72,7 @@ const autograd::Node* Tensor::grad_fn() const {
 }
 
 Tensor Tensor::grad() const {
+  if (TraceHook* hook = trace_hook()) hook->touches_grad(*this);
   const autograd::TensorState* state = state_if_any(*this);
   const std::shared_ptr<Tensor> gradient = state != nullptr ? state->grad.get() : nullptr;
   return gradient != nullptr ? *gradient : Tensor();
@@ -84,6 +88,8 @@ void Tensor::set_grad(const Tensor& gradient) const {
            gradient.sizes(), gradient.device(), dtype(), sizes(), device());
     }
   }
+  note_use(gradient);
+  if (TraceHook* hook = trace_hook()) hook->touches_grad(*this);
   state_of(*this)->grad.set(gradient.defined() ? std::make_shared<Tensor>(gradient) : nullptr);
 }
 
@@ -94,6 +100,7 @@ void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph, 
 
 void Tensor::retain_grad() const {
   const detail::ErrorContext context("retain_grad");
+  note_use(*this);
   const autograd::Edge edge = required_edge(*this);
   state_of(*this)->collects = true;
   output_of(edge).collector = state_of(*this);
@@ -124,6 +131,7 @@ void Tensor::remove_hook(unsigned number) const {
 }
 
 const Tensor& Tensor::detach_() const {
+  note_use(*this);
   if (is_leaf()) return requires_grad_(false);
   TensorImpl& impl = TensorImpl::of(*this);
   impl.forget_base();
@@ -143,6 +151,7 @@ Tensor Tensor::data() const {
 
 void Tensor::set_data(const Tensor& data) const {
   const detail::ErrorContext context("data");
+  note_use(*this);
   if (data.layout() != layout()) detail::throw_wrong_layout(data.layout(), layout());
   const bool changes_form =
       data.sizes() != sizes() || data.dtype() != dtype() || data.device() != device();

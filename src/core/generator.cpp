@@ -13,6 +13,7 @@
 #include "core/fork.h"
 #include "core/modes.h"
 #include "core/tensors.h"
+#include "core/trace_hook.h"
 
 namespace rushlight {
 
@@ -51,12 +52,16 @@ std::unique_lock<std::mutex> lock_positions() {
   return std::unique_lock(shared.mutex);
 }
 
+constexpr const char* kUsesState = "reads or sets the state of a random generator";
+
 RandomPosition position_of(const Generator& generator) {
+  obstruct_trace(kUsesState);
   const auto lock = lock_positions();
   return State::of(generator).position;
 }
 
 void move_to(const Generator& generator, RandomPosition position) {
+  obstruct_trace(kUsesState);
   const auto lock = lock_positions();
   State::of(generator).position = position;
 }
@@ -89,7 +94,9 @@ Device checked_device(Device device) {
 }  // namespace
 
 Generator::Generator(Device device, std::uint64_t seed)
-    : Generator(State::make(checked_device(device), {seed, 0})) {}
+    : Generator(State::make(checked_device(device), {seed, 0})) {
+  obstruct_trace("makes a random generator");
+}
 
 Device Generator::device() const { return state_->device; }
 
@@ -109,6 +116,7 @@ void Generator::set_offset(std::uint64_t offset) const {
   if (offset % kWordsPerBlock != 0) {
     fail("set_offset: offset is {}; expected a multiple of {}", offset, kWordsPerBlock);
   }
+  obstruct_trace(kUsesState);
   const auto lock = lock_positions();
   state_->position.counter = offset / kWordsPerBlock;
 }
@@ -151,6 +159,7 @@ const Generator& default_generator(Device device) {
 }
 
 void manual_seed(std::uint64_t seed) {
+  obstruct_trace(kUsesState);
   const std::vector<Generator>& generators = default_generators();
   const auto lock = lock_positions();
   for (const Generator& generator : generators) State::of(generator).position = {seed, 0};
@@ -167,6 +176,7 @@ void check_generator(OptionalRef<Generator> generator, Device device) {
 
 RandomPosition claim_random_blocks(OptionalRef<Generator> generator, Device device,
                                    std::uint64_t blocks) {
+  if (TraceHook* hook = trace_hook()) hook->drew_random_numbers();
   RandomPosition& position = State::of(generator ? *generator : default_generator(device)).position;
   const auto lock = lock_positions();
   return {position.seed, std::exchange(position.counter, position.counter + blocks)};

@@ -2,6 +2,7 @@
 
 #include "core/shapes.h"
 #include "core/tensor_impl.h"
+#include "core/tensors.h"
 
 namespace rushlight {
 namespace {
@@ -16,7 +17,7 @@ AddressRange range_of(const Tensor& tensor) {
   for (std::int64_t dim = 0; dim < tensor.dim(); ++dim) {
     last += (tensor.sizes()[dim] - 1) * tensor.strides()[dim];
   }
-  const auto begin = reinterpret_cast<std::uintptr_t>(tensor.data_ptr());
+  const std::uintptr_t begin = address_number(tensor);
   return {begin, begin + (last + 1) * tensor.element_size()};
 }
 

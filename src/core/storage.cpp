@@ -5,6 +5,7 @@
 #include "core/backend.h"
 #include "core/caching_allocator.h"
 #include "core/call.h"
+#include "core/copy_bytes.h"
 #include "core/fail.h"
 #include "core/recorded_work.h"
 #include "core/trace_hook.h"
@@ -16,16 +17,6 @@ namespace {
 /// times cheaper than the caching allocator and causes no page faults either.
 constexpr std::int64_t kLargestInline = 8192;
 constexpr std::size_t kInlineAlignment = 64;
-
-void copy_bytes(Backend& backend, std::byte* destination, std::byte* source, std::int64_t bytes) {
-  MapPlan plan;
-  plan.sizes = {bytes};
-  plan.numel = bytes;
-  plan.compute = kInt;
-  plan.operands = {{{destination, kByte}}, {{source, kByte}}};
-  plan.strides = {1, 1};
-  backend.map(kCopyFunction, plan);
-}
 
 }  // namespace
 

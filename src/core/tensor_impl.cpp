@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "core/modes.h"
 #include "core/sparse_parts.h"
+#include "core/trace_hook.h"
 #include "rushlight/binding.h"
 
 namespace rushlight {
@@ -21,6 +22,7 @@ Tensor TensorImpl::make(StorageRef storage, Device device, ScalarType dtype, Int
   impl->dtype = dtype;
   impl->storage_offset = offset;
   impl->set_geometry(sizes, strides);
+  if (TraceHook* hook = trace_hook()) hook->made(*impl);
   return tensor;
 }
 
@@ -88,6 +90,7 @@ void TensorImpl::release() noexcept {
   if (before != kOneHandle) before = owners_.fetch_sub(kOneHandle, std::memory_order_acq_rel);
 
   if (before == kOneHandle) {
+    if (TraceHook* hook = trace_hook()) hook->freed(*this);
     delete this;
   } else if (before == (2 * kOneHandle | kHasWrapper)) {
     wrapper_hooks.release(wrapper_);
@@ -121,7 +124,11 @@ std::int64_t Tensor::_version() const {
   return impl.storage()->version() + of_indices;
 }
 
-void* Tensor::data_ptr() const { return TensorImpl::of(*this).data(); }
+void* Tensor::data_ptr() const {
+  void* const first = TensorImpl::of(*this).data();
+  expose_to_host(*this, Exposure::Address);
+  return first;
+}
 
 void* Tensor::checked_data_ptr(ScalarType expected) const {
   const detail::ErrorContext context("data_ptr");

@@ -41,6 +41,7 @@ Tensor allocate_twin(const Tensor& dense) {
 }
 
 Tensor restride(const Tensor& source, IntArrayRef sizes, IntArrayRef strides, std::int64_t offset) {
+  note_use(source);
   const TensorImpl& from = TensorImpl::of(source);
   Tensor view = TensorImpl::make(from.storage(), from.device, from.dtype, sizes, strides, offset);
   TensorImpl::of(view).conj = from.conj;

@@ -24,6 +24,14 @@ class GraphNode;
 struct TensorState;
 }  // namespace autograd
 
+/// What the host gets of a tensor.
+enum class Exposure : std::uint8_t {
+  /// Its values, or something that depends on them.
+  Values,
+  /// Its address, through which it may also write.
+  Address,
+};
+
 /// Is told what its thread does while it is `ThreadModes::trace_hook`.
 class TraceHook {
  public:
@@ -32,6 +40,7 @@ class TraceHook {
   virtual void made(const Storage& storage) = 0;
   virtual void freed(const Storage& storage) noexcept = 0;
   virtual void made(const TensorImpl& tensor) = 0;
+  virtual void freed(const TensorImpl& tensor) noexcept = 0;
   /// The tensor is given to something that is no operator.
   virtual void used(const Tensor& tensor) = 0;
   virtual void written(const Tensor& tensor) = 0;
@@ -44,16 +53,15 @@ class TraceHook {
 
   /// Whether the tensor would hold the same values in every call.
   virtual bool is_constant(const Tensor& tensor) = 0;
-  /// The host reads the tensor's values, or with `may_write` gets its address.
-  virtual void exposed(const Tensor& tensor, bool may_write) = 0;
+  virtual void exposed(const Tensor& tensor, Exposure exposure) = 0;
   /// Something happens that no replay could repeat. `what` completes "the function ...".
   virtual void obstructed(const char* what) = 0;
 
-  /// The `grad` of a tensor is about to be read, or has been replaced.
-  virtual void reads_grad(const autograd::TensorState& state) = 0;
-  virtual void wrote_grad(const autograd::TensorState& state) = 0;
-  /// A backward pass is about to run the node's hooks and formulas.
-  virtual void reached(autograd::GraphNode& node) = 0;
+  /// The `grad` of a tensor is about to be read or replaced.
+  virtual void touches_grad(const Tensor& tensor) = 0;
+  virtual void touches_grad(const autograd::TensorState& state) = 0;
+  /// A backward pass is about to run the node.
+  virtual void differentiates(const autograd::GraphNode& node) = 0;
 };
 
 /// Supplies the memory of new tensors while it is `ThreadModes::placer`.
@@ -82,6 +90,20 @@ class Untraced {
  private:
   TraceHook* hook_;
 };
+
+inline void expose_to_host(const Tensor& tensor, Exposure exposure) {
+  if (TraceHook* hook = trace_hook()) hook->exposed(tensor, exposure);
+}
+
+inline void note_use(const Tensor& tensor) {
+  if (TraceHook* hook = trace_hook()) hook->used(tensor);
+}
+
+/// Whether reading the tensor's values would end a trace, so that they had better stay in memory.
+inline bool is_traced_variable(const Tensor& tensor) {
+  TraceHook* hook = trace_hook();
+  return hook != nullptr && !hook->is_constant(tensor);
+}
 
 inline void obstruct_trace(const char* what) {
   if (TraceHook* hook = trace_hook()) hook->obstructed(what);

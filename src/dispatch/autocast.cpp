@@ -4,6 +4,8 @@
 
 #include "core/fail.h"
 #include "core/tensor_impl.h"
+#include "core/tensors.h"
+#include "core/trace_hook.h"
 #include "rushlight/autocast.h"
 
 namespace rushlight {
@@ -15,13 +17,13 @@ struct CachedCopy {
   bool serves(ScalarType dtype) const {
     return copy.defined() && copy.dtype() == dtype && copy._version() == 0 &&
            copy.requires_grad() == thread_modes.grad_enabled && source._version() == version &&
-           source.data_ptr() == address;
+           address_number(source) == address;
   }
 
   Tensor source;
   Tensor copy;
   std::int64_t version = 0;
-  const void* address = nullptr;
+  std::uintptr_t address = 0;
 };
 
 using Cache = std::unordered_map<const TensorImpl*, CachedCopy>;
@@ -46,11 +48,13 @@ int position_of(DeviceType device_type) {
 Tensor lowered(const Tensor& tensor, ScalarType dtype) {
   const bool is_parameter = tensor.requires_grad() && tensor.is_leaf() && !tensor.is_view() &&
                             tensor.layout() == kStrided;
-  if (!is_parameter || !settings.caches || settings.nesting == 0) return tensor.to(dtype);
+  // A trace must hold the cast, which it then does only once anyway.
+  const bool caches = settings.caches && settings.nesting > 0 && trace_hook() == nullptr;
+  if (!is_parameter || !caches) return tensor.to(dtype);
   if (settings.cache == nullptr) settings.cache = new Cache;
   CachedCopy& entry = (*settings.cache)[&TensorImpl::of(tensor)];
   if (!entry.serves(dtype))
-    entry = {tensor, tensor.to(dtype), tensor._version(), tensor.data_ptr()};
+    entry = {tensor, tensor.to(dtype), tensor._version(), address_number(tensor)};
   return entry.copy;
 }
 

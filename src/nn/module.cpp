@@ -218,7 +218,7 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, bool strict) {
 }
 
 void Module::train(bool on) {
-  is_training_ = on;
+  is_training_.set(on);
   for (const auto& child : children_) child.value()->train(on);
 }
 

@@ -10,6 +10,7 @@
 #include "rushlight/autograd.h"
 #include "rushlight/binding.h"
 #include "rushlight/generated/functions.h"
+#include "rushlight/tracing.h"
 
 namespace rushlight {
 namespace {
@@ -147,13 +148,18 @@ Tensor Optimizer::step(const LossClosure& closure) {
     const AutoGradMode with_gradients(true);
     loss = closure();
   }
-  const NoGradGuard no_grad;
-  const detail::ErrorContext context("step");
-  for (const OptimizerParamGroup& group : groups_) group.options().check();
-  for (const OptimizerParamGroup& group : groups_) {
-    const WithGradients ready(group.params());
-    update(group.options(), ready.params, ready.grads);
-  }
+  // Each replay calls this, so that it sees what a scheduler has done to the options.
+  const auto update_groups = [this](TensorList /*none*/) {
+    const NoGradGuard no_grad;
+    const detail::ErrorContext context("step");
+    for (const OptimizerParamGroup& group : groups_) group.options().check();
+    for (const OptimizerParamGroup& group : groups_) {
+      const WithGradients ready(group.params());
+      update(group.options(), ready.params, ready.grads);
+    }
+  };
+  exists_.get();
+  detail::run_untraced(update_groups, {});
   return loss;
 }
 

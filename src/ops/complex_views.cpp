@@ -1,6 +1,7 @@
 // Views between complex numbers and their parts, and of the same bytes as another dtype.
 
 #include "core/fail.h"
+#include "core/tensors.h"
 #include "generated/views_parts.h"
 #include "ops/checks.h"
 #include "ops/view.h"
@@ -64,8 +65,7 @@ Tensor view_as_complex_view(const Tensor& self) {
     strides[dim] /= 2;
   }
   // Memory borrowed on a GPU may be aligned for the parts and not for the whole.
-  is_even &=
-      self.is_cpu() || reinterpret_cast<std::uintptr_t>(self.data_ptr()) % element_size(dtype) == 0;
+  is_even &= self.is_cpu() || address_number(self) % element_size(dtype) == 0;
   if (!is_even) {
     fail<ShapeError>(
         "input has strides {} and storage offset {}; expected every pair to start at an even "
@@ -99,7 +99,7 @@ Tensor view_dtype_primitive(const Tensor& self, ScalarType dtype) {
   const std::int64_t offset = recount(self.storage_offset());
   // Borrowed memory need not be aligned for more than its own dtype.
   const std::int64_t alignment = self.is_cpu() ? element_size(to_real(dtype)) : size;
-  if (!fits || reinterpret_cast<std::uintptr_t>(self.data_ptr()) % alignment != 0) {
+  if (!fits || address_number(self) % alignment != 0) {
     fail<ShapeError>(
         "input is {} of shape {} with strides {} at offset {}; expected a last dimension of stride "
         "1 whose runs are whole, aligned elements of {}",

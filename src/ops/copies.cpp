@@ -1,5 +1,6 @@
 #include "core/fail.h"
 #include "core/overlap.h"
+#include "core/trace_hook.h"
 #include "generated/copies_parts.h"
 #include "ops/memory_format.h"
 #include "ops/output.h"
@@ -124,7 +125,9 @@ Tensor& Tensor::operator=(const Operand& values) && {
 
 Tensor Tensor::plain_host_copy(ScalarType dtype) const {
   const detail::ErrorContext context("to_vector");
+  expose_to_host(*this, Exposure::Values);
   Tensor host = allocate_tensor(sizes(), dtype, kCPU);
+  const Untraced untraced;
   ops::transfer(host, *this);
   return host;
 }
@@ -135,8 +138,9 @@ Scalar Tensor::item() const {
     fail<ShapeError>("the tensor has shape {}; expected exactly one element", sizes());
   ops::check_has_data({"the tensor", *this});
   if (layout() != kStrided) return to_dense().item();
-  if (is_cpu() && !has_lazy_flag(*this)) return Scalar::load(data_ptr(), dtype());
-  return plain_host_copy(dtype()).item();
+  if (!is_cpu() || has_lazy_flag(*this)) return plain_host_copy(dtype()).item();
+  expose_to_host(*this, Exposure::Values);
+  return Scalar::load(elements_of(*this).data, dtype());
 }
 
 }  // namespace rushlight

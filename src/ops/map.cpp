@@ -6,6 +6,7 @@
 #include "core/backend.h"
 #include "core/fail.h"
 #include "core/iteration.h"
+#include "core/trace_hook.h"
 #include "ops/map_spec.h"
 #include "ops/operands.h"
 #include "ops/output.h"
@@ -66,7 +67,11 @@ class MapCall {
     ScalarType compute = compute_dtype(promoted_);
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       numbers[i] = number_of(inputs_[i], out.device(), kept);
-      if (numbers[i] != nullptr) compute = widened_for(*numbers[i], compute, backend);
+      if (numbers[i] != nullptr) {
+        compute = widened_for(*numbers[i], compute, backend);
+      } else if (is_host_number(*inputs_[i].tensor)) {
+        compute = widened_for(inputs_[i].tensor->dtype(), compute);
+      }
     }
 
     MapPlanner planner(out, compute, inputs_.size());
@@ -74,8 +79,9 @@ class MapCall {
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (numbers[i] != nullptr) {
         planner.add(*numbers[i]);
-      } else if (needs_rounding(*inputs_[i].tensor)) {
-        rounded[i] = alias(*inputs_[i].tensor).to(promoted_);
+      } else if (needs_rounding(*inputs_[i].tensor) ||
+                 inputs_[i].tensor->device() != out.device()) {
+        rounded[i] = converted(*inputs_[i].tensor, out.device(), compute);
         planner.add(rounded[i]);
       } else {
         planner.add(*inputs_[i].tensor);
@@ -124,7 +130,21 @@ class MapCall {
   /// 0-d tensor that promotion drops.
   bool needs_rounding(const Tensor& input) const {
     return op_.result == MapResult::Bool && input.is_floating_point() &&
-           input.dtype() != promoted_ && compute_dtype(promoted_) != promoted_;
+           input.dtype() != promoted_ &&
+           (compute_dtype(promoted_) != promoted_ || is_host_number(input));
+  }
+
+  Tensor converted(const Tensor& input, Device device, ScalarType compute) const {
+    return alias(input).to(device, needs_rounding(input) ? promoted_ : compute);
+  }
+
+  /// For a number whose value a trace must not know. As the number itself would, it keeps its
+  /// range.
+  ScalarType widened_for(ScalarType number, ScalarType compute) const {
+    if (compute == kInt && number == kLong) return kLong;
+    if (to_real(number) != kDouble || to_real(compute) != kFloat || !leader_->tensor->is_cpu())
+      return compute;
+    return is_complex(compute) ? kComplexDouble : kDouble;
   }
 
   /// Null if the kernel reads the input from memory. A value made here is put in `kept`.
@@ -134,6 +154,7 @@ class MapCall {
     if (input.tensor != nullptr) {
       const bool is_converted = is_host_number(*input.tensor) && input.tensor->dtype() != promoted_;
       if (input.tensor->device() == device && !is_converted) return nullptr;
+      if (is_traced_variable(*input.tensor)) return nullptr;
       kept.push_back(input.tensor->item());
       number = &kept.back();
     }

@@ -1,7 +1,9 @@
 #include <vector>
 
 #include "core/backend.h"
+#include "core/call.h"
 #include "core/plans/compact.h"
+#include "core/trace_hook.h"
 #include "generated/masks_parts.h"
 #include "ops/checks.h"
 #include "ops/conversions.h"
@@ -16,6 +18,8 @@ namespace {
 using Job = CompactPlan::Job;
 
 void run(const CompactPlan& plan) {
+  // Otherwise the count of the mask decides the result's shape.
+  if (!plan.packed.defined()) expose_to_host(plan.mask, Exposure::Values);
   if (plan.mask.numel() > 0) return backend_of(plan.mask).compact(plan);
   if (!plan.packed.defined()) plan.packed = allocate_packed(plan, 0);
 }
@@ -35,6 +39,17 @@ void source_too_short(Fault fault) {
 
 void fail_if_any(const Tensor& flags, Complaint complain) {
   if (flags.is_meta()) return;
+  // It passes for an operator, so that a trace repeats the check and not all of its caller.
+  static constexpr ParameterInfo kParameters[] = {{"flags", ParameterType::Tensor},
+                                                  {"complain", ParameterType::Int}};
+  static constexpr auto kInvoke = [](const Call& call, std::vector<Tensor>& /*results*/) {
+    fail_if_any(call.argument<Tensor>(0), std::bit_cast<Complaint>(call.argument<std::int64_t>(1)));
+  };
+  static constexpr OperatorInfo kInfo = {"check",     "",      CallForm::Functional,
+                                         kParameters, kInvoke, true};
+  const auto complaint = std::bit_cast<std::int64_t>(complain);
+  const void* const arguments[] = {&flags, &complaint};
+  const CallScope call(kInfo, arguments);
   Tensor no_rows = allocate_tensor({0, 0}, kLong, flags.device());
   run({Job::Coordinates, laid_out(flags, kBool), {}, no_rows, complain});
 }

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/overlap.h"
 #include "core/tensor_impl.h"
+#include "core/trace_hook.h"
 
 namespace rushlight::ops {
 namespace {
@@ -129,6 +130,7 @@ bool check_overlap(Named destination, const Neighbour& neighbour) {
 void count_write(const Tensor& tensor) {
   const TensorImpl& impl = TensorImpl::of(tensor);
   if (impl.counts_writes) impl.storage()->count_write();
+  if (TraceHook* hook = trace_hook()) hook->written(tensor);
 }
 
 void write_result(const Tensor& out, const Tensor& result) {

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "core/fail.h"
+#include "core/trace_hook.h"
 #include "generated/map_function.h"
 #include "generated/selection_parts.h"
 #include "ops/map.h"
@@ -88,13 +89,15 @@ Tensor masked_fill_mapped(const MapRequest& request, const Tensor& self, const T
   if (!value.is_tensor()) return fill_with(as_element(value.scalar(), self.dtype()));
   const Tensor& given = value.tensor();
   check_rank({"value", given}, 0);
-  if (given.is_cpu()) return fill_with(as_element(given.item(), self.dtype()));
+  if (given.is_cpu() && !is_traced_variable(given))
+    return fill_with(as_element(given.item(), self.dtype()));
   if (given.is_complex() && !self.is_complex()) {
     fail<DTypeError>("value has dtype {}; expected a real one for {} elements", given.dtype(),
                      self.dtype());
   }
   // A copy, since the value may be one of the elements that are overwritten.
-  return fill_with(given.to(self.dtype(), /*non_blocking=*/false, /*copy=*/request.out != nullptr));
+  return fill_with(given.to(self.device(), self.dtype(), /*non_blocking=*/false,
+                            /*copy=*/request.out != nullptr));
 }
 
 Tensor fmax_mapped(const MapRequest& request, const Tensor& self, const Tensor& other) {

@@ -13,6 +13,7 @@
 #include "rushlight/export.h"
 #include "rushlight/files.h"
 #include "rushlight/tensor.h"
+#include "rushlight/traced_flag.h"
 
 namespace rushlight::nn {
 
@@ -132,7 +133,7 @@ class RUSHLIGHT_API Module : public std::enable_shared_from_this<Module> {
 
   virtual void train(bool on = true);
   void eval() { train(false); }
-  bool is_training() const { return is_training_; }
+  bool is_training() const { return is_training_.get(); }
 
   /// Converts the tensors in place, so members and optimisers still refer to them. Integers keep
   /// their dtype.
@@ -172,7 +173,7 @@ class RUSHLIGHT_API Module : public std::enable_shared_from_this<Module> {
   TensorDict parameters_;
   TensorDict buffers_;
   ModulesByName children_;
-  bool is_training_ = true;
+  rushlight::detail::TracedFlag is_training_{true};
 };
 
 /// Prints the tree of modules, with the shapes of their parameters.

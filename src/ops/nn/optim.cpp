@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/fail.h"
-#include "core/tensor_impl.h"
 #include "generated/optim_parts.h"
 #include "ops/nn/update.h"
 #include "ops/output.h"
@@ -41,11 +40,11 @@ class HostNumbers {
 
  private:
   double load(std::size_t index) const {
-    return Scalar::load(TensorImpl::of(tensors_[index]).data(), tensors_[index].dtype()).toDouble();
+    return Scalar::load(tensors_[index].data_ptr(), tensors_[index].dtype()).toDouble();
   }
   /// Gives the number as it was rounded.
   double store(std::size_t index, double number) const {
-    Scalar(number).store(TensorImpl::of(tensors_[index]).data(), tensors_[index].dtype());
+    Scalar(number).store(tensors_[index].data_ptr(), tensors_[index].dtype());
     count_write(tensors_[index]);
     return load(index);
   }

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "rushlight/autograd.h"
+
+namespace rushlight::autograd {
+
+/// `grad` from edges to edges, without its checks and in the present grad mode. There is at least
+/// one target.
+tensor_list run_backward(std::vector<Edge> roots, tensor_list gradients, std::vector<Edge> targets,
+                         bool retain_graph);
+
+}  // namespace rushlight::autograd
