@@ -64,6 +64,8 @@ class Invocation {
 
   /// Calls `work`, which needs no interpreter and is of about that many bytes.
   virtual void run_replay(std::int64_t /*bytes*/, const std::function<void()>& work) { work(); }
+  /// Whether the tensor's wrapper, of which see binding.h, lives only because the tensor does.
+  virtual bool is_wrapper_forgotten(const Tensor& /*tensor*/) const { return false; }
   /// Frees the tensors that only garbage refers to.
   virtual void collect_garbage() {}
   /// Where the running function is, as in "model.py:12", or nothing. It may be called from within

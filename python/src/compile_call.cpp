@@ -7,6 +7,7 @@
 
 #include "compile_watch.h"
 #include "gil.h"
+#include "rushlight/binding.h"
 
 namespace rushlight::python {
 namespace {
@@ -200,6 +201,11 @@ void PythonCall::run_replay(std::int64_t bytes, const std::function<void()>& wor
   // As much as a few operators that would keep the lock.
   constexpr std::int64_t kFewBytes = 64 * kFewElements;
   bytes <= kFewBytes ? work() : without_gil(work);
+}
+
+bool PythonCall::is_wrapper_forgotten(const Tensor& tensor) const {
+  auto* wrapper = static_cast<PyObject*>(detail::wrapper_of(tensor));
+  return wrapper != nullptr && Py_REFCNT(wrapper) == 1;
 }
 
 void PythonCall::collect_garbage() { PyGC_Collect(); }

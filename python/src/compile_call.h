@@ -35,6 +35,7 @@ class PythonCall final : public detail::Invocation {
   Traced run_traced(TensorList stand_ins) override;
   void deliver(const detail::Circumstances& circumstances, std::vector<Tensor> results) override;
   void run_replay(std::int64_t bytes, const std::function<void()>& work) override;
+  bool is_wrapper_forgotten(const Tensor& tensor) const override;
   void collect_garbage() override;
   std::string location() override;
   void warn(const std::string& message) override;

@@ -12,6 +12,18 @@
 
 namespace rushlight::tracing {
 
+namespace {
+
+/// Sets the address of the input's buffer, unless another input has given it a different one.
+bool locate(const Input& input, const Tensor* tensor, std::span<std::byte*> bases) {
+  if (!input.place) return true;
+  std::byte* const base = TensorImpl::of(*tensor).data() - input.place->offset;
+  const std::byte* const known = std::exchange(bases[input.place->buffer], base);
+  return known == nullptr || known == base;
+}
+
+}  // namespace
+
 Form::Form(const Tensor& tensor)
     : geometry(tensor),
       requires_grad(tensor.requires_grad()),
@@ -68,9 +80,10 @@ Inputs::Inputs(std::vector<Input> inputs, std::span<const Buffer> buffers, Needs
   }
 }
 
-bool Inputs::are_abandoned() const {
-  return std::ranges::any_of(inputs_, [](const Input& input) {
-    return input.captured != nullptr && TensorImpl::of(*input.captured).use_count() == 1;
+bool Inputs::are_abandoned(const detail::Invocation& invocation) const {
+  return std::ranges::any_of(inputs_, [&](const Input& input) {
+    const std::int64_t handles = input.captured ? TensorImpl::of(*input.captured).use_count() : 0;
+    return handles == 1 || (handles == 2 && invocation.is_wrapper_forgotten(*input.captured));
   });
 }
 
@@ -78,15 +91,20 @@ bool Inputs::bind(TensorList arguments, std::span<std::byte*> bases) {
   if (!needs_.are_flags_unchanged()) return false;
   for (const Region& region : regions_) bases[region.buffer] = nullptr;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    const Input& input = inputs_[i];
     tensors_[i] = find(i, arguments);
-    if (!admits(input, tensors_[i])) return false;
-    if (!input.place) continue;
-    std::byte* const base = TensorImpl::of(*tensors_[i]).data() - input.place->offset;
-    const std::byte* const known = std::exchange(bases[input.place->buffer], base);
-    if (known != nullptr && known != base) return false;
+    if (!admits(inputs_[i], tensors_[i]) || !locate(inputs_[i], tensors_[i], bases)) return false;
   }
   return are_apart(bases);
+}
+
+bool Inputs::bind_again(std::span<std::byte*> bases) {
+  for (const Region& region : regions_) bases[region.buffer] = nullptr;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    const Tensor* tensor = tensors_[i];
+    if (tensor != nullptr && !(admits(inputs_[i], tensor) && locate(inputs_[i], tensor, bases)))
+      return false;
+  }
+  return true;
 }
 
 const Tensor* Inputs::find(std::size_t input, TensorList arguments) {
@@ -100,7 +118,6 @@ const Tensor* Inputs::find(std::size_t input, TensorList arguments) {
 
 bool Inputs::admits(const Input& input, const Tensor* tensor) const {
   if (!input.form || tensor == nullptr) return !input.form && tensor == nullptr;
-  if (input.captured != nullptr && TensorImpl::of(*tensor).use_count() == 1) return false;
   return input.form->describes(*tensor) && tensor->is_same(*tensors_[input.twin]) &&
          ((byte_offset(*tensor) ^ input.offset) & needs_.offset_bits) == 0 &&
          !(needs_.no_hooks && has_hooks(*tensor));

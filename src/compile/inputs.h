@@ -13,6 +13,7 @@
 
 #include "compile/program.h"
 #include "rushlight/traced_flag.h"
+#include "rushlight/tracing.h"
 
 namespace rushlight::tracing {
 
@@ -71,10 +72,12 @@ class Inputs {
 
   std::span<const Input> all() const { return inputs_; }
   /// Whether a captured tensor has been dropped, or replaced in its variable.
-  bool are_abandoned() const;
+  bool are_abandoned(const detail::Invocation& invocation) const;
 
   /// Sets the address of each outside buffer if the trace holds. They must be released either way.
   [[nodiscard]] bool bind(TensorList arguments, std::span<std::byte*> bases);
+  /// The same for a call under way, after other code has had the chance to move its tensors.
+  [[nodiscard]] bool bind_again(std::span<std::byte*> bases);
   /// That of the call that is bound. Null for a `grad` that is undefined or has been released.
   const Tensor* tensor(std::size_t input) const { return tensors_[input]; }
   void release_gradient(std::size_t input);

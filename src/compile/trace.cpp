@@ -6,6 +6,7 @@
 #include "compile/at_exit.h"
 #include "compile/modes.h"
 #include "compile/optimize.h"
+#include "core/fail.h"
 
 namespace rushlight::tracing {
 
@@ -68,20 +69,15 @@ Trace::Outcome Trace::replay(detail::Invocation& invocation, std::vector<Tensor>
     for (Tensor& tensor : made_) tensor = Tensor();
     is_busy_.store(false, std::memory_order_release);
   });
-  if (!inputs_.bind(invocation.tensors(), bases_)) {
-    return inputs_.are_abandoned() ? Outcome::Abandoned : Outcome::Unfit;
-  }
+  if (inputs_.are_abandoned(invocation)) return Outcome::Abandoned;
+  if (!inputs_.bind(invocation.tensors(), bases_)) return Outcome::Unfit;
   if (program_) prepare();
   if (!executor_) return Outcome::Abandoned;
 
   begin_call();
   invocation.run_replay(executor_->bytes(), [this] {
-    executor_->run(bases_, [this](const Pause& pause) {
-      const Delivery& delivery = deliveries_.stops[pause.number];
-      const std::vector<Tensor> tensors = deliver(delivery);
-      const ModesScope scope(delivery.modes);
-      delivery.work(tensors);
-    });
+    executor_->run(bases_,
+                   [this](const Pause& pause) { run_pause(deliveries_.stops[pause.number]); });
   });
   results = deliver(deliveries_.stops.back());
   if (deliveries_.graph != nullptr) record_history();
@@ -104,6 +100,17 @@ void Trace::begin_call() {
   }
   for (const auto& [buffer, device, bytes] : lasting_) {
     bases_[buffer] = storages_[buffer].emplace(Storage::allocate(device, bytes))->data();
+  }
+}
+
+void Trace::run_pause(const Delivery& delivery) {
+  const std::vector<Tensor> tensors = deliver(delivery);
+  const ModesScope scope(delivery.modes);
+  delivery.work(tensors);
+  if (!inputs_.bind_again(bases_)) {
+    fail(
+        "compile: an optimiser or scheduler changed the shape, dtype or device of a tensor that "
+        "the function uses; expected it to change only values");
   }
 }
 

@@ -44,6 +44,7 @@ class Trace {
   std::vector<std::size_t> find_spent_gradients(const Program& program) const;
   void prepare();
   void begin_call();
+  void run_pause(const Delivery& delivery);
   Tensor make(RecipeId id);
   std::vector<Tensor> deliver(const Delivery& delivery);
   void record_history();
