@@ -213,12 +213,19 @@ class Walker {
     if (std::exchange(prepared_, &program) != &program) {
       for (const auto& [value, offset] : program.buffers)
         frame_.addresses[value] = buffers_ + offset;
-      for (const auto& [value, element] : program.constants) {
-        frame_.addresses[value] = const_cast<std::byte*>(element.bytes);
+      for (const auto& [bytes, value] : program.constants) {
+        frame_.addresses[value] = const_cast<std::byte*>(bytes);
       }
       for (const Step& step : program.setup) step(frame_);
     }
-    for (const Step& step : program.body) step(frame_);
+    for (std::size_t i = 0; i < program.body.size(); ++i) {
+      for (const auto& [operand, next_box, share] : program.streams) {
+        const std::byte* first = frame_.addresses[operand] + next_box + i * share;
+        for (std::int64_t at = 0; at < share; at += kCacheLine)
+          __builtin_prefetch(first + at, 0, 2);
+      }
+      program.body[i](frame_);
+    }
   }
 
   const Schedule& schedule_;

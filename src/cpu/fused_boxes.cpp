@@ -11,16 +11,17 @@ using Kind = FusedPlan::Kind;
 
 // All sizes are those of one value in a box.
 /// Small, so that memory is not left idle for long while the steps between loads and stores run.
-constexpr std::int64_t kMapBytes = 2 << 10;
-/// A reduction has more to do once for each box.
-constexpr std::int64_t kReduceBytes = 8 << 10;
+constexpr std::int64_t kBoxBytes = 2 << 10;
+/// Whole rows have steps of their own, which several rows should share.
+constexpr std::int64_t kWholeRowsBytes = 8 << 10;
 /// A few of these fit the second-level cache.
 constexpr std::int64_t kMostWholeRowsBytes = 256 << 10;
-/// Memory is slow in shorter runs than the first, and no faster in longer ones than the second.
-constexpr std::int64_t kShortRunBytes = 256;
-constexpr std::int64_t kLongRunBytes = 2 << 10;
-/// The width of a tile in which an operand is transposed.
-constexpr std::int64_t kTileRunBytes = 1 << 10;
+/// Runs of memory: the shortest in which fusing pays, and the longest that gain speed.
+constexpr std::int64_t kShortRunBytes = 512;
+constexpr std::int64_t kLongRunBytes = 8 << 10;
+/// The sides of a tile in which an operand is transposed.
+constexpr std::int64_t kTileWidthBytes = 1 << 10;
+constexpr std::int64_t kTileHeightBytes = 256;
 /// Where lanes are results, each takes this many terms before its state is combined with another.
 constexpr std::int64_t kFewestTermsAcross = 8;
 
@@ -129,10 +130,11 @@ std::optional<DimVector> choose_box_extents(const FusedPlan& plan) {
     box.fill(kFewestTermsAcross, is_reduced);
   }
   if (const std::size_t across = find_transposed_dim(plan); across > 0) {
-    box.lengthen_runs((has_whole_rows ? kShortRunBytes : kTileRunBytes) / size);
-    box.extend(across, kShortRunBytes / size);
+    box.lengthen_runs((has_whole_rows ? kShortRunBytes : kTileWidthBytes) / size);
+    box.extend(across, kTileHeightBytes / size);
   }
-  box.fill((reduces ? kReduceBytes : kMapBytes) / size, [](std::size_t /*dim*/) { return true; });
+  box.fill((has_whole_rows ? kWholeRowsBytes : kBoxBytes) / size,
+           [](std::size_t /*dim*/) { return true; });
   if (has_whole_rows && box.volume() > kMostWholeRowsBytes / size) return std::nullopt;
   return box.extents();
 }

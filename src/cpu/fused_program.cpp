@@ -169,7 +169,7 @@ RowReducers::RowReducers(const FusedPlan& plan, std::int64_t rows) : of_node(pla
     const ReduceKernel& kernel = RUSHLIGHT_CHOSEN(find_reduce_kernel)(
         node.reduction, node.compute, plan.nodes[node.inputs[0]].dtype);
     firsts.push_back(&node);
-    all.push_back({&kernel, node.parameter, states_bytes});
+    all.push_back({&kernel, node.compute, node.parameter, states_bytes});
     const std::int64_t blocks = (rows + ReduceKernel::kBlock - 1) / ReduceKernel::kBlock;
     states_bytes += blocks * ReduceKernel::kBlock * kernel.state_bytes;
   }

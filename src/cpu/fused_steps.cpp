@@ -5,10 +5,16 @@
 
 #include "cpu/convert.h"
 #include "cpu/lazy_flags.h"
+#include "cpu/map.h"
 #include "cpu/strided_copy.h"
 
 namespace rushlight::cpu {
 namespace {
+
+/// Fetching ahead only costs time if the operands are in a cache already, or if a step must wait
+/// for more requests than a core can have under way.
+constexpr std::int64_t kFewestPointsFetched = 1 << 20;
+constexpr std::int64_t kMostBytesFetched = 40 * kCacheLine;
 
 std::int64_t round_up(std::int64_t count, std::int64_t unit) {
   return (count + unit - 1) / unit * unit;
@@ -53,7 +59,7 @@ std::vector<CopyAxis> arrange_for_copy(std::vector<CopyAxis> axes) {
 
 StepBuilder::StepBuilder(const FusedPlan& plan, const DimVector& extents,
                          std::optional<std::size_t> walked)
-    : plan_(plan), extents_(extents) {
+    : plan_(plan), extents_(extents), walked_(walked) {
   for (const FusedPlan::Operand& operand : plan.operands) {
     Value value{operand.dtype, operand.strides, !walked || operand.strides[*walked] != 0};
     for (std::size_t dim = 0; dim < extents.size(); ++dim) {
@@ -109,10 +115,9 @@ ValueId StepBuilder::converted(ValueId source, ScalarType dtype, Target target) 
     if (values_[form].dtype == dtype) return form;
   }
   const Converter convert = find_converter(values_[source].dtype, dtype);
-  const auto known = std::ranges::find(program_.constants, source, &BoxProgram::Constant::value);
-  if (known != program_.constants.end()) {
+  if (const std::byte* number = find_constant(source)) {
     AnyElement element{};
-    convert(element.bytes, known->element.bytes, 1);
+    convert(element.bytes, number, 1);
     return add_constant(element, dtype);
   }
   const Loop loop = plan_loop(source, dtype, target);
@@ -127,6 +132,24 @@ ValueId StepBuilder::converted(ValueId source, ScalarType dtype, Target target) 
 
 ValueId StepBuilder::applied(const MapKernel& kernel, ArrayRef<ValueId> inputs, Target target) {
   const Loop loop = plan_loop(inputs, kernel.result, target);
+  const ScalarType dtype = values_[inputs[0]].dtype;
+  const std::int64_t lanes = RUSHLIGHT_CHOSEN(map_lanes)(dtype);
+  const auto has_vectors = [&](const Access& input) {
+    return !input.repeated || find_constant(input.value) != nullptr;
+  };
+  if (loop.length % lanes == 0 && std::ranges::all_of(loop.inputs, has_vectors)) {
+    emit(loop, [loop, run = kernel.loop, vectors = loop.length / lanes,
+                step = lanes * element_size(dtype)](const Frame& frame) {
+      for (std::int64_t row = 0; row < loop.rows; ++row) {
+        MapCursor cursors[kMaxMapInputs];
+        MapCursor* next = cursors;
+        for (const Access& input : loop.inputs)
+          *next++ = {input.row(frame, row), input.repeated ? 0 : step};
+        run(loop.output.row(frame, row), cursors, vectors);
+      }
+    });
+    return loop.output.value;
+  }
   emit(loop, [loop, kernel](const Frame& frame) {
     for (std::int64_t row = 0; row < loop.rows; ++row) {
       MapInput arguments[kMaxMapInputs];
@@ -165,8 +188,9 @@ void StepBuilder::copy(ValueId destination, ValueId source) {
 void StepBuilder::reduce(const RowReducer& reducer, ValueId terms) {
   const Axes reduced = axes_if_reduced_is(true);
   const Axes kept = axes_if_reduced_is(false);
-  const bool is_sparse =
-      volume(reduced) < ReduceKernel::kFewestAlong && volume(kept) >= ReduceKernel::kBlock;
+  // The terms are in the cache already, so transposing them pays for longer rows than elsewhere.
+  const bool is_sparse = ReduceKernel::is_short_row(volume(reduced) * 3 / 4, reducer.compute) &&
+                         volume(kept) >= ReduceKernel::kBlock;
   const bool along = kept.empty() || (!reduced.empty() && reduced[0] < kept[0] && !is_sparse);
   const Axes& inner = along ? reduced : kept;
   const Axes& outer = along ? kept : reduced;
@@ -208,6 +232,7 @@ BoxProgram StepBuilder::finish() && {
   for (Emitted& emitted : emitted_) {
     (emitted.moves ? program_.body : program_.setup).push_back(std::move(emitted.step));
   }
+  if (walked_) list_streams(*walked_);
   program_.value_count = values_.size();
   return std::move(program_);
 }
@@ -265,8 +290,17 @@ std::optional<StepBuilder::Access> StepBuilder::access(ValueId value, const Axes
 ValueId StepBuilder::add_constant(const AnyElement& element, ScalarType dtype) {
   const auto value = static_cast<ValueId>(values_.size());
   values_.push_back({dtype, packed_strides({}), false});
-  program_.constants.push_back({value, element});
+  BoxProgram::Constant& constant = program_.constants.emplace_back();
+  constant.value = value;
+  const std::int64_t size = element_size(dtype);
+  find_strided_copy(size)(constant.bytes, element.bytes, {std::ssize(constant.bytes) / size, 1, 0},
+                          {});
   return value;
+}
+
+const std::byte* StepBuilder::find_constant(ValueId value) const {
+  const auto found = std::ranges::find(program_.constants, value, &BoxProgram::Constant::value);
+  return found == program_.constants.end() ? nullptr : found->bytes;
 }
 
 ValueId StepBuilder::add_buffer(ScalarType dtype, ArrayRef<std::size_t> axes, bool moves) {
@@ -319,6 +353,30 @@ void StepBuilder::emit(const Loop& loop, Step step) {
   Emitted emitted{std::move(step), values_[loop.output.value].moves, {loop.output.value}};
   for (const Access& input : loop.inputs) emitted.touched.push_back(input.value);
   emitted_.push_back(std::move(emitted));
+}
+
+/// Those operands of which the box has one run of memory.
+void StepBuilder::list_streams(std::size_t walked) {
+  std::int64_t points = 1;
+  for (const FusedPlan::Dim& dim : plan_.dims) points *= dim.size;
+  if (points < kFewestPointsFetched) return;
+  std::vector<bool> is_touched(values_.size());
+  for (const Emitted& emitted : emitted_) {
+    for (const ValueId value : emitted.touched) is_touched[value] = true;
+  }
+  const std::int64_t steps = std::ssize(program_.body);
+  std::int64_t fetched = 0;
+  for (ValueId operand = 0; operand < plan_.operands.size(); ++operand) {
+    const Axes axes = axes_of(operand);
+    if (!is_touched[operand] || !values_[operand].moves || merged_stride(operand, axes) != 1)
+      continue;
+    const std::int64_t size = element_size(values_[operand].dtype);
+    const std::int64_t share = round_up((volume(axes) * size + steps - 1) / steps, kCacheLine);
+    const std::int64_t next = extents_[walked] * plan_.operands[operand].strides[walked] * size;
+    program_.streams.push_back({operand, next, share});
+    fetched += share;
+  }
+  if (fetched > kMostBytesFetched) program_.streams.clear();
 }
 
 /// A buffer is reused once its last step has run, the most recent first, since that is in the

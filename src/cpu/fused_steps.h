@@ -35,8 +35,18 @@ struct BoxProgram {
     std::int64_t offset;
   };
   struct Constant {
+    /// The element over and over, as much as any loop loads at once.
+    alignas(kCacheLine) std::byte bytes[2 * kCacheLine];
     ValueId value;
-    AnyElement element;
+  };
+
+  /// Few steps touch memory, which would idle during the others. So before each step of the body, a
+  /// share of an operand's next box is fetched.
+  struct Stream {
+    ValueId operand;
+    /// In bytes, as is `share`.
+    std::int64_t next_box;
+    std::int64_t share;
   };
 
   /// Steps whose results still hold for the next box along the dimension that is walked.
@@ -44,6 +54,7 @@ struct BoxProgram {
   std::vector<Step> body;
   std::vector<Buffer> buffers;
   std::vector<Constant> constants;
+  std::vector<Stream> streams;
   std::size_t value_count = 0;
   std::int64_t scratch_bytes = 0;
 };
@@ -51,6 +62,7 @@ struct BoxProgram {
 /// One reduction of a plan, whichever of its results are used.
 struct RowReducer {
   const ReduceKernel* kernel;
+  ScalarType compute;
   double parameter;
   /// Of its states among those of all.
   std::int64_t offset;
@@ -130,14 +142,17 @@ class StepBuilder {
   std::optional<Access> access(ValueId value, const Axes& axes, std::size_t run_rank) const;
 
   ValueId add_constant(const AnyElement& element, ScalarType dtype);
+  const std::byte* find_constant(ValueId value) const;
   ValueId add_buffer(ScalarType dtype, ArrayRef<std::size_t> axes, bool moves);
   ValueId packed(ValueId source, ArrayRef<std::size_t> axes);
   Loop plan_loop(ArrayRef<ValueId> inputs, ScalarType result, Target target);
   void emit(const Loop& loop, Step step);
   void place_buffers();
+  void list_streams(std::size_t walked);
 
   const FusedPlan& plan_;
   DimVector extents_;
+  std::optional<std::size_t> walked_;
   std::vector<Value> values_;
   std::vector<Emitted> emitted_;
   BoxProgram program_;

@@ -125,6 +125,18 @@ bool fits_lanes(const MapOperand& operand, ScalarType narrow) {
                          : operand.constant->fits(narrow);
 }
 
+bool try_narrow(MapFunction function, const MapPlan& plan) {
+  const ScalarType lanes = narrowest_lanes(function, plan.compute, plan.operands);
+  if (lanes == plan.compute) return false;
+  MapPlan narrowed = plan;
+  narrowed.compute = lanes;
+  for (MapOperand& operand : narrowed.operands) {
+    if (operand.source == Source::Constant) operand.dtype = lanes;
+  }
+  run(find_map_kernel(function, lanes), narrowed);
+  return true;
+}
+
 }  // namespace
 
 const MapKernel& find_map_kernel(MapFunction function, ScalarType lanes) {
@@ -154,16 +166,8 @@ void map(MapFunction function, const MapPlan& plan) {
     if (plan.sizes.size() > 1 || !try_direct_copy(plan)) map_in_blocks(nullptr, plan);
     return;
   }
-  const ScalarType lanes = narrowest_lanes(function, plan.compute, plan.operands);
-  const MapKernel& kernel = find_map_kernel(function, lanes);
-  if (lanes == plan.compute) return run(kernel, plan);
-
-  MapPlan narrowed = plan;
-  narrowed.compute = lanes;
-  for (MapOperand& operand : narrowed.operands) {
-    if (operand.source == Source::Constant) operand.dtype = lanes;
-  }
-  run(kernel, narrowed);
+  if (plan.compute == kInt && try_narrow(function, plan)) return;
+  run(find_map_kernel(function, plan.compute), plan);
 }
 
 }  // namespace rushlight::cpu

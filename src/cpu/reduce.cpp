@@ -147,7 +147,8 @@ void ReduceDriver::choose_direction() {
   const auto distance = [](const Dim& dim) {
     return static_cast<std::uint64_t>(dim.input_stride - 1);
   };
-  const bool is_sparse = terms_ < ReduceKernel::kFewestAlong && tiled_->size >= kFewTerms;
+  const bool is_sparse =
+      ReduceKernel::is_short_row(terms_, plan_.compute) && tiled_->size >= kFewTerms;
   along_ = tiled_->size == 1 || (distance(inner) < distance(*tiled_) && !is_sparse);
   const Elements& input = plan_.input;
   in_place_ = input.dtype == kernel_.term_dtype && !input.conj && !input.neg && !plan_.subtrahend &&

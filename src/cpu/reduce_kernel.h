@@ -30,8 +30,11 @@ struct ReduceKernel {
   static constexpr std::int64_t kBlock = 16;
   /// `across` reads up to this many rows in one sweep, and more than that column by column.
   static constexpr std::int64_t kMostRowsSwept = 64;
-  /// Shorter rows leave most lanes empty, and are better transposed.
-  static constexpr std::int64_t kFewestAlong = 5;
+
+  /// Whether many such rows are better transposed, since joining a row's lanes would cost more.
+  static constexpr bool is_short_row(std::int64_t terms, ScalarType compute) {
+    return terms <= 4 || terms * element_size(compute) <= 48;
+  }
 
   /// Gives a state for each row.
   void (*along)(std::byte* states, const Rows& rows);

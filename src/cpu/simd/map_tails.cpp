@@ -2,6 +2,7 @@
 
 #include "cpu/simd/map_tails.h"
 
+#include "cpu/map.h"
 #include "cpu/simd/vector.h"
 
 namespace rushlight::cpu::RUSHLIGHT_SET {
@@ -48,6 +49,10 @@ struct alignas(64) Padded {
 };
 
 }  // namespace
+
+std::int64_t map_lanes(ScalarType dtype) {
+  return std::int64_t{kVectorBytes} * (is_complex(dtype) ? 2 : 1) / element_size(dtype);
+}
 
 template <class Unit>
 void run_with_tail(const MapKernel& kernel, std::byte* output, const MapInput* inputs,
