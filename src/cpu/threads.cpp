@@ -66,91 +66,137 @@ class Waiter {
   std::atomic<bool> asleep_ = false;
 };
 
-/// A range that threads take pieces from until none is left.
+/// What one thread of a pool has, in cache lines of its own.
+struct alignas(128) Seat {
+  enum class State : std::uint8_t { Idle, Called, Working };
+
+  /// What is left of its share of the job.
+  std::atomic<std::int64_t> next = 0;
+  std::int64_t end = 0;
+  std::atomic<State> state = State::Idle;
+  /// A worker that wakes too late for a job must still stay up for the next, so it waits for this.
+  std::atomic<std::uint64_t> last_call = 0;
+  Waiter waiter;
+};
+
+/// A range of which each thread has a share, the same in every like job, so that it finds in its
+/// cache what it wrote last. One that has finished takes pieces from the others.
 class Job {
  public:
-  Job(std::int64_t count, std::int64_t piece, Body body)
-      : count_(count), piece_(piece), body_(body) {}
+  Job(std::deque<Seat>& seats, std::int64_t threads, std::int64_t count, std::int64_t grain,
+      Body body)
+      : seats_(seats), threads_(threads), body_(body) {
+    const std::int64_t grains = (count - 1) / grain + 1;
+    piece_ = grain * ((grains - 1) / (threads * kPiecesPerThread) + 1);
+    std::int64_t begin = 0;
+    for (std::int64_t i = 0; i < threads; ++i) {
+      const std::int64_t share = grain * (grains / threads + (i < grains % threads ? 1 : 0));
+      seats[i].next.store(begin, std::memory_order_relaxed);
+      seats[i].end = begin = std::min(begin + share, count);
+    }
+  }
 
-  void work() noexcept {
+  void work(std::int64_t own) noexcept {
     try {
-      for (std::int64_t begin = take(); begin < count_; begin = take()) {
-        body_(begin, begin + std::min(piece_, count_ - begin));
-      }
+      for (std::int64_t i = own; i < threads_; ++i) work_off(seats_[i]);
+      for (std::int64_t i = 0; i < own; ++i) work_off(seats_[i]);
     } catch (...) {
-      next_ = count_;
       if (!failed_.exchange(true)) error_ = std::current_exception();
     }
   }
 
-  void rethrow_error() const {
-    if (error_) std::rethrow_exception(error_);
-  }
+  const std::exception_ptr& error() const { return error_; }
 
  private:
-  std::int64_t take() { return next_.fetch_add(piece_, std::memory_order_relaxed); }
+  void work_off(Seat& seat) {
+    constexpr auto kRelaxed = std::memory_order_relaxed;
+    while (seat.next.load(kRelaxed) < seat.end && !failed_.load(kRelaxed)) {
+      const std::int64_t begin = seat.next.fetch_add(piece_, kRelaxed);
+      if (begin < seat.end) body_(begin, std::min(begin + piece_, seat.end));
+    }
+  }
 
-  std::int64_t count_;
+  std::deque<Seat>& seats_;
+  std::int64_t threads_;
   std::int64_t piece_;
   Body body_;
-  std::atomic<std::int64_t> next_ = 0;
   std::atomic<bool> failed_ = false;
   std::exception_ptr error_;
 };
 
-/// Its threads last as long as the process, so it is never destroyed.
+/// Its threads last as long as the process, so it is never destroyed. The first seat is the
+/// caller's.
 class Pool {
  public:
   /// Returns false, having done nothing, if another job is running.
-  bool try_run(Job& job, std::size_t helpers) noexcept {
+  bool try_run(std::int64_t threads, std::int64_t count, std::int64_t grain, Body body) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
-    grow(helpers);
+    threads = grow(threads);
+    Job job(seats_, threads, count, grain, body);
     job_ = &job;
-    for (std::size_t i = 0; i < std::min(helpers, workers_.size()); ++i) {
-      workers_[i].called = true;
-      workers_[i].waiter.notify();
-    }
-    job.work();
-    // A worker that wakes after this finds no job, so a slow wake-up delays nobody.
-    job_ = nullptr;
-    caller_.wait_until([this] { return working_ == 0; });
+    call_workers(threads);
+    job.work(0);
+    dismiss_workers(threads);
     taken_.store(false, std::memory_order_release);
+    if (job.error()) std::rethrow_exception(job.error());
     return true;
   }
 
  private:
-  struct alignas(64) Worker {
-    std::atomic<bool> called = false;
-    Waiter waiter;
-  };
+  using State = Seat::State;
 
-  void grow(std::size_t count) noexcept {
-    std::size_t started = workers_.size();
+  /// Returns how many of the threads there are now.
+  std::int64_t grow(std::int64_t threads) noexcept {
+    std::int64_t started = std::ssize(seats_);
     try {
-      for (; started < count; ++started) {
-        std::thread([this, worker = &workers_.emplace_back()] { serve(*worker); }).detach();
+      for (; started < threads; ++started) {
+        std::thread(&Pool::serve, this, &seats_.emplace_back(), started).detach();
       }
     } catch (const std::exception&) {
       // The system has no more threads to give, and those that there are can do the work.
-      if (workers_.size() > started) workers_.pop_back();
+      if (std::ssize(seats_) > started) seats_.pop_back();
+    }
+    return std::min(started, threads);
+  }
+
+  void call_workers(std::int64_t threads) noexcept {
+    ++calls_;
+    // One fence for all, since each would wait for a line from another core.
+    for (std::int64_t i = 1; i < threads; ++i) {
+      seats_[i].state.store(State::Called, std::memory_order_release);
+      seats_[i].last_call.store(calls_, std::memory_order_release);
+    }
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    for (std::int64_t i = 1; i < threads; ++i) seats_[i].waiter.notify();
+  }
+
+  /// A worker that has not yet begun is called off, so a slow wake-up delays nobody.
+  void dismiss_workers(std::int64_t threads) noexcept {
+    for (std::int64_t i = 1; i < threads; ++i) {
+      std::atomic<State>& state = seats_[i].state;
+      State seen = state;
+      if (seen == State::Called) state.compare_exchange_strong(seen, State::Idle);
+      caller_.wait_until([&state] { return state == State::Idle; });
     }
   }
 
-  [[noreturn]] void serve(Worker& worker) {
-    for (;;) {
-      worker.waiter.wait_until([&worker] { return worker.called.load(); });
-      worker.called = false;
-      ++working_;
-      if (Job* job = job_) job->work();
-      if (--working_ == 0) caller_.notify();
+  [[noreturn]] void serve(Seat* seat, std::int64_t index) {
+    for (std::uint64_t heard = 0;;) {
+      seat->waiter.wait_until([&] { return seat->last_call != heard; });
+      heard = seat->last_call;
+      State called = State::Called;
+      if (!seat->state.compare_exchange_strong(called, State::Working)) continue;
+      job_->work(index);
+      seat->state = State::Idle;
+      caller_.notify();
     }
   }
 
   std::atomic<bool> taken_ = false;
-  std::atomic<Job*> job_ = nullptr;
-  std::atomic<int> working_ = 0;
+  Job* job_ = nullptr;
+  std::uint64_t calls_ = 0;
   Waiter caller_;
-  std::deque<Worker> workers_;
+  std::deque<Seat> seats_{1};
 };
 
 Pool& pool() {
@@ -189,15 +235,7 @@ void parallel_for(std::int64_t count, std::int64_t grain, Body body) {
   grain = std::max<std::int64_t>(grain, 1);
   const std::int64_t threads =
       count / 2 < grain ? 1 : std::min<std::int64_t>(thread_count(), count / grain);
-  if (threads > 1) {
-    const std::int64_t grains = (count - 1) / grain + 1;
-    Job job(count, grain * ((grains - 1) / (threads * kPiecesPerThread) + 1), body);
-    if (pool().try_run(job, threads - 1)) {
-      job.rethrow_error();
-      return;
-    }
-  }
-  body(0, count);
+  if (threads == 1 || !pool().try_run(threads, count, grain, body)) body(0, count);
 }
 
 }  // namespace rushlight::cpu

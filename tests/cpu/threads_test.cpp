@@ -48,6 +48,20 @@ TEST_F(Threads, CoverTheRangeOnce) {
   }
 }
 
+TEST_F(Threads, StartOnTheSameSharesEachTime) {
+  const auto owners = [] {
+    std::vector<std::thread::id> seen(kThreads);
+    std::latch everyone(kThreads);
+    parallel_for(kThreads, 1, [&](std::int64_t begin, std::int64_t) {
+      seen[begin] = std::this_thread::get_id();
+      everyone.arrive_and_wait();
+    });
+    return seen;
+  };
+  const std::vector<std::thread::id> first = owners();
+  for (int i = 0; i < 20; ++i) EXPECT_EQ(owners(), first);
+}
+
 TEST_F(Threads, StayOutOfSmallCalls) {
   std::atomic<int> calls = 0;
   parallel_for(199, 100, [&](std::int64_t, std::int64_t) { ++calls; });
