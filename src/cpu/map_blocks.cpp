@@ -46,8 +46,8 @@ struct Grid {
                         element_size(operand.source == Source::Position ? kLong : operand.dtype));
     }
     const std::size_t across = find_transposed_dim(plan);
-    const bool tiled = across > 0 && plan.sizes[0] * plan.sizes[across] * widest > kBlockBytes;
-    const std::int64_t capacity = (tiled ? kTileBytes : kBlockBytes) / widest;
+    is_tiled = across > 0 && plan.sizes[0] * plan.sizes[across] * widest > kBlockBytes;
+    const std::int64_t capacity = (is_tiled ? kTileBytes : kBlockBytes) / widest;
     const auto extend = [&](std::size_t dim, std::int64_t limit) {
       extents[dim] = std::min(plan.sizes[dim], limit);
       volume *= extents[dim];
@@ -66,6 +66,7 @@ struct Grid {
   std::int64_t volume = 1;
   std::int64_t boxes = 1;
   std::int64_t buffer_bytes;
+  bool is_tiled;
 };
 
 /// Memory for buffers: on the stack, unless there are tiles or many operands.
@@ -291,6 +292,19 @@ class BoxRunner {
     }
   }
 
+  /// A tile's rows are too short for the processor to foresee the next. Always inlined, since the
+  /// compiler drops a call that has no other effect.
+  [[gnu::always_inline]] void fetch_row(std::int64_t row) const {
+    for (std::size_t i = 0; i < operands_ && row < axes_[1].extent; ++i) {
+      if (plan_.operands[i].source != Source::Memory || axes_[0].strides[i] != 1) continue;
+      const std::int64_t size = element_size(plan_.operands[i].dtype);
+      const std::byte* first = address(i) + row * axes_[1].strides[i] * size;
+      for (std::int64_t at = 0; at < axes_[0].extent * size; at += kCacheLine) {
+        __builtin_prefetch(first + at, 0, 2);
+      }
+    }
+  }
+
   void compute() {
     const bool by_rows = axes_.size() == 2 && axes_[0].extent >= kLongRow;
     const std::size_t run_axes = by_rows ? 1 : axes_.size();
@@ -311,6 +325,7 @@ class BoxRunner {
     const bool direct = plan_.operands[0].dtype == result_dtype_ && is_packed(0, run_axes);
     std::byte* output = direct ? address(0) : buffer(0);
     for (std::int64_t done = 0; done < volume_; done += length) {
+      if (grid_.is_tiled && by_rows) fetch_row(done / length + 1);
       kernel_->run(output, inputs + 1, length);
       output += row_bytes(0, direct, result_dtype_);
       for (std::size_t i = 1; i < operands_; ++i) inputs[i].data += steps[i];

@@ -143,14 +143,18 @@ struct Loops {
 
   [[gnu::flatten]] static void apply(LaneRows summaries, const RowBlock& given) {
     const RowBlock block = given;
-    for (std::int64_t row = 0; row < block.rows; ++row) {
+    const std::int64_t abreast = rows_abreast(block.input);
+    for (std::int64_t first = 0; first < block.rows; first += abreast) {
+      const std::int64_t end = block.rows - first < abreast ? block.rows : first + abreast;
       for (std::int64_t lane = 0; lane < block.length; lane += kStep) {
-        __builtin_prefetch(row_of(block.input, row + 2) + lane);
-        __builtin_prefetch(row_of(block.output, row + 2) + lane, 1);
         const Summary summary = get(summaries, lane);
-        store(row_of(block.output, row) + lane,
-              Function::result(kept_at(block, row, lane, summary.peak),
-                               gradient_at(block, row, lane), summary.sums));
+        for (std::int64_t row = first; row < end; ++row) {
+          __builtin_prefetch(row_of(block.input, row + abreast) + lane);
+          __builtin_prefetch(row_of(block.output, row + abreast) + lane, 1);
+          store(row_of(block.output, row) + lane,
+                Function::result(kept_at(block, row, lane, summary.peak),
+                                 gradient_at(block, row, lane), summary.sums));
+        }
       }
     }
   }

@@ -13,8 +13,6 @@ using Doubles = Vector<double>;
 using Floats = hn::Rebind<float, Doubles::Tag>;
 
 constexpr int kStep = Doubles::kLanes;
-/// A tile's rows may be too short for the processor to foresee the next.
-constexpr std::ptrdiff_t kRowsAhead = 2;
 
 template <class T>
 RUSHLIGHT_INLINE auto load_wide(const T* source) {
@@ -124,20 +122,26 @@ struct Loops {
 
   [[gnu::flatten]] static void advance(LaneRows states, const ScanBlock& given) {
     const ScanBlock block = given;
-    const std::ptrdiff_t ahead = block.reverse ? -kRowsAhead : kRowsAhead;
-    for (std::int64_t done = 0; done < block.rows; ++done) {
-      const std::int64_t row = block.reverse ? block.rows - 1 - done : done;
+    const std::int64_t abreast = rows_abreast(block.input);
+    const std::int64_t down = block.reverse ? -1 : 1;
+    // A tile's rows may be too short for the processor to foresee the next.
+    const std::int64_t ahead = down * abreast;
+    for (std::int64_t left = block.rows; left > 0; left -= abreast) {
+      const std::int64_t first = block.reverse ? left - 1 : block.rows - left;
+      const std::int64_t end = first + down * (left < abreast ? left : abreast);
       for (std::int64_t lane = 0; lane < block.lanes; lane += kStep) {
-        __builtin_prefetch(row_of<T>(block.input, row + ahead) + lane);
-        const State state =
-            Rule::combine(get(states, lane), Rule::start(element(block, row, lane)));
-        put(states, lane, state);
-        if (block.output.data == nullptr) continue;
-        __builtin_prefetch(row_of<T>(block.output, row + ahead) + lane, 1);
-        store_wide(row_of<T>(block.output, row) + lane, Rule::value(state));
-        if constexpr (scans::GivesIntegers<Rule>) {
-          store(row_of<std::int64_t>(block.integers, row) + lane, Rule::integer(state));
+        State state = get(states, lane);
+        for (std::int64_t row = first; row != end; row += down) {
+          __builtin_prefetch(row_of<T>(block.input, row + ahead) + lane);
+          state = Rule::combine(state, Rule::start(element(block, row, lane)));
+          if (block.output.data == nullptr) continue;
+          __builtin_prefetch(row_of<T>(block.output, row + ahead) + lane, 1);
+          store_wide(row_of<T>(block.output, row) + lane, Rule::value(state));
+          if constexpr (scans::GivesIntegers<Rule>) {
+            store(row_of<std::int64_t>(block.integers, row) + lane, Rule::integer(state));
+          }
         }
+        put(states, lane, state);
       }
     }
   }
