@@ -1,5 +1,8 @@
 """The CPU's map on every kind of layout, at sizes that cross its blocks, tiles and threads."""
 
+import ctypes
+import mmap
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -98,6 +101,31 @@ def test_every_tail_length(dtype):
         memory = np.arange(80).astype(dtype)
         part = memory[3 : 3 + length]
         assert_writes(lambda out: out.add_(out), part, memory, part + part)
+
+
+def before_forbidden_page():
+    """Random bytes, beyond which any access ends the process."""
+    size = 16 * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), "uint8", size)
+    memory[:] = np.random.default_rng(0).integers(256, size=size)
+    assert (
+        ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + size), mmap.PAGESIZE, 0)
+        == 0
+    )
+    return memory
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "int32", "int64"])
+def test_short_rows_are_transposed_and_spread_within_their_memory(dtype):
+    source, destination = (before_forbidden_page().view(dtype) for _ in range(2))
+    for length in range(2, 35):
+        for rows in (2, 16, 64, 65, 131):
+            table = source[-rows * length :].reshape(rows, length)
+            for view in (table.T, table[:, -1:]):
+                shape = view.shape if view.shape[1] > 1 else table.shape
+                output = destination[-table.size :].reshape(shape)
+                torch.from_numpy(output).copy_(torch.from_numpy(view))
+                assert np.array_equal(output, np.broadcast_to(view, shape)), (rows, length)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64", "uint64"])

@@ -197,6 +197,12 @@ void transpose(std::byte* destination, const std::byte* source, CopyAxis inner, 
   // Whole lines, since rows whose distance is a power of two evict each other from the cache.
   skip(transpose_strips<kSize, kLineBytes, Vector<std::uint8_t>::Tag>(destination, source, inner,
                                                                       outer));
+  // Without the rows that fill no chunk, no column must be left for reaching too far.
+  const std::int64_t spare = outer.count % (kChunkBytes / kSize);
+  outer.count -= spare;
+  copy_along_longer<kSize>(destination + outer.count * outer.destination_stride * kSize,
+                           source + outer.count * kSize, inner,
+                           {spare, outer.destination_stride, 1});
   skip(transpose_strips<kSize, kChunkBytes, hn::Full128<std::uint8_t>>(destination, source, inner,
                                                                        outer));
   if (inner.count > 0) copy_along_longer<kSize>(destination, source, inner, outer);
