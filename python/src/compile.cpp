@@ -64,7 +64,7 @@ PyObject* construct(PyTypeObject* type, PyObject* arguments, PyObject* /*keyword
     nb::object self = checked(type->tp_alloc(type, 0));
     fields_of(self)->vectorcall = call;
     fields_of(self)->function = Py_NewRef(function.ptr());
-    fields_of(self)->cache = new detail::TraceCache;
+    fields_of(self)->cache = std::make_unique<detail::TraceCache>().release();
     return self;
   });
 }

@@ -86,7 +86,9 @@ class Compiled(_C._Compiled):
         return "" if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
     def _warn_of(self, obstacle: str) -> None:
-        self._warn(f"compile: the function {obstacle} at {self._location(False)}; it runs eagerly")
+        self._warn(
+            f"compile: the function {obstacle} at {self._location(False)}, so it runs eagerly"
+        )
 
     def _warn(self, message: str) -> None:
         if self._fullgraph:

@@ -21,6 +21,7 @@ from rushlight._C import Tensor
 from rushlight._compile import holders
 from rushlight._compile.holders import ABSENT, Container, Description, Holder, Namespace
 from rushlight._compile.names import Names
+from rushlight._compile.routes import UNNAMED, Route, Routes
 
 # Checking more than this in each call would cost more than a replay saves.
 _MOST_ITEMS = 1 << 16
@@ -39,10 +40,6 @@ _WRAPPERS: tuple[type, ...] = (
 )
 _SELDOM_WITH_ATTRIBUTES = frozenset({dict, OrderedDict, types.FunctionType})
 _IMMUTABLE_TYPE = 1 << 8
-
-#: How an object was reached: by that name, and from the container with that `id` or from none.
-_Route = tuple[Hashable, int | None]
-_UNNAMED: _Route = (None, None)
 
 
 def _bytes_of(buffer: Any) -> tuple[Any, ...]:
@@ -72,8 +69,8 @@ class State:
         self.names.attributes |= _IMPLIED
         self._description = Description()
         self._seen: dict[int, object] = {}
-        self._waiting: list[tuple[Any, _Route]] = []
-        self._routes: defaultdict[int, list[_Route]] = defaultdict(list)
+        self._waiting: list[tuple[Any, Route]] = []
+        self._routes = Routes(self.names)
         self._holders: list[Holder] = []
         self._attributes: dict[int, Namespace] = {}
         self._globals: dict[int, Namespace] = {}
@@ -88,7 +85,7 @@ class State:
         return id(value) in self._seen
 
     def add_roots(self, roots: Iterable[object]) -> None:
-        self._waiting += [(root, _UNNAMED) for root in roots]
+        self._waiting += [(root, UNNAMED) for root in roots]
         self._search()
 
     def add_code(self, code: types.CodeType, names: Names, scope: dict[str, Any] | None) -> None:
@@ -113,9 +110,7 @@ class State:
         named = names.mentioned
         opened = {id(owner) for owner in owners}
         opened.update(
-            key
-            for key in self._attributes
-            if any(label in named for label, _ in self._routes.get(key, ()))
+            key for key in self._attributes if not named.isdisjoint(self._routes.labels(key))
         )
         for key in opened & self._attributes.keys():
             space = self._attributes[key]
@@ -141,7 +136,7 @@ class State:
     def _enter(self, function: types.FunctionType) -> None:
         defaults = function.__defaults__, function.__kwdefaults__
         self._description.functions.append((function, function.__code__, *defaults))
-        self._waiting += [(each, _UNNAMED) for each in defaults]
+        self._waiting += [(each, UNNAMED) for each in defaults]
         cells = function.__closure__ or ()
         for name, source in zip(function.__code__.co_freevars, cells, strict=True):
             cell = holders.Cell(source, name)
@@ -153,12 +148,12 @@ class State:
             value, route = self._waiting.pop()
             if type(value) in _SIMPLEST or value is sys.modules:
                 continue
-            self._routes[id(value)].append(route)
+            self._routes.add(value, route)
             if id(value) not in self._seen:
                 self._seen[id(value)] = value
                 self._visit(value, route)
 
-    def _visit(self, value: Any, route: _Route) -> None:
+    def _visit(self, value: Any, route: Route) -> None:
         kind = type(value)
         if issubclass(kind, type):
             self._visit_class(value)
@@ -168,7 +163,7 @@ class State:
                 self._visit_attributes(value)
         elif kind is types.BuiltinFunctionType:
             if not isinstance(value.__self__, types.ModuleType):
-                self._waiting.append((value.__self__, _UNNAMED))
+                self._waiting.append((value.__self__, UNNAMED))
         elif kind is dict and self._is_parameter_group(route):
             self._groups.append(self._add_namespace(Namespace(value, self.names.keys)))
         else:
@@ -176,10 +171,9 @@ class State:
             if kind not in _SELDOM_WITH_ATTRIBUTES or getattr(value, "__dict__", None):
                 self._visit_attributes(value)
 
-    def _is_parameter_group(self, route: _Route) -> bool:
+    def _is_parameter_group(self, route: Route) -> bool:
         """A scheduler changes an optimiser's options, which matter only to code that names them."""
-        routes = () if route[1] is None else self._routes[route[1]]
-        return any(label == "param_groups" for label, _ in routes)
+        return route[1] is not None and "param_groups" in self._routes.labels(route[1])
 
     def _visit_class(self, kind: type) -> None:
         if not kind.__flags__ & _IMMUTABLE_TYPE and kind is not Tensor:
@@ -190,7 +184,7 @@ class State:
                 for name, member in vars(kind).items()
                 if type(member) is types.FunctionType and member.__closure__ and name[:2] == "__"
             )
-            self._waiting += [(x, _UNNAMED) for x in (*kind.__bases__, type(kind), *decorated)]
+            self._waiting += [(x, UNNAMED) for x in (*kind.__bases__, type(kind), *decorated)]
 
     def _add_namespace(self, space: Namespace) -> Namespace:
         self._holders.append(space)
@@ -209,7 +203,7 @@ class State:
             attributes = value.__dict__
             self._attributes[id(value)] = self._add_namespace(Namespace(attributes, names))
             if "_forward_hooks" in attributes:
-                self._waiting.append((_C._global_hook_tables, _UNNAMED))
+                self._waiting.append((_C._global_hook_tables, UNNAMED))
         if kind.__flags__ & _IMMUTABLE_TYPE:
             return
         if hasattr(kind, "__slots__") and (slots := list(slots_of(kind))):
@@ -217,7 +211,7 @@ class State:
                 id(value), self._add_namespace(holders.Members(value, names, slots))
             )
         self._description.instances.append((value, kind, attributes))
-        self._waiting.append((kind, _UNNAMED))
+        self._waiting.append((kind, UNNAMED))
 
     def _visit_contents(self, value: Any) -> None:
         kind = type(value)
@@ -229,9 +223,9 @@ class State:
             else:
                 self._unstarted[value.__code__].append(value)
         elif issubclass(kind, _WRAPPERS):
-            self._waiting += [(part, _UNNAMED) for part in gc.get_referents(value)]
+            self._waiting += [(part, UNNAMED) for part in gc.get_referents(value)]
         elif issubclass(kind, weakref.ref):
-            self._waiting.append((weakref.ref.__call__(value), _UNNAMED))
+            self._waiting.append((weakref.ref.__call__(value), UNNAMED))
         elif kind is contextvars.ContextVar:
             self._add_container(holders.Contents(value, _value_of))
         elif kind in weakref.ProxyTypes:
@@ -281,34 +275,15 @@ class State:
 
     # After the call
 
-    def _is_inspected(self, key: int, visited: frozenset[int] = frozenset()) -> bool:
-        """Whether code may look at any part of the container with that `id`."""
-        return key not in visited and any(
-            label in self.names.inspected
-            or label not in self.names.mentioned
-            or (parent is not None and self._is_inspected(parent, visited | {key}))
-            for label, parent in self._routes[key]
-        )
-
-    def _is_read(self, container: object, key: Hashable = None) -> bool:
-        """Whether code may read that item, or with None any item."""
-        is_indexed = any(label in self.names.indexed for label, _ in self._routes[id(container)])
-        is_wanted = is_indexed and (key is None or key in self.names.read)
-        return is_wanted or self._is_inspected(id(container))
-
-    def _name_of(self, value: object) -> str:
-        labels = (label for label, _ in self._routes[id(value)] if isinstance(label, str))
-        return next((f"`{label}`" for label in labels), f"a {type(value).__name__}")
-
     def obstacle(self) -> str:
         """What rules out a replay and completes "the function ...", or nothing."""
         for value, what in self._unguarded:
-            if self._is_read(value):
-                return f"reads {self._name_of(value)}, {what}, which cannot be guarded"
+            if self._routes.is_read(value):
+                return f"reads {self._routes.name_of(value)}, {what}, which cannot be guarded"
         if any(_state_of_generator(each) != state for each, state in self._generators):
             return "draws from NumPy's random numbers"
         for tensor in filter(_C._class_overrides, self._tensors):
-            return f"reads {self._name_of(tensor)}, whose class has a __torch_function__"
+            return f"reads {self._routes.name_of(tensor)}, whose class has a __torch_function__"
         return ""
 
     def describe(self, untraced: Names) -> tuple[Description, str]:
@@ -320,8 +295,8 @@ class State:
         for holder in self._holders:
             changed = holder.describe(self._description)
             if isinstance(holder, Container):
-                if any(self._is_read(holder.source, key) for key in changed):
-                    unsettled.append(self._name_of(holder.source))
+                if any(self._routes.is_read(holder.source, key) for key in changed):
+                    unsettled.append(self._routes.name_of(holder.source))
             else:
                 unsettled += [
                     f"`{name}`"
