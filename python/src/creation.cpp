@@ -3,6 +3,7 @@
 #include "rushlight/creation.h"
 
 #include <algorithm>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include "rushlight/autograd.h"
 #include "rushlight/binding.h"
 #include "rushlight/generated/functions.h"
+#include "rushlight/tracing.h"
 #include "size.h"
 #include "slots.h"
 #include "streams.h"
@@ -228,6 +230,14 @@ nb::object make_subclass(const nb::type_object& cls, const Tensor& data, bool re
   return wrap(data.detach().requires_grad_(require_grad), require_subclass("_make_subclass", cls));
 }
 
+/// A trace keeps what the host writes into a new tensor, but no operator may read an array.
+Tensor copied_by_host(nb::handle array) {
+  const Tensor dense = borrow_or_copy_array(array.attr("copy")("K"));
+  Tensor copy = empty_strided(dense.sizes(), dense.strides(), dense.options());
+  if (copy.numel() != 0) std::memcpy(copy.data_ptr(), dense.data_ptr(), copy.nbytes());
+  return copy;
+}
+
 }  // namespace
 
 Tensor from_data(nb::handle data, const TensorOptions& options, bool copy) {
@@ -236,8 +246,11 @@ Tensor from_data(nb::handle data, const TensorOptions& options, bool copy) {
     const Tensor source = unwrap(data);
     return convert(source, dtype, options.device_opt().value_or(source.device()), copy);
   }
-  if (is_numpy_array(data))
-    return convert(borrow_or_copy_array(data), dtype, options.device(), copy);
+  if (is_numpy_array(data)) {
+    const bool is_constant = copy && detail::is_tracing();
+    const Tensor source = is_constant ? copied_by_host(data) : borrow_or_copy_array(data);
+    return convert(source, dtype, options.device(), copy);
+  }
   return SequenceReader(data, dtype).to_tensor(options.device_opt());
 }
 

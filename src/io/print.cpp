@@ -10,6 +10,7 @@
 #include "core/fail.h"
 #include "core/sparse_parts.h"
 #include "core/tensors.h"
+#include "core/trace_hook.h"
 #include "io/number_format.h"
 #include "rushlight/autograd.h"
 #include "rushlight/binding.h"
@@ -51,6 +52,7 @@ class Excerpt {
     }
     const Tensor host =
         plain_contiguous(restride(tensor, sizes, strides, tensor.storage_offset()).cpu());
+    expose_to_host(host, Exposure::Values);
     const std::byte* data = elements_of(host).data;
     for (std::int64_t i = 0; i < host.numel(); ++i) {
       values_.push_back(Scalar::load(data + i * host.element_size(), host.dtype()));

@@ -76,18 +76,18 @@ Run run_of(const Members& members) {
 /// Runs that can share a plan.
 struct Batch {
   Step step;
-  Device device;
+  Backend* backend;
   ScalarType dtype;
   std::vector<Run> runs;
 };
 
 void add_to(std::vector<Batch>& batches, const Step& step, const Members& members) {
-  const Device device = members[kParam]->device();
+  Backend* backend = &backend_of(*members[kParam]);
   const ScalarType dtype = to_real(members[kParam]->dtype());
   const auto match = std::find_if(batches.rbegin(), batches.rend(), [&](const Batch& batch) {
-    return batch.device == device && batch.dtype == dtype && batch.step == step;
+    return batch.backend == backend && batch.dtype == dtype && batch.step == step;
   });
-  Batch& batch = match != batches.rend() ? *match : batches.emplace_back(step, device, dtype);
+  Batch& batch = match != batches.rend() ? *match : batches.emplace_back(step, backend, dtype);
   batch.runs.push_back(run_of(members));
 }
 
@@ -103,16 +103,16 @@ bool share_parameters(const Batch& batch) {
 
 void launch(const Batch& batch, const Operand& rate) {
   UpdatePlan plan = {batch.step, batch.dtype, batch.runs};
+  Backend& backend = *batch.backend;
   Tensor on_device;
-  if (rate.is_tensor() && !rate.tensor().is_cpu() && !batch.device.is_cpu()) {
-    on_device = rate.tensor().to(batch.device, compute_dtype(batch.dtype)).resolve_neg();
+  if (rate.is_tensor() && !rate.tensor().is_cpu() && !backend.device().is_cpu()) {
+    on_device = rate.tensor().to(backend.device(), compute_dtype(batch.dtype)).resolve_neg();
     plan.rate = elements_of(on_device).data;
   } else {
     const double number = (rate.is_tensor() ? rate.tensor().item() : rate.scalar()).toDouble();
     if (plan.step.form.rule == update::Rule::Scale && number == 1) return;
     plan.step.factors[update::kRate] = number;
   }
-  Backend& backend = backend_for(batch.device);
   if (!share_parameters(batch)) return backend.update_parameters(plan);
   for (const Run& run : batch.runs) {
     plan.runs = run;
@@ -133,7 +133,7 @@ void update_through_copies(const Step& step, const Members& members, const Opera
     copy_elements(copies[i], *members[i]);
     plain[i] = &copies[i];
   }
-  launch({step, param.device(), to_real(param.dtype()), {run_of(plain)}}, rate);
+  launch({step, &backend_of(param), to_real(param.dtype()), {run_of(plain)}}, rate);
   for (int i = 0; i < kArrays; ++i) {
     if (copies[i].defined() && step.form.writes(i)) copy_elements(*members[i], copies[i]);
   }
@@ -264,8 +264,8 @@ std::vector<Tensor> partial_norms(TensorList tensors, double order) {
     }
   }
   for (const Batch& batch : batches) {
-    backend_for(batch.device)
-        .update_parameters({step, batch.dtype, batch.runs, nullptr, &norms.emplace_back()});
+    batch.backend->update_parameters(
+        {step, batch.dtype, batch.runs, nullptr, &norms.emplace_back()});
   }
   return norms;
 }
