@@ -101,8 +101,9 @@ bool Inputs::bind_again(std::span<std::byte*> bases) {
   for (const Region& region : regions_) bases[region.buffer] = nullptr;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const Tensor* tensor = tensors_[i];
-    if (tensor != nullptr && !(admits(inputs_[i], tensor) && locate(inputs_[i], tensor, bases)))
-      return false;
+    const std::optional<Form>& form = inputs_[i].form;
+    if (tensor == nullptr || !form) continue;
+    if (!form->geometry.describes(*tensor) || !locate(inputs_[i], tensor, bases)) return false;
   }
   return true;
 }

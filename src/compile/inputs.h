@@ -47,6 +47,8 @@ struct Input {
   std::int64_t offset = 0;
   /// Whether the function raises its version.
   bool is_written = false;
+  /// Whether the function makes it require grad, as one does that differentiates by an argument.
+  bool becomes_leaf = false;
 };
 
 std::shared_ptr<const Tensor> share_captured(const Tensor& tensor);

@@ -33,8 +33,7 @@ Tensor stand_in_for(const Tensor& tensor) {
 }
 
 std::shared_ptr<Tensor> gradient_of(const Outside::Seen& owner) {
-  const autograd::TensorState* state =
-      autograd::state_if_any(owner.stand_in.defined() ? owner.stand_in : owner.tensor);
+  const autograd::TensorState* state = autograd::state_if_any(owner.used());
   return state != nullptr ? state->grad.get() : nullptr;
 }
 
@@ -125,7 +124,7 @@ std::optional<std::size_t> Outside::find(const autograd::Edge& edge) const {
 
 std::optional<std::size_t> Outside::find(const autograd::TensorState& state) const {
   const auto seen = std::ranges::find_if(seen_, [&](const Seen& each) {
-    return each.tensor.defined() && autograd::state_if_any(each.tensor) == &state;
+    return each.tensor.defined() && autograd::state_if_any(each.used()) == &state;
   });
   return seen != seen_.end() ? std::optional(seen - seen_.begin()) : std::nullopt;
 }
@@ -227,10 +226,11 @@ void Outside::dismiss_stand_ins(std::vector<Tensor>& results) {
   }
 }
 
-void Outside::check_unchanged() const {
-  for (const auto& [tensor, stand_in, input, edge, address, version] : seen_) {
+void Outside::accept_changes() {
+  for (Seen& seen : seen_) {
+    auto& [tensor, stand_in, input, edge, address, version] = seen;
     if (!input.form) continue;
-    const Tensor& used = stand_in.defined() ? stand_in : tensor;
+    const Tensor& used = seen.used();
     if (!input.form->geometry.describes(used) || address_number(used) != address) {
       throw Obstacle{"changes the shape or the memory of a tensor from outside", true};
     }
@@ -240,9 +240,12 @@ void Outside::check_unchanged() const {
       throw Obstacle{
           "writes values that require grad to a view or to a tensor that it has captured"};
     }
-    if (!has_new_history && used.requires_grad() != input.form->requires_grad) {
+    if (has_new_history || used.requires_grad() == input.form->requires_grad) continue;
+    if (!used.requires_grad() || input.source != Input::Source::Argument) {
       throw Obstacle{"changes requires_grad of a tensor from outside", true};
     }
+    input.becomes_leaf = true;
+    edge = autograd::edge_of(used);
   }
 }
 

@@ -21,6 +21,9 @@ namespace rushlight::tracing {
 class Outside {
  public:
   struct Seen {
+    /// What the function works on.
+    const Tensor& used() const { return stand_in.defined() ? stand_in : tensor; }
+
     /// Undefined only for a `grad`.
     Tensor tensor;
     /// Only for an argument, until the function has returned.
@@ -53,8 +56,8 @@ class Outside {
   void share_histories();
   /// Gives the arguments all that was done to their stand-ins, and puts them back in `results`.
   void dismiss_stand_ins(std::vector<Tensor>& results);
-  /// Throws if an input is no longer what it was, but for its values and its history.
-  void check_unchanged() const;
+  /// Throws if an input is no longer what it was, but for its values and an argument's history.
+  void accept_changes();
 
   /// Makes a buffer of each set of inputs that overlap, and moves the steps' places from the
   /// buffers that stand for all memory of a device to those.

@@ -296,11 +296,11 @@ void Recorder::run_untraced(const std::function<void(TensorList)>& work, TensorL
   });
 }
 
-void Recorder::check_ending() const {
+void Recorder::check_ending() {
   if (!modes_.are_current()) throw Obstacle{"leaves a mode changed, such as grad mode", true};
   if (!needs_.are_flags_unchanged())
     throw Obstacle{"changes a module's mode, or drops one that it used", true};
-  outside_.check_unchanged();
+  outside_.accept_changes();
   const auto is_hooked = [](const Outside::Seen& seen) {
     return seen.tensor.defined() && has_hooks(seen.tensor);
   };

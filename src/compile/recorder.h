@@ -86,7 +86,7 @@ class Recorder final : public TraceHook, public CallObserver {
   /// The innermost running operator that can be called again, and passes the test, is replayed so.
   Frame& make_whole(bool needs_fixed_shapes, const char* otherwise);
   void replace_steps(const Frame& frame, const Call& call, ArrayRef<const Tensor*> results);
-  void check_ending() const;
+  void check_ending();
   void check_nothing_escaped();
 
   detail::Invocation& invocation_;

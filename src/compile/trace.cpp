@@ -92,6 +92,7 @@ void Trace::begin_call() {
   const std::span<const Input> inputs = inputs_.all();
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].is_written) TensorImpl::of(*inputs_.tensor(i)).storage()->count_write();
+    if (inputs[i].becomes_leaf) inputs_.tensor(i)->requires_grad_();
   }
   // Their memory can then hold the new ones.
   for (const std::size_t spent : spent_gradients_) {
