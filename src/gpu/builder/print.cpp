@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <map>
+#include <numeric>
 #include <set>
 #include <string>
 #include <utility>
@@ -33,6 +34,12 @@ std::vector<bool> find_live(const Program& program) {
   return live;
 }
 
+/// Whether the kernels before this one must be done by then. A branch may hold an access, and a
+/// kernel that ended early would let the next one pass them.
+bool needs_earlier_kernels(const Node& node) {
+  return node.op == Op::Load || (has_effect(node.op) && node.op != Op::Write);
+}
+
 int words_in(Type type) {
   if (type == Type::Word) return 1;
   return type == Type::Word4 ? 4 : 2;
@@ -55,7 +62,11 @@ class Printer {
       if (live[i]) kept.push_back(static_cast<Id>(i));
     }
     for (const Id id : kept) survey(program_[id]);
-    for (const Id id : kept) print_statement(id);
+    const auto first_access =
+        std::ranges::find_if(kept, [&](Id id) { return needs_earlier_kernels(program_[id]); });
+    for (const Id id : std::span(kept.begin(), first_access)) print_statement(id);
+    if (may_start_early()) body_ += text("  {}\n", kFollowEarlierKernels);
+    for (const Id id : std::span(first_access, kept.end())) print_statement(id);
 
     const std::string members = lay_out_arguments();
     std::string source = cuda_ ? cuda_header(members) : glsl_header(members);
@@ -64,6 +75,14 @@ class Printer {
 
  private:
   std::string_view name_of(Type type) const { return type_name(type, limits_); }
+
+  /// A kernel with tiles in shared memory runs long, and must find the multiprocessors empty for
+  /// its few groups to be spread evenly.
+  bool may_start_early() const {
+    constexpr int kMostSharedWords = 2048;
+    const std::vector<int>& sizes = program_.shared_sizes;
+    return cuda_ && std::reduce(sizes.begin(), sizes.end()) <= kMostSharedWords;
+  }
 
   /// Notes what the node needs declared.
   void survey(const Node& node) {

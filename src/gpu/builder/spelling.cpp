@@ -23,6 +23,11 @@ typedef uint4 uvec4, Bytes16;
   }
 STORE(global, uint64_t, "l")
 STORE(shared, uint, "r")
+static __device__ void follow_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;\n griddepcontrol.wait;" ::: "memory");
+#endif
+}
 static __device__ float from_float16(Bytes2 bits) {
   float x;
   asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));

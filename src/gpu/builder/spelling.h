@@ -14,6 +14,10 @@ std::string_view prelude(Dialect dialect);
 /// The same for gpu/builder/warp_matrix.h.
 std::string_view warp_matrix_prelude();
 
+/// On CUDA, a kernel that has this statement before all its accesses may be started while earlier
+/// ones run. It waits for them there, and lets the next kernel start likewise.
+inline constexpr std::string_view kFollowEarlierKernels = "follow_earlier_kernels();";
+
 std::string_view type_name(Type type, const Limits& limits);
 
 /// The expression or statement for a node that is no constant, argument or access to shared memory.

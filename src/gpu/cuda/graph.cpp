@@ -1,5 +1,6 @@
 #include "gpu/cuda/graph.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -74,6 +75,29 @@ struct CapturedRoutine final : Kernel {
   OwnedGraph<CUgraph> graph;
 };
 
+bool has_loose_edges() {
+  int version = 0;
+  check("cuDriverGetVersion", driver().cuDriverGetVersion(&version));
+  return std::min(version, CUDA_VERSION) >= 12030;
+}
+
+/// Lets a kernel start once all groups of the one before it have, which narrows the gap between
+/// them.
+void link_loosely([[maybe_unused]] CUgraph graph, [[maybe_unused]] CUgraphNode earlier,
+                  [[maybe_unused]] CUgraphNode later) {
+#if CUDA_VERSION >= 12030
+  struct EdgeFunctions {
+    VendorLibrary library = VendorLibrary::driver();
+    RUSHLIGHT_IMPORT(cuGraphAddDependencies_v2);
+  };
+  CUgraphEdgeData edge{};
+  edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+  edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  check("cuGraphAddDependencies",
+        imported<EdgeFunctions>().cuGraphAddDependencies_v2(graph, &earlier, &later, &edge, 1));
+#endif
+}
+
 /// A graph whose nodes run one after another.
 class Chain {
  public:
@@ -84,21 +108,10 @@ class Chain {
   }
 
   void append(const Launch& launch) {
-    CUgraphNode node = nullptr;
-    const std::size_t before = last_ != nullptr ? 1 : 0;
-    if (const auto* routine = dynamic_cast<const CapturedRoutine*>(launch.kernel)) {
-      // A routine that allocates in its stream cannot be part of another graph.
-      if (api().cuGraphAddChildGraphNode(&node, graph_.get(), &last_, before,
-                                         routine->graph.get()) != CUDA_SUCCESS)
-        throw NotRecordable();
-    } else {
-      std::array<void*, 1> parameters = {const_cast<std::byte*>(launch.arguments.data())};
-      const CUDA_KERNEL_NODE_PARAMS described =
-          static_cast<const Module*>(launch.kernel)->describe(launch.grid, parameters.data());
-      check("cuGraphAddKernelNode",
-            api().cuGraphAddKernelNode(&node, graph_.get(), &last_, before, &described));
-    }
-    last_ = node;
+    const auto* kernel = dynamic_cast<const Module*>(launch.kernel);
+    last_ = kernel != nullptr ? add(*kernel, launch)
+                              : add(static_cast<const CapturedRoutine&>(*launch.kernel));
+    last_is_kernel_ = kernel != nullptr;
   }
 
   OwnedGraph<CUgraphExec> instantiate() const {
@@ -108,8 +121,32 @@ class Chain {
   }
 
  private:
+  std::size_t dependencies() const { return last_ != nullptr ? 1 : 0; }
+
+  CUgraphNode add(const Module& kernel, const Launch& launch) {
+    std::array<void*, 1> parameters = {const_cast<std::byte*>(launch.arguments.data())};
+    const CUDA_KERNEL_NODE_PARAMS described = kernel.describe(launch.grid, parameters.data());
+    const bool starts_early = last_is_kernel_ && kernel.may_start_early() && has_loose_edges();
+    CUgraphNode node = nullptr;
+    check("cuGraphAddKernelNode",
+          api().cuGraphAddKernelNode(&node, graph_.get(), &last_, starts_early ? 0 : dependencies(),
+                                     &described));
+    if (starts_early) link_loosely(graph_.get(), last_, node);
+    return node;
+  }
+
+  CUgraphNode add(const CapturedRoutine& routine) {
+    CUgraphNode node = nullptr;
+    // A routine that allocates in its stream cannot be part of another graph.
+    if (api().cuGraphAddChildGraphNode(&node, graph_.get(), &last_, dependencies(),
+                                       routine.graph.get()) != CUDA_SUCCESS)
+      throw NotRecordable();
+    return node;
+  }
+
   OwnedGraph<CUgraph> graph_;
   CUgraphNode last_ = nullptr;
+  bool last_is_kernel_ = false;
 };
 
 class GraphWork final : public RecordedWork {

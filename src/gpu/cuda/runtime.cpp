@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/stream_control.h"
+#include "gpu/builder/spelling.h"
 #include "gpu/cuda/compiler.h"
 #include "gpu/cuda/module.h"
 #include "gpu/pooled_signal.h"
@@ -165,7 +166,10 @@ void CudaRuntime::release(std::byte* segment, std::size_t /*bytes*/) noexcept {
 
 std::unique_ptr<Kernel> CudaRuntime::load(const KernelSource& source) {
   driver().fork_guard.check();
-  return load_image(compile(source.text, compute_capability_), source.group_size, 0);
+  auto kernel = load_image(compile(source.text, compute_capability_), source.group_size, 0);
+  if (compute_capability_ >= 90 && source.text.find(ir::kFollowEarlierKernels) != std::string::npos)
+    static_cast<Module&>(*kernel).allow_early_start();
+  return kernel;
 }
 
 std::unique_ptr<Kernel> CudaRuntime::load_image(const std::string& image, int group_size,
