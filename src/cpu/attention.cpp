@@ -49,7 +49,11 @@ class Forward {
     std::ranges::fill(statistics_, SoftmaxStatistics<T>{std::numeric_limits<T>::lowest(), 0});
     const Span all = blocks_.visible({0, plan_.keys}, queries.end() - 1);
     for (std::int64_t first = 0; first < all.count; first += most_keys_) {
-      const Span keys = all.from(first, most_keys_);
+      Span keys = all.from(first, most_keys_);
+      // The mask of a cache of fixed size hides all that is not filled yet, which is then not read.
+      if (plan_.statistics.data == nullptr && !plan_.dropout.applies())
+        keys = blocks_.unmasked(keys, queries);
+      if (keys.count == 0) continue;
       is_decoding_ ? add_in_place(queries, keys) : add_by_products(queries, keys);
     }
     finish(queries);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <vector>
 
 #include "core/plans/attention.h"
@@ -86,6 +87,20 @@ class AttentionBlocks {
   Span visible(Span keys, std::int64_t query) const {
     return {keys.first,
             std::clamp<std::int64_t>(query + plan_.diagonal + 1 - keys.first, 0, keys.count)};
+  }
+
+  /// The keys up to the last one that the mask shows to any of the queries.
+  Span unmasked(Span keys, Span queries) const {
+    if (mask_.data == nullptr) return keys;
+    const T hidden = plan_.mask_dtype == kBool ? T{0} : -std::numeric_limits<T>::infinity();
+    std::int64_t count = 0;
+    for (std::int64_t query = queries.first; query < queries.end(); ++query) {
+      const T* mask = mask_row(query, keys);
+      std::int64_t end = keys.count;
+      while (end > count && mask[end - 1] == hidden) --end;
+      count = end;
+    }
+    return {keys.first, count};
   }
 
   /// Copies rows, and pads them with zeros.

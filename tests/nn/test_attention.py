@@ -195,6 +195,25 @@ def test_nan_reaches_only_the_queries_that_meet_it(device, queries):
     assert (to_numpy(attention(query, key, key).isnan()) == expected).all()
 
 
+def check_filled_cache(device, queries, kind):
+    """Each head and query sees another count of keys: none, all, and those around a block's end."""
+    query, key, value = (normal(device, 6, count, 16) for count in (queries, 2100, 2100))
+    counts = np.array([0, 1, 255, 257, 2049, 2100])[:, None, None] - np.arange(queries)[:, None] % 3
+    bias = np.where(np.arange(2100) < counts, 0, -np.inf).astype(np.float32)
+    result = attention(query, key, value, to_device(bias == 0 if kind == "bool" else bias, device))
+    arrays = [doubles(tensor) for tensor in (query, key, value)]
+    assert_near([result], reference(*arrays, bias, doubles(result)), "float32")
+
+
+@pytest.mark.parametrize(("queries", "kind"), [(1, "bool"), (2, "float32")])
+def test_decoding_with_a_mask_that_hides_the_end_of_a_cache(device, queries, kind):
+    check_filled_cache(device, queries, kind)
+
+
+def test_blocks_that_a_mask_hides_on_the_cpu():
+    check_filled_cache("cpu", 70, "bool")
+
+
 def test_packed_heads_are_read_in_place_and_the_result_follows_them(device):
     packed = normal(device, 2, 70, 3, 4, 16, grad=True)
     inputs = packed.permute(2, 0, 3, 1, 4).unbind()

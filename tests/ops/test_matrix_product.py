@@ -155,6 +155,11 @@ def test_products_with_vectors(rng, device, shape, layout):
     check_baddbmm(rng, device, "complex64", shape, (layout, "conjugate", layout))
 
 
+@pytest.mark.parametrize("inner", [252, 768, 1028, 3072, 4100, 1023])
+def test_rows_for_each_size_of_team(rng, device, inner):
+    check_baddbmm(rng, device, "float32", (2, 5, inner, 1))
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.parametrize("shape", [(2, 1, 203, 1101), (1, 3, 2101, 45), (2, 531, 67, 4)])
 def test_a_large_matrix_times_few_vectors_on_the_cpu(rng, dtype, shape):

@@ -46,15 +46,16 @@ class Decoder {
         sums_(shape.value_runs * shape.run()) {}
 
   void add_keys() {
+    const U32 begin = part_ * arguments_.part_length();
+    const I32 visible = larger(I32::from_bits(query_) + arguments_.diagonal() + 1, 0);
+    U32 end = smaller(smaller(begin + arguments_.part_length(), arguments_.keys()),
+                      U32::from_bits(visible));
     Reals<T> query =
         load_row(arguments_.query.of(head_), query_, shape_.key_runs, arguments_.head_size());
+    if (mask_.is_present) end = end_of_unmasked(begin, end);
     for (int i = 0; i < std::ssize(query); ++i) {
       query[i] = select(column_of(i / shape_.run()) < arguments_.head_size(), query[i], T{0});
     }
-    const U32 begin = part_ * arguments_.part_length();
-    const I32 visible = larger(I32::from_bits(query_) + arguments_.diagonal() + 1, 0);
-    const U32 end = smaller(smaller(begin + arguments_.part_length(), arguments_.keys()),
-                            U32::from_bits(visible));
     loop(begin, end, shape_.keys_per_step(),
          [&](U32 first) { add_step(query, first + thread_index() / shape_.team, end); });
   }
@@ -88,6 +89,26 @@ class Decoder {
  private:
   U32 column_of(int run) const { return (rank_ + run * shape_.team) * shape_.run(); }
 
+  /// What the mask adds to the key's score.
+  V bias_of(U32 key) const {
+    return mask_.apply(V(0), arguments_.mask.of(head_).address(query_) +
+                                 cast<std::uint64_t>(key) * arguments_.mask_column_stride());
+  }
+
+  /// The mask of a cache of fixed size hides all that is not filled yet, which is then not read.
+  U32 end_of_unmasked(U32 begin, U32 end) const {
+    constexpr int kAtOnce = 4;
+    const int threads = shape_.group_size();
+    Variable<U32> own_end;
+    loop(begin + thread_index(), end, kAtOnce * threads, [&](U32 first) {
+      for (int i = 0; i < kAtOnce; ++i) {
+        const U32 key = smaller(first + i * threads, end - 1);
+        own_end = select(bias_of(key) == kHiddenScore<T>, own_end.get(), key + 1);
+      }
+    });
+    return Team{threads, threads}.largest(own_end.get());
+  }
+
   /// The last vector of a row stands in for those beyond it.
   Reals<T> load_row(const HeadRows& rows, U32 row, int runs, U32 width) const {
     Reals<T> reals;
@@ -111,15 +132,13 @@ class Decoder {
     std::vector<Reals<T>> keys;
     std::vector<Reals<T>> values;
     Reals<T> biases;
-    const U64 mask_row = arguments_.mask.of(head_).address(query_);
     for (int i = 0; i < shape_.keys_in_flight(); ++i) {
       const U32 key = smaller(key_at(i), end - 1);
       keys.push_back(
           load_row(arguments_.key.of(head_), key, shape_.key_runs, arguments_.head_size()));
       values.push_back(
           load_row(arguments_.value.of(head_), key, shape_.value_runs, arguments_.value_size()));
-      const U64 mask = mask_row + cast<std::uint64_t>(key) * arguments_.mask_column_stride();
-      biases.push_back(select(key_at(i) < end, mask_.apply(V(0), mask), kHiddenScore<T>));
+      biases.push_back(select(key_at(i) < end, bias_of(key), kHiddenScore<T>));
     }
 
     Reals<T> scores;
@@ -216,8 +235,9 @@ std::optional<DecodeShape> shape_for(const Limits& limits, const AttentionPlan& 
   const DecodeShape shape{plan.dtype, static_cast<std::uint8_t>(team),
                           static_cast<std::uint8_t>(threads / team), runs(plan.head_size),
                           runs(plan.value_size)};
-  // The exchanges take at most a number for each thread.
-  const std::int64_t shared = (threads / cluster * shape.summary_length() + threads) * wide_bytes;
+  // The exchanges take at most a number for each thread, and a few for each cluster.
+  const std::int64_t shared =
+      (threads / cluster * (shape.summary_length() + 4) + threads) * wide_bytes;
   return shared <= limits.max_shared_bytes ? std::optional(shape) : std::nullopt;
 }
 
@@ -241,7 +261,7 @@ bool decode_attention(GpuBackend& backend, const AttentionPlan& plan) {
       plan.keys * (plan.head_size + plan.value_size) * element_size(plan.dtype);
   const std::int64_t parts = std::max(
       bytes > kBytesWorthCutting ? parts_to_fill(limits, groups, bytes, kLeastBytesInPart) : 1,
-      ceil_div(plan.keys, kMaxIterationsPerThread / 2 * shape->keys_per_step()));
+      ceil_div(plan.keys, kMaxIterationsPerThread / 4 * shape->keys_per_step()));
   run_in_parts(backend, plan, parts,
                {{&AttentionPlan::out, plan.queries, plan.value_size, plan.dtype}},
                [&](const AttentionPlan& part, ScalarType output) {

@@ -76,10 +76,26 @@ void add_parts(GpuBackend& backend, const Tensor& out, const Tensor& parts) {
 /// A thread's steps are the only chain in a row's sum, so these bound the error.
 constexpr std::int64_t kMostRowSteps = 32;
 constexpr std::int64_t kFewestRowSteps = 4;
-constexpr std::int64_t kEnoughTeams = 8192;
+constexpr std::int64_t kEnoughThreads = 1 << 18;
 /// Shorter rows leave most of a team idle, which matters unless they are few.
 constexpr std::int64_t kShortestRow = 128;
 constexpr std::int64_t kFewRows = 1024;
+
+struct RowStep {
+  int team;
+  int runs_per_thread;
+};
+
+/// Each step waits for memory once, so a row takes only one if a group's registers hold it.
+RowStep shape_row_step(std::int64_t rows, std::int64_t runs, int run) {
+  constexpr int kMostRuns = 8;
+  if (runs < 2 * kSmallestTeam) return {kSmallestTeam, 1};
+  int team = kSmallestTeam;
+  while (team < kGroupSize && runs > team * kMostRuns && rows * team < kEnoughThreads) team *= 2;
+  if (runs > team * kMostRuns) return {team, run == 1 ? kMostRuns : kMostRuns / 2};
+  // Only even counts, so that few kernels serve all lengths.
+  return {team, static_cast<int>(ceil_div(runs, 2 * team)) * 2};
+}
 
 void multiply_rows(GpuBackend& backend, const MatrixProduct& product) {
   const bool by_vector = product.out.size(kColumnDim) == 1;
@@ -91,11 +107,11 @@ void multiply_rows(GpuBackend& backend, const MatrixProduct& product) {
   int run = std::min(kVectorBytes / static_cast<int>(matrix.element_size()), 8);
   if (!has_runs(matrix, kColumnDim, run) || !has_runs(vector, kColumnDim, run)) run = 1;
   const std::int64_t runs = matrix.size(kColumnDim) / run;
-  const int runs_per_step = runs < 2 * kRowTeam ? 1 : run == 1 ? 8 : 4;
-  const std::int64_t steps = ceil_div(runs, std::int64_t{kRowTeam} * runs_per_step);
   const std::int64_t rows = product.out.numel();
-  const std::int64_t steps_per_part =
-      std::clamp(ceil_div(steps, ceil_div(kEnoughTeams, rows)), kFewestRowSteps, kMostRowSteps);
+  const auto [team, runs_per_step] = shape_row_step(rows, runs, run);
+  const std::int64_t steps = ceil_div(runs, std::int64_t{team} * runs_per_step);
+  const std::int64_t steps_per_part = std::clamp(
+      ceil_div(steps, ceil_div(kEnoughThreads, rows * team)), kFewestRowSteps, kMostRowSteps);
   const std::int64_t parts = ceil_div(steps, steps_per_part);
 
   const ScalarType compute = compute_dtype(matrix.dtype());
@@ -110,8 +126,9 @@ void multiply_rows(GpuBackend& backend, const MatrixProduct& product) {
                                 .output = out.dtype(),
                                 .biased = biased,
                                 .run = static_cast<std::uint8_t>(run),
-                                .runs_per_step = static_cast<std::uint8_t>(runs_per_step)};
-    backend.launch(kernel, {ceil_div(rows * parts, kGroupSize / kRowTeam)},
+                                .runs_per_step = static_cast<std::uint8_t>(runs_per_step),
+                                .team_size = static_cast<std::uint8_t>(team)};
+    backend.launch(kernel, {ceil_div(rows * parts, kGroupSize / team)},
                    {.out = out.data_ptr(),
                     .matrix = matrix,
                     .vector = vector,

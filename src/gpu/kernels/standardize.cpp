@@ -123,9 +123,11 @@ class NormLauncher {
   }
 
   void launch_held(bool leaves_entries) {
-    const std::int64_t crew =
-        crew_for(plan_.is_backward() ? most_loads() / 2 : most_loads(), largest_crew());
     const std::int64_t unit = most_loads() / 4;
+    // Sets that leave most of the device idle take as long as one of their threads does.
+    const bool are_few = shape_.samples * columns_ <= backend_.limits().compute_units;
+    const std::int64_t loads = plan_.is_backward() ? most_loads() / 2 : most_loads();
+    const std::int64_t crew = crew_for(are_few ? unit : loads, largest_crew());
     if (leaves_entries) make_entries(1);
     launch(Pass::Held, crew, ceil_div(runs_, crew * unit) * unit, runs_);
   }

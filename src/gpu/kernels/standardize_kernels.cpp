@@ -81,6 +81,9 @@ class NormTracer {
     U64 offset;
     Numbers input;
     Numbers gradient;
+    /// Only if the kernel `is_brief`.
+    Numbers weights = {};
+    Numbers biases = {};
   };
   /// The runs that a thread has in flight at once.
   using Batch = std::vector<Run>;
@@ -89,6 +92,11 @@ class NormTracer {
   bool is_backward() const { return kernel_.rule.is_backward; }
   bool is_frozen() const { return kernel_.rule.statistics == NormStatistics::Running; }
   bool finds_centres() const { return !is_backward() && sets_.is_centred(); }
+  /// Then there are registers to load the parameters along with the input.
+  bool is_brief() const {
+    return kernel_.pass == Pass::Held && kernel_.varying == Varying::Parameters &&
+           kernel_.loads * kernel_.run <= 8;
+  }
   /// The positions in a run, and in the batches of a whole crew.
   int step() const { return is_across() ? 1 : kernel_.run; }
   U32 stride() const { return slab_.crew() * (step() * kernel_.loads); }
@@ -120,6 +128,8 @@ class NormTracer {
   /// The weights or biases of a run's elements.
   Numbers parameters(const Run& run, V Lane::* kind) const {
     const bool is_weight = kind == &Lane::weight;
+    if (const Numbers& loaded = is_weight ? run.weights : run.biases; !loaded.empty())
+      return loaded;
     if (kernel_.varying == Varying::Parameters &&
         (is_weight ? kernel_.has_weight : kernel_.has_bias)) {
       return parameters(is_weight ? arguments_.weight : arguments_.bias, run.position, kernel_.run);
@@ -148,6 +158,9 @@ class NormTracer {
       };
       batch.push_back({wanted < end_, position, offset, from(arguments_.input),
                        is_backward() ? from(arguments_.gradient) : Numbers()});
+      if (!is_brief()) continue;
+      batch.back().weights = parameters(batch.back(), &Lane::weight);
+      batch.back().biases = parameters(batch.back(), &Lane::bias);
     }
     return batch;
   }
