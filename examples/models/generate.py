@@ -10,6 +10,9 @@ import gpt2
 import rushlight as torch
 from published import file_of
 
+# These compile kernels, and trace and record the step.
+WARM_UP_TOKENS = 8
+
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -19,6 +22,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tokens", type=int, default=40, help="how many to add")
     parser.add_argument("--temperature", type=float, default=0, help="0 takes the likeliest")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--compile", action=argparse.BooleanOptionalAction, default=True)
     return parser.parse_args()
 
 
@@ -36,13 +40,15 @@ def main() -> None:
     print(arguments.prompt, end="", flush=True)
     # A character may span tokens, so they are decoded as a stream.
     text, times = tokenizer.decode_stream(skip_special_tokens=False), []
-    for token in model.generate(prompt, arguments.tokens, arguments.temperature):
+    tokens = model.generate(
+        prompt, arguments.tokens, arguments.temperature, compiled=arguments.compile
+    )
+    for token in tokens:
         print(text.step(token) or "", end="", flush=True)
         times.append(time.perf_counter())
     print()
-    # The first two tokens compile a GPU's kernels.
-    if len(times) > 2:
-        rate = (len(times) - 2) / (times[-1] - times[1])
+    if len(times) > WARM_UP_TOKENS:
+        rate = (len(times) - WARM_UP_TOKENS) / (times[-1] - times[WARM_UP_TOKENS - 1])
         print(f"{rate:.0f} tokens/s on {arguments.device}", file=sys.stderr)
 
 

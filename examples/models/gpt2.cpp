@@ -18,18 +18,18 @@ struct AttentionImpl : nn::Module {
         c_attn(register_module("c_attn", nn::Linear(config.n_embd, 3 * config.n_embd))),
         c_proj(register_module("c_proj", nn::Linear(config.n_embd, config.n_embd))) {}
 
-  Tensor forward(const Tensor& x, const Cache::Layer* seen, std::int64_t start) {
-    const std::int64_t batch = x.size(0), length = x.size(1);
-    const auto parts = c_attn(x).view({batch, length, 3, heads, -1}).transpose(1, 3).unbind(2);
-    Tensor keys = parts[1], values = parts[2];
-    if (seen != nullptr) {
-      seen->keys.narrow(2, start, length).copy_(keys);
-      seen->values.narrow(2, start, length).copy_(values);
-      keys = seen->keys.narrow(2, 0, start + length);
-      values = seen->values.narrow(2, 0, start + length);
+  Tensor forward(const Tensor& x, const Tensor* seen, const Extension& added) {
+    Tensor parts = c_attn(x).view({x.size(0), x.size(1), 3, heads, -1});
+    Tensor mixed;
+    if (seen == nullptr) {
+      const auto each = parts.transpose(1, 3).unbind(2);
+      mixed =
+          rl::scaled_dot_product_attention(each[0], each[1], each[2], {}, 0, /*is_causal=*/true);
+    } else {
+      parts = parts.permute({2, 0, 3, 1, 4});
+      const auto kept = seen->index_copy_(3, added.positions, parts.narrow(0, 1, 2)).unbind();
+      mixed = rl::scaled_dot_product_attention(parts.select(0, 0), kept[0], kept[1], added.mask);
     }
-    const Tensor mixed =
-        rl::scaled_dot_product_attention(parts[0], keys, values, {}, 0, /*is_causal=*/length > 1);
     return c_proj(mixed.transpose(1, 2).reshape(x.sizes()));
   }
 
@@ -53,8 +53,8 @@ struct BlockImpl : nn::Module {
         ln_2(register_module("ln_2", nn::LayerNorm(config.n_embd))),
         mlp(register_module("mlp", feed_forward(config.n_embd))) {}
 
-  Tensor forward(Tensor x, const Cache::Layer* seen, std::int64_t start) {
-    x = x + attn(ln_1(x), seen, start);
+  Tensor forward(Tensor x, const Tensor* seen, const Extension& added) {
+    x = x + attn(ln_1(x), seen, added);
     return x + mlp(ln_2(x));
   }
 
@@ -77,11 +77,17 @@ GPT2 on_meta(const Config& config) {
 
 }  // namespace
 
-Cache::Cache(const Config& config, std::int64_t batch, const rl::TensorOptions& options) {
-  const std::int64_t shape[] = {batch, config.n_head, config.n_positions,
+Cache::Cache(const Config& config, std::int64_t batch, const rl::TensorOptions& options)
+    : slots(rl::arange(config.n_positions, options.dtype(rl::kLong))), length(slots.new_zeros({})) {
+  const std::int64_t shape[] = {2, batch, config.n_head, config.n_positions,
                                 config.n_embd / config.n_head};
-  for (std::int64_t i = 0; i < config.n_layer; ++i)
-    layers.push_back({rl::empty(shape, options), rl::empty(shape, options)});
+  for (std::int64_t i = 0; i < config.n_layer; ++i) layers.push_back(rl::zeros(shape, options));
+}
+
+Extension Cache::extend(std::int64_t count) {
+  const Tensor positions = length + slots.narrow(0, 0, count);
+  length += count;
+  return {positions, slots <= positions.unsqueeze(1)};
 }
 
 GPT2Impl::GPT2Impl(const Config& config) : config_(config) {
@@ -96,21 +102,17 @@ GPT2Impl::GPT2Impl(const Config& config) : config_(config) {
 }
 
 Tensor GPT2Impl::forward(const Tensor& tokens, Cache* cache) {
-  const std::int64_t start = cache != nullptr ? cache->length : 0, length = tokens.size(1);
-  if (start + length > config_.n_positions) {
-    throw std::invalid_argument("there are " + std::to_string(start + length) +
+  const std::int64_t count = tokens.size(1);
+  if (count > config_.n_positions) {
+    throw std::invalid_argument("there are " + std::to_string(count) +
                                 " tokens; expected at most " + std::to_string(config_.n_positions));
   }
-  if (start > 0 && length > 1)
-    throw std::invalid_argument("a cache in use takes tokens one by one");
-
-  Tensor x = wte_(tokens) + wpe_->weight.narrow(0, start, length);
+  const Extension added = cache != nullptr ? cache->extend(count) : Extension();
+  Tensor x =
+      wte_(tokens) + (cache != nullptr ? wpe_(added.positions) : wpe_->weight.narrow(0, 0, count));
   for (std::size_t i = 0; i < blocks_->size(); ++i)
-    x = blocks_->at<Block>(i).forward(x, cache != nullptr ? &cache->layers[i] : nullptr, start);
-  if (cache != nullptr) {
-    cache->length += length;
-    x = x.narrow(1, length - 1, 1);
-  }
+    x = blocks_->at<Block>(i).forward(x, cache != nullptr ? &cache->layers[i] : nullptr, added);
+  if (cache != nullptr) x = x.narrow(1, count - 1, 1);
   return rl::linear(ln_f_(x), wte_->weight);
 }
 

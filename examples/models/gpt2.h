@@ -20,16 +20,20 @@ struct Config {
   std::int64_t n_layer = 12;
 };
 
-/// The keys and values that each layer has seen, so that a new token costs one position.
-struct Cache {
-  struct Layer {
-    rl::Tensor keys, values;
-  };
+/// Where new tokens go in a cache, and which of its places each one sees.
+struct Extension {
+  rl::Tensor positions, mask;
+};
 
+/// The keys and values that each layer has seen, so that a new token costs one position. No shape
+/// changes as it fills, and its length is a tensor: one trace serves every token.
+struct Cache {
   Cache(const Config& config, std::int64_t batch, const rl::TensorOptions& options);
 
-  std::vector<Layer> layers;
-  std::int64_t length = 0;
+  Extension extend(std::int64_t count);
+
+  std::vector<rl::Tensor> layers;
+  rl::Tensor slots, length;
 };
 
 class GPT2Impl : public rl::nn::Module {

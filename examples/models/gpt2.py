@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import NamedTuple
 
 import rushlight as torch
 from rushlight import Tensor, nn
@@ -19,15 +20,30 @@ class Config:
     n_layer: int = 12
 
 
+class Extension(NamedTuple):
+    """Where new tokens go in a cache, and which of its places each one sees."""
+
+    positions: Tensor
+    mask: Tensor
+
+
 class Cache:
-    """The keys and values that each layer has seen, so that a new token costs one position."""
+    """The keys and values that each layer has seen, so that a new token costs one position.
+
+    No shape changes as it fills, and its length is a tensor: one trace serves every token.
+    """
 
     def __init__(self, model: "GPT2", batch: int = 1) -> None:
-        config = model.config
-        shape = (batch, config.n_head, config.n_positions, config.n_embd // config.n_head)
-        empty = model.wte.weight.new_empty
-        self.layers = [(empty(shape), empty(shape)) for _ in range(config.n_layer)]
-        self.length = 0
+        config, weight = model.config, model.wte.weight
+        shape = (2, batch, config.n_head, config.n_positions, config.n_embd // config.n_head)
+        self.layers = [weight.new_zeros(shape) for _ in range(config.n_layer)]
+        self.slots = torch.arange(config.n_positions, device=weight.device)
+        self.length = self.slots.new_zeros(())
+
+    def extend(self, count: int) -> Extension:
+        positions = self.length + self.slots[:count]
+        self.length += count
+        return Extension(positions, self.slots <= positions[:, None])
 
 
 class Attention(nn.Module):
@@ -37,19 +53,16 @@ class Attention(nn.Module):
         self.c_attn = nn.Linear(config.n_embd, 3 * config.n_embd)
         self.c_proj = nn.Linear(config.n_embd, config.n_embd)
 
-    def forward(self, x: Tensor, seen: tuple[Tensor, Tensor] | None, start: int) -> Tensor:
+    def forward(self, x: Tensor, seen: Tensor | None, new: Extension | None) -> Tensor:
         batch, length, width = x.shape
-        query, key, value = (
-            part.view(batch, length, self.heads, -1).transpose(1, 2)
-            for part in self.c_attn(x).split(width, dim=2)
-        )
-        if seen is not None:
-            keys, values = seen
-            end = start + length
-            keys[:, :, start:end] = key
-            values[:, :, start:end] = value
-            key, value = keys[:, :, :end], values[:, :, :end]
-        mixed = F.scaled_dot_product_attention(query, key, value, is_causal=length > 1)
+        parts = self.c_attn(x).view(batch, length, 3, self.heads, -1)
+        if seen is None or new is None:
+            query, key, value = (part.transpose(1, 2) for part in parts.unbind(2))
+            mixed = F.scaled_dot_product_attention(query, key, value, is_causal=True)
+        else:
+            parts = parts.permute(2, 0, 3, 1, 4)
+            key, value = seen.index_copy_(3, new.positions, parts[1:]).unbind()
+            mixed = F.scaled_dot_product_attention(parts[0], key, value, new.mask)
         result: Tensor = self.c_proj(mixed.transpose(1, 2).reshape(batch, length, width))
         return result
 
@@ -73,8 +86,8 @@ class Block(nn.Module):
         self.ln_2 = nn.LayerNorm(config.n_embd)
         self.mlp = FeedForward(config)
 
-    def forward(self, x: Tensor, seen: tuple[Tensor, Tensor] | None, start: int) -> Tensor:
-        x = x + self.attn(self.ln_1(x), seen, start)
+    def forward(self, x: Tensor, seen: Tensor | None, new: Extension | None) -> Tensor:
+        x = x + self.attn(self.ln_1(x), seen, new)
         result: Tensor = x + self.mlp(self.ln_2(x))
         return result
 
@@ -93,18 +106,16 @@ class GPT2(nn.Module):
 
     def forward(self, tokens: Tensor, cache: Cache | None = None) -> Tensor:
         """The logits of what follows each token, or with a cache only the last."""
-        start = cache.length if cache else 0
-        end = start + tokens.size(1)
-        if end > self.config.n_positions:
-            raise ValueError(f"there are {end} tokens; expected at most {self.config.n_positions}")
-        if start > 0 and end > start + 1:
-            raise ValueError(f"got {end - start} tokens; a cache in use takes one at a time")
-
-        x = self.wte(tokens) + self.wpe.weight[start:end]
+        count = tokens.size(1)
+        if count > self.config.n_positions:
+            raise ValueError(
+                f"there are {count} tokens; expected at most {self.config.n_positions}"
+            )
+        new = cache.extend(count) if cache else None
+        x = self.wte(tokens) + (self.wpe(new.positions) if new else self.wpe.weight[:count])
         for index, block in enumerate(self.h):
-            x = block(x, cache.layers[index] if cache else None, start)
+            x = block(x, cache.layers[index] if cache else None, new)
         if cache:
-            cache.length = end
             x = x[:, -1:]
         return F.linear(self.ln_f(x), self.wte.weight)
 
@@ -113,16 +124,23 @@ class GPT2(nn.Module):
         return F.cross_entropy(self(tokens[:, :-1]).flatten(0, 1), tokens[:, 1:].flatten())
 
     @torch.no_grad()
-    def generate(self, prompt: list[int], count: int, temperature: float = 0) -> Iterator[int]:
+    def generate(
+        self, prompt: list[int], count: int, temperature: float = 0, *, compiled: bool = False
+    ) -> Iterator[int]:
         """The next tokens, as far as there are positions. Temperature 0 takes the likeliest."""
         cache = Cache(self)
-        tokens = torch.tensor([prompt], device=self.wte.weight.device)
-        for _ in range(min(count, self.config.n_positions + 1 - len(prompt))):
-            logits = self(tokens, cache)[:, -1]
+
+        def choose(tokens: Tensor) -> Tensor:
+            logits: Tensor = self(tokens, cache)[:, -1]
             if temperature > 0:
-                tokens = torch.multinomial(F.softmax(logits / temperature, dim=-1), 1)
-            else:
-                tokens = logits.argmax(dim=-1, keepdim=True)
+                return torch.multinomial(F.softmax(logits / temperature, dim=-1), 1)
+            return logits.argmax(dim=-1, keepdim=True)
+
+        step = torch.compile(choose) if compiled else choose
+        tokens = torch.tensor([prompt], device=self.wte.weight.device)
+        for index in range(min(count, self.config.n_positions + 1 - len(prompt))):
+            # No later call has the prompt's shape, so a trace of it would never be replayed.
+            tokens = step(tokens) if index > 0 else choose(tokens)
             yield int(tokens)
 
 

@@ -70,12 +70,13 @@ TEST(Models, TheCacheChangesNoLogit) {
   const rl::NoGradGuard no_grad;
   const rl::Tensor tokens = rl::arange(8).view({1, 8}), whole = model(tokens);
   gpt2::Cache cache(kSmall, 1, rl::kFloat);
-  model(tokens.narrow(1, 0, 3), &cache);
+  model(tokens.narrow(1, 0, 1), &cache);
+  model(tokens.narrow(1, 1, 2), &cache);
   for (std::int64_t i = 3; i < 8; ++i) {
     EXPECT_TRUE(
         rl::allclose(model(tokens.narrow(1, i, 1), &cache), whole.narrow(1, i, 1), 1e-4, 1e-6));
   }
-  EXPECT_THROW(model(tokens.narrow(1, 0, 1), &cache), std::invalid_argument);
+  EXPECT_THROW(model(tokens.narrow(1, 0, 1), &cache), rl::IndexError);
 }
 
 }  // namespace

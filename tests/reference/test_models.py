@@ -150,4 +150,5 @@ def test_gradients_in_training_mode_in_float64(name, device):
 
 def test_greedy_text_is_the_same(device):
     ours, theirs = (model.eval() for model in twins("gpt2", device))
-    assert list(ours.generate(PROMPT, 50)) == list(theirs.generate(PROMPT, 50))
+    expected = list(theirs.generate(PROMPT, 50))
+    assert list(ours.generate(PROMPT, 50, compiled=True)) == expected
