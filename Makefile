@@ -63,6 +63,7 @@ bench:
 	$(RUN_PYTHON) -m bench.speed $(DEVICE)
 	$(RUN_PYTHON) -m bench.scaling $(DEVICE)
 	$(RUN_PYTHON) -m bench.sweep $(DEVICE)
+	$(RUN_PYTHON) -m bench.compiled $(DEVICE)
 
 # clang-tidy is slow, so `lint` gives it only the files that changed last.
 lint: test-build

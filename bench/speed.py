@@ -7,7 +7,7 @@ import argparse
 import re
 import sys
 
-from bench import core_rows, model_rows, nn_rows, science_rows
+from bench import compile_rows, core_rows, model_rows, nn_rows, science_rows
 from bench.row import Row
 from bench.sides import (
     DEVICES,
@@ -20,7 +20,7 @@ from bench.sides import (
     relative_error,
     sides_on,
 )
-from bench.timing import show_seconds
+from bench.timing import print_line, print_titles, show_ratio, show_seconds
 
 GROUPS = {
     "core": core_rows.ROWS,
@@ -30,14 +30,8 @@ GROUPS = {
     "sparse": science_rows.SPARSE,
     "nn": nn_rows.ROWS,
     "models": model_rows.ROWS,
+    "compile": compile_rows.ROWS,
 }
-
-
-def show_ratio(ratio: float, target: float | None) -> str:
-    shown = f"{ratio:.2f}" if ratio < 100 else f"{ratio:,.0f}"
-    if target is None:
-        return shown
-    return f"{shown} ({target:g})" if ratio >= target else f"**{shown}** ({target:g})"
 
 
 def measure(row: Row, size: int, sides: list[Side], limits: Limits) -> list[str]:
@@ -62,10 +56,6 @@ def measure(row: Row, size: int, sides: list[Side], limits: Limits) -> list[str]
     return [*cells, " / ".join(f"{peak / 1e6:.1f}" for peak in peaks)]
 
 
-def print_line(cells: list[str]) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("devices", nargs="+", choices=DEVICES)
@@ -77,9 +67,7 @@ def main() -> None:
 
     print(f"{describe(sides)}. Limits: {limits}.\n")
     own = (title for name in arguments.devices for title in (name, "Ratio (target)", "Of limit"))
-    titles = ["Work", "Size", "PyTorch", *own, "Peak MB"]
-    print_line(titles)
-    print("|---" * len(titles) + "|")
+    print_titles(["Work", "Size", "PyTorch", *own, "Peak MB"])
     failed = False
     rows = (row for group in arguments.groups for row in GROUPS[group])
     for row in (row for row in rows if re.search(arguments.rows, row.name)):

@@ -65,3 +65,19 @@ def show_seconds(seconds: float) -> str:
         if seconds < 999.5 * scale:
             return f"{seconds / scale:.3g} {unit}"
     return f"{seconds:.3g} s"
+
+
+def show_ratio(ratio: float, target: float | None) -> str:
+    shown = f"{ratio:.2f}" if ratio < 100 else f"{ratio:,.0f}"
+    if target is None:
+        return shown
+    return f"{shown} ({target:g})" if ratio >= target else f"**{shown}** ({target:g})"
+
+
+def print_line(cells: list[str]) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_titles(titles: list[str]) -> None:
+    print_line(titles)
+    print("|---" * len(titles) + "|")
