@@ -27,6 +27,9 @@ Continues a text with GPT-2.
   --seed SEED       for a temperature above 0 (0)
 )";
 
+/// These compile kernels, and trace and record the step.
+constexpr std::size_t kWarmUpTokens = 8;
+
 void generate(const Arguments& arguments) {
   const std::string& name = arguments.options.at("--model");
   const std::string text = arguments.word.value_or("The lighthouse keeper");
@@ -53,11 +56,10 @@ void generate(const Arguments& arguments) {
     times.push_back(std::chrono::steady_clock::now());
   });
   std::cout << '\n' << std::flush;
-  // The first two tokens compile a GPU's kernels.
-  if (times.size() > 2) {
-    const std::chrono::duration<double> seconds = times.back() - times[1];
-    std::fprintf(stderr, "%.0f tokens/s on %s\n", double(times.size() - 2) / seconds.count(),
-                 device.str().c_str());
+  if (times.size() > kWarmUpTokens) {
+    const std::chrono::duration<double> seconds = times.back() - times[kWarmUpTokens - 1];
+    std::fprintf(stderr, "%.0f tokens/s on %s\n",
+                 double(times.size() - kWarmUpTokens) / seconds.count(), device.str().c_str());
   }
 }
 

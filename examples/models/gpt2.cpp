@@ -1,5 +1,6 @@
 #include "gpt2.h"
 
+#include <rushlight/compile.h>
 #include <rushlight/rushlight.h>
 
 #include <algorithm>
@@ -126,11 +127,17 @@ void GPT2Impl::generate(const std::vector<std::int64_t>& prompt, std::int64_t co
                         double temperature, const std::function<void(std::int64_t)>& take) {
   const rl::NoGradGuard no_grad;
   Cache cache(config_, 1, wte_->weight.options());
-  Tensor tokens = rl::tensor(prompt, wte_->weight.device()).unsqueeze(0);
-  for (count = std::min(count, config_.n_positions + 1 - tokens.size(1)); count > 0; --count) {
+  const auto choose = [&](const Tensor& tokens) {
     const Tensor logits = forward(tokens, &cache).squeeze(1);
-    tokens = temperature > 0 ? (logits / temperature).softmax(-1).multinomial(1)
-                             : logits.argmax(-1, /*keepdim=*/true);
+    return temperature > 0 ? (logits / temperature).softmax(-1).multinomial(1)
+                           : logits.argmax(-1, /*keepdim=*/true);
+  };
+  const auto step = rl::compile(choose);
+  Tensor tokens = rl::tensor(prompt, wte_->weight.device()).unsqueeze(0);
+  count = std::min(count, config_.n_positions + 1 - tokens.size(1));
+  for (std::int64_t i = 0; i < count; ++i) {
+    // No later call has the prompt's shape, so a trace of it would never be replayed.
+    tokens = i > 0 ? step(tokens) : choose(tokens);
     take(tokens.item<std::int64_t>());
   }
 }
