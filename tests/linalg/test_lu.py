@@ -28,7 +28,7 @@ each_route = pytest.mark.parametrize(
     ("dtype", "n"),
     cases(
         [("float32", 3), ("complex128", 12), ("float32", 131)],
-        [1, 2, 8, 10, 11, 17, 32, 33, 64, 70, 128, 300],
+        [1, 2, 8, 10, 11, 17, 32, 33, 50, 64, 70, 128, 300],
     ),
 )
 TOGETHER_AND_ALONE = [np.s_[:], np.s_[-1:]]

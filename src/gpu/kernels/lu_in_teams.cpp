@@ -22,7 +22,7 @@ std::int64_t jobs_per_member(const LuPlan& plan, const RowsLayout& layout) {
 }
 
 int capacity_for(std::int64_t n) {
-  const int unit = n <= 24 ? 4 : n <= 64 ? 16 : 32;
+  const int unit = n <= 24 ? 4 : n <= 64 ? 8 : 32;
   return static_cast<int>(ceil_div(std::max<std::int64_t>(n, 8), unit) * unit);
 }
 
@@ -37,6 +37,7 @@ template <class T>
 struct EliminateInTeams : RowsLayout {
   using Entry = Traced<T>;
   using Rows = TeamRows<T>;
+  using Row = typename Rows::Row;
 
   struct Arguments {
     MatricesArgument<const T> a;
@@ -77,8 +78,7 @@ struct EliminateInTeams : RowsLayout {
     when(job.exists & (job.first_column == 0) & (team().rank() == 0),
          [&] { arguments.info.report(job.member, info); });
     if (goal == LuGoal::Inverse) return write_inverse(arguments, job, matrix, finished[0]);
-    substitute(arguments.n(), matrix);
-    write_solution(arguments, job, matrix);
+    substitute(arguments, job, matrix);
   }
 
  private:
@@ -117,38 +117,52 @@ struct EliminateInTeams : RowsLayout {
   }
 
   /// From here on, a thread's rows are those of the triangular system.
-  void substitute(U32 n, Rows& matrix) const {
+  void substitute(const Arguments& arguments, const Job& job, Rows& matrix) const {
     for (auto& row : matrix.rows())
       std::ranges::copy(matrix.load_right(row.index), row.right.begin());
     team().synchronize();
     for (int last = rows_per_thread - 1; last >= 0; --last) {
-      const auto& solving = matrix.rows()[last];
+      auto& solving = matrix.rows()[last];
       const math::Pivot<Entry> pivot(matrix.load_upper(solving.index, solving.index));
-      const U32 end = smaller(n, (last + 1) * team_size);
+      const U32 end = smaller(arguments.n(), (last + 1) * team_size);
       loop(last * team_size, end, 1, [&](U32 forwards) {
         const U32 step = end - 1 - (forwards - last * team_size);
-        when(solving.exists & (solving.index == step), [&] {
-          std::vector<Entry> solved = values_of(solving.right);
-          for (Entry& entry : solved) entry = pivot.divide(entry);
-          matrix.store_right(step, solved);
-        });
-        team().synchronize();
-        const std::vector<Entry> solved = matrix.load_right(step);
-        for (auto& row : std::span(matrix.rows()).first(last + 1)) {
+        const std::vector<Entry> solved = share_solution(step, solving, pivot, matrix);
+        const auto subtract_from = [&](Row& row) {
           Rows::subtract(row.right, matrix.load_upper(row.index, step), solved, 0);
-        }
+        };
+        std::ranges::for_each(std::span(matrix.rows()).first(last), subtract_from);
+        when(solving.index < step, [&] { subtract_from(solving); });
       });
+      write_solution(arguments, job, solving, solution_of(solving, pivot));
     }
   }
 
-  void write_solution(const Arguments& arguments, const Job& job, Rows& matrix) const {
-    for (const auto& row : matrix.rows()) {
-      const std::vector<Entry> x = matrix.load_right(row.index);
-      for (int j = 0; j < right_sides; ++j) {
-        const U32 column = job.first_column + j;
-        when(job.exists & row.exists & (column < arguments.right_sides()),
-             [&] { arguments.x.at(job.member, row.index, column).store(0, x[j]); });
-      }
+  static std::vector<Entry> solution_of(const Row& row, const math::Pivot<Entry>& pivot) {
+    std::vector<Entry> solved = values_of(row.right);
+    for (Entry& entry : solved) entry = pivot.divide(entry);
+    return solved;
+  }
+
+  /// Gives the whole team the solution of row `step`, which is the `own` row of one thread.
+  std::vector<Entry> share_solution(U32 step, const Row& own, const math::Pivot<Entry>& pivot,
+                                    const Rows& matrix) const {
+    const Limits& limits = device_limits();
+    if (right_sides == 1 && limits.subgroup_shuffle && team_size <= limits.subgroup_size) {
+      return {team().broadcast(solution_of(own, pivot)[0], step % team_size)};
+    }
+    when(own.exists & (own.index == step),
+         [&] { matrix.store_right(step, solution_of(own, pivot)); });
+    team().synchronize();
+    return matrix.load_right(step);
+  }
+
+  void write_solution(const Arguments& arguments, const Job& job, const Row& row,
+                      const std::vector<Entry>& x) const {
+    for (int j = 0; j < right_sides; ++j) {
+      const U32 column = job.first_column + j;
+      when(job.exists & row.exists & (column < arguments.right_sides()),
+           [&] { arguments.x.at(job.member, row.index, column).store(0, x[j]); });
     }
   }
 };
@@ -162,7 +176,7 @@ std::uint8_t right_sides_per_job(const LuPlan& plan) {
 std::optional<RowsLayout> choose_layout(const LuPlan& plan, const Limits& limits) {
   constexpr int kMaxRowBytes = 512;
   // Within a subgroup, several rows to a thread share the cost of passing on a pivot row.
-  constexpr int kPreferredBytesPerThread = 320;
+  const int bytes_per_thread = plan.goal == LuGoal::Solution ? 480 : 320;
   const auto bytes = static_cast<int>(plan.a.element_size());
   if (plan.rows() != plan.columns() || plan.rows() > kMaxRowBytes / bytes) return std::nullopt;
   // The kernel that keeps so many factors would be slow to compile.
@@ -185,7 +199,7 @@ std::optional<RowsLayout> choose_layout(const LuPlan& plan, const Limits& limits
         layout.team().per_group() * (layout.team_elements() * bytes + capacity * 4) +
         layout.group_size() * PivotElection::kBytesPerThread;
     const bool gains = team <= limits.subgroup_size &&
-                       layout.rows_per_thread * capacity * bytes <= kPreferredBytesPerThread;
+                       layout.rows_per_thread * capacity * bytes <= bytes_per_thread;
     if (shared_bytes > limits.max_shared_bytes || (chosen && !gains)) break;
     chosen = layout;
   }
