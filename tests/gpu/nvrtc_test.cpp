@@ -262,6 +262,12 @@ TEST_P(NvrtcMatrixTest, SmallAndLargeProducts) {
   EXPECT_EQ(compiled(), 2);
 }
 
+TEST_P(NvrtcMatrixTest, ManySmallProducts) {
+  const Tensor a = allocate_tensor({30000, 3, 3}, dtype(), kCPU);
+  backend_.matrix_product({.out = a, .a = a, .b = transposed(a), .bias = {}});
+  EXPECT_EQ(compiled(), 1);
+}
+
 TEST_P(NvrtcMatrixTest, EliminatesInAThreadInATeamAndInBlocks) {
   const Tensor info = allocate_tensor({3}, kInt, kCPU);
   const auto expect_kernels = [&](const LuPlan& plan) {

@@ -99,6 +99,31 @@ def test_large_batches(rng, device, dtype, shape, layout):
     check_baddbmm(rng, device, dtype, shape, ("plain", "plain", layout))
 
 
+# Batches that a GPU moves as one stretch of memory, which ends within a group and within a vector.
+PACKED_BATCHES = [(5351, 7, 7, 7), (2523, 8, 3, 13), (65_537, 2, 3, 2), (1167, 15, 16, 15)]
+PACKED_BATCHES += [(4099, 8, 8, 8), (3237, 9, 9, 9)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "layout"),
+    combinations(
+        BLAS_DTYPES,
+        PACKED_BATCHES,
+        ["plain", "adjoint"],
+        quick=[
+            ("complex64", PACKED_BATCHES[0], "adjoint"),
+            ("float32", PACKED_BATCHES[1], "plain"),
+        ],
+    ),
+)
+def test_packed_batches(rng, device, dtype, shape, layout):
+    batch, m, k, n = shape
+    a, b = normal(rng, (batch, m, k), dtype), normal(rng, (batch, k, n), dtype)
+    left = laid_out(a, layout, device)
+    assert_product(left @ to_device(b, device), a, b)
+    assert_product(left @ left.mH, a, a.conj().mT)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 @pytest.mark.parametrize("layout", ["plain", "adjoint", "strided"])
 def test_blocks_of_the_cpu(rng, dtype, layout):

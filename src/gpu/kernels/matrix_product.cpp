@@ -7,6 +7,7 @@
 #include "core/plans/reduce.h"
 #include "core/widened_product.h"
 #include "gpu/kernels/fragment_product.h"
+#include "gpu/kernels/packed_product.h"
 #include "gpu/kernels/row_products.h"
 #include "gpu/kernels/tiled_product.h"
 
@@ -238,6 +239,8 @@ bool suits_row_products(const MatrixProduct& product) {
 void matrix_product(GpuBackend& backend, const MatrixProduct& product) {
   if (suits_row_products(product)) {
     multiply_rows(backend, product);
+  } else if (suits_packed_product(product, backend.limits())) {
+    multiply_packed(backend, product);
   } else if (suits_fragments(product, backend.limits())) {
     multiply_in_fragments(backend, product);
   } else if (FragmentEngine engine(backend);
