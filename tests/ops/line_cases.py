@@ -20,6 +20,11 @@ LAYOUTS = [
     ((3, 45, 37), 1),  # Wide strips, with columns to spare.
     ((70, 1101), 0),
     ((5003, 48), 0),
+    ((2, 245, 37), 1),  # The longest strips that a GPU holds, and for the gradient does not.
+    ((3, 1601), 0),  # Short lines, whose strips widen to fill a group.
+    ((41, 6151), 0),  # Strips enough for a group each.
+    pytest.param((3, 37, 1403), 1, marks=pytest.mark.sweep),
+    pytest.param((8101, 2077), 0, marks=pytest.mark.sweep),  # Beyond a GPU's cache.
 ]
 
 each_layout = pytest.mark.parametrize(("shape", "dim"), LAYOUTS, ids=str)

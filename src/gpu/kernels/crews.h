@@ -23,7 +23,9 @@ namespace rushlight::gpu {
 
 /// How a run moves. It is part of a key, and changes no result.
 enum class RunAccess : std::uint8_t {
-  /// Element by element.
+  /// Element by element, in lines that lie side by side.
+  Strided,
+  /// Element by element, in contiguous lines.
   Scattered,
   /// At once, and lines consist of whole runs.
   Whole,
@@ -57,6 +59,7 @@ class CrewLayout {
   const Lines& lines() const { return lines_; }
   /// Lines side by side in a group.
   std::int64_t width() const { return width_; }
+  std::int64_t strips() const { return ceil_div(lines_.inner, width_); }
   std::int64_t crew() const { return crew_; }
   std::int64_t parts() const { return parts_; }
   /// The most that a line touches.
@@ -64,8 +67,13 @@ class CrewLayout {
   /// Those that have work, before lines are cut.
   std::int64_t threads() const { return lines_.outer * lines_.inner * crew_; }
 
+  /// Doubles the strips up to this width, while they still fit the lines well. Where a strip's edge
+  /// lies within a cache line, two groups move that line, so wide strips move fewer bytes.
+  void widen(std::int64_t most);
   /// Takes the next power of two, if a group of `group_size` has room for it.
   void set_crew(std::int64_t wanted, std::int64_t group_size);
+  /// For whole lines: widens the strips if a group has room for more than there are outer indices.
+  void fill_groups(std::int64_t group_size);
   /// Cuts lines into at most this many parts, of whole multiples of `unit` runs.
   void cut(std::int64_t parts, std::int64_t unit);
 
@@ -121,6 +129,9 @@ class Crew {
   /// Elements that the line does not have come with any bits.
   std::vector<Words> load(const ElementPointer& tensor, U32 first) const;
   void store(const ElementPointer& tensor, U32 first, std::span<const Words> elements) const;
+  /// The same for the runs of several turns, in each of which all members take one.
+  std::vector<Words> load_turns(const ElementPointer& tensor, U32 first, int turns) const;
+  void store_turns(const ElementPointer& tensor, U32 first, std::span<const Words> elements) const;
 
   /// The offset of a step's element, or of the tensor's first where there is none.
   U64 offset(U32 first, int i) const;
@@ -131,11 +142,17 @@ class Crew {
 
  private:
   U64 unchecked_offset(U32 step) const;
+  Condition has_step(U32 step) const { return step - lead_ < count_; }
+  std::vector<Words> load_spaced(const ElementPointer& tensor, U32 first, U32 spacing,
+                                 int count) const;
+  void store_spaced(const ElementPointer& tensor, U32 first, U32 spacing,
+                    std::span<const Words> elements) const;
 
   const CrewArguments& arguments_;
   int group_size_;
   int run_;
   RunAccess access_;
+  U64 inner_;
   U32 member_;
   U32 outer_;
   U32 part_;

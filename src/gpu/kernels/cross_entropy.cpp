@@ -274,7 +274,7 @@ void cross_entropy(GpuBackend& backend, const CrossEntropyPlan& plan) {
   const CrossEntropyKernel kernel = {
       .threads = static_cast<std::uint16_t>(threads),
       .dtype = plan.scores.dtype,
-      .access = run == 1 ? RunAccess::Scattered : layout.access({plan.scores, slopes}),
+      .access = run == 1 ? RunAccess::Strided : layout.access({plan.scores, slopes}),
       .run = static_cast<std::uint16_t>(run),
       .finds_slopes = plan.slopes != nullptr,
       .normalizes = plan.normalizes,

@@ -5,6 +5,7 @@
 #include "gpu/kernels/rows.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/dtypes.h"
 #include "core/tensors.h"
@@ -28,9 +29,14 @@ constexpr std::int64_t kFewRuns = 64;
 /// A thread's strides are the only chain of additions, so their number bounds the error.
 constexpr std::int64_t kMostStrides = 256;
 constexpr std::int64_t kFewestStrides = 4;
-/// Every thread of the last launch merges its share of the parts, one after another.
+/// Every thread of the last launch merges its share of the parts, a few at a time.
 constexpr std::int64_t kPartsPerMember = 16;
-constexpr int kSummaryNumbers = 4;
+constexpr int kMergedAtOnce = 4;
+/// From this many elements in this many strided lines on, the second reading misses the cache.
+/// Strips are then wide and their parts short, so that groups follow the order of memory.
+constexpr std::int64_t kManyElements = 1 << 24;
+constexpr std::int64_t kManyLines = 2048;
+constexpr std::int64_t kWideStrip = 128;
 
 enum class Pass : std::uint8_t {
   /// Everything, for lines that crews can hold.
@@ -91,6 +97,8 @@ struct RowRule {
     }
     return of<math::LogSoftmaxBackward<V>>();
   }
+
+  int summary_numbers() const { return sums + (is_forward ? 1 : 0); }
 
   int sums;
   bool is_forward;
@@ -161,15 +169,27 @@ class RowTracer {
   Summary merge_parts() const {
     WordVariables summary(pack({}));
     const U32 parts = select(crew_.is_busy(), arguments_.crews.parts(), 0);
-    loop(crew_.member(), parts, crew_.size(), [&](U32 part) {
-      const Summary a = unpack(summary.get());
-      const Summary b = unpack(
-          load_entry(arguments_.summaries(), crew_.slot(part), kSummaryNumbers * kWordsIn<V>));
-      const V peak = larger(a.peak, b.peak);
-      summary.set(
-          pack({peak, add(rule_.raise_peak(a, peak).sums, rule_.raise_peak(b, peak).sums)}));
+    loop(crew_.member(), parts, crew_.size() * kMergedAtOnce, [&](U32 first) {
+      const Summary before = unpack(summary.get());
+      std::array<Summary, kMergedAtOnce> others;
+      V peak = before.peak;
+      for (int i = 0; i < kMergedAtOnce; ++i) {
+        others[i] = summary_of(first + crew_.size() * i);
+        peak = larger(peak, others[i].peak);
+      }
+      Sums sums = rule_.raise_peak(before, peak).sums;
+      for (const Summary& other : others) sums = add(sums, rule_.raise_peak(other, peak).sums);
+      summary.set(pack({peak, sums}));
     });
     return unpack(summary.get());
+  }
+
+  /// Empty for a part beyond the last.
+  Summary summary_of(U32 part) const {
+    const Condition exists = part < arguments_.crews.parts();
+    const Words entry = load_entry(arguments_.summaries(), crew_.slot(select(exists, part, 0)),
+                                   rule_.summary_numbers() * kWordsIn<V>);
+    return unpack(select_words(exists, entry, pack({})));
   }
 
   U32 run_start(U32 first, int load) const { return first + crew_.size() * (kernel_.run * load); }
@@ -177,13 +197,10 @@ class RowTracer {
   /// Elements beyond the line come as `padding`.
   std::vector<V> load_operand(Pointer<const std::byte> operand, U32 first, V padding) const {
     std::vector<V> values;
-    for (int load = 0; load < kernel_.loads; ++load) {
-      const U32 start = run_start(first, load);
-      const std::vector<Words> run = crew_.load({operand, {kernel_.input}}, start);
-      for (int i = 0; i < kernel_.run; ++i) {
-        const V value = std::get<V>(convert(decode(kernel_.input, run[i]), kComputeDType<V>));
-        values.push_back(select(crew_.holds(start, i), value, padding));
-      }
+    for (const Words& bits : crew_.load_turns({operand, {kernel_.input}}, first, kernel_.loads)) {
+      const auto [load, i] = std::div(static_cast<int>(values.size()), kernel_.run);
+      const V value = std::get<V>(convert(decode(kernel_.input, bits), kComputeDType<V>));
+      values.push_back(select(crew_.holds(run_start(first, load), i), value, padding));
     }
     return values;
   }
@@ -204,14 +221,12 @@ class RowTracer {
   }
 
   void store(U32 first, const Batch& kept, const Sums& settled) const {
-    for (int load = 0; load < kernel_.loads; ++load) {
-      std::vector<Words> run;
-      for (int i = load * kernel_.run; i < (load + 1) * kernel_.run; ++i) {
-        run.push_back(
-            encode(kernel_.output, rule_.result(kept.values[i], kept.gradients[i], settled)));
-      }
-      crew_.store({arguments_.output(), {kernel_.output}}, run_start(first, load), run);
+    std::vector<Words> elements(kept.values.size());
+    for (std::size_t i = 0; i < elements.size(); ++i) {
+      elements[i] =
+          encode(kernel_.output, rule_.result(kept.values[i], kept.gradients[i], settled));
     }
+    crew_.store_turns({arguments_.output(), {kernel_.output}}, first, elements);
   }
 
   V peak_of(const Batch& batch, V peak) const {
@@ -245,12 +260,17 @@ class RowTracer {
     return own;
   }
 
-  static Words pack(const Summary& summary) {
-    return to_words<V>(std::array{summary.peak, summary.sums[0], summary.sums[1], summary.sums[2]});
+  Words pack(const Summary& summary) const {
+    Words words = to_words<V>(std::span(summary.sums).first(rule_.sums));
+    if (rule_.is_forward) append_words(words, summary.peak);
+    return words;
   }
-  static Summary unpack(const Words& words) {
+  Summary unpack(const Words& words) const {
     const std::vector<V> numbers = all_from_words<V>(words);
-    return {numbers[0], {numbers[1], numbers[2], numbers[3]}};
+    Summary summary;
+    std::copy_n(numbers.begin(), rule_.sums, summary.sums.begin());
+    if (rule_.is_forward) summary.peak = numbers.back();
+    return summary;
   }
 
   const RowKernel& kernel_;
@@ -277,20 +297,8 @@ class RowLauncher {
         threads_(wide_group_size(backend.limits())) {}
 
   void run() {
-    if (layout_.runs() <= kMostLoads * most_threads() / layout_.width()) return run_held();
-    loads_ = run_ == 1 ? kMostLoads : kMostLoads / 2;
-    layout_.set_crew(threads_, threads_);
-    const std::int64_t strides = ceil_div(layout_.runs(), layout_.crew() * loads_);
-    const std::int64_t to_fill =
-        std::min({CrewLayout::kEnoughThreads / layout_.threads(), strides / kFewestStrides,
-                  kPartsPerMember * layout_.crew()});
-    layout_.cut(std::max(to_fill, ceil_div(strides, kMostStrides)), layout_.crew() * loads_);
-    if (layout_.parts() == 1) return launch(Pass::Streamed);
-    summaries_ =
-        allocate_tensor({plan_.lines.outer, layout_.parts(), plan_.lines.inner, kSummaryNumbers},
-                        compute_dtype(plan_.output.dtype), backend_.device());
-    launch(Pass::Summaries);
-    launch(Pass::Outputs);
+    if (layout_.runs() > most_loads() * most_threads() / layout_.width()) return run_streamed();
+    run_ == 1 ? run_held_strips() : run_held();
   }
 
  private:
@@ -304,15 +312,51 @@ class RowLauncher {
     return run_ == 1 ? threads_ : std::min<std::int64_t>(most, limit);
   }
 
+  /// A strided line's runs are single elements, so a thread holds more of them.
+  std::int64_t most_loads() const {
+    return run_ > 1 ? kMostLoads : kMostLoads * (is_light() ? kLongestRun : 2);
+  }
+
   void run_held() {
     const std::int64_t runs = layout_.runs();
-    const bool is_short = runs <= (run_ == 1 ? kFewLoads : kFewRuns);
+    const bool is_short = runs <= kFewRuns;
     const bool may_stretch = is_light() && runs <= threads_ * kStretchedLoads;
     layout_.set_crew(ceil_div(runs, is_short ? kFewLoads : kMostLoads),
                      may_stretch ? threads_ : most_threads());
     threads_ = std::max(threads_, layout_.crew());
     loads_ = is_short ? kFewLoads : std::max(2 * ceil_div(runs, 2 * layout_.crew()), kSomeLoads);
     launch(Pass::Held);
+  }
+
+  void run_held_strips() {
+    const std::int64_t runs = layout_.runs();
+    layout_.set_crew(ceil_div(runs, kMostLoads), threads_);
+    layout_.fill_groups(threads_);
+    const std::int64_t each = ceil_div(runs, layout_.crew());
+    const std::int64_t unit = each <= kFewLoads    ? kFewLoads
+                              : each <= kSomeLoads ? kSomeLoads
+                                                   : kMostLoads;
+    loads_ = ceil_div(each, unit) * unit;
+    launch(Pass::Held);
+  }
+
+  void run_streamed() {
+    const Lines& lines = plan_.lines;
+    const std::int64_t count = lines.outer * lines.inner;
+    const bool is_large = run_ == 1 && count >= kManyLines && count * lines.length >= kManyElements;
+    if (is_large) layout_.widen(std::min(kWideStrip, threads_ / 2));
+    loads_ = is_large || run_ > 1 ? most_loads() / 2 : kMostLoads;
+    layout_.set_crew(threads_, threads_);
+    const std::int64_t strides = ceil_div(layout_.runs(), layout_.crew() * loads_);
+    std::int64_t parts = std::min(strides / kFewestStrides, kPartsPerMember * layout_.crew());
+    if (!is_large) parts = std::min(parts, CrewLayout::kEnoughThreads / layout_.threads());
+    layout_.cut(std::max(parts, ceil_div(strides, kMostStrides)), layout_.crew() * loads_);
+    if (layout_.parts() == 1) return launch(Pass::Streamed);
+    summaries_ = allocate_tensor({lines.outer, layout_.parts(), lines.inner,
+                                  RowRule<F32>::find(plan_.function).summary_numbers()},
+                                 compute_dtype(plan_.output.dtype), backend_.device());
+    launch(Pass::Summaries);
+    launch(Pass::Outputs);
   }
 
   void launch(Pass pass) const {
@@ -325,7 +369,7 @@ class RowLauncher {
                            .run = static_cast<std::uint8_t>(run_),
                            .loads = static_cast<std::uint16_t>(loads_)};
     const Elements summaries = summaries_.defined() ? elements_of(summaries_) : Elements{};
-    const Lines summary_lines{1, layout_.parts(), plan_.lines.inner * kSummaryNumbers};
+    const Lines summary_lines{1, 1, summaries_.defined() ? summaries_.stride(0) : 0};
     layout_.for_each_launch(
         threads_, [&](std::int64_t outer, const Groups& groups, const CrewArguments& crews) {
           const auto at = [&](const Elements& operand) {

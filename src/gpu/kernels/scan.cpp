@@ -1,11 +1,14 @@
 // A crew walks along its line: at each stride every member combines a run, the crew scans those
 // totals, and each member finishes its run from the total before it. Where lines are too few to
 // fill the device they are cut into parts, and two launches before that one find what each part
-// starts from.
+// starts from. Strided lines are often too few to hide the latency of memory, so each of their
+// strides is fetched while the one before it is scanned.
 
 #include "gpu/kernels/scan.h"
 
 #include <algorithm>
+#include <bit>
+#include <vector>
 
 #include "core/dtypes.h"
 #include "core/tensors.h"
@@ -26,6 +29,12 @@ constexpr std::int64_t kSmallestCrewOfPart = 8;
 /// This many strides take about as long as the two launches that cutting adds.
 constexpr std::int64_t kFewStrides = 8;
 constexpr std::int64_t kMostStrides = kMaxIterationsPerThread / 12;
+/// This many strided lines fill the device without being cut, and this many do in wide strips.
+constexpr std::int64_t kManyLines = 4096;
+constexpr std::int64_t kWideLines = 6144;
+constexpr std::int64_t kWideStrip = 64;
+/// The threads of the lightest scans that a multiprocessor has registers for.
+constexpr std::int64_t kThreadsPerUnit = 1024;
 
 enum class Pass : std::uint8_t {
   /// From elements to the state of each part.
@@ -74,25 +83,39 @@ class ScanTracer {
   void trace() {
     if (kernel_.pass == Pass::Outputs) load_carry();
     const U32 length = arguments_.crews.part_length();
-    loop(0, length, crew_.size() * kernel_.run, [&](U32 done) {
-      const U32 ahead = done + crew_.member() * kernel_.run;
-      // Before the start this wraps to a step that the line does not have either.
-      stride(kernel_.reverse ? length - kernel_.run - ahead : ahead);
-    });
+    const U32 step = crew_.size() * kernel_.run;
+    if (kernel_.access == RunAccess::Strided) {
+      WordVariables next(fetch(0));
+      loop(0, length, step, [&](U32 done) {
+        const Words fetched = next.get();
+        // The branch also keeps a compiler from putting off the loads until they are needed.
+        when(step < length - done, [&] { next.set(fetch(done + step)); });
+        stride(first_after(done), fetched);
+      });
+    } else {
+      loop(0, length, step, [&](U32 done) { stride(first_after(done), fetch(done)); });
+    }
     if (kernel_.pass != Pass::Totals) return;
     when(crew_.is_busy() & (crew_.member() == 0),
          [&] { store_entry(arguments_.states(), crew_.slot(crew_.part()), carry_.get()); });
   }
 
  private:
+  /// The start of this thread's run when the crew has done so many steps. Before the line's start
+  /// it wraps to a step that the line does not have either.
+  U32 first_after(U32 done) const {
+    const U32 ahead = done + crew_.member() * kernel_.run;
+    return kernel_.reverse ? arguments_.crews.part_length() - kernel_.run - ahead : ahead;
+  }
+
   void load_carry() {
     const U32 previous = kernel_.reverse ? crew_.part() + 1 : crew_.part() - 1;
     when(crew_.is_busy() & (previous < arguments_.crews.parts()),
          [&] { carry_.set(load_entry(arguments_.states(), crew_.slot(previous), rule_.words)); });
   }
 
-  void stride(U32 first) {
-    std::vector<Words> states = load(first);
+  void stride(U32 first, const Words& fetched) {
+    std::vector<Words> states = states_of(first, fetched);
     if (kernel_.reverse) std::ranges::reverse(states);
     const Condition leads = crew_.member() == 0;
     const Words carry = carry_.get();
@@ -129,23 +152,41 @@ class ScanTracer {
     });
   }
 
-  std::vector<Words> load(U32 first) const {
-    std::vector<Words> states;
+  /// The bits of a run, and then of its factors. Using them would wait for the loads.
+  Words fetch(U32 done) const {
+    const U32 first = first_after(done);
+    Words bits;
+    const auto append = [&](const Words& more) {
+      bits.insert(bits.end(), more.begin(), more.end());
+    };
     if (kernel_.pass == Pass::Carries) {
       for (int i = 0; i < kernel_.run; ++i) {
-        states.push_back(load_entry(arguments_.states(), crew_.offset(first, i), rule_.words));
+        append(load_entry(arguments_.states(), crew_.offset(first, i), rule_.words));
       }
-    } else {
-      const auto values = crew_.load({arguments_.input(), {kernel_.input}}, first);
-      const auto factors =
-          kernel_.has_factors ? crew_.load({arguments_.factors(), {kernel_.input}}, first) : values;
-      for (int i = 0; i < kernel_.run; ++i) {
-        states.push_back(
-            rule_.start(number(values[i]), number(factors[i]), crew_.position(first + i)));
-      }
+      return bits;
     }
+    std::ranges::for_each(crew_.load({arguments_.input(), {kernel_.input}}, first), append);
+    if (kernel_.has_factors) {
+      std::ranges::for_each(crew_.load({arguments_.factors(), {kernel_.input}}, first), append);
+    }
+    return bits;
+  }
+
+  std::vector<Words> states_of(U32 first, const Words& fetched) const {
+    const int words = kernel_.pass == Pass::Carries ? rule_.words : words_in(kernel_.input);
+    const auto element = [&](int i) {
+      return Words(fetched.begin() + i * words, fetched.begin() + (i + 1) * words);
+    };
+    // What comes after a line's end reaches none of its outputs.
+    const bool pads = kernel_.reverse || kernel_.access != RunAccess::Strided;
+    std::vector<Words> states(kernel_.run);
     for (int i = 0; i < kernel_.run; ++i) {
-      states[i] = select_words(crew_.holds(first, i), states[i], rule_.identity());
+      states[i] = element(i);
+      if (kernel_.pass != Pass::Carries) {
+        const Words factor = element(kernel_.has_factors ? kernel_.run + i : i);
+        states[i] = rule_.start(number(states[i]), number(factor), crew_.position(first + i));
+      }
+      if (pads) states[i] = select_words(crew_.holds(first, i), states[i], rule_.identity());
     }
     return states;
   }
@@ -197,16 +238,22 @@ class ScanLauncher {
   }
 
   void run() {
-    CrewLayout layout = whole_lines(plan_.lines, plan_.lines.length > kShortLine);
+    const Lines& lines = plan_.lines;
+    const bool has_many_strips = lines.inner >= kWideStrip && lines.length > kShortLine &&
+                                 lines.outer * lines.inner >= kManyLines;
+    CrewLayout layout =
+        has_many_strips ? resident_strips() : whole_lines(lines, lines.length > kShortLine);
     const std::int64_t strides = ceil_div(layout.runs(), layout.crew());
-    if (strides >
-        (layout.threads() < CrewLayout::kEnoughThreads / 4 ? kFewStrides : kMostStrides)) {
+    const bool fills = has_many_strips || layout.threads() >= CrewLayout::kEnoughThreads / 4;
+    if (strides > (fills ? kMostStrides : kFewStrides)) {
       cut(layout);
-      const Lines parts{plan_.lines.outer, layout.parts(), plan_.lines.inner};
+      const Lines parts{lines.outer, layout.parts(), lines.inner};
       states_ = allocate_tensor({parts.outer, parts.length, parts.inner, words_}, kInt,
                                 backend_.device());
       launch(Pass::Totals, layout);
       launch(Pass::Carries, whole_lines(parts, false));
+    } else {
+      layout.fill_groups(threads_);
     }
     launch(Pass::Outputs, layout);
   }
@@ -219,6 +266,21 @@ class ScanLauncher {
       layout.set_crew(std::min(layout.runs(), std::max(to_fill, kFewestThreads / layout.width())),
                       threads_);
     }
+    return layout;
+  }
+
+  /// A group for each strip, as large as lets all run at once: a second wave would take as long.
+  CrewLayout resident_strips() {
+    const Limits& limits = backend_.limits();
+    const Lines& lines = plan_.lines;
+    CrewLayout layout(lines, run_, false);
+    if (lines.outer * lines.inner >= kWideLines) layout.widen(kWideStrip);
+    const std::int64_t share =
+        kThreadsPerUnit * limits.compute_units / (lines.outer * layout.strips());
+    const std::int64_t most =
+        words_ <= 2 ? std::min<std::int64_t>(limits.max_group_size, kThreadsPerUnit) : threads_;
+    threads_ = std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(share, kGroupSize, most));
+    layout.set_crew(layout.runs(), threads_);
     return layout;
   }
 
@@ -238,7 +300,7 @@ class ScanLauncher {
         .output = plan_.output.dtype,
         .pass = pass,
         .access = pass == Pass::Carries
-                      ? RunAccess::Scattered
+                      ? RunAccess::Strided
                       : layout.access({plan_.input, factors_, plan_.output, integers_}),
         .run = static_cast<std::uint8_t>(run_),
         .reverse = plan_.reverse,
