@@ -136,7 +136,8 @@ def _invoker(function: Function) -> str:
 
 def _has_fixed_shapes(op: Operator) -> bool:
     gives_nothing = op.returns == "tensors" and not op.results
-    return op.kind in ("map", "mapped", "structured") or op.mutates or gives_nothing
+    has_meta = op.kind in ("map", "mapped", "structured")
+    return has_meta or op.mutates or gives_nothing or op.fixed_shapes
 
 
 def _definition(function: Function) -> Iterator[str]:

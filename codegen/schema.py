@@ -35,6 +35,9 @@ sparse      How it serves a call with a sparse argument, which it refuses withou
             zero to zero and is applied to the stored values. With "same", the usual code serves.
             In-place and out forms copy the function's result.
 host        true for an operator that computes on the host, whatever the device of its arguments.
+fixed_shapes
+            true for a composite or primitive that looks at values, but whose results' shapes do not
+            depend on them. A compiled function then calls it as a whole instead of running eagerly.
 no_tf32     true if the matrix products in it and in its ``grad`` keep all their digits, whatever
             ``set_float32_matmul_precision`` allows.
 python      false for an operator that PyTorch offers only in C++.
@@ -91,7 +94,7 @@ _RESULTS = ("same", "real", "complex", "bool")
 _KEYS = (
     *("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload"),
     *("aliases", "checked", "out_checked", "out_on_input", "narrow", "costly"),
-    *("sparse", "host", "no_tf32", "python", "python_name", "python_module"),
+    *("sparse", "host", "fixed_shapes", "no_tf32", "python", "python_name", "python_module"),
 )
 
 
@@ -117,6 +120,7 @@ class Operator:
     costly: bool
     sparse: str | None
     host: bool
+    fixed_shapes: bool
     no_tf32: bool
     in_python: bool
     python_name: str
@@ -245,6 +249,7 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         costly=_flag(entry, "costly", default=False),
         sparse=_one_of("sparse", entry["sparse"], _SPARSE_ROUTES) if "sparse" in entry else None,
         host=host,
+        fixed_shapes=_flag(entry, "fixed_shapes", default=False),
         no_tf32=_flag(entry, "no_tf32", default=False),
         in_python=_flag(entry, "python", default=True),
         python_name=_text(entry, "python_name") if "python_name" in entry else name,

@@ -11,6 +11,9 @@ namespace rushlight::tracing {
 namespace {
 
 constexpr std::size_t kMostVariants = 8;
+/// In calls with known addresses. Making a recording costs about as much as this many save.
+constexpr int kCostOfEviction = 8;
+constexpr int kMostCredit = 16 * kCostOfEviction;
 constexpr std::int64_t kLargestWorkspace = std::int64_t{64} << 20;
 
 class Keeper final : public Placer {
@@ -57,7 +60,6 @@ Recordings::Recordings(Device device, std::vector<BufferId> buffers)
     : device_(device), buffers_(std::move(buffers)) {
   std::ranges::sort(buffers_);
   buffers_.erase(std::ranges::unique(buffers_).begin(), buffers_.end());
-  variants_.reserve(kMostVariants);
 }
 
 Recordings::Advice Recordings::consider(Bases bases) {
@@ -65,30 +67,40 @@ Recordings::Advice Recordings::consider(Bases bases) {
   const auto known = std::ranges::find_if(variants_, [&](const Variant& variant) {
     return std::ranges::equal(variant.addresses, buffers_, {}, {}, address_of);
   });
-  current_ = known != variants_.end() ? &*known : nullptr;
-  if (current_ != nullptr) return current_->work == nullptr ? Advice::Record : Advice::None;
-  if (variants_.size() == kMostVariants) return Advice::Rearrange;
+  if (known != variants_.end()) {
+    std::rotate(known, known + 1, variants_.end());
+    is_known_ = true;
+    credit_ = std::min(credit_ + 1, kMostCredit);
+    return variants_.back().work == nullptr ? Advice::Record : Advice::None;
+  }
+  if (variants_.size() == kMostVariants) {
+    if (credit_ < kCostOfEviction) {
+      is_known_ = false;
+      return Advice::Rearrange;
+    }
+    credit_ -= kCostOfEviction;
+    // Before its owners go.
+    variants_.front().work.reset();
+    variants_.erase(variants_.begin());
+  }
   Variant& variant = variants_.emplace_back(std::vector<std::byte*>());
   for (const BufferId buffer : buffers_) variant.addresses.push_back(bases[buffer]);
+  is_known_ = true;
   return Advice::None;
 }
 
 void Recordings::record(Workspaces& workspaces, FunctionRef<void()> work) {
-  current_->owners.clear();
-  Keeper keeper(workspaces, current_->owners);
+  variants_.back().owners.clear();
+  Keeper keeper(workspaces, variants_.back().owners);
   const Watching watching;
   const ModesScope restore(thread_modes);
   thread_modes.placer = &keeper;
   // Nothing runs yet, so there is nothing to profile.
   thread_modes.observer = nullptr;
-  current_->work = backend_for(device_).record(work);
+  variants_.back().work = backend_for(device_).record(work);
 }
 
 std::vector<BufferId> Recordings::restless_buffers() const {
-  // Addresses that changed seldom, as when a model was loaded again, need only a fresh start.
-  if (std::ranges::all_of(variants_,
-                          [](const Variant& variant) { return variant.work != nullptr; }))
-    return {};
   std::vector<std::size_t> counts;
   for (std::size_t i = 0; i < buffers_.size(); ++i) {
     std::set<const std::byte*> addresses;

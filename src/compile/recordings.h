@@ -38,9 +38,7 @@ class Recordings {
   /// Makes these addresses the current ones.
   Advice consider(Bases bases);
   /// Null if there is none for the current addresses.
-  const RecordedWork* current() const {
-    return current_ != nullptr ? current_->work.get() : nullptr;
-  }
+  const RecordedWork* current() const { return is_known_ ? variants_.back().work.get() : nullptr; }
   void record(Workspaces& workspaces, FunctionRef<void()> work);
   /// Those that are to blame for the many sets.
   std::vector<BufferId> restless_buffers() const;
@@ -54,8 +52,11 @@ class Recordings {
 
   Device device_;
   std::vector<BufferId> buffers_;
+  /// By their last use.
   std::vector<Variant> variants_;
-  Variant* current_ = nullptr;
+  /// Whether the last of them has the current addresses.
+  bool is_known_ = false;
+  int credit_ = 0;
 };
 
 }  // namespace rushlight::tracing
