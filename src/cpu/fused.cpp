@@ -78,6 +78,7 @@ struct Schedule {
   static std::vector<std::int64_t> box_strides(const FusedPlan& plan, std::size_t dim,
                                                std::int64_t extent) {
     std::vector<std::int64_t> bytes;
+    bytes.reserve(plan.operands.size());
     for (const FusedPlan::Operand& operand : plan.operands) {
       bytes.push_back(extent * operand.strides[dim] * element_size(operand.dtype));
     }

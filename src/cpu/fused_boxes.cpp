@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/map_blocks.h"
 #include "cpu/reduce_kernel.h"
 
 namespace rushlight::cpu {
@@ -12,8 +13,9 @@ using Kind = FusedPlan::Kind;
 // All sizes are those of one value in a box.
 /// Small, so that memory is not left idle for long while the steps between loads and stores run.
 constexpr std::int64_t kBoxBytes = 2 << 10;
-/// Whole rows have steps of their own, which several rows should share.
-constexpr std::int64_t kWholeRowsBytes = 8 << 10;
+/// For a box that has much to do but once: steps for whole rows, dear states to combine, or copies
+/// in many short pieces.
+constexpr std::int64_t kLargeBoxBytes = 8 << 10;
 /// A few of these fit the second-level cache.
 constexpr std::int64_t kMostWholeRowsBytes = 256 << 10;
 /// Runs of memory: the shortest in which fusing pays, and the longest that gain speed.
@@ -35,6 +37,15 @@ bool needs_whole_rows(const FusedPlan& plan) {
   }
   return std::ranges::any_of(plan.stores, [&](const FusedPlan::Store& store) {
     return follows_reduction[store.node] && !is_stored_per_row(plan, store);
+  });
+}
+
+/// Whether it has a reduction whose states take much longer to combine than its terms to add.
+bool has_dear_reduction(const FusedPlan& plan) {
+  constexpr Reduction kDear[] = {Reduction::Product, Reduction::Norm2, Reduction::NormP,
+                                 Reduction::Moments, Reduction::LogSumExp};
+  return std::ranges::any_of(plan.nodes, [&](const FusedPlan::Node& node) {
+    return node.kind == Kind::Reduce && std::ranges::count(kDear, node.reduction) > 0;
   });
 }
 
@@ -117,6 +128,9 @@ std::optional<DimVector> choose_box_extents(const FusedPlan& plan) {
   const std::int64_t size = widest_element(plan);
   const bool reduces = std::ranges::count(plan.nodes, Kind::Reduce, &FusedPlan::Node::kind) > 0;
   const bool has_whole_rows = reduces && needs_whole_rows(plan);
+  const bool is_dear = has_dear_reduction(plan);
+  const bool is_splintered =
+      plan.dims.size() > 2 && plan.dims[0].size * plan.dims[1].size < kLongRow;
   const auto is_reduced = [&](std::size_t dim) { return plan.dims[dim].reduced; };
 
   GrowingBox box(plan);
@@ -127,13 +141,13 @@ std::optional<DimVector> choose_box_extents(const FusedPlan& plan) {
     box.lengthen_runs(kShortRunBytes / size);
   } else if (reduces && !is_reduced(0)) {
     box.lengthen_runs(kLongRunBytes / size);
-    box.fill(kFewestTermsAcross, is_reduced);
+    box.fill((is_dear ? 2 : 1) * kFewestTermsAcross, is_reduced);
   }
   if (const std::size_t across = find_transposed_dim(plan); across > 0) {
     box.lengthen_runs((has_whole_rows ? kShortRunBytes : kTileWidthBytes) / size);
     box.extend(across, kTileHeightBytes / size);
   }
-  box.fill((has_whole_rows ? kWholeRowsBytes : kBoxBytes) / size,
+  box.fill((has_whole_rows || is_dear || is_splintered ? kLargeBoxBytes : kBoxBytes) / size,
            [](std::size_t /*dim*/) { return true; });
   if (has_whole_rows && box.volume() > kMostWholeRowsBytes / size) return std::nullopt;
   return box.extents();

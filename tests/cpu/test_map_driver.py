@@ -121,8 +121,8 @@ def test_short_rows_are_transposed_and_spread_within_their_memory(dtype):
     for length in range(2, 35):
         for rows in (2, 16, 64, 65, 131):
             table = source[-rows * length :].reshape(rows, length)
-            for view in (table.T, table[:, -1:]):
-                shape = view.shape if view.shape[1] > 1 else table.shape
+            for view in (table.T, table[:, -1:], table[-1:]):
+                shape = table.shape if 1 in view.shape else view.shape
                 output = destination[-table.size :].reshape(shape)
                 torch.from_numpy(output).copy_(torch.from_numpy(view))
                 assert np.array_equal(output, np.broadcast_to(view, shape)), (rows, length)

@@ -25,6 +25,7 @@ LAYOUTS = [
     ((41, 6151), 0),  # Strips enough for a group each.
     pytest.param((3, 37, 1403), 1, marks=pytest.mark.sweep),
     pytest.param((8101, 2077), 0, marks=pytest.mark.sweep),  # Beyond a GPU's cache.
+    ((21, 1024), 0),  # Rows that share their sets in the cache, of which fewer go abreast.
 ]
 
 each_layout = pytest.mark.parametrize(("shape", "dim"), LAYOUTS, ids=str)

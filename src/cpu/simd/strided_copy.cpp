@@ -90,6 +90,14 @@ std::int64_t spread_over_rows(std::byte* destination, const std::byte* source, s
   return count < 0 ? 0 : count;
 }
 
+/// Repeats what the destination starts with, doubling it each time.
+void repeat_start(std::byte* destination, std::int64_t filled, std::int64_t bytes) {
+  for (; filled < bytes; filled *= 2) {
+    std::memcpy(destination + filled, destination,
+                filled < bytes - filled ? filled : bytes - filled);
+  }
+}
+
 /// A chunk from each of as many places as the vector has chunks.
 template <class Tag>
 RUSHLIGHT_INLINE hn::Vec<Tag> load_chunks(Tag tag, const std::byte* first, std::int64_t stride) {
@@ -210,15 +218,21 @@ void transpose(std::byte* destination, const std::byte* source, CopyAxis inner, 
 
 template <std::int64_t kSize>
 void strided_copy(std::byte* destination, const std::byte* source, CopyAxis inner, CopyAxis outer) {
+  const std::int64_t row_bytes = inner.count * kSize;
+  const bool packs =
+      inner.destination_stride == 1 && outer.destination_stride == inner.count && inner.count > 1;
+  if (packs && outer.source_stride == 0 && outer.count > kShortRow && row_bytes < kLineBytes) {
+    copy_by_rows<kSize>(destination, source, inner, {});
+    return repeat_start(destination, row_bytes, outer.count * row_bytes);
+  }
   if constexpr (kSize < kChunkBytes) {
     if (inner.destination_stride == 1 && inner.source_stride > 1 && outer.source_stride == 1) {
       transpose<kSize>(destination, source, inner, outer);
       return;
     }
-    if (inner.destination_stride == 1 && inner.source_stride == 0 && inner.count > 1 &&
-        outer.destination_stride == inner.count) {
+    if (packs && inner.source_stride == 0) {
       const std::int64_t done = spread_over_rows<kSize>(destination, source, inner.count, outer);
-      destination += done * outer.destination_stride * kSize;
+      destination += done * row_bytes;
       source += done * outer.source_stride * kSize;
       outer.count -= done;
     }
