@@ -20,4 +20,5 @@
 #include "rushlight/optim.h"
 #include "rushlight/precision.h"
 #include "rushlight/random.h"
+#include "rushlight/streams.h"
 #include "rushlight/tensor.h"

@@ -8,7 +8,7 @@ from typing import SupportsInt
 
 from rushlight import _C
 from rushlight._streams import Device as Device
-from rushlight._streams import DeviceEvent, ExternalStream, Stream, in_stream, raw_stream
+from rushlight._streams import DeviceEvent, ExternalStream, Stream, StreamContext, raw_stream
 
 
 def _capability(properties: _C._DeviceProperties) -> tuple[int, int]:
@@ -98,7 +98,7 @@ class DeviceModule(ModuleType):
         if stream is not None:
             _C._set_stream(raw_stream("set_stream", stream))
 
-    stream = StreamContext = staticmethod(in_stream)
+    stream = StreamContext = StreamContext
 
     def is_current_stream_capturing(self) -> bool:
         """False, as `Stream.is_capturing` is."""

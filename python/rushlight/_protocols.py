@@ -7,7 +7,7 @@ from rushlight import _sparse_creation
 from rushlight._C import Tensor, device, dtype, layout, sparse_coo, strided, uint8
 from rushlight._C.functions import _whole_storage, empty
 from rushlight._members import add_property, method
-from rushlight._streams import Stream, in_stream
+from rushlight._streams import Stream, StreamContext
 
 
 def _as_leaf(values: Tensor, cls: type[Tensor], requires_grad: bool) -> Tensor:
@@ -138,7 +138,7 @@ def _to_device(self: Tensor, device: device | str, /, *, stream: object = None) 
     """`to(device)`, as the array API standard spells it."""
     if not isinstance(stream, Stream | None):
         raise ValueError(f"to_device: stream is {stream!r}; expected None or a Stream")
-    with in_stream(stream):
+    with StreamContext(stream):
         return self.to(device)
 
 

@@ -1,6 +1,5 @@
 """Streams, events and pinned memory."""
 
-import contextlib
 from _thread import _local
 from typing import Any, ClassVar, Self
 
@@ -219,9 +218,21 @@ def _raw_event(caller: str, event: Event) -> "_C._Event":
     return event._raw
 
 
-def in_stream(stream: Stream | None) -> contextlib.AbstractContextManager[Any]:
+class StreamContext:
     """Makes a stream the current one in a `with` block. None changes nothing."""
-    return contextlib.nullcontext() if stream is None else Stream._of(raw_stream("stream", stream))
+
+    def __init__(self, stream: Stream | None) -> None:
+        if stream is not None:
+            raw_stream("stream", stream)
+        self.stream = stream
+
+    def __enter__(self) -> None:
+        if self.stream is not None:
+            self.stream.__enter__()
+
+    def __exit__(self, *exception: Any) -> None:
+        if self.stream is not None:
+            self.stream.__exit__()
 
 
 @method("record_stream")

@@ -5,6 +5,7 @@
 #include <nanobind/stl/optional.h>
 
 #include <string_view>
+#include <utility>
 
 #include "gil.h"
 #include "rushlight/binding.h"
@@ -21,24 +22,21 @@ using Unlocked = nb::call_guard<ReleasedGil>;
 
 template <auto kMember>
 auto on_copy(const Event& event) {
-  const Event copy = event;
-  return without_gil([&] { return (copy.*kMember)(); });
+  return without_gil([event] { return (event.*kMember)(); });
 }
 
 void record(Event& event, const Stream& stream) {
   Event copy = event;
   without_gil([&] { copy.record(stream); });
-  event = copy;
+  event = std::move(copy);
 }
 
 void wait_event(const Stream& stream, const Event& event) {
-  const Event copy = event;
-  without_gil([&] { stream.wait_event(copy); });
+  without_gil([stream, event] { stream.wait_event(event); });
 }
 
 double elapsed_time(const Event& start, const Event& end) {
-  const Event copies[] = {start, end};
-  return without_gil([&] { return copies[0].elapsed_time(copies[1]); });
+  return without_gil([start, end] { return start.elapsed_time(end); });
 }
 
 }  // namespace

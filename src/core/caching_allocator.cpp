@@ -219,11 +219,12 @@ class CachingAllocator::Pools {
     change(block, [&next](Block& changed) { changed.size += next.size; });
   }
 
-  void release(const Block segment) noexcept {
-    blocks_.erase(segment);
-    idle_bytes_ -= segment.size;
-    reserved_.subtract(static_cast<std::int64_t>(segment.size));
-    source_.release(segment.address, segment.size);
+  void release(const Block& segment) noexcept {
+    const auto node = blocks_.extract(segment);
+    const std::size_t bytes = node.value().size;
+    idle_bytes_ -= bytes;
+    reserved_.subtract(static_cast<std::int64_t>(bytes));
+    source_.release(node.value().address, bytes);
   }
 
   void release_idle_segments() noexcept {

@@ -169,3 +169,14 @@ def test_saved_tensors_come_back_from_pinned_memory(device):
         y = (x * x).sum()
     y.backward()
     assert x.grad.tolist() == [2, 4]
+
+
+@on_gpus
+def test_a_compiled_function_waits_for_its_copies(device):
+    @torch.compile
+    def there_and_back(host):
+        remote = host.to(device, non_blocking=True) + backlog(device)
+        return remote.to("cpu", non_blocking=True) * 2
+
+    results = [there_and_back(torch.full((8,), i + 0.0, pin_memory=True)) for i in range(4)]
+    assert [result.tolist() for result in results] == [[2 * (STEPS + i)] * 8 for i in range(4)]

@@ -251,3 +251,36 @@ def test_a_backward_pass_that_raises_restores_the_stream(device):
     with pytest.raises(ZeroDivisionError):
         y.backward()
     assert module.current_stream() == module.default_stream()
+
+
+@on_gpus
+def test_a_compiled_function_runs_in_the_current_stream(device):
+    module = module_of(device)
+    compiled = torch.compile(lambda x: (x.cumsum(0) + x).flip(0).cumsum(0)[:1] * x)
+    streams = [module.default_stream(), module.Stream(), module.Stream()]
+    for scale in ROUNDS:
+        results = []
+        for offset, stream in enumerate(streams):
+            with stream:
+                results.append(compiled((backlog(device) + offset) * scale))
+        module.synchronize()
+        expected = [[9 * ((STEPS + offset) * scale) ** 2] * 8 for offset in range(len(streams))]
+        assert [result.tolist() for result in results] == expected
+
+
+@on_gpus
+def test_a_compiled_function_that_changes_the_stream_runs_eagerly(device):
+    module = module_of(device)
+    side = module.Stream()
+
+    @torch.compile
+    def in_side_stream(x):
+        side.wait_stream(module.current_stream())
+        with side:
+            y = x + backlog(device)
+        module.current_stream().wait_stream(side)
+        return y
+
+    with pytest.warns(UserWarning, match="waits for a stream"):
+        results = [in_side_stream(torch.full((8,), i, device=device)).tolist() for i in ROUNDS]
+    assert results == [[STEPS + i] * 8 for i in ROUNDS]
