@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from rushlight import _C, compiler
-from rushlight._compile.observer import Observer, is_users
+from rushlight._compile.observer import LIBRARY, Observer, is_users
 
 
 class CompileStats(NamedTuple):
@@ -78,7 +78,7 @@ class Compiled(_C._Compiled):
     def _location(self, is_running: bool) -> str:
         """The line that the user's code is at, or else where the function begins."""
         code = None if is_running else _code_of(self.__wrapped__)
-        if code is not None:
+        if code is not None and not code.co_filename.startswith(LIBRARY):
             return f"{code.co_filename}:{code.co_firstlineno}"
         frame: types.FrameType | None = sys._getframe()
         while frame is not None and not is_users(frame):

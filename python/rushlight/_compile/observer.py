@@ -15,7 +15,7 @@ from rushlight._compile.holders import Description
 from rushlight._compile.names import Names, names_in
 from rushlight._compile.state import State, slots_of
 
-_LIBRARY = os.path.dirname(os.path.dirname(__file__)) + os.sep
+LIBRARY = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 
 # Nothing that these do, or have others do, reaches a result.
@@ -42,7 +42,7 @@ def _is_standard(frame: FrameType) -> bool:
 
 def is_users(frame: FrameType) -> bool:
     """Whether its code is neither Python's nor ours."""
-    return not (frame.f_code.co_filename.startswith(_LIBRARY) or _is_standard(frame))
+    return not (frame.f_code.co_filename.startswith(LIBRARY) or _is_standard(frame))
 
 
 @contextmanager
@@ -83,7 +83,7 @@ class Observer:
             with _giving_up_on_errors():
                 self._state.add_code(code, names, None if _is_standard(frame) else frame.f_globals)
         # Ours compute only the names of a module's members, all of which are guarded.
-        if computes_names and not code.co_filename.startswith(_LIBRARY):
+        if computes_names and not code.co_filename.startswith(LIBRARY):
             with _giving_up_on_errors():
                 self._state.open_attributes(frame.f_locals.values(), names)
         return True
