@@ -8,6 +8,7 @@
 #include "core/copy_bytes.h"
 #include "core/fail.h"
 #include "core/recorded_work.h"
+#include "core/spare_blocks.h"
 #include "core/trace_hook.h"
 
 namespace rushlight {
@@ -17,12 +18,18 @@ namespace {
 /// times cheaper than the caching allocator and causes no page faults either.
 constexpr std::int64_t kLargestInline = 8192;
 constexpr std::size_t kInlineAlignment = 64;
+/// All storages of up to this size take blocks of one size. None ever shrinks, so the size tells at
+/// its end whether its block is such a one.
+constexpr std::int64_t kLargestTiny = 64;
+using TinyBlocks = SpareBlocks<sizeof(Storage) + kLargestTiny + kInlineAlignment>;
 
 }  // namespace
 
 StorageRef Storage::create(Device device, std::int64_t bytes, std::size_t spare) {
   Backend* backend = device.is_meta() ? nullptr : &backend_for(device);
-  return StorageRef(new (::operator new(sizeof(Storage) + spare)) Storage(backend, bytes));
+  void* block =
+      bytes <= kLargestTiny ? TinyBlocks::take() : ::operator new(sizeof(Storage) + spare);
+  return StorageRef(new (block) Storage(backend, bytes));
 }
 
 StorageRef Storage::allocate(Device device, std::int64_t bytes) {
@@ -127,8 +134,9 @@ void Storage::release() noexcept {
   // A sole owner races with no one, and so skips the atomic write.
   if (references_.load(std::memory_order_acquire) == 1 ||
       references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    const bool is_tiny = bytes_ <= kLargestTiny;
     this->~Storage();
-    ::operator delete(this);
+    is_tiny ? TinyBlocks::give(this) : ::operator delete(this);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "core/modes.h"
+#include "core/spare_blocks.h"
 #include "core/sparse_parts.h"
 #include "core/trace_hook.h"
 #include "rushlight/binding.h"
@@ -16,7 +17,7 @@ detail::WrapperHooks wrapper_hooks;
 Tensor TensorImpl::make(StorageRef storage, Device device, ScalarType dtype, IntArrayRef sizes,
                         IntArrayRef strides, std::int64_t offset) {
   Tensor tensor;
-  auto* impl = new TensorImpl(std::move(storage));
+  auto* impl = new (SpareBlocks<sizeof(TensorImpl)>::take()) TensorImpl(std::move(storage));
   tensor.fields_ = impl;
   impl->device = device;
   impl->dtype = dtype;
@@ -91,7 +92,8 @@ void TensorImpl::release() noexcept {
 
   if (before == kOneHandle) {
     if (TraceHook* hook = trace_hook()) hook->freed(*this);
-    delete this;
+    this->~TensorImpl();
+    SpareBlocks<sizeof(TensorImpl)>::give(this);
   } else if (before == (2 * kOneHandle | kHasWrapper)) {
     wrapper_hooks.release(wrapper_);
   }
