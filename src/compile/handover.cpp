@@ -31,12 +31,12 @@ void Handover::pause(const std::function<void(TensorList)>& work, TensorList ten
 void Handover::end(TensorList results, std::uint64_t first_node) {
   // Arguments that were written come first, since results may be their views.
   for (std::size_t i = 0; i < outside_.all().size(); ++i) {
-    const auto& [tensor, stand_in, input, edge, address, version] = outside_.all()[i];
-    if (!stand_in.defined() || input.twin != i ||
-        autograd::edge_of(stand_in).function == edge.function)
-      continue;
-    deliveries_.differentiable.push_back(add({Geometry(tensor), Recipe::Source::Input, i}));
-    edges_.push_back(autograd::edge_of(stand_in));
+    const Outside::Seen& seen = outside_.all()[i];
+    if (!seen.stand_in.defined() || seen.input.twin != i) continue;
+    autograd::Edge edge = autograd::edge_of(seen.stand_in);
+    if (edge.function == seen.edge.function) continue;
+    deliveries_.differentiable.push_back(add({Geometry(seen.tensor), Recipe::Source::Input, i}));
+    edges_.push_back(std::move(edge));
   }
   deliveries_.stops.push_back(deliver(results, /*with_history=*/true));
   for (const Tensor& gradient : outside_.watched_gradients()) {

@@ -97,7 +97,8 @@ std::size_t Outside::add(Input input, const Tensor& tensor) {
     seen.input.form.emplace(tensor);
     seen.input.offset = byte_offset(tensor);
     seen.edge = autograd::edge_of(tensor);
-    seen.address = address_number(tensor);
+    seen.address = seen.latest_address = address_number(tensor);
+    seen.storage = TensorImpl::of(tensor).storage();
     seen.version = tensor._version();
   }
   seen_.push_back(std::move(seen));
@@ -134,7 +135,8 @@ std::size_t Outside::anchor_of(const Tensor& tensor) const {
   const std::int64_t end = begin + Geometry(tensor).bytes();
   const auto anchor = std::ranges::find_if(seen_, [&](const Seen& each) {
     const Input& input = each.input;
-    return input.form && shares_storage(each.tensor, tensor) && input.offset <= begin &&
+    return input.form && each.address == each.latest_address &&
+           shares_storage(each.tensor, tensor) && input.offset <= begin &&
            end <= input.offset + input.form->geometry.bytes();
   });
   if (anchor == seen_.end()) throw Obstacle{"gives out memory that belongs to none of its tensors"};
@@ -226,16 +228,33 @@ void Outside::dismiss_stand_ins(std::vector<Tensor>& results) {
   }
 }
 
-void Outside::accept_changes() {
-  for (Seen& seen : seen_) {
-    auto& [tensor, stand_in, input, edge, address, version] = seen;
-    if (!input.form) continue;
-    const Tensor& used = seen.used();
-    if (!input.form->geometry.describes(used) || address_number(used) != address) {
+void Outside::check_unmoved() const {
+  for (const Seen& seen : seen_) {
+    const std::optional<Form>& form = seen.input.form;
+    if (form && !(form->geometry.describes(seen.used()) &&
+                  address_number(seen.used()) == seen.latest_address)) {
       throw Obstacle{"changes the shape or the memory of a tensor from outside", true};
     }
+  }
+}
+
+bool Outside::accept_moves() {
+  bool has_moved = false;
+  for (Seen& seen : seen_) {
+    if (seen.input.captured != nullptr) seen.latest_address = address_number(seen.tensor);
+    has_moved |= seen.latest_address != seen.address;
+  }
+  return has_moved;
+}
+
+void Outside::accept_changes() {
+  check_unmoved();
+  for (Seen& seen : seen_) {
+    Input& input = seen.input;
+    if (!input.form) continue;
+    const Tensor& used = seen.used();
     const bool has_new_history =
-        !used.is_leaf() && autograd::edge_of(used).function != edge.function;
+        !used.is_leaf() && autograd::edge_of(used).function != seen.edge.function;
     if (has_new_history && (used.is_view() || input.source != Input::Source::Argument)) {
       throw Obstacle{
           "writes values that require grad to a view or to a tensor that it has captured"};
@@ -245,7 +264,7 @@ void Outside::accept_changes() {
       throw Obstacle{"changes requires_grad of a tensor from outside", true};
     }
     input.becomes_leaf = true;
-    edge = autograd::edge_of(used);
+    seen.edge = autograd::edge_of(used);
   }
 }
 

@@ -33,6 +33,10 @@ class Outside {
     autograd::Edge edge = {};
     std::uintptr_t address = 0;
     std::int64_t version = 0;
+    /// Kept, so that its address means nothing else if the tensor is given other memory.
+    std::optional<StorageRef> storage = std::nullopt;
+    /// Where code that is not traced has left it.
+    std::uintptr_t latest_address = 0;
   };
 
   explicit Outside(TensorList arguments);
@@ -51,6 +55,11 @@ class Outside {
   std::vector<Tensor> watched_gradients() const;
   /// The inputs whose `grad` has been replaced since the last call, each with the new one.
   std::vector<std::pair<std::size_t, Tensor>> replaced_gradients();
+
+  /// To be called around code that is not traced, which may give captured tensors other memory.
+  void check_unmoved() const;
+  /// Returns whether any has moved.
+  bool accept_moves();
 
   /// Passes on to an argument and its stand-in any history that the other has gained.
   void share_histories();

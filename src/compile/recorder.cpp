@@ -283,6 +283,7 @@ void Recorder::differentiates(const autograd::GraphNode& node) {
 void Recorder::run_untraced(const std::function<void(TensorList)>& work, TensorList tensors) {
   attempt([&] {
     for (const Tensor& tensor : tensors) notice(tensor);
+    outside_.check_unmoved();
     handover_.pause(work, tensors);
   });
   {
@@ -291,6 +292,7 @@ void Recorder::run_untraced(const std::function<void(TensorList)>& work, TensorL
     work(tensors);
   }
   attempt([&] {
+    if (outside_.accept_moves() && !first_move_) first_move_ = program_.steps.size();
     if (!outside_.replaced_gradients().empty())
       throw Obstacle{"replaces a grad in code that is not traced"};
   });
@@ -300,6 +302,14 @@ void Recorder::check_ending() {
   if (!modes_.are_current()) throw Obstacle{"leaves a mode changed, such as grad mode", true};
   if (!needs_.are_flags_unchanged())
     throw Obstacle{"changes a module's mode, or drops one that it used", true};
+  // Later steps could mean the tensor's old memory or its new.
+  for (std::size_t i = first_move_.value_or(program_.steps.size()); i < program_.steps.size();
+       ++i) {
+    for (const Access& access : accesses_of(program_.steps[i])) {
+      if (program_.buffers[access.place.buffer].role != Buffer::Role::Outside) continue;
+      throw Obstacle{"goes on after a step that gives tensors other memory", true};
+    }
+  }
   outside_.accept_changes();
   const auto is_hooked = [](const Outside::Seen& seen) {
     return seen.tensor.defined() && has_hooks(seen.tensor);

@@ -102,6 +102,8 @@ class Recorder final : public TraceHook, public CallObserver {
   std::vector<Access> writes_;
   /// The live tensors that the function was given or has made.
   std::unordered_set<const TensorImpl*> handles_;
+  /// How many steps there were when code that is not traced first moved an input.
+  std::optional<std::size_t> first_move_;
   std::optional<Obstacle> obstacle_;
   bool is_paused_ = false;
 

@@ -113,9 +113,17 @@ def test_a_whole_step_follows_a_scheduler_outside(optimizer, device):
     assert_trains_alike(make, Run.step, Run.schedule)
 
 
-def test_an_optimizer_that_rebinds_data_runs_eagerly(device):
-    with pytest.warns(CompileWarning, match="memory of a tensor"):
-        assert_trains_alike(lambda: Run(device, Rebinding), Run.step, traces=STEPS)
+def test_an_optimizer_may_rebind_data(device):
+    assert_trains_alike(lambda: Run(device, Rebinding), Run.step)
+
+
+def test_work_after_data_was_rebound_runs_eagerly(device):
+    def step(run, *batch):
+        before = run.model[0].weight.detach()
+        return run.step(*batch) + before.sum()
+
+    with pytest.warns(CompileWarning, match="other memory"):
+        assert_trains_alike(lambda: Run(device, Rebinding), step, traces=STEPS)
 
 
 SCHEDULERS = {
