@@ -134,6 +134,10 @@ class StepBuilder {
     SmallVector<ValueId, 1 + kMaxMapInputs> touched;
   };
 
+  static std::int64_t round_up(std::int64_t count, std::int64_t unit) {
+    return (count + unit - 1) / unit * unit;
+  }
+
   Axes axes_of(ArrayRef<ValueId> values) const;
   Axes axes_if_reduced_is(bool reduced) const;
   std::int64_t volume(ArrayRef<std::size_t> axes) const;
