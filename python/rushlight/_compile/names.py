@@ -1,21 +1,48 @@
 """Finds in bytecode which names a function uses, and how."""
 
-import dis
 import functools
+import sys
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from opcode import hasname, opname
 from types import CodeType
+from typing import Any
 
 _ATTRIBUTE_LOADS = frozenset({"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"})
 _ATTRIBUTE_STORES = frozenset({"STORE_ATTR", "DELETE_ATTR"})
 _GLOBAL_LOADS = frozenset({"LOAD_GLOBAL", "LOAD_NAME"})
 _GLOBAL_STORES = frozenset({"STORE_GLOBAL", "DELETE_GLOBAL"})
 _STORES = _ATTRIBUTE_STORES | _GLOBAL_STORES | {"STORE_DEREF", "DELETE_DEREF"}
-_LOADS = _ATTRIBUTE_LOADS | _GLOBAL_LOADS | {"LOAD_DEREF", "LOAD_CLASSDEREF"}
+_LOADS = (
+    _ATTRIBUTE_LOADS | _GLOBAL_LOADS | {"LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF"}
+)
 _OPERANDS = _GLOBAL_LOADS | {"LOAD_CONST", "LOAD_DEREF", "LOAD_FAST", "LOAD_FAST_CHECK"}
 
 # The methods of containers that tell nothing of what is in them.
 _ADDING_METHODS = frozenset({"add", "append", "appendleft", "extend", "update"})
+
+# How many flags lie below the index of a name, and the arguments of `+=` and the like.
+_FLAG_BITS = {"LOAD_GLOBAL": 1, "LOAD_SUPER_ATTR": 2, "LOAD_ATTR": sys.version_info >= (3, 12)}
+_IN_PLACE_OPERATORS = range(13, 26)
+
+
+def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
+    """Their kinds, with a name, a constant or a number. `dis` takes several times as long."""
+    cells = (name for name in code.co_cellvars if name not in code.co_varnames)
+    variables = (*code.co_varnames, *cells, *code.co_freevars)
+    high_bits, words = 0, iter(code.co_code)
+    for operation, low_bits in zip(words, words, strict=True):
+        if (kind := opname[operation]) == "CACHE":
+            continue
+        number, high_bits = high_bits | low_bits, 0
+        if kind == "EXTENDED_ARG":
+            high_bits = number << 8
+        elif kind == "LOAD_CONST":
+            yield kind, code.co_consts[number]
+        elif operation in hasname:
+            yield kind, code.co_names[number >> _FLAG_BITS.get(kind, 0)]
+        else:
+            yield kind, variables[number] if kind.endswith("DEREF") else number
 
 
 class Names:
@@ -43,22 +70,22 @@ class Names:
 
 class _Scan:
     def __init__(self, code: CodeType) -> None:
-        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-        self._steps = steps
-        self._kinds = [step.opname for step in steps] + [""] * 4
+        steps = [*_instructions(code)]
+        self._kinds = [kind for kind, _ in steps] + [""] * 4
+        self._values = [value for _, value in steps]
         self._reads: Counter[Hashable] = Counter()
         self._inspections: Counter[Hashable] = Counter()
         self.names = Names()
         self.computes_names = False
-        for index, step in enumerate(steps):
-            if step.opname in _LOADS:
-                self._load(index, step.argval)
-            elif step.opname in _STORES:
-                self._store(index, step.argval)
-            elif step.opname == "LOAD_CONST" and isinstance(step.argval, str | int):
-                self._constant(index, step.argval)
-            elif step.opname == "IMPORT_NAME":
-                self.names.imports |= {step.argval, step.argval.partition(".")[0]}
+        for index, (kind, value) in enumerate(steps):
+            if kind in _LOADS:
+                self._load(index, value)
+            elif kind in _STORES:
+                self._store(index, value)
+            elif kind == "LOAD_CONST" and isinstance(value, str | int):
+                self._constant(index, value)
+            elif kind == "IMPORT_NAME":
+                self.names.imports |= {value, value.partition(".")[0]}
         self.names.read, self.names.inspected = set(+self._reads), set(+self._inspections)
         self.names.attributes |= self.names.strings
         self.names.keys |= self.names.strings
@@ -80,8 +107,8 @@ class _Scan:
             self.names.stored_attributes.add(name)
         elif self._kinds[index] in _GLOBAL_STORES:
             self.names.globals.add(name)
-        last = self._steps[index - 1 - (self._kinds[index - 1] == "SWAP")]
-        if last.opname == "BINARY_OP" and last.argrepr.endswith("="):
+        last = index - 1 - (self._kinds[index - 1] == "SWAP")
+        if self._kinds[last] == "BINARY_OP" and self._values[last] in _IN_PLACE_OPERATORS:
             self._reads[name] -= 1
             self._inspections[name] -= 1
 
@@ -103,10 +130,10 @@ class _Scan:
         self.names.mentioned.add(name)
         self._reads[name] += 1
         is_call = self._kinds[index] in _ATTRIBUTE_LOADS
-        if is_call and self._steps[index].argval in _ADDING_METHODS:
+        if is_call and self._values[index] in _ADDING_METHODS:
             return
         if self._kinds[index : index + 2] == ["LOAD_CONST", "BINARY_SUBSCR"] and isinstance(
-            self._steps[index].argval, str | int
+            self._values[index], str | int
         ):
             self.names.indexed.add(name)
         elif self._kinds[index] not in _OPERANDS or not self._stores_item(

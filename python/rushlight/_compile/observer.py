@@ -61,7 +61,9 @@ class Observer:
         self._state = State()
         with _giving_up_on_errors():
             self._state.add_roots(roots)
-        self._started: set[tuple[CodeType, int]] = set()
+        # By `id`, since hashing code reads all of it.
+        self._scanned: dict[int, tuple[CodeType, Names, bool]] = {}
+        self._started: set[tuple[int, int]] = set()
         self._untraced = Names()
         self._kept: list[object] = []
 
@@ -72,13 +74,15 @@ class Observer:
             return True
         if _package_of(frame) in _WITHOUT_RESULT:
             return False
-        names, computes_names = names_in(code)
+        if id(code) not in self._scanned:
+            self._scanned[id(code)] = code, *names_in(code)
+        _, names, computes_names = self._scanned[id(code)]
         if not is_traced:
             if code.co_name != "__init__":
                 self._untraced.stored_attributes |= names.stored_attributes
                 self._untraced.stored_keys |= names.stored_keys
             return True
-        if (key := (code, id(frame.f_globals))) not in self._started:
+        if (key := (id(code), id(frame.f_globals))) not in self._started:
             self._started.add(key)
             with _giving_up_on_errors():
                 self._state.add_code(code, names, None if _is_standard(frame) else frame.f_globals)

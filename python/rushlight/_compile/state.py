@@ -130,7 +130,8 @@ class State:
         space.names |= names
 
     def _follow(self, space: Namespace, names: set[Hashable]) -> None:
-        for name in space.before.keys() & names:
+        # The fields of a dataclass are many, and are fixed with its class.
+        for name in (space.before.keys() & names) - {"__dataclass_fields__"}:
             self._waiting.append((space.before[name], (name, None)))
 
     def _enter(self, function: types.FunctionType) -> None:
