@@ -29,14 +29,13 @@ void append_all(Structure& structure, Objects values, Structure::Parts& parts) {
 /// The arguments of a traced call. Containers are copied as far as they hold tensors.
 class StandIns {
  public:
-  StandIns(Objects arguments, TensorList stand_ins) {
+  StandIns(Objects arguments, std::vector<Tensor> tensors) {
     Structure::Parts parts{.tensors = {}, .objects = &originals_};
     Structure structure;
     append_all(structure, arguments, parts);
-    if (parts.tensors.size() != stand_ins.size()) {
+    if (parts.tensors.size() != tensors.size()) {
       throw Error("compile: another thread changed the arguments during the call");
     }
-    std::vector<Tensor> tensors(stand_ins.begin(), stand_ins.end());
     values_ =
         structure.build_all(tensors, [&](std::size_t node, std::size_t end, nb::object built) {
           return chosen(structure.nodes().subspan(node, end - node), originals_[node],
@@ -117,7 +116,11 @@ const char* PythonCall::obstacle() const {
 
 bool PythonCall::fits(const detail::Circumstances& earlier) {
   const auto& circumstances = static_cast<const PythonCircumstances&>(earlier);
-  return arguments_ == circumstances.arguments && circumstances.guards.hold();
+  const auto is_in_place = [this](const auto& pinned) {
+    return detail::wrapper_of(parts_.tensors[pinned.first]) == pinned.second;
+  };
+  return arguments_ == circumstances.arguments &&
+         std::ranges::all_of(circumstances.pinned, is_in_place) && circumstances.guards.hold();
 }
 
 void PythonCall::run_eagerly() {
@@ -138,8 +141,17 @@ detail::Invocation::Traced PythonCall::run_traced(TensorList stand_ins) {
   for (const Structure::Node& node : arguments_.nodes()) {
     if (node.kind != Kind::Tensor) leaves.append(node.object);
   }
-  const nb::object observer = compiled_.attr("_observe")(leaves);
-  const StandIns arguments(all_arguments(values_, count_, keywords_), stand_ins);
+  nb::list tensors;
+  for (const Tensor& tensor : parts_.tensors) tensors.append(wrap(tensor));
+  const nb::object observer = compiled_.attr("_observe")(leaves, tensors);
+  const std::shared_ptr<PythonCircumstances> circumstances = make_circumstances();
+  std::vector<Tensor> given(stand_ins.begin(), stand_ins.end());
+  for (const nb::handle position : observer.attr("pinned")) {
+    const auto index = nb::cast<std::size_t>(position);
+    given[index] = parts_.tensors[index];
+    circumstances->pinned.emplace_back(index, detail::wrapper_of(given[index]));
+  }
+  const StandIns arguments(all_arguments(values_, count_, keywords_), std::move(given));
   nb::object result;
   is_running_ = true;
   try {
@@ -150,7 +162,6 @@ detail::Invocation::Traced PythonCall::run_traced(TensorList stand_ins) {
   }
   is_running_ = false;
 
-  const std::shared_ptr<PythonCircumstances> circumstances = make_circumstances();
   Traced traced = {.results = {}, .circumstances = circumstances};
   const bool changed_arguments = arguments.pass_on_changes(observer);
   circumstances->arguments = arguments_;

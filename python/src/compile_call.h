@@ -13,6 +13,8 @@ struct PythonCircumstances final : detail::Circumstances {
   int traverse(visitproc visit, void* arg) const;
 
   Structure arguments;
+  /// The tensor arguments that must be these very objects, which the guards keep alive.
+  std::vector<std::pair<std::size_t, const void*>> pinned;
   Guards guards;
   Structure result;
 };

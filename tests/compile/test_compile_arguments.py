@@ -175,6 +175,24 @@ def test_a_tensor_keeps_its_class_and_attributes():
     assert retraced(compiled, marked).tolist() == [3, 6, 9]
 
 
+def test_a_parameter_that_is_looked_up_is_recognised():
+    first, second = (torch.nn.Parameter(ramp()) for _ in range(2))
+    gains = {first: 2, second: 3}
+
+    def gain_of(param):
+        return gains[param] + (param is first) * 10
+
+    compiled = torch.compile(lambda param: param * gain_of(param))
+    assert [compiled(param)[0].item() for param in (first, second) * 2] == [12, 3, 12, 3]
+    assert stats(compiled)[:2] == (2, 2)
+
+
+def test_parameters_that_are_only_given_share_a_trace():
+    compiled = torch.compile(lambda param: param * 2)
+    compiled(torch.nn.Parameter(ramp()))
+    assert replayed(compiled, torch.nn.Parameter(-ramp())).tolist() == [-2, -4, -6]
+
+
 @dataclass
 class Cursor:
     total: object

@@ -2,6 +2,7 @@
 
 import contextvars
 import functools
+import io
 import itertools
 import random
 import sys
@@ -211,6 +212,15 @@ def takes_from_iterator(x, state):
     return x * next(state.iterator)
 
 
+def counts_on_itself(x, state):
+    counts_on_itself.t = getattr(counts_on_itself, "t", 0) + 1
+    return x * counts_on_itself.t
+
+
+def reads_a_file(x, state):
+    return x * int(state.file.readline())
+
+
 def rebinds_a_tensor(x, state):
     state.t = state.t + x
     return state.t * 1
@@ -221,11 +231,13 @@ def rebinds_a_tensor(x, state):
     [
         *(counts_in_attribute, moves_a_position, counts_in_callee, counts_by_length),
         *(counts_in_item, counts_through_alias, counts_by_setattr, counts_in_array),
-        *(takes_from_iterator, rebinds_a_tensor),
+        *(takes_from_iterator, counts_on_itself, reads_a_file, rebinds_a_tensor),
     ],
 )
 def test_state_that_is_changed_and_read_is_never_stale(function):
     state = Box(t=0, log=[], table={"n": 0}, array=np.zeros(1), iterator=itertools.count(1))
+    state.file = io.StringIO("\n".join(map(str, range(1, 13))))
+    vars(counts_on_itself).clear()
     results = eager_results(torch.compile(function), "eagerly", torch.ones(()), state)
     assert [result.item() for result in results] == [*range(1, 13)]
 

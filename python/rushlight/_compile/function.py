@@ -70,10 +70,10 @@ class Compiled(_C._Compiled):
 
     # For the extension
 
-    def _observe(self, arguments: list[object]) -> Observer:
+    def _observe(self, others: list[object], tensors: list[_C.Tensor]) -> Observer:
         if compiler._Stance.name == "fail_on_recompile":
             raise RuntimeError("compile: no trace fits, and the stance is 'fail_on_recompile'")
-        return Observer([self.__wrapped__, *arguments])
+        return Observer([self.__wrapped__, *others], tensors)
 
     def _location(self, is_running: bool) -> str:
         """The line that the user's code is at, or else where the function begins."""

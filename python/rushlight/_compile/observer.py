@@ -2,9 +2,11 @@
 
 import os
 import sys
+from _io import _IOBase
+from _queue import SimpleQueue
 from _random import Random
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
@@ -21,6 +23,9 @@ _STANDARD_LIBRARY = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 # Nothing that these do, or have others do, reaches a result.
 _WITHOUT_RESULT = frozenset({"importlib", "_frozen_importlib", "logging", "warnings"})
 
+_MOST_ANTICIPATED = 64
+
+_READING_METHODS = frozenset({"get", "get_nowait", "read", "readinto", "readline", "readlines"})
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "clock_gettime")
 # The built-in functions whose result differs from call to call, by their qualified names.
 _UNREPEATABLE = {
@@ -40,6 +45,11 @@ def _is_standard(frame: FrameType) -> bool:
     return in_folder and _package_of(frame) in sys.stdlib_module_names
 
 
+def _is_users_file(path: str) -> bool:
+    is_installed = f"-packages{os.sep}" in path
+    return not path.startswith(LIBRARY) and (is_installed or not path.startswith(_STANDARD_LIBRARY))
+
+
 def is_users(frame: FrameType) -> bool:
     """Whether its code is neither Python's nor ours."""
     return not (frame.f_code.co_filename.startswith(LIBRARY) or _is_standard(frame))
@@ -54,18 +64,41 @@ def _giving_up_on_errors() -> Iterator[None]:
         _C._stop_tracing(f"can reach an object that cannot be guarded ({error!r})")
 
 
+def _recognisable(roots: list[object], tensors: list[_C.Tensor]) -> list[int]:
+    """The positions of the parameters that the function may also find elsewhere, as in `state[p]`.
+
+    It would not know a stand-in for one. No code has run yet, so all that might is searched.
+    """
+    is_parameter = [type(x) is not _C.Tensor or (x.requires_grad and x.is_leaf) for x in tensors]
+    if not any(is_parameter):
+        return []
+    state = State()
+    state.add_roots(roots)
+    for _ in range(_MOST_ANTICIPATED):
+        functions = state.unstarted()
+        function = next((x for x in functions if _is_users_file(x.__code__.co_filename)), None)
+        if function is None:
+            break
+        state.add_code(function.__code__, names_in(function.__code__)[0], function.__globals__)
+    return [index for index, x in enumerate(tensors) if is_parameter[index] and state.is_known(x)]
+
+
 class Observer:
     """python/src/compile_watch.cpp tells it what runs, and compile_call.cpp asks what it found."""
 
-    def __init__(self, roots: Iterable[object]) -> None:
+    def __init__(self, roots: list[object], tensors: list[_C.Tensor]) -> None:
         self._state = State()
+        #: The positions of the tensors that the function gets themselves, without a stand-in.
+        self.pinned: list[int] = []
         with _giving_up_on_errors():
             self._state.add_roots(roots)
+            self.pinned = _recognisable(roots, tensors)
+        self._replaced = [x for index, x in enumerate(tensors) if index not in self.pinned]
         # By `id`, since hashing code reads all of it.
         self._scanned: dict[int, tuple[CodeType, Names, bool]] = {}
         self._started: set[tuple[int, int]] = set()
         self._untraced = Names()
-        self._kept: list[object] = []
+        self._kept: list[object] = [tensors[index] for index in self.pinned]
 
     def on_frame(self, frame: FrameType, is_traced: bool) -> bool:
         """Returns whether the frames that this one starts are of interest."""
@@ -93,8 +126,11 @@ class Observer:
         return True
 
     def on_builtin(self, function: Any) -> None:
-        if isinstance(getattr(function, "__self__", None), Random):
+        owner = type(getattr(function, "__self__", None))
+        if issubclass(owner, Random):
             _C._stop_tracing("draws from Python's random numbers")
+        elif issubclass(owner, _IOBase | SimpleQueue) and function.__name__ in _READING_METHODS:
+            _C._stop_tracing("reads from a file or a queue")
         elif what := _UNREPEATABLE.get(getattr(function, "__qualname__", "")):
             _C._stop_tracing(what)
 
@@ -110,6 +146,8 @@ class Observer:
         """The guards, and why the trace is unsettled or else nothing."""
         if obstacle := self._state.obstacle():
             _C._stop_tracing(obstacle)
+        if any(map(self._state.is_key, self._replaced)):
+            _C._stop_tracing("may look up one of its tensor arguments in a dictionary")
         description, name = self._state.describe(self._untraced)
         description.kept = self._kept
         return description, name and f"changes {name}, which it also reads"

@@ -84,6 +84,17 @@ class State:
     def is_known(self, value: object) -> bool:
         return id(value) in self._seen
 
+    def is_key(self, value: object) -> bool:
+        """Whether it was reached as a key of a dictionary."""
+        if not self.is_known(value):
+            return False
+        dicts = (holder.before for holder in self._holders if isinstance(holder, holders.Dict))
+        return any(value in each for each in dicts)
+
+    def unstarted(self) -> Iterator[types.FunctionType]:
+        """The functions that were reached, and whose code has not been added."""
+        return (functions[0] for functions in self._unstarted.values())
+
     def add_roots(self, roots: Iterable[object]) -> None:
         self._waiting += [(root, UNNAMED) for root in roots]
         self._search()
@@ -138,6 +149,7 @@ class State:
         defaults = function.__defaults__, function.__kwdefaults__
         self._description.functions.append((function, function.__code__, *defaults))
         self._waiting += [(each, UNNAMED) for each in defaults]
+        self._visit_attributes(function)
         cells = function.__closure__ or ()
         for name, source in zip(function.__code__.co_freevars, cells, strict=True):
             cell = holders.Cell(source, name)
@@ -193,6 +205,8 @@ class State:
         return space
 
     def _visit_attributes(self, value: Any) -> None:
+        if id(value) in self._attributes:
+            return
         kind, names = type(value), self.names.attributes
         attributes = None
         if issubclass(kind, _local):
