@@ -187,6 +187,12 @@ def test_a_parameter_that_is_looked_up_is_recognised():
     assert stats(compiled)[:2] == (2, 2)
 
 
+def test_any_tensor_is_found_in_the_functions_own_table():
+    gains = {ramp(): 2, ramp(): 3}
+    compiled = torch.compile(lambda x: x * gains[x])
+    assert [compiled(x)[0].item() for x in [*gains] * 2] == [2, 3, 2, 3]
+
+
 def test_parameters_that_are_only_given_share_a_trace():
     compiled = torch.compile(lambda param: param * 2)
     compiled(torch.nn.Parameter(ramp()))

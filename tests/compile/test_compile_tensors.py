@@ -234,6 +234,20 @@ def test_a_function_that_keeps_a_tensor_runs_eagerly(device):
     assert [each.tolist() for each in kept] == [[2, 4, 6]] * 12
 
 
+@pytest.mark.parametrize("returned", [lambda y: y, torch.sin], ids=["a result", "saved"])
+def test_a_kept_tensor_may_have_other_uses(returned, device):
+    layer, weight = torch.nn.Identity(), ramp(device).requires_grad_()
+
+    @torch.compile
+    def function(x):
+        layer.last = [y := x * weight]
+        return returned(y)
+
+    with pytest.warns(CompileWarning, match="(stores|keeps) a tensor"):
+        kept = [(function(ramp(device) * step), layer.last[0][0].item())[1] for step in range(6)]
+    assert kept == [*range(6)]
+
+
 def test_the_cache_is_bounded():
     compiled = torch.compile(lambda x, number: x + number)
     with pytest.warns(CompileWarning, match="in most calls"):

@@ -1,7 +1,7 @@
 """Places that hold Python state, each with a copy of what it held when it was first reached."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from types import CellType
 from typing import Any
 
@@ -36,6 +36,15 @@ class Holder:
     def describe(self, description: Description) -> list[Hashable]:
         """Guards what the traced call has left as it was, and returns the keys of the rest."""
         raise NotImplementedError
+
+    def additions(self, changed: list[Hashable]) -> Iterable[object]:
+        """What the call has put there, given the result of `describe`."""
+        raise NotImplementedError
+
+
+def _new_items(before: Iterable[object], after: Iterable[object]) -> Iterable[object]:
+    old = set(map(id, before))
+    return (item for item in after if id(item) not in old)
 
 
 def _changed_keys(before: Mapping[Any, Any], after: Mapping[Any, Any]) -> list[Hashable]:
@@ -72,6 +81,9 @@ class Namespace(Holder):
             names = self.names.union(after).difference(changed)
         description.tables.append((self.source, names, after))
         return changed
+
+    def additions(self, changed: list[Hashable]) -> Iterable[object]:
+        return map(self._entries().get, changed)
 
 
 class Members(Namespace):
@@ -112,6 +124,9 @@ class Cell(Holder):
         description.cells.append((self.source, self.before))
         return []
 
+    def additions(self, changed: list[Hashable]) -> Iterable[object]:
+        return [self._value()]
+
 
 class Container(Holder):
     """Something that is guarded as a whole."""
@@ -141,6 +156,9 @@ class Dict(Container):
         description.tables.append((self.source, set(after) if changed else None, after))
         return changed
 
+    def additions(self, changed: list[Hashable]) -> Iterable[object]:
+        return (dict.get(self.source, key) for key in changed)
+
 
 class List(Container):
     def __init__(self, source: list[Any]) -> None:
@@ -159,6 +177,9 @@ class List(Container):
         description.lists.append((self.source, kept))
         return [None] * any(item is ABSENT for item in kept)
 
+    def additions(self, changed: list[Hashable]) -> Iterable[object]:
+        return _new_items(self.before, list.__iter__(self.source))
+
 
 class Contents(Container):
     """Anything else, by a function that gives its contents as a tuple."""
@@ -176,3 +197,6 @@ class Contents(Container):
             return [None]
         description.probes.append((self._probe, self._before))
         return []
+
+    def additions(self, changed: list[Hashable]) -> Iterable[object]:
+        return _new_items(self._before, self._probe())

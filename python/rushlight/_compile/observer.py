@@ -8,7 +8,7 @@ from _random import Random
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from rushlight import _C
@@ -64,6 +64,11 @@ def _giving_up_on_errors() -> Iterator[None]:
         _C._stop_tracing(f"can reach an object that cannot be guarded ({error!r})")
 
 
+def _anticipate(state: State, function: FunctionType) -> None:
+    scope = function.__globals__ if _is_users_file(function.__code__.co_filename) else None
+    state.add_code(function.__code__, names_in(function.__code__)[0], scope)
+
+
 def _recognisable(roots: list[object], tensors: list[_C.Tensor]) -> list[int]:
     """The positions of the parameters that the function may also find elsewhere, as in `state[p]`.
 
@@ -79,7 +84,7 @@ def _recognisable(roots: list[object], tensors: list[_C.Tensor]) -> list[int]:
         function = next((x for x in functions if _is_users_file(x.__code__.co_filename)), None)
         if function is None:
             break
-        state.add_code(function.__code__, names_in(function.__code__)[0], function.__globals__)
+        _anticipate(state, function)
     return [index for index, x in enumerate(tensors) if is_parameter[index] and state.is_known(x)]
 
 
@@ -92,7 +97,10 @@ class Observer:
         self.pinned: list[int] = []
         with _giving_up_on_errors():
             self._state.add_roots(roots)
-            self.pinned = _recognisable(roots, tensors)
+            if isinstance(function := getattr(roots[0], "__func__", roots[0]), FunctionType):
+                _anticipate(self._state, function)
+            keys = [index for index, x in enumerate(tensors) if self._state.is_key(x)]
+            self.pinned = sorted({*keys, *_recognisable(roots, tensors)})
         self._replaced = [x for index, x in enumerate(tensors) if index not in self.pinned]
         # By `id`, since hashing code reads all of it.
         self._scanned: dict[int, tuple[CodeType, Names, bool]] = {}
@@ -148,9 +156,9 @@ class Observer:
             _C._stop_tracing(obstacle)
         if any(map(self._state.is_key, self._replaced)):
             _C._stop_tracing("may look up one of its tensor arguments in a dictionary")
-        description, name = self._state.describe(self._untraced)
+        description, unsettled = self._state.describe(self._untraced)
         description.kept = self._kept
-        return description, name and f"changes {name}, which it also reads"
+        return description, unsettled
 
     @staticmethod
     def write_back(pairs: list[tuple[Any, Any]]) -> None:

@@ -302,30 +302,40 @@ class State:
         return ""
 
     def describe(self, untraced: Names) -> tuple[Description, str]:
-        """The guards, and the name of something that is read and that the call has changed.
+        """The guards, and what the call has changed that a replay would have to, or nothing.
 
         A replay repeats the code that `untraced` is about, which may change what it has not yet.
         """
-        unsettled = []
+        read, stores_tensor = [], False
         for holder in self._holders:
-            changed = holder.describe(self._description)
-            if isinstance(holder, Container):
-                if any(self._routes.is_read(holder.source, key) for key in changed):
-                    unsettled.append(self._routes.name_of(holder.source))
-            else:
-                unsettled += [
-                    f"`{name}`"
-                    for name in changed
-                    if name in self.names.read or name not in self.names.mentioned
-                ]
+            if changed := holder.describe(self._description):
+                read += self._read_among(holder, changed)
+                stores_tensor |= self._holds_tensor(holder.additions(changed))
         for spaces, stored in (
             (self._attributes.values(), untraced.stored_attributes),
             (self._groups, untraced.stored_keys),
         ):
             if shared := stored & self.names.read:
-                for space in spaces:
-                    unsettled += [f"`{name}`" for name in space.before.keys() & shared]
-        return self._description, next(iter(unsettled), "")
+                read += [f"`{name}`" for space in spaces for name in space.before.keys() & shared]
+        if read:
+            return self._description, f"changes {read[0]}, which it also reads"
+        return self._description, "stores a tensor" * stores_tensor
+
+    def _read_among(self, holder: Holder, changed: list[Hashable]) -> list[str]:
+        if isinstance(holder, Container):
+            is_read = any(self._routes.is_read(holder.source, key) for key in changed)
+            return [self._routes.name_of(holder.source)] * is_read
+        names = self.names
+        return [
+            f"`{name}`" for name in changed if name in names.read or name not in names.mentioned
+        ]
+
+    def _holds_tensor(self, values: Iterable[object], depth: int = 3) -> bool:
+        """The trace misses one that is also a result, or is saved for the backward pass."""
+        new = [x for x in values if not self.is_known(x) and not callable(x)]
+        if any(issubclass(type(x), Tensor) for x in new):
+            return True
+        return depth > 0 and self._holds_tensor(gc.get_referents(*new), depth - 1)
 
 
 def slots_of(kind: type) -> Iterator[str]:
