@@ -4,7 +4,6 @@
 //
 // It needs only the installed library: see docs/elementwise.md.
 
-#include <rushlight/elementwise.h>
 #include <rushlight/rushlight.h>
 
 #include <iomanip>

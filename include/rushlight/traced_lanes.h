@@ -119,11 +119,12 @@ class Traced {
   Traced& operator*=(const Traced& other) { return *this = *this * other; }
   Traced& operator/=(const Traced& other) { return *this = *this / other; }
 
-#define RUSHLIGHT_OPERATOR(Result, symbol, function, condition)   \
-  friend Result operator symbol(const Traced& a, const Traced& b) \
-    requires(condition)                                           \
-  {                                                               \
-    return apply<Result>(function, a, b);                         \
+#define RUSHLIGHT_OPERATOR(Result, symbol, function, condition) \
+  friend auto operator symbol(const Traced& a, const Traced& b) \
+      ->Result                                                  \
+    requires(condition)                                         \
+  {                                                             \
+    return apply<Result>(function, a, b);                       \
   }
   RUSHLIGHT_OPERATOR(Mask, ==, "eq", true)
   RUSHLIGHT_OPERATOR(Mask, !=, "ne", true)

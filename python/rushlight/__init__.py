@@ -117,6 +117,7 @@ if _typing.TYPE_CHECKING:
     from rushlight import nn as nn
     from rushlight import optim as optim
     from rushlight import overrides as overrides
+    from rushlight import profiler as profiler
     from rushlight import serialization as serialization
     from rushlight import testing as testing
     from rushlight import types as types
@@ -137,6 +138,7 @@ else:
         "nn",
         "optim",
         "overrides",
+        "profiler",
         "serialization",
         "testing",
         "types",

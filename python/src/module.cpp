@@ -23,6 +23,7 @@ NB_MODULE(_C, module) {
   bind_generator(module);
   bind_library(module);
   bind_nn_module(module);
+  bind_profiler(module);
   bind_files(module);
   bind_compile(module);
 }

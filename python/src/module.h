@@ -25,6 +25,7 @@ void bind_dlpack(nb::module_& module);
 void bind_generator(nb::module_& module);
 void bind_library(nb::module_& module);
 void bind_nn_module(nb::module_& module);
+void bind_profiler(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_compile(nb::module_& module);
 

@@ -15,6 +15,7 @@
 #include "core/trace_hook.h"
 #include "rushlight/binding.h"
 #include "rushlight/generated/functions.h"
+#include "rushlight/profiler.h"
 
 namespace rushlight::autograd {
 namespace {
@@ -83,6 +84,8 @@ class Pass {
     while (!ready_.empty()) {
       Task& task = *ready_.top();
       ready_.pop();
+      std::optional<profiler::RecordFunction> profiled;
+      if (is_any_thread_watched() && task.is_needed) profiled.emplace(task.node->name());
       execute(task, retain_graph);
     }
     streams_.finish(captured_);

@@ -101,6 +101,8 @@ void Storage::grow(std::int64_t bytes) {
   if (backend_ != nullptr) {
     const StorageRef larger = create(backend_->device(), bytes, 0);
     larger->take_block(bytes);
+    if (CallObserver* observer = thread_modes.observer)
+      observer->memory_changed(backend_->device(), bytes);
     if (bytes_ > 0) copy_bytes(*backend_, larger->data_, data_, bytes_);
     std::swap(data_, larger->data_);
     std::swap(block_, larger->block_);

@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/plans/fused.h"
+#include "core/queued_work.h"
 #include "core/recorded_work.h"
 #include "core/small_vector.h"
 #include "gpu/builder/trace.h"
@@ -74,6 +75,7 @@ void GpuBackend::dispatch(const LoadedKernel& loaded, const Groups& groups,
   const Grid& most = limits_.max_groups;
   const auto narrow = [](std::int64_t count) { return static_cast<std::uint32_t>(count); };
   ArgumentBlock block(loaded.argument_offsets.size(), 0);
+  const QueuedWork queued(device(), "kernel");
   for (std::int64_t z = 0; z < groups.z; z += most[2]) {
     for (std::int64_t y = 0; y < groups.y; y += most[1]) {
       for (std::int64_t x = 0; x < groups.x; x += most[0]) {
@@ -89,10 +91,12 @@ void GpuBackend::dispatch(const LoadedKernel& loaded, const Groups& groups,
 }
 
 void GpuBackend::upload(std::byte* destination, const std::byte* host, std::size_t bytes) {
+  const QueuedWork queued(device(), "upload");
   runtime_->upload(destination, host, bytes, stream());
 }
 
 void GpuBackend::download(std::byte* host, const std::byte* source, std::size_t bytes) {
+  const QueuedWork queued(device(), "download");
   runtime_->download(host, source, bytes, stream());
   raise_deferred_error();
 }

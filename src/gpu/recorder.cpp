@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/queued_work.h"
 #include "gpu/backend.h"
 
 namespace rushlight::gpu {
@@ -44,6 +45,7 @@ class Recorder::Result final : public RecordedWork {
 
   void replay() const override {
     refuse_recording();
+    const QueuedWork queued(backend_.device(), "graph");
     if (built != nullptr) return built->replay();
     for (const Launch& launch : launches)
       backend_.runtime().launch(*launch.kernel, launch.grid, launch.arguments, backend_.stream());
@@ -65,6 +67,7 @@ Recorder::~Recorder() = default;
 
 std::unique_ptr<RecordedWork> Recorder::record(FunctionRef<void()> work) {
   refuse_recording();
+  const QueuedWork untimed;
   {
     const RecorderScope recording(this);
     work();

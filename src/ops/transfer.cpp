@@ -6,6 +6,7 @@
 
 #include "core/backend.h"
 #include "core/pinned_memory.h"
+#include "core/queued_work.h"
 #include "core/shapes.h"
 #include "core/stream_control.h"
 #include "core/tensor_impl.h"
@@ -74,6 +75,7 @@ bool queue_copy(const PinnedBlock& pinned, const Tensor& host, const Tensor& rem
       is_direct ? remote
                 : allocate_tensor(host.sizes(), host.strides(), host.dtype(), gpu.device());
   const StreamId stream = current_stream(gpu.device());
+  const QueuedWork queued(gpu.device(), is_upload ? "upload" : "download");
   if (is_upload) {
     mapping->queue_upload(bytes_of(run), bytes_of(host), host.nbytes(), stream);
     pinned.keep_for_copy(gpu);

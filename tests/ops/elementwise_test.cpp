@@ -220,6 +220,21 @@ TEST_P(Elementwise, TakesComplexNumbers) {
   EXPECT_LT(std::abs(z.grad()[1].item<Complex>() - gradient * std::conj(value * rate)), 1e-6);
 }
 
+TEST_P(Elementwise, FusesWithItsNeighboursUnderCompile) {
+  auto compiled = rl::compile([](const Tensor& x) { return affine(x + 1, x, 0.5) * 2; });
+  for (const double n : {1, 2, 3}) {
+    const Tensor x = variable({n, -n});
+    const Tensor y = compiled(x);
+    EXPECT_EQ(numbers_in(y), Doubles({2 * n * (n + 1) + 1, 2 * n * (n - 1) + 1}));
+    y.sum().backward();
+    EXPECT_EQ(numbers_in(x.grad()), Doubles({4 * n + 2, 2 - 4 * n}));
+  }
+  EXPECT_EQ(compiled.stats().replays, 2);
+  compiled(make({1, 2}));
+  compiled(make({1, 2}));
+  EXPECT_EQ(compiled.stats().steps, 1);
+}
+
 TEST_P(Elementwise, ServesThreadsAtOnce) {
   const auto twice = rl::elementwise("twice", [](auto x) { return x + x; });
   std::vector<std::jthread> threads;

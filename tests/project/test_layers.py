@@ -17,6 +17,7 @@ MAY_USE = {
     "src/io": {"core", "ops", "io"},
     "src/autograd": {"core", "autograd"},
     "src/compile": {"core", "autograd", "compile"},
+    "src/profiler": {"core", "profiler"},
     "src/nn": {"core", "nn"},
     "src/dispatch": {"core", "cpu", "gpu", "ops", "autograd", "dispatch"},
     "python": set(),

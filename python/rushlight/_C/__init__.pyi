@@ -560,6 +560,47 @@ class _DeviceProperties:
     details: str
     total_memory: int
 
+class _ProfileEntry:
+    key: str
+    input_shapes: list[list[int]]
+    count: int
+    cpu_time_total: float
+    self_cpu_time_total: float
+    device_time_total: float
+    self_device_time_total: float
+    cpu_memory_usage: int
+    self_cpu_memory_usage: int
+    device_memory_usage: int
+    self_device_memory_usage: int
+    _start: float
+    _parent: int | None
+    def __init__(self, model: _ProfileEntry | str, /) -> None: ...
+
+class _DeviceWork:
+    kind: str
+    call: int
+    device: _Device
+    duration: float
+
+class _ProfileReport:
+    calls: list[_ProfileEntry]
+    device_work: list[_DeviceWork]
+    dropped: int
+    def chrome_trace(self) -> bytes: ...
+
+class _Profile:
+    def __init__(self, times: _Bool, shapes: _Bool, memory: _Bool, most: int | None, /) -> None: ...
+    def stop(self) -> _ProfileReport: ...
+
+class _ProfileRegion:
+    def __init__(self, name: str, /) -> None: ...
+    def end(self) -> None: ...
+
+def _key_averages(entries: Sequence[_ProfileEntry], by_shape: _Bool, /) -> list[_ProfileEntry]: ...
+def _profile_table(
+    entries: Sequence[_ProfileEntry], sort_by: str, rows: int, name_width: int, shapes_width: int, /
+) -> str: ...
+
 class _MemoryStats:
     allocated_bytes: int
     peak_allocated_bytes: int

@@ -2,7 +2,7 @@
 
 import contextlib
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, Final, NoReturn
 
@@ -24,15 +24,6 @@ def _none() -> int:
 def _cpu_capability() -> str:
     details = _devices.cpu.get_device_properties().details.upper().replace("-", "")
     return next((name for name in ("AVX512", "AVX2") if name in details), "DEFAULT")
-
-
-def _profiler(path: str) -> Callable[..., Any]:
-    """Scripts wrap their loop in a profiler that a flag turns on."""
-
-    def profile(enabled: bool = True, **options: Any) -> contextlib.nullcontext[None]:
-        return _refuse(path) if enabled else contextlib.nullcontext()
-
-    return profile
 
 
 def _custom_op(name: str, fn: object = None, /, **options: Any) -> Any:
@@ -58,11 +49,6 @@ _ANSWERS: dict[str, dict[str, Any]] = {
     },
     "torch._dynamo.eval_frame": {"OptimizedModule": OptimizedModule},
     "torch._jit_internal": {"Final": Final, "is_scripting": _never},
-    "torch.autograd.profiler": {
-        "emit_nvtx": _profiler("torch.autograd.profiler.emit_nvtx"),
-        "profile": _profiler("torch.autograd.profiler.profile"),
-        "record_function": _labelled,
-    },
     "torch.backends.cpu": {"get_cpu_capability": _cpu_capability},
     "torch.backends.mha": {"get_fastpath_enabled": _never, "set_fastpath_enabled": _ignored},
     "torch.cuda.nvtx": {
@@ -89,7 +75,6 @@ _ANSWERS: dict[str, dict[str, Any]] = {
     "torch.mps": {"device_count": _none, "is_available": _never, "manual_seed": _ignored},
     "torch.mtia": {"is_available": _never},
     "torch.onnx": {"is_in_onnx_export": _never},
-    "torch.profiler": {"kineto_available": _never, "record_function": _labelled},
     "torch.torch_version": {"TorchVersion": TorchVersion},
     "torch.utils._python_dispatch": {"is_traceable_wrapper_subclass": lambda t: False},
     "torch.xpu": {"device_count": _none, "is_available": _never, "manual_seed": _ignored},

@@ -9,7 +9,7 @@ _SUBMODULES = {
         _lobpcg _logging _numpy _ops _prims _prims_common _refs _subclasses _tensor_str _utils
         _utils_internal _vendor _vmap_internals _weights_only_unpickler ao classes contrib
         distributed distributions export func futures fx library masked monitor mps mtia nativert
-        nested numa onnx ops package profiler quantization quasirandom torch_version xpu
+        nested numa onnx ops package quantization quasirandom torch_version xpu
         """,
     "torch._dynamo": """
         _trace_wrapped_higher_order_op backends comptime config convert_frame decorators
@@ -17,7 +17,7 @@ _SUBMODULES = {
         trace_rules utils variables
         """,
     "torch.accelerator": "graphs random",
-    "torch.autograd": "_functions forward_ad profiler profiler_legacy profiler_util",
+    "torch.autograd": "_functions forward_ad profiler_legacy",
     "torch.backends": "cpu cusparselt kleidiai mha miopen python_native quantized xeon xnnpack",
     "torch.backends.cudnn": "rnn",
     "torch.compiler": "config",

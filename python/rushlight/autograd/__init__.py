@@ -1,6 +1,7 @@
 """Reverse-mode differentiation."""
 
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any
 
 from rushlight import _C
@@ -20,6 +21,23 @@ from rushlight.autograd.grad_mode import enable_grad as enable_grad
 from rushlight.autograd.grad_mode import inference_mode as inference_mode
 from rushlight.autograd.grad_mode import no_grad as no_grad
 from rushlight.autograd.grad_mode import set_grad_enabled as set_grad_enabled
+
+if _TYPE_CHECKING:
+    from rushlight.autograd import profiler as profiler
+    from rushlight.autograd import profiler_util as profiler_util
+    from rushlight.autograd.profiler_util import DeviceType as DeviceType
+else:
+
+    def __getattr__(name: str) -> object:
+        """Loads the profiler at its first use."""
+        if name == "DeviceType":
+            from rushlight.autograd.profiler_util import DeviceType
+
+            return DeviceType
+        if name not in ("profiler", "profiler_util"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return __import__(f"{__name__}.{name}", fromlist=["*"])
+
 
 _Tensors = Tensor | Iterable[Tensor]
 _Gradients = Tensor | Iterable[Tensor | None] | None

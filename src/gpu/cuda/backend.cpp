@@ -1,4 +1,5 @@
 #include "gpu/cuda/backend.h"
+#include "core/queued_work.h"
 
 #include <bit>
 #include <memory>
@@ -15,6 +16,7 @@ CUstream CudaBackend::library_stream() {
 
 void CudaBackend::call_library(FunctionRef<void()> routine) {
   if (GraphRecorder* recorder = GraphRecorder::of(cuda())) return recorder->capture(routine);
+  const QueuedWork queued(device(), "library");
   routine();
 }
 

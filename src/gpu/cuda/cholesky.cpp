@@ -1,6 +1,7 @@
 #include "gpu/kernels/cholesky.h"
 
 #include "core/matrices.h"
+#include "core/queued_work.h"
 #include "gpu/cuda/backend.h"
 #include "gpu/cuda/cusolver.h"
 #include "gpu/cuda/data_type.h"
@@ -43,6 +44,7 @@ bool CudaBackend::factor_cholesky(const CholeskyPlan& plan) {
   return watch_for_failures(*this, plan.checked, [&](std::byte* signal) {
     copy_elements(plan.factor, plan.a);
     const auto handle = lease_solver();
+    const QueuedWork queued(device(), "library");
     for (std::int64_t member = 0; member < plan.a.size(kBatchDim); ++member) {
       factor_in_place(handle.get(), section(plan.factor, kBatchDim, member, member + 1),
                       plan.info.data_ptr<int>() + member);

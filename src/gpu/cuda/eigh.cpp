@@ -1,5 +1,6 @@
 #include "core/matrices.h"
 #include "core/qr_parts.h"
+#include "core/queued_work.h"
 #include "gpu/cuda/backend.h"
 #include "gpu/cuda/cusolver.h"
 #include "gpu/cuda/data_type.h"
@@ -59,7 +60,9 @@ void CudaBackend::eigh(const EighPlan& plan) {
   const Tensor info = allocate_tensor(batch, kInt32, device());
   // cuSOLVER then meets no NaN, and nothing near the ends of the range.
   copy_rescaled(*this, {true, plan.values, {}, plan.a}, 0, matrices, roots);
-  run_syevd(lease_solver().get(), plan, matrices, info);
+  const auto handle = lease_solver();
+  const QueuedWork queued(device(), "library");
+  run_syevd(handle.get(), plan, matrices, info);
   undo_rescaling(*this, plan, roots, info);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/matrices.h"
+#include "core/queued_work.h"
 #include "gpu/cuda/compiler.h"
 
 namespace rushlight::gpu::cuda {
@@ -39,6 +40,7 @@ void HopperEngine::launch(ScalarType dtype, FunctionRef<HopperSource()> source,
         {}};
   });
   const auto groups = static_cast<std::uint32_t>(backend_.limits().compute_units);
+  const QueuedWork queued(backend_.device(), "kernel");
   runtime_.launch(*loaded.kernel, {groups, 1, 1}, std::as_bytes(std::span(&arguments, 1)),
                   backend_.stream());
 }

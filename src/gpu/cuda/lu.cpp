@@ -1,5 +1,6 @@
 #include "gpu/kernels/lu.h"
 
+#include "core/queued_work.h"
 #include "gpu/cuda/backend.h"
 #include "gpu/cuda/cusolver.h"
 #include "gpu/cuda/data_type.h"
@@ -105,6 +106,7 @@ bool suits_cusolver(const LuPlan& plan) {
 bool CudaBackend::factor_lu(const LuPlan& plan) {
   if (!suits_cusolver(plan)) return gpu::factor_lu(*this, plan);
   const auto handle = lease_solver();
+  const QueuedWork queued(device(), "library");
   for (std::int64_t member = 0; member < plan.batch(); ++member) {
     const LuPlan own = plan.members(member, member + 1);
     VendorLu(*this, handle.get(), own).run();

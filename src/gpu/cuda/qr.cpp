@@ -2,6 +2,7 @@
 
 #include "core/matrices.h"
 #include "core/qr_parts.h"
+#include "core/queued_work.h"
 #include "gpu/cuda/backend.h"
 #include "gpu/cuda/cusolver.h"
 #include "gpu/cuda/data_type.h"
@@ -44,6 +45,7 @@ void CudaBackend::factor_qr(const QrPlan& plan) {
   if (!suits_cusolver(plan.a, limits())) return gpu::factor_qr(*this, plan);
   factor_qr_by(*this, plan, [&](const Tensor& factors, const Tensor& tau) {
     const auto handle = lease_solver();
+    const QueuedWork queued(device(), "library");
     for (std::int64_t i = 0; i < factors.size(kBatchDim); ++i) {
       factor_member(handle.get(), section(factors, kBatchDim, i, i + 1),
                     section(tau, kBatchDim, i, i + 1));

@@ -9,6 +9,7 @@
 
 #include "core/fail.h"
 #include "core/plans/sparse.h"
+#include "core/queued_work.h"
 #include "core/tensors.h"
 #include "gpu/cuda/backend.h"
 #include "gpu/cuda/data_type.h"
@@ -102,6 +103,7 @@ void CudaBackend::sparse_product(const SparseProduct& product) {
       cuda(), sparse_handles_, make_handle, [&](cusparseHandle_t leased) {
         check("cusparseSetStream", cusparse().cusparseSetStream(leased, cuda().stream(stream())));
       });
+  const QueuedWork queued(device(), "library");
   multiply(handle.get(), product);
 }
 

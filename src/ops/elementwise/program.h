@@ -15,8 +15,8 @@ namespace rushlight::ops {
 
 using detail::Term;
 
-/// A function of some arguments in one compute dtype. The `operand` of a load is an argument's
-/// position, and every node leads to a result.
+/// A function of some arguments in one compute dtype. The loads come first, and their `operand` is
+/// an argument's position. Every node leads to a result.
 struct Program {
   std::vector<FusedPlan::Node> nodes;
   /// The value. For a function with loops, there follows whether any of them is unfinished.

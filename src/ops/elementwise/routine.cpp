@@ -3,6 +3,7 @@
 #include "core/backend.h"
 #include "core/dtypes.h"
 #include "core/iteration.h"
+#include "core/tensors.h"
 #include "core/trace_hook.h"
 
 namespace rushlight::ops {
@@ -12,15 +13,15 @@ using Kind = FusedPlan::Kind;
 using NodeId = FusedPlan::NodeId;
 
 /// The tensors that a plan's operands stand for: the results, and then each load's argument.
-using Operands = SmallVector<const Tensor*, 8>;
+using Operands = std::vector<const Tensor*>;
 
 Operands operands_of(const Program& program, TensorList arguments, TensorList results) {
   Operands operands;
+  operands.reserve(results.size() + arguments.size());
   for (const Tensor& result : results) operands.push_back(&result);
   for (const FusedPlan::Node& node : program.nodes) {
-    if (node.kind == Kind::Load) operands.push_back(&arguments[node.operand]);
-    // A recording starts with its arguments.
     if (node.kind != Kind::Load) break;
+    operands.push_back(&arguments[node.operand]);
   }
   return operands;
 }
