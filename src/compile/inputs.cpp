@@ -47,7 +47,7 @@ std::shared_ptr<const Tensor> share_captured(const Tensor& tensor) {
   static Registry& registry = *new Registry;  // Traces may outlive static destructors.
   const TensorImpl* key = &TensorImpl::of(tensor);
   // Made and, if there is one already, dropped outside the lock; see rushlight/binding.h.
-  const std::shared_ptr<const Tensor> fresh(new Tensor(tensor), [key](const Tensor* handle) {
+  std::shared_ptr<const Tensor> fresh(new Tensor(tensor), [key](const Tensor* handle) {
     const std::unique_ptr<const Tensor> owned(handle);
     const std::lock_guard lock(registry.mutex);
     const auto entry = registry.handles.find(key);

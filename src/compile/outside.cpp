@@ -107,6 +107,7 @@ std::size_t Outside::add(Input input, const Tensor& tensor) {
 
 std::vector<Tensor> Outside::stand_ins() const {
   std::vector<Tensor> tensors;
+  tensors.reserve(argument_count_);
   for (std::size_t i = 0; i < argument_count_; ++i) tensors.push_back(seen_[i].stand_in);
   return tensors;
 }
@@ -218,7 +219,7 @@ void Outside::dismiss_stand_ins(std::vector<Tensor>& results) {
     by_handle_.erase(&TensorImpl::of(stand_in));
     const std::optional<Form>& form = seen_[i].input.form;
     if (!form->geometry.describes(stand_in) || address_number(stand_in) != seen_[i].address) {
-      const Tensor base = stand_in._base();
+      const Tensor& base = stand_in._base();
       TensorImpl::of(tensor).take_elements_of(stand_in);
       if (base.defined()) rebase(tensor, base, TensorImpl::of(stand_in).follows_base);
     }
@@ -231,8 +232,8 @@ void Outside::dismiss_stand_ins(std::vector<Tensor>& results) {
 void Outside::check_unmoved() const {
   for (const Seen& seen : seen_) {
     const std::optional<Form>& form = seen.input.form;
-    if (form && !(form->geometry.describes(seen.used()) &&
-                  address_number(seen.used()) == seen.latest_address)) {
+    if (form && (!form->geometry.describes(seen.used()) ||
+                 address_number(seen.used()) != seen.latest_address)) {
       throw Obstacle{"changes the shape or the memory of a tensor from outside", true};
     }
   }

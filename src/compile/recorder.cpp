@@ -54,12 +54,12 @@ void Recorder::attempt(FunctionRef<void()> action) noexcept {
   is_paused_ = true;
   try {
     action();
-  } catch (Obstacle& obstacle) {
-    obstacle_ = std::move(obstacle);
+  } catch (const Obstacle& obstacle) {
+    obstacle_ = obstacle;
   } catch (const std::exception& error) {
-    obstacle_ = {text("could not be traced ({})", error.what())};
+    obstacle_.emplace(text("could not be traced ({})", error.what()));
   }
-  if (obstacle_) obstacle_->location = invocation_.location();
+  if (obstacle_) location_ = invocation_.location();
   is_paused_ = false;
 }
 

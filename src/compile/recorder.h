@@ -41,6 +41,8 @@ class Recorder final : public TraceHook, public CallObserver {
   std::unique_ptr<Trace> finish(std::vector<Tensor>& results);
 
   const std::optional<Obstacle>& obstacle() const { return obstacle_; }
+  /// Where the function was when it met that.
+  const std::string& location() const { return location_; }
 
   void enter(const Call& call) override;
   void leave(const Call& call, ArrayRef<const Tensor*> results) noexcept override;
@@ -105,6 +107,7 @@ class Recorder final : public TraceHook, public CallObserver {
   /// How many steps there were when code that is not traced first moved an input.
   std::optional<std::size_t> first_move_;
   std::optional<Obstacle> obstacle_;
+  std::string location_;
   bool is_paused_ = false;
 
   Watching watching_;

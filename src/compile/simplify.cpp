@@ -61,6 +61,7 @@ std::vector<int> count_writers(const Program& program) {
   const bool pauses = std::ranges::any_of(
       program.steps, [](const Step& step) { return std::holds_alternative<Pause>(step); });
   std::vector<int> writers;
+  writers.reserve(program.buffers.size());
   for (const Buffer& buffer : program.buffers)
     writers.push_back(pauses && buffer.role == Role::Lasting ? 1 : 0);
   for (const Step& step : program.steps) {
@@ -187,6 +188,7 @@ void remove_repeated_work(Program& program) {
 
 void remove_dead_work(Program& program) {
   std::vector<bool> is_live;
+  is_live.reserve(program.buffers.size());
   for (const Buffer& buffer : program.buffers) is_live.push_back(buffer.role != Role::Temporary);
   std::vector<bool> is_dead(program.steps.size());
   for (std::size_t i = program.steps.size(); i-- > 0;) {

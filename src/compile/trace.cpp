@@ -158,6 +158,7 @@ void Trace::record_history() {
   for (const std::size_t input : deliveries_.graph->inputs())
     edges.push_back(autograd::edge_of(*inputs_.tensor(input)));
   std::vector<Tensor> saved;
+  saved.reserve(deliveries_.saved.size());
   for (const std::size_t id : deliveries_.saved) saved.push_back(make(id));
   const auto node = deliveries_.graph->record(std::move(edges), std::move(saved));
   for (const std::size_t id : deliveries_.differentiable) {

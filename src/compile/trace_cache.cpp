@@ -70,12 +70,12 @@ class TraceCache::State {
     if (tracing_or_packing()) return run_eagerly(invocation);
     if (has_sparse(invocation.tensors())) {
       run_eagerly(invocation);
-      return warn(invocation, {"is given a sparse tensor"});
+      return warn(invocation, "is given a sparse tensor");
     }
     if (try_entries(invocation)) return;
     if (budget_.allows_trace()) return trace(invocation);
     run_eagerly(invocation);
-    warn(invocation, {"meets other shapes, tensors or numbers in most calls"});
+    warn(invocation, "meets other shapes, tensors or numbers in most calls");
   }
 
   void clear() {
@@ -131,10 +131,10 @@ class TraceCache::State {
     invocation.run_eagerly();
   }
 
-  void warn(Invocation& invocation, const tracing::Obstacle& obstacle) {
+  void warn(Invocation& invocation, const char* what, const std::string& location = {}) {
     if (has_warned_.exchange(true)) return;
-    invocation.warn(text("compile: the function {}{}{}, so it runs eagerly", obstacle.what,
-                         obstacle.location.empty() ? "" : " at ", obstacle.location));
+    invocation.warn(text("compile: the function {}{}{}, so it runs eagerly", what,
+                         location.empty() ? "" : " at ", location));
   }
 
   /// Returns whether the call is done.
@@ -166,15 +166,18 @@ class TraceCache::State {
     const auto entry = std::make_shared<Entry>(invocation.tensors());
     Invocation::Traced traced;
     std::optional<tracing::Obstacle> obstacle;
+    std::string location;
     {
       tracing::Recorder recorder(invocation);
       traced = invocation.run_traced(recorder.stand_ins());
       entry->trace = recorder.finish(traced.results);
       obstacle = recorder.obstacle();
+      location = recorder.location();
     }
     budget_.count_trace();
-    if (!traced.unsettled.empty() && !obstacle) obstacle = {traced.unsettled, true};
-    const bool is_unsettled = obstacle && obstacle->may_pass;
+    if (!traced.unsettled.empty() && !obstacle)
+      obstacle.emplace(traced.unsettled, /*may_pass=*/true);
+    const bool is_unsettled = obstacle && obstacle->may_pass();
     if (!is_unsettled) {
       unsettled_ = 0;
       entry->circumstances = traced.circumstances;
@@ -183,7 +186,7 @@ class TraceCache::State {
     invocation.deliver(*traced.circumstances, std::move(traced.results));
     if (!obstacle || (is_unsettled && ++unsettled_ < kMostUnsettled)) return;
     if (is_unsettled) budget_.exhaust();
-    warn(invocation, *obstacle);
+    warn(invocation, obstacle->what(), location);
   }
 
   void add(const std::shared_ptr<Entry>& entry) {
