@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import types
+import typing
 from collections import Counter, OrderedDict, deque
 
 import numpy as np
@@ -313,3 +314,13 @@ def test_another_profiler_goes_on():
         sys.setprofile(outer)
     assert seen.count(("call", scaled.__code__)) == 2
     replayed(compiled, ramp())
+
+
+def test_an_object_whose_dictionary_has_no_name():
+    variable = typing.TypeVar("variable")
+    variable.factor = 2
+    assert_notices(
+        lambda x: typing.cast(variable, x) * variable.factor,
+        lambda: setattr(variable, "factor", 3),
+        ramp(),
+    )

@@ -14,7 +14,7 @@ import weakref
 from _thread import _local
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 from rushlight import _C
 from rushlight._C import Tensor
@@ -49,6 +49,17 @@ def _bytes_of(buffer: Any) -> tuple[Any, ...]:
 
 def _value_of(variable: contextvars.ContextVar[Any]) -> tuple[Any, ...]:
     return (variable.get(ABSENT),)
+
+
+def _dictionary_of(value: object) -> dict[str, Any]:
+    """Some objects, such as a `TypeVar`, keep their attributes in one that has no name."""
+    if isinstance(found := getattr(value, "__dict__", None), dict):
+        return found
+    import ctypes
+
+    signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.c_void_p)
+    found = signature(("PyObject_GenericGetDict", ctypes.pythonapi))(ctypes.py_object(value), None)
+    return cast(dict[str, Any], found)
 
 
 def _is_numpy_generator(kind: type) -> bool:
@@ -215,7 +226,7 @@ class State:
             if not declared:
                 self._add_container(holders.Contents(value, lambda local: tuple(vars(local))))
         elif kind.__dictoffset__:
-            attributes = value.__dict__
+            attributes = _dictionary_of(value)
             self._attributes[id(value)] = self._add_namespace(Namespace(attributes, names))
             if "_forward_hooks" in attributes:
                 self._waiting.append((_C._global_hook_tables, UNNAMED))
