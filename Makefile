@@ -47,6 +47,7 @@ test: test-build
 
 # Exhaustive and long-running tests.
 sweep: test-build
+	ctest --test-dir build --output-on-failure -C sweep -R sweep
 	$(PYTEST) -m sweep
 
 # Tests that compare with PyTorch itself, which is a large download, as are the models' weights.

@@ -7,11 +7,15 @@ target_compile_options(rushlight_tests PRIVATE -O0)
 target_precompile_headers(rushlight_tests PRIVATE <gtest/gtest.h> ${RUSHLIGHT_COMMON_HEADERS})
 target_link_libraries(rushlight_tests PRIVATE rushlight_objects GTest::gtest_main)
 # In shards, since compiling every CUDA kernel takes minutes on one core.
+# Float32 and complex128 have both widths and both kinds, so the slowest kernels in the other two
+# dtypes are left to `ctest -C sweep`.
+set(swept "*NvrtcMatrixTest.*/float64:*NvrtcMatrixTest.*/complex64:*.MapFunctions/complex64")
 foreach(shard RANGE 3)
-  add_test(NAME rushlight_tests_${shard} COMMAND rushlight_tests)
+  add_test(NAME rushlight_tests_${shard} COMMAND rushlight_tests "--gtest_filter=-${swept}")
   set_tests_properties(rushlight_tests_${shard}
                        PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
 endforeach()
+add_test(NAME sweep CONFIGURATIONS sweep COMMAND rushlight_tests "--gtest_filter=${swept}")
 
 foreach(set baseline avx2 avx512)
   if(TARGET rushlight_cpu_${set})

@@ -1,11 +1,15 @@
 """Options of the comparison with PyTorch's samples, and its summary."""
 
+import os
 import random
 from collections import defaultdict
 
 import pytest
 
 from sections import SECTION_OF
+
+# Otherwise PyTorch's idle threads spin, on the cores that the other workers need.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def pytest_addoption(parser):

@@ -1,12 +1,13 @@
 """Every operator against the samples in PyTorch's own database of operators, `op_db`.
 
 PyTorch computes on the CPU. `--ops add,sum` or `--ops science` picks operators,
-`-k "values and cpu-"` tests and devices, `--share 0.1` a seeded tenth, and `-m sweep` the larger
-samples with extreme values.
+`-k "values and cpu-"` tests and devices, `--share 0.1` a seeded tenth with at most 64 small
+samples each, and `-m sweep` the larger samples with extreme values.
 """
 
 import functools
 import operator
+import random
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -62,8 +63,14 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize(("entry", "dtype"), pairs, ids=labels)
 
 
+def cheap_ones(cases):
+    """A few operators have a thousand samples or huge ones, which would fill a short run."""
+    small = [case for case in cases if sum(t.numel() for t in _tensors(case.args)) < 2**20]
+    return small if len(small) <= 64 else random.Random(0).sample(small, 64)
+
+
 @pytest.fixture
-def check_each(entry, dtype, device, record_property):
+def check_each(entry, dtype, device, record_property, pytestconfig):
     """Runs a check on every case, and reports those that fail."""
     record_property("operator", (device, entry.name))
     if dtype is not None:
@@ -72,6 +79,8 @@ def check_each(entry, dtype, device, record_property):
 
     def run(kind, cases, check):
         problems, count = [], 0
+        if pytestconfig.getoption("--share") < 1:
+            cases = cheap_ones(cases)
         for count, case in enumerate(cases, 1):  # noqa: B007
             if is_known(entry.name, kind, case):
                 continue

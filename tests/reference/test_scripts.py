@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import itertools
 import json
 import os
 import re
@@ -13,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import require
+from support import devices, require
 
 SCRIPTS = Path(__file__).with_name("scripts")
 PACKAGES = ["efficientnet-pytorch==0.7.1", "einops==0.8.2", "julius==0.2.8", "pytorch-crf==0.7.2"]
@@ -74,7 +75,17 @@ def test_training_follows_pytorchs_losses(script, device):
     assert min(losses) < 0.75 * losses[0]
 
 
-@pytest.mark.parametrize("script", ["crf", "efficientnet", "julius_filters"])
+# Lavapipe takes half a minute to compile EfficientNet's kernels.
+MARKS = {("efficientnet", "vulkan"): pytest.mark.sweep}
+
+
+@pytest.mark.parametrize(
+    ("script", "device"),
+    [
+        pytest.param(*pair, marks=MARKS.get(pair, ()))
+        for pair in itertools.product(["crf", "efficientnet", "julius_filters"], devices())
+    ],
+)
 def test_a_package_gives_pytorchs_outputs_and_gradients(script, device, site):
     if script == "efficientnet":
         require(device, "float64")
