@@ -190,14 +190,14 @@ TEST_P(Elementwise, LoopsForAsLongAsAnElementNeeds) {
 
 TEST_P(Elementwise, ABranchThatIsNotTakenLeavesNoNanInTheSlope) {
   const auto roots = rl::elementwise(
-      "roots", [](auto x) { return sqrt(larger(x, 0)) + select(x > 0, 1, sqrt(-x)); });
+      "roots", [](auto x) { return sqrt(maximum(0, x)) + select(x > 0, 1, sqrt(-x)); });
   const Tensor x = variable({-4, 16});
   EXPECT_EQ(numbers_in(slope_of(roots(x), x)), Doubles({-0.25, 0.125}));
 }
 
 TEST_P(Elementwise, UsesTheSlopesThatItIsGiven) {
   const auto rounded = rl::elementwise(
-      "straight_through", [](auto x, auto step) { return round_to_even(x / step) * step; },
+      "straight_through", [](auto x, auto step) { return round(x / step) * step; },
       []<class V>(V x, V step) { return std::array<V, 2>{1, x * step}; });
   const Tensor x = variable({0.7, 2.6});
   const Tensor step = variable({2, 0.5});
@@ -282,7 +282,7 @@ TEST(ElementwiseSlopes, AreThoseOfTheCLibrarysFunctions) {
 #undef CHECK
 
   const auto rest = rl::elementwise(
-      "rest", [](auto x) { return rsqrt(x) + sigmoid(x) + erf(erfinv(x)) + smaller(x, 2 * x); });
+      "rest", [](auto x) { return rsqrt(x) + sigmoid(x) + erf(erfinv(x)) + minimum(x, 2 * x); });
   const Tensor x = rl::tensor({0.25}).requires_grad_();
   expect_close(slope_of(rest(x), x), {-4 + 1 / (2 + 2 * std::cosh(0.25)) + 2});
   const Tensor far = rl::tensor({10.0}).requires_grad_();
