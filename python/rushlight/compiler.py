@@ -72,7 +72,7 @@ def compile(
 
 
 def stats(fn: object) -> "CompileStats":
-    """How the calls of a compiled function, method or module have gone since the last `reset`."""
+    """How the calls of a compiled function, method or module have gone."""
     from rushlight._compile.function import CompileStats
 
     if _is_module(fn):

@@ -143,7 +143,6 @@ nb::tuple stats_of(nb::handle object) {
 void forget_traces(nb::handle object) {
   Compiled& compiled = require_compiled(object);
   compiled.cache->clear();
-  compiled.eager_calls = 0;
   Py_CLEAR(compiled.refusal);
 }
 
