@@ -5,6 +5,7 @@
 
 #include "gpu/builder/warp_matrix.h"
 #include "gpu/kernels/map_function.h"
+#include "math/floats.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -116,8 +117,8 @@ FusedValues::Datum FusedValues::rounded_to_bfloat16(F32 x) {
   }
   const U32 bits = U32::from_bits(x);
   const F32 nearest = F32::from_bits((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000);
-  // The product is too small to change any number, but brings back a NaN whose bits have carried.
-  return {encode(kBFloat16, x), multiply_add(x, F32(0x1p-40F), nearest)};
+  // A NaN's bits may have carried. No real arithmetic follows, since that may flush a subnormal.
+  return {encode(kBFloat16, x), select(math::is_nan(x), x, nearest)};
 }
 
 FusedValues& FusedValues::owner(NodeId node) {
