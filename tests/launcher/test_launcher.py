@@ -193,6 +193,7 @@ def test_cuda_means_the_given_device(device):
                 x.type("torch.cuda.FloatTensor"),
             ]
         torch.cuda.synchronize()
+        assert torch.accelerator.random.get_rng_state().equal(torch.cuda.get_rng_state())
         print(*{str(each.device).partition(":")[0] for each in made}, torch.cuda.is_available())
         print(made[0].is_cuda, made[0].device.type == "cuda", x.is_cuda, x.device.type == "cuda")
         """,

@@ -16,7 +16,7 @@ _SUBMODULES = {
         device_interface eval_frame exc external_utils symbolic_convert test_case testing
         trace_rules utils variables
         """,
-    "torch.accelerator": "graphs random",
+    "torch.accelerator": "graphs",
     "torch.autograd": "_functions forward_ad profiler_legacy",
     "torch.backends": "cpu cusparselt kleidiai mha miopen python_native quantized xeon xnnpack",
     "torch.backends.cudnn": "rnn",
@@ -37,6 +37,7 @@ _SUBMODULES = {
     "torch.nn.parallel": "_functions comm parallel_apply replicate scatter_gather",
     "torch.nn.utils": "_expanded_weights _named_member_accessor _per_sample_grad prune",
     "torch.optim": "_functional _multi_tensor",
+    "torch.profiler": "itt python_tracer",
     "torch.sparse": "semi_structured",
     "torch.testing": "_internal",
     "torch.utils": """
@@ -56,6 +57,7 @@ ELSEWHERE = {
     "torch._lowrank": "rushlight",
     "torch._tensor": "rushlight",
     "torch.accelerator.memory": "rushlight.accelerator",
+    "torch.accelerator.random": "rushlight._launcher.accelerator_random",
     "torch.autograd.gradcheck": "rushlight.autograd",
     "torch.autograd.variable": "rushlight.autograd",
     "torch.cuda.memory": "rushlight.cuda",
@@ -67,6 +69,7 @@ ELSEWHERE = {
     "torch.multiprocessing.spawn": "rushlight.multiprocessing",
     "torch.nn.parallel.data_parallel": "rushlight.nn.parallel",
     "torch.nn.parallel.distributed": "rushlight.nn.parallel",
+    "torch.profiler.profiler": "rushlight.profiler",
     "torch.signal.windows.windows": "rushlight.signal.windows",
     "torch.utils._pytree": "rushlight._launcher.pytree",
 }
