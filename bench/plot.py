@@ -16,6 +16,11 @@ STYLES = {
 }
 
 
+def use_plain_svg() -> None:
+    """Text stays text, and the same times give the same file."""
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "rushlight", "font.size": 9})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("times", type=Path)
@@ -23,8 +28,7 @@ def main() -> None:
     arguments = parser.parse_args()
     record = json.loads(arguments.times.read_text())
 
-    # Text stays text, and the same times give the same file.
-    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "rushlight", "font.size": 9})
+    use_plain_svg()
     figure, grid = plt.subplots(2, 4, figsize=(11, 6), sharex=True, layout="constrained")
     for axes, (name, curves) in zip(grid.flat, record["seconds"].items(), strict=False):
         for key, seconds in curves.items():
