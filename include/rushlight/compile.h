@@ -6,7 +6,6 @@
 #include <concepts>
 #include <memory>
 #include <optional>
-#include <source_location>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -20,8 +19,17 @@
 namespace rushlight {
 namespace detail {
 
+/// Where a call stands in its source. Clang before 15 has no `std::source_location`.
+struct Origin {
+  Origin(const char* source = __builtin_FILE(), int number = __builtin_LINE())
+      : file(source), line(number) {}
+
+  const char* file;
+  int line;
+};
+
 RUSHLIGHT_API bool have_same_bits(const Scalar& first, const Scalar& second);
-RUSHLIGHT_API void print_warning(std::source_location origin, const std::string& message);
+RUSHLIGHT_API void print_warning(Origin origin, const std::string& message);
 
 template <class T>
 concept TupleLike = requires { std::tuple_size<T>::value; };
@@ -89,7 +97,7 @@ class TypedInvocation final : public Invocation {
   using Result =
       std::conditional_t<std::is_void_v<Returned>, std::monostate, std::remove_cvref_t<Returned>>;
 
-  TypedInvocation(Function& function, Arguments arguments, std::source_location origin)
+  TypedInvocation(Function& function, Arguments arguments, Origin origin)
       : function_(function), arguments_(std::move(arguments)), origin_(origin) {
     for_each_tensor(arguments_, [&](const Tensor& tensor) {
       defined_.push_back(tensor.defined() ? '1' : '0');
@@ -155,7 +163,7 @@ class TypedInvocation final : public Invocation {
 
   Function& function_;
   Arguments arguments_;
-  std::source_location origin_;
+  Origin origin_;
   /// A digit for each tensor among the arguments.
   std::string defined_;
   std::vector<Tensor> tensors_;
@@ -168,7 +176,7 @@ class TypedInvocation final : public Invocation {
 template <class Function>
 class Compiled {
  public:
-  Compiled(Function function, std::source_location origin)
+  Compiled(Function function, detail::Origin origin)
       : shared_(std::make_shared<Shared>(std::move(function), origin)) {}
 
   /// Arguments and results are tensors, values that can be copied and compared, and tuples, arrays,
@@ -188,11 +196,10 @@ class Compiled {
 
  private:
   struct Shared {
-    Shared(Function given, std::source_location place)
-        : function(std::move(given)), origin(place) {}
+    Shared(Function given, detail::Origin place) : function(std::move(given)), origin(place) {}
 
     Function function;
-    std::source_location origin;
+    detail::Origin origin;
     detail::TraceCache traces;
   };
 
@@ -202,8 +209,7 @@ class Compiled {
 /// Takes a function, a lambda or a module's holder. The first call with each kind of arguments runs
 /// it and records its work; later ones replay that, fused, and do not run it.
 template <class Function>
-Compiled<Function> compile(Function function,
-                           std::source_location origin = std::source_location::current()) {
+Compiled<Function> compile(Function function, detail::Origin origin = {}) {
   return {std::move(function), origin};
 }
 

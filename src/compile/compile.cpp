@@ -10,8 +10,8 @@ bool have_same_bits(const Scalar& first, const Scalar& second) {
   return first.type() == second.type() && tracing::bits_of(first) == tracing::bits_of(second);
 }
 
-void print_warning(std::source_location origin, const std::string& message) {
-  std::fprintf(stderr, "%s:%u: warning: %s\n", origin.file_name(), origin.line(), message.c_str());
+void print_warning(Origin origin, const std::string& message) {
+  std::fprintf(stderr, "%s:%d: warning: %s\n", origin.file, origin.line, message.c_str());
 }
 
 }  // namespace rushlight::detail
