@@ -10,6 +10,7 @@
 #include "overrides.h"
 #include "rushlight/function.h"
 #include "rushlight/graph_hooks.h"
+#include "rushlight/traced_reads.h"
 #include "tensor_object.h"
 
 namespace rushlight::python {
@@ -171,7 +172,11 @@ nb::tuple next_functions(const autograd::Node& node) {
 
 void bind_tensor_members() {
   def_property(
-      "requires_grad", &Tensor::requires_grad,
+      "requires_grad",
+      [](const Tensor& self) {
+        detail::note_form_read(self);
+        return self.requires_grad();
+      },
       [](const Tensor& self, bool wanted) { self.requires_grad_(wanted); },
       "Whether operations on the tensor are recorded for `backward`.");
   def_property(

@@ -3,10 +3,12 @@
 #include <nanobind/stl/optional.h>
 
 #include <cstdint>
+#include <functional>
 
 #include "module.h"
 #include "numbers.h"
 #include "rushlight/binding.h"
+#include "rushlight/traced_reads.h"
 #include "size.h"
 #include "tensor_object.h"
 #include "types.h"
@@ -16,22 +18,39 @@ namespace {
 
 using namespace nb::literals;
 
+/// The getter, for what a compiled function may ask of a tensor that it gives to no operator.
+template <class Getter>
+auto guarded(Getter getter) {
+  return [getter](const Tensor& self) {
+    detail::note_form_read(self);
+    return std::invoke(getter, self);
+  };
+}
+
+std::int64_t storage_offset(const Tensor& self) {
+  detail::note_offset_read(self);
+  return self.storage_offset();
+}
+
 std::int64_t require_dimension(nb::handle dim) {
   if (const std::optional<std::int64_t> value = as_integer(dim)) return *value;
   throw TypeError(detail::ErrorContext::label("dim must be an int; got " + name_of_type(dim)));
 }
 
 nb::object size(const Tensor& self, nb::handle dim) {
+  detail::note_form_read(self);
   const detail::ErrorContext context("size");
   return dim.is_none() ? size_object(self.sizes()) : nb::int_(self.size(require_dimension(dim)));
 }
 
 nb::object stride(const Tensor& self, nb::handle dim) {
+  detail::note_form_read(self);
   const detail::ErrorContext context("stride");
   return dim.is_none() ? tuple_of(self.strides()) : nb::int_(self.stride(require_dimension(dim)));
 }
 
 std::int64_t length(const Tensor& self) {
+  detail::note_form_read(self);
   if (self.dim() == 0) throw TypeError("a 0-d tensor has no length and cannot be iterated over");
   return self.size(0);
 }
@@ -42,6 +61,7 @@ nb::object iterate(nb::handle_t<Tensor> self) {
 }
 
 bool is_contiguous(const Tensor& self, nb::handle memory_format) {
+  detail::note_form_read(self);
   const std::optional<MemoryFormat> format = optional_memory_format(memory_format);
   return format ? self.is_contiguous(*format) : self.is_contiguous();
 }
@@ -49,56 +69,52 @@ bool is_contiguous(const Tensor& self, nb::handle memory_format) {
 nb::object base(const Tensor& self) { return self.is_view() ? wrap(self._base()) : nb::none(); }
 
 void bind_shape() {
-  def_property(
-      "shape", [](const Tensor& self) { return size_object(self.sizes()); },
-      "The size of each dimension.");
-  def_property("ndim", &Tensor::dim, "The number of dimensions.");
+  def_property("shape", guarded([](const Tensor& self) { return size_object(self.sizes()); }),
+               "The size of each dimension.");
+  def_property("ndim", guarded(&Tensor::dim), "The number of dimensions.");
   def_method("size", size, "dim"_a = nb::none(), "The shape, or the size of one dimension.");
   def_method("stride", stride, "dim"_a = nb::none(),
              "The step, in elements, along each dimension or along one.");
   for (const char* name : {"dim", "ndimension"}) {
-    def_method(name, &Tensor::dim, "The number of dimensions.");
+    def_method(name, guarded(&Tensor::dim), "The number of dimensions.");
   }
   for (const char* name : {"numel", "nelement"}) {
-    def_method(name, &Tensor::numel, "The number of elements.");
+    def_method(name, guarded(&Tensor::numel), "The number of elements.");
   }
   def_method("__len__", length);
   def_method("__iter__", iterate);
 }
 
 void bind_dtype() {
-  def_property(
-      "dtype", [](const Tensor& self) { return dtype_object(self.dtype()); },
-      "The type of the elements.");
-  def_property("itemsize", &Tensor::element_size, "The bytes in one element.");
-  def_property("nbytes", &Tensor::nbytes, "The bytes in all elements.");
-  def_method("element_size", &Tensor::element_size, "The bytes in one element.");
-  def_method("is_complex", &Tensor::is_complex, "Whether the dtype is complex.");
-  def_method("is_floating_point", &Tensor::is_floating_point,
+  def_property("dtype", guarded([](const Tensor& self) { return dtype_object(self.dtype()); }),
+               "The type of the elements.");
+  def_property("itemsize", guarded(&Tensor::element_size), "The bytes in one element.");
+  def_property("nbytes", guarded(&Tensor::nbytes), "The bytes in all elements.");
+  def_method("element_size", guarded(&Tensor::element_size), "The bytes in one element.");
+  def_method("is_complex", guarded(&Tensor::is_complex), "Whether the dtype is complex.");
+  def_method("is_floating_point", guarded(&Tensor::is_floating_point),
              "Whether the dtype is a real floating-point type.");
-  def_method(
-      "is_signed", [](const Tensor& self) { return is_signed(self.dtype()); },
-      "Whether the dtype holds negative numbers.");
+  def_method("is_signed", guarded([](const Tensor& self) { return is_signed(self.dtype()); }),
+             "Whether the dtype holds negative numbers.");
 }
 
 void bind_device() {
-  def_property(
-      "device", [](const Tensor& self) { return device_object(self.device()); },
-      "Where the tensor lives.");
-  def_property("is_cpu", &Tensor::is_cpu, "Whether the tensor is on the CPU.");
-  def_property("is_cuda", &Tensor::is_cuda, "Whether the tensor is on a CUDA device.");
-  def_property("is_vulkan", &Tensor::is_vulkan, "Whether the tensor is on a Vulkan device.");
-  def_property("is_meta", &Tensor::is_meta, "Whether the tensor has a shape but no data.");
-  def_method(
-      "get_device", [](const Tensor& self) { return self.device().index(); },
-      "The index of the tensor's GPU, or -1.");
+  def_property("device", guarded([](const Tensor& self) { return device_object(self.device()); }),
+               "Where the tensor lives.");
+  def_property("is_cpu", guarded(&Tensor::is_cpu), "Whether the tensor is on the CPU.");
+  def_property("is_cuda", guarded(&Tensor::is_cuda), "Whether the tensor is on a CUDA device.");
+  def_property("is_vulkan", guarded(&Tensor::is_vulkan),
+               "Whether the tensor is on a Vulkan device.");
+  def_property("is_meta", guarded(&Tensor::is_meta), "Whether the tensor has a shape but no data.");
+  def_method("get_device", guarded([](const Tensor& self) { return self.device().index(); }),
+             "The index of the tensor's GPU, or -1.");
 }
 
 void bind_storage() {
   def_property(
       "layout", [](const Tensor& self) { return layout_object(self.layout()); },
       "How the elements are stored.");
-  def_method("storage_offset", &Tensor::storage_offset,
+  def_method("storage_offset", storage_offset,
              "Where the first element lies in the storage, in elements.");
   for (const char* name : {"data_ptr", "const_data_ptr"}) {
     def_method(
@@ -107,9 +123,9 @@ void bind_storage() {
   }
   def_method("is_contiguous", is_contiguous, "memory_format"_a = nb::none(),
              "Whether the elements lie without gaps in row-major order, or in `memory_format`.");
-  def_method("is_conj", &Tensor::is_conj,
+  def_method("is_conj", guarded(&Tensor::is_conj),
              "Whether the elements are the conjugates of what is in memory.");
-  def_method("is_neg", &Tensor::is_neg,
+  def_method("is_neg", guarded(&Tensor::is_neg),
              "Whether the elements are the negatives of what is in memory.");
   def_method("_is_view", &Tensor::is_view, "Whether the tensor is a view of another.");
   def_property("_base", base, "The tensor that this is a view of, or None.");

@@ -332,6 +332,7 @@ tensor_list grad(const tensor_list& outputs, const tensor_list& inputs,
 std::weak_ptr<rushlight::detail::NodeHook> rushlight::detail::add_node_hook(autograd::Node& node,
                                                                             NodeHook hook,
                                                                             bool after) {
+  obstruct_trace("registers a hook for a gradient");
   autograd::GraphNode::Hooks& hooks = static_cast<autograd::GraphNode&>(node).hooks(after);
   std::erase_if(hooks, [](const std::shared_ptr<NodeHook>& entry) { return !*entry; });
   return hooks.emplace_back(std::make_shared<NodeHook>(std::move(hook)));

@@ -100,7 +100,7 @@ void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph, 
 
 void Tensor::retain_grad() const {
   const detail::ErrorContext context("retain_grad");
-  note_use(*this);
+  if (!is_leaf()) obstruct_trace("retains a gradient");
   const autograd::Edge edge = required_edge(*this);
   state_of(*this)->collects = true;
   output_of(edge).collector = state_of(*this);

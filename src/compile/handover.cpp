@@ -6,13 +6,6 @@
 #include "compile/obstacle.h"
 
 namespace rushlight::tracing {
-namespace {
-
-const TensorImpl* owner_of(const Tensor& tensor) {
-  return &TensorImpl::of(tensor.is_view() ? tensor._base() : tensor);
-}
-
-}  // namespace
 
 void Handover::pause(const std::function<void(TensorList)>& work, TensorList tensors) {
   const std::size_t first = deliveries_.recipes.size();

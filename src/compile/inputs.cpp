@@ -22,6 +22,10 @@ bool locate(const Input& input, const Tensor* tensor, std::span<std::byte*> base
   return known == nullptr || known == base;
 }
 
+bool is_view_that_ignores_base(const Tensor& tensor) {
+  return tensor.is_view() && !TensorImpl::of(tensor).follows_base;
+}
+
 }  // namespace
 
 Form::Form(const Tensor& tensor)
@@ -29,13 +33,24 @@ Form::Form(const Tensor& tensor)
       requires_grad(tensor.requires_grad()),
       is_leaf(tensor.is_leaf()),
       is_read_only(TensorImpl::of(tensor).storage()->is_read_only()),
-      counts_writes(TensorImpl::of(tensor).counts_writes) {}
+      counts_writes(TensorImpl::of(tensor).counts_writes),
+      ignores_base(is_view_that_ignores_base(tensor)) {}
 
 bool Form::describes(const Tensor& tensor) const {
   const TensorImpl& impl = TensorImpl::of(tensor);
   return geometry.describes(tensor) && autograd::needs_grad(tensor) == requires_grad &&
          (!requires_grad || tensor.is_leaf() == is_leaf) &&
-         impl.storage()->is_read_only() == is_read_only && impl.counts_writes == counts_writes;
+         impl.storage()->is_read_only() == is_read_only && impl.counts_writes == counts_writes &&
+         (is_view_that_ignores_base(tensor) == ignores_base || !thread_modes.grad_enabled);
+}
+
+Kinship kinship_of(const Tensor& first, const Tensor& second) {
+  if (first.is_same(second)) return Kinship::Identity;
+  return owner_of(first) == owner_of(second) ? Kinship::Base : Kinship::None;
+}
+
+const TensorImpl* owner_of(const Tensor& tensor) {
+  return &TensorImpl::of(tensor.is_view() ? tensor._base() : tensor);
 }
 
 std::shared_ptr<const Tensor> share_captured(const Tensor& tensor) {
@@ -119,7 +134,11 @@ const Tensor* Inputs::find(std::size_t input, TensorList arguments) {
 
 bool Inputs::admits(const Input& input, const Tensor* tensor) const {
   if (!input.form || tensor == nullptr) return !input.form && tensor == nullptr;
+  const auto is_as_close = [&](const std::pair<std::size_t, Kinship>& neighbour) {
+    return kinship_of(*tensor, *tensors_[neighbour.first]) == neighbour.second;
+  };
   return input.form->describes(*tensor) && tensor->is_same(*tensors_[input.twin]) &&
+         std::ranges::all_of(input.neighbours, is_as_close) &&
          ((byte_offset(*tensor) ^ input.offset) & needs_.offset_bits) == 0 &&
          !(needs_.no_hooks && has_hooks(*tensor));
 }

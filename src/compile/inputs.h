@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "compile/program.h"
+#include "core/tensor_impl.h"
 #include "rushlight/traced_flag.h"
 #include "rushlight/tracing.h"
 
@@ -27,7 +28,14 @@ struct Form {
   bool is_leaf;
   bool is_read_only;
   bool counts_writes;
+  /// Whether it is a view that gains no history from its base.
+  bool ignores_base;
 };
+
+/// What two tensors that overlap share beside memory, which decides where histories go.
+enum class Kinship : std::uint8_t { None, Base, Identity };
+
+Kinship kinship_of(const Tensor& first, const Tensor& second);
 
 struct Input {
   enum class Source : std::uint8_t { Argument, Captured, Gradient };
@@ -41,6 +49,8 @@ struct Input {
   std::optional<Form> form = std::nullopt;
   /// The first input that is the same tensor.
   std::size_t twin = 0;
+  /// The earlier inputs that it overlaps.
+  std::vector<std::pair<std::size_t, Kinship>> neighbours = {};
   /// None if it has no elements.
   std::optional<Place> place = std::nullopt;
   /// In its storage, in bytes.
@@ -50,6 +60,9 @@ struct Input {
   /// Whether the function makes it require grad, as one does that differentiates by an argument.
   bool becomes_leaf = false;
 };
+
+/// The base of a view, and any other tensor itself.
+const TensorImpl* owner_of(const Tensor& tensor);
 
 std::shared_ptr<const Tensor> share_captured(const Tensor& tensor);
 

@@ -101,6 +101,15 @@ std::size_t Outside::add(Input input, const Tensor& tensor) {
     seen.storage = TensorImpl::of(tensor).storage();
     seen.version = tensor._version();
   }
+  const std::optional<Span> span = span_of(seen);
+  for (std::size_t earlier = 0; span && earlier < seen_.size(); ++earlier) {
+    const Seen& other = seen_[earlier];
+    // Most end here, before their sizes are multiplied out.
+    if (!other.storage || &**other.storage != &**seen.storage) continue;
+    if (const auto theirs = span_of(other);
+        theirs && theirs->begin < span->end && span->begin < theirs->end)
+      seen.input.neighbours.emplace_back(earlier, kinship_of(tensor, other.tensor));
+  }
   seen_.push_back(std::move(seen));
   return seen_.size() - 1;
 }
@@ -110,6 +119,11 @@ std::vector<Tensor> Outside::stand_ins() const {
   tensors.reserve(argument_count_);
   for (std::size_t i = 0; i < argument_count_; ++i) tensors.push_back(seen_[i].stand_in);
   return tensors;
+}
+
+bool Outside::is_argument(const Tensor& tensor) const {
+  return std::ranges::any_of(std::span(seen_).first(argument_count_),
+                             [&](const Seen& each) { return each.tensor.is_same(tensor); });
 }
 
 std::optional<std::size_t> Outside::find(const Tensor& tensor) const {
@@ -260,11 +274,14 @@ void Outside::accept_changes() {
       throw Obstacle{
           "writes values that require grad to a view or to a tensor that it has captured"};
     }
-    if (has_new_history || used.requires_grad() == input.form->requires_grad) continue;
-    if (!used.requires_grad() || input.source != Input::Source::Argument) {
+    if (has_new_history) continue;
+    input.becomes_leaf = used.requires_grad() && !input.form->requires_grad &&
+                         input.source == Input::Source::Argument;
+    if (!input.becomes_leaf && (used.requires_grad() != input.form->requires_grad ||
+                                used.is_leaf() != input.form->is_leaf)) {
       throw Obstacle{"changes requires_grad of a tensor from outside", true};
     }
-    input.becomes_leaf = true;
+    // A leaf that was frozen for a while has a new one too.
     seen.edge = autograd::edge_of(used);
   }
 }
@@ -280,6 +297,7 @@ std::vector<Input> Outside::divide_memory(Program& program) const {
     program.buffers.push_back(
         {region.device, region.end - origin_of(region), Buffer::Role::Outside});
   }
+  Accesses writes;
   for (Step& step : program.steps) {
     move_places(step, [&](const Access& access) {
       const Buffer& buffer = program.buffers[access.place.buffer];
@@ -287,12 +305,23 @@ std::vector<Input> Outside::divide_memory(Program& program) const {
       return place_among(regions,
                          {buffer.device, access.place.offset, access.place.offset + access.bytes});
     });
+    for (const Access& access : accesses_of(step)) {
+      if (access.writes && program.buffers[access.place.buffer].role == Buffer::Role::Outside)
+        writes.push_back(access);
+    }
   }
   std::vector<Input> inputs;
   for (const Seen& seen : seen_) {
-    inputs.push_back(seen.input);
-    if (const auto span = span_of(seen)) inputs.back().place = place_among(regions, *span);
-    inputs.back().is_written = seen.tensor.defined() && seen.tensor._version() != seen.version;
+    Input& input = inputs.emplace_back(seen.input);
+    input.is_written = seen.tensor.defined() && seen.tensor._version() != seen.version;
+    const std::optional<Span> span = span_of(seen);
+    if (!span) continue;
+    input.place = place_among(regions, *span);
+    // A version is that of a storage, which the inputs of another call need not share.
+    const Access whole{*input.place, span->end - span->begin, false};
+    input.is_written = input.is_written && std::ranges::any_of(writes, [&](const Access& write) {
+                         return write.overlaps(whole);
+                       });
   }
   return inputs;
 }

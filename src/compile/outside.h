@@ -43,6 +43,8 @@ class Outside {
 
   const std::vector<Seen>& all() const { return seen_; }
   std::vector<Tensor> stand_ins() const;
+  /// Whether it is an argument itself, which the function does not get.
+  bool is_argument(const Tensor& tensor) const;
   std::optional<std::size_t> find(const Tensor& tensor) const;
   std::optional<std::size_t> find(const autograd::Edge& edge) const;
   std::optional<std::size_t> find(const autograd::TensorState& state) const;

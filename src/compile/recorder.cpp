@@ -4,6 +4,7 @@
 #include <exception>
 #include <string_view>
 
+#include "autograd/history.h"
 #include "compile/at_exit.h"
 #include "compile/passes.h"
 #include "compile/trace.h"
@@ -14,11 +15,13 @@ namespace rushlight::tracing {
 namespace {
 
 constexpr const char* kReadsValue = "reads the value of a tensor";
+constexpr const char* kLeavesFunction =
+    "runs a backward pass through operators that were called outside it";
 
 /// The bits of a tensor's offset in bytes that an operator looks at.
 std::int64_t offset_bits_of(const Call& call) {
   const std::string_view name = call.info.name;
-  if (name.starts_with("as_strided") || name == "set_" || name == "_whole_storage") return -1;
+  if (name.starts_with("as_strided") || name == "set_") return -1;
   const bool changes_dtype =
       name == "view" && call.info.parameters.back().type == ParameterType::DType;
   return changes_dtype || name == "view_as_complex" ? 15 : 0;
@@ -69,12 +72,28 @@ void Recorder::notice(const Tensor& tensor) {
   if (!handles_.contains(&TensorImpl::of(tensor))) outside_.capture(tensor);
 }
 
+void Recorder::guard_form(const Tensor& tensor) {
+  attempt([&] {
+    // The language's own tracer looks at the arguments, which are guarded anyway.
+    if (!outside_.is_argument(tensor)) notice(tensor);
+  });
+}
+
+void Recorder::guard_offset(const Tensor& tensor) {
+  attempt([&] {
+    notice(tensor);
+    if (!allocations_.buffer_of(tensor)) needs_.offset_bits = -1;
+  });
+}
+
 void Recorder::notice_arguments(const Call& call) {
   for (std::size_t position = 0; position < call.info.parameters.size(); ++position) {
     for (const Tensor& tensor : call.tensors(position)) {
       if (!tensor.defined()) continue;
       notice(tensor);
       if (!allocations_.buffer_of(tensor)) {
+        if (std::string_view(call.info.name) == "_whole_storage")
+          throw Obstacle{"uses the storage of a tensor from outside"};
         needs_.offset_bits |= offset_bits_of(call);
       } else if (call.info.invoke != nullptr) {
         // What the host has put there must be copied before the operator's own steps.
@@ -153,6 +172,8 @@ void Recorder::replace_steps(const Frame& frame, const Call& call,
   }
   for (std::size_t i = 0; i < is_visible.size(); ++i) {
     if (!is_visible[i]) allocations_.hide(static_cast<BufferId>(frame.buffers + i));
+    // The step that copied it goes with the others.
+    program_.buffers[frame.buffers + i].starts_as.reset();
   }
 
   program_.steps.erase(program_.steps.begin() + static_cast<std::ptrdiff_t>(frame.steps),
@@ -267,16 +288,17 @@ void Recorder::touches_grad(const Tensor& tensor) {
 
 void Recorder::touches_grad(const autograd::TensorState& state) {
   attempt([&] {
-    if (const auto input = outside_.find(state)) outside_.watch_gradient(*input);
+    if (const auto input = outside_.find(state)) return outside_.watch_gradient(*input);
+    // The edge of a view may be made late, and lead straight to a base that was never seen.
+    if (node_of(state.edge).sequence_number() < first_node_) throw Obstacle{kLeavesFunction};
   });
 }
 
 void Recorder::differentiates(const autograd::GraphNode& node) {
   attempt([&] {
     needs_.no_hooks = true;
-    if (node.sequence_number() < first_node_ && !node.next_edges().empty()) {
-      throw Obstacle{"runs a backward pass through operators that were called outside it"};
-    }
+    if (node.sequence_number() < first_node_ && !node.next_edges().empty())
+      throw Obstacle{kLeavesFunction};
   });
 }
 

@@ -36,6 +36,8 @@ class Recorder final : public TraceHook, public CallObserver {
   void guard(const std::shared_ptr<const detail::TracedFlag::State>& flag) {
     needs_.flags.emplace(flag, *flag);
   }
+  void guard_form(const Tensor& tensor);
+  void guard_offset(const Tensor& tensor);
   void run_untraced(const std::function<void(TensorList)>& work, TensorList tensors);
   /// Makes the results fit for the caller. Gives null if there was an obstacle.
   std::unique_ptr<Trace> finish(std::vector<Tensor>& results);

@@ -7,6 +7,7 @@
 #include "compile/trace.h"
 #include "core/fail.h"
 #include "core/fork.h"
+#include "rushlight/traced_reads.h"
 #include "rushlight/tracing.h"
 
 namespace rushlight::detail {
@@ -226,6 +227,14 @@ void TraceCache::visit(const std::function<void(const Circumstances&)>& visitor)
 bool is_tracing() { return tracing::Recorder::active() != nullptr; }
 
 void stop_tracing(const std::string& what) { obstruct_trace(what.c_str()); }
+
+void note_form_read(const Tensor& tensor) {
+  if (tracing::Recorder* recorder = tracing::Recorder::active()) recorder->guard_form(tensor);
+}
+
+void note_offset_read(const Tensor& tensor) {
+  if (tracing::Recorder* recorder = tracing::Recorder::active()) recorder->guard_offset(tensor);
+}
 
 void run_untraced(const std::function<void(TensorList)>& work, TensorList tensors) {
   if (tracing::Recorder* recorder = tracing::Recorder::active())
