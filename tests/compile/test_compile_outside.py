@@ -1,5 +1,8 @@
 """What a compiled function learns of tensors from outside, or does to them, beside their values."""
 
+from concurrent.futures import ThreadPoolExecutor
+from threading import Thread
+
 import pytest
 from compiling import NO_FALLBACK, assert_notices, eager_results, ramp, replayed, retraced
 
@@ -153,3 +156,24 @@ def test_only_the_argument_that_is_written_gets_a_new_version(device):
     before = a._version, b._version
     replayed(compiled, a, b)
     assert (a._version, b._version) == (before[0] + 1, before[1])
+
+
+def test_a_thread_that_the_function_starts_works_in_each_call():
+    def function(x):
+        thread = Thread(target=x.add_, args=(1,))
+        thread.start()
+        thread.join()
+
+    x = torch.zeros(1)
+    eager_results(torch.compile(function), "starts a thread", x, calls=3)
+    assert x.item() == 3
+
+
+def test_a_pool_of_threads_works_in_each_call():
+    x = torch.zeros(1)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(x.add_, 1).result()
+        eager_results(
+            torch.compile(lambda x: pool.submit(x.add_, 1).result()), "thread", x, calls=3
+        )
+    assert x.item() == 4

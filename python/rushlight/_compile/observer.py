@@ -33,6 +33,9 @@ _UNREPEATABLE = {
     **dict.fromkeys(("datetime.now", "datetime.utcnow", "date.today"), "reads the clock"),
     "urandom": "draws from the system's random numbers",
     "input": "reads a line of input",
+    # A trace hears only its own thread. The queue is how a pool of threads gets its work.
+    **dict.fromkeys(("start_new_thread", "start_joinable_thread"), "starts a thread"),
+    "SimpleQueue.put": "hands work to another thread",
 }
 
 
