@@ -8,13 +8,18 @@ import sys
 
 from rushlight import _launcher
 
-_USAGE = "python -m rushlight [--device DEVICE] (script.py | -m module | -c code) [argument ...]"
+_USAGE = "python -m rushlight [option ...] (script.py | -m module | -c code) [argument ...]"
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m rushlight", _USAGE, __doc__, allow_abbrev=False)
     parser.add_argument(
         "--device", help='what the program\'s "cuda" means: vulkan, vulkan:1, cuda:1 or cpu'
+    )
+    parser.add_argument(
+        "--placeholders",
+        action="store_true",
+        help="lets the program name missing dtypes and classes, as transformers does on import",
     )
     program = parser.add_mutually_exclusive_group(required=True)
     program.add_argument("script", nargs="?", help="runs a file, or with - the standard input")
@@ -40,10 +45,10 @@ def main() -> None:
     if options.script not in (None, "-") and not os.path.exists(options.script):
         parser.error(f"there is no file {options.script!r}")
     try:
-        _launcher.install(options.device)
+        _launcher.install(options.device, options.placeholders)
     except RuntimeError as error:
         parser.error(f"--device {options.device}: {error}")
-    _launcher.extend_to_child_processes(options.device)
+    _launcher.extend_to_child_processes(options.device, options.placeholders)
 
     sys.argv = [options.script or options.module or "-c", *passed_on]
     if options.script == "-":

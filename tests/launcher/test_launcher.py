@@ -156,8 +156,15 @@ def test_a_module_does_not_replace_the_function_of_its_name():
     """) == ["True True", "tensor([0.])", "True False"]
 
 
-def test_missing_classes_and_dtypes_can_be_named_and_not_used():
+def test_missing_classes_and_dtypes_are_unknown():
     assert output_of("""
+        import torch
+        print(hasattr(torch, "SymInt"), hasattr(torch, "float8_e5m2"), hasattr(torch.cuda, "graph"))
+    """) == ["False False False"]
+
+
+def test_placeholders_can_be_named_and_not_used():
+    code = """
         import torch
         graph: torch.cuda.CUDAGraph | None = None
         print(isinstance(1, torch.SymInt), torch.finfo(torch.float8_e4m3fn).max, torch.float8_e5m2)
@@ -167,7 +174,13 @@ def test_missing_classes_and_dtypes_can_be_named_and_not_used():
             except (NotImplementedError, TypeError) as error:
                 print("rushlight" in str(error).lower())
         print(hasattr(torch, "vmap"), torch.finfo(torch.half).max)
-    """) == ["False 448.0 torch.float8_e5m2", "True", "True", "False 65504.0"]
+    """
+    assert output_of(code, "--placeholders") == [
+        "False 448.0 torch.float8_e5m2",
+        "True",
+        "True",
+        "False 65504.0",
+    ]
 
 
 def test_deprecated_spellings():

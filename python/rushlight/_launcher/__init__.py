@@ -5,14 +5,15 @@ import sys
 
 import rushlight
 from rushlight import _C, _devices
-from rushlight._launcher import deprecated, imports, internals, missing_dtypes
+from rushlight._launcher import deprecated, imports, internals, inventory, missing_dtypes
 from rushlight._launcher.pytorch_version import PYTORCH_VERSION
 from rushlight._members import add_property
 
 DEVICE_VARIABLE = "RUSHLIGHT_CUDA_MEANS"
+PLACEHOLDERS_VARIABLE = "RUSHLIGHT_PLACEHOLDERS"
 
 
-def install(device: str | None) -> None:
+def install(device: str | None, placeholders: bool) -> None:
     """Resolves `torch` to rushlight from now on, and "cuda" to the device, if one is given."""
     if sys.modules.get("torch") is rushlight:
         return
@@ -20,15 +21,20 @@ def install(device: str | None) -> None:
         _stand_in_for_cuda(_C.device(device))
     for module in (rushlight, rushlight.version):
         vars(module)["__version__"] = PYTORCH_VERSION
-    for part in (deprecated, internals, missing_dtypes, imports):
+    # Only on request, since `hasattr` then no longer tells what there is.
+    if placeholders:
+        inventory.offer_classes()
+        missing_dtypes.install()
+    for part in (deprecated, internals, imports):
         part.install()
 
 
-def extend_to_child_processes(device: str | None) -> None:
+def extend_to_child_processes(device: str | None, placeholders: bool) -> None:
     """Workers and other Python processes that this one starts find on_path/torch.py."""
     folder = os.path.join(os.path.dirname(__file__), "on_path")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (folder, os.getenv("PYTHONPATH"))))
     os.environ[DEVICE_VARIABLE] = device or ""
+    os.environ[PLACEHOLDERS_VARIABLE] = "1" if placeholders else ""
     # multiprocessing replaces a child's path by this one.
     sys.path.insert(1, folder)
 

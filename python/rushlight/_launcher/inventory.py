@@ -75,8 +75,7 @@ ELSEWHERE = {
 }
 
 # Classes of the missing submodules that their packages offer too. Libraries name them in
-# annotations and `isinstance` as they are imported. Other missing names must stay unknown, so that
-# `hasattr` tells the truth.
+# annotations and `isinstance` as they are imported.
 _CLASSES = {
     "torch": """
         FunctionSchema Graph Node PyTorchFileReader PyTorchFileWriter ScriptFunction ScriptModule
@@ -87,6 +86,7 @@ _CLASSES = {
     "torch.jit": "RecursiveScriptModule TopLevelTracedModule TracedModule",
     "torch.utils.data": "IterDataPipe MapDataPipe",
 }
+_offered: dict[str, str] = {}
 
 
 def submodules_of(package: str) -> list[str]:
@@ -95,5 +95,9 @@ def submodules_of(package: str) -> list[str]:
     return _SUBMODULES.get(package, "").split() + [last for at, _, last in moved if at == package]
 
 
+def offer_classes() -> None:
+    _offered.update(_CLASSES)
+
+
 def classes_of(package: str) -> list[str]:
-    return _CLASSES.get(package, "").split()
+    return _offered.get(package, "").split()

@@ -4,4 +4,6 @@ import os
 
 from rushlight import _launcher
 
-_launcher.install(os.getenv(_launcher.DEVICE_VARIABLE))
+_launcher.install(
+    os.getenv(_launcher.DEVICE_VARIABLE), bool(os.getenv(_launcher.PLACEHOLDERS_VARIABLE))
+)
