@@ -38,6 +38,12 @@ concept OptionalLike = std::same_as<T, std::optional<typename T::value_type>>;
 template <class T>
 concept VectorLike =
     std::same_as<T, std::vector<typename T::value_type>> && !std::same_as<T, std::vector<bool>>;
+/// What it shows may be changed or gone by the next call, which could then not be compared with it.
+template <class T>
+concept Borrowing =
+    (std::is_convertible_v<T, std::string_view> && !std::same_as<T, std::string> &&
+     !std::is_null_pointer_v<T>) ||
+    requires(const T& list) { list.vec(); } || requires(const T& optional) { optional->vec(); };
 
 /// Calls `visit` with each tensor in a nest of tuples, arrays, vectors and optionals.
 template <class T, class Visit>
@@ -74,6 +80,9 @@ bool are_alike(const T& first, const T& second) {
   } else {
     static_assert(std::equality_comparable<T>,
                   "a compiled function's argument needs ==; capture it instead");
+    static_assert(!Borrowing<T>,
+                  "a list or text within a compiled function's argument must be a std::vector or "
+                  "a std::string");
     return first == second;
   }
 }

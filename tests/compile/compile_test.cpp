@@ -45,6 +45,10 @@ class CompileTest : public testing::TestWithParam<DeviceType> {
 
 using Shape = std::vector<std::int64_t>;
 
+static_assert(detail::Borrowing<IntArrayRef> && detail::Borrowing<OptionalIntArrayRef> &&
+              detail::Borrowing<std::string_view> && detail::Borrowing<const char*>);
+static_assert(!detail::Borrowing<std::string> && !detail::Borrowing<Device>);
+
 TEST_P(CompileTest, AChainIsOnePass) {
   const auto chain = [](const Tensor& a, const Tensor& b) { return sigmoid(a * b + a) * 0.5 + b; };
   const CompileStats stats = check(chain, Shape{37, 5}, Shape{5});
