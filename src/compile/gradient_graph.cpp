@@ -121,7 +121,8 @@ GradientGraph::GradientGraph(const std::vector<Edge>& results, const Boundary& b
 }
 
 std::vector<Edge> GradientGraph::rebuild(const std::vector<Edge>& inputs, TensorList saved,
-                                         const std::vector<bool>& overwritten) const {
+                                         const std::vector<bool>& overwritten,
+                                         const std::vector<bool>& released) const {
   std::vector<std::shared_ptr<GraphNode>> made;
   const auto edge_of = [&](const Link& link) {
     if (link.target == Link::Target::None) return Edge();
@@ -140,8 +141,32 @@ std::vector<Edge> GradientGraph::rebuild(const std::vector<Edge>& inputs, Tensor
       return tensor ? hollow.with(saved[*tensor], edge_of(edge), overwritten[*tensor] ? 1 : 0)
                     : SavedTensor();
     }));
+    if (released[made.size() - 1]) made.back()->release_saved();
   }
   return edges_of(results_);
+}
+
+std::vector<bool> GradientGraph::nodes_between(const std::vector<bool>& results,
+                                               const std::vector<bool>& inputs) const {
+  std::vector<bool> leads_there(nodes_.size());
+  const auto is_needed = [&](const Link& link) {
+    return link.target != Link::Target::None &&
+           (link.target == Link::Target::Input ? inputs : leads_there)[link.index];
+  };
+  for (std::size_t i = 0; i < nodes_.size(); ++i)
+    leads_there[i] = std::ranges::any_of(nodes_[i].edges, is_needed);
+
+  std::vector<bool> runs(nodes_.size());
+  const auto reach = [&](const Link& link) {
+    if (link.target == Link::Target::Node) runs[link.index] = leads_there[link.index];
+  };
+  for (std::size_t i = 0; i < results_.size(); ++i) {
+    if (results[i]) reach(results_[i]);
+  }
+  for (std::size_t i = nodes_.size(); i-- > 0;) {
+    if (runs[i]) std::ranges::for_each(nodes_[i].edges, reach);
+  }
+  return runs;
 }
 
 }  // namespace rushlight::tracing

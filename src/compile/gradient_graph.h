@@ -64,7 +64,11 @@ class GradientGraph : public std::enable_shared_from_this<GradientGraph> {
 
   /// Makes the graph again, and gives the edges of its results.
   std::vector<autograd::Edge> rebuild(const std::vector<autograd::Edge>& inputs, TensorList saved,
-                                      const std::vector<bool>& overwritten) const;
+                                      const std::vector<bool>& overwritten,
+                                      const std::vector<bool>& released) const;
+  /// The nodes that a pass from these results to these inputs runs.
+  std::vector<bool> nodes_between(const std::vector<bool>& results,
+                                  const std::vector<bool>& inputs) const;
 
   /// Each comes after those that it leads to.
   std::vector<Node> nodes_;

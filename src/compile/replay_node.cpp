@@ -5,6 +5,7 @@
 #include "autograd/engine.h"
 #include "autograd/history.h"
 #include "compile/gradient_graph.h"
+#include "core/tensors.h"
 
 namespace rushlight::tracing {
 namespace {
@@ -28,13 +29,15 @@ class Gate final : public GraphNode {
 /// What decides the work of a pass, beside its tensors.
 struct Demand final : detail::Circumstances {
   bool operator==(const Demand& other) const {
-    return given == other.given && wanted == other.wanted && overwritten == other.overwritten;
+    return given == other.given && wanted == other.wanted && overwritten == other.overwritten &&
+           released == other.released;
   }
 
-  /// For each result, each input and each saved tensor.
+  /// For each result, each input, each saved tensor and each node.
   std::vector<bool> given;
   std::vector<bool> wanted;
   std::vector<bool> overwritten;
+  std::vector<bool> released;
 };
 
 }  // namespace
@@ -78,7 +81,7 @@ class GradientGraph::BackwardCall final : public detail::Invocation {
     }
     const std::size_t saved_count = demand_.overwritten.size();
     const std::vector<Edge> results =
-        graph_.rebuild(gates, tensors.slice(0, saved_count), demand_.overwritten);
+        graph_.rebuild(gates, tensors.slice(0, saved_count), demand_.overwritten, demand_.released);
     std::vector<Edge> roots;
     tensor_list gradients;
     for (std::size_t i = 0, next = saved_count; i < results.size(); ++i) {
@@ -102,10 +105,11 @@ class GradientGraph::BackwardCall final : public detail::Invocation {
 class GradientGraph::ReplayNode final : public GraphNode {
  public:
   ReplayNode(std::shared_ptr<GradientGraph> graph, std::vector<Edge> inputs, tensor_list tensors)
-      : GraphNode(std::move(inputs)), graph_(std::move(graph)), holds_tensors_(!tensors.empty()) {
+      : GraphNode(std::move(inputs)), graph_(std::move(graph)) {
     auto saved = std::make_shared<Saved>();
     for (const Tensor& tensor : tensors) saved->versions.push_back(tensor._version());
     saved->tensors = std::move(tensors);
+    saved->released.resize(graph_->nodes_.size());
     saved_.set(std::move(saved));
   }
 
@@ -114,9 +118,9 @@ class GradientGraph::ReplayNode final : public GraphNode {
   tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted,
                     TakeSoFar /*take_so_far*/) override {
     const std::shared_ptr<Saved> saved = saved_.get();
-    if (saved == nullptr) autograd::throw_already_released(*this);
     Demand demand;
     demand.wanted = wanted;
+    demand.released = saved->released;
     tensor_list tensors = saved->tensors;
     for (std::size_t i = 0; i < tensors.size(); ++i)
       demand.overwritten.push_back(tensors[i]._version() != saved->versions[i]);
@@ -124,6 +128,8 @@ class GradientGraph::ReplayNode final : public GraphNode {
       demand.given.push_back(gradient.defined());
       if (gradient.defined()) tensors.push_back(gradient);
     }
+
+    last_run_.set(std::make_shared<std::vector<bool>>(graph_->nodes_between(demand.given, wanted)));
 
     BackwardCall call(*graph_, next_edges(), std::move(demand), std::move(tensors));
     if (GradMode::is_enabled() || graph_->has_custom_function_) {
@@ -139,19 +145,36 @@ class GradientGraph::ReplayNode final : public GraphNode {
     return results;
   }
 
+  /// Frees what only the nodes that have run need, since another result may have its own pass.
   void release_saved() override {
-    if (holds_tensors_) saved_.set(nullptr);
+    const std::shared_ptr<std::vector<bool>> has_run = last_run_.get();
+    if (has_run == nullptr) return;
+    const std::shared_ptr<Saved> before = saved_.get();
+    const Tensor nothing = allocate_tensor({0}, kFloat, kCPU);
+    auto after = std::make_shared<Saved>(
+        Saved{tensor_list(before->tensors.size(), nothing), before->versions, before->released});
+    for (std::size_t i = 0; i < has_run->size(); ++i) {
+      after->released[i] = before->released[i] || (*has_run)[i];
+      if (after->released[i]) continue;
+      for (const auto& [tensor, edge] : graph_->nodes_[i].saved) {
+        if (tensor) after->tensors[*tensor] = before->tensors[*tensor];
+      }
+    }
+    saved_.set(std::move(after));
   }
 
  private:
   struct Saved {
     tensor_list tensors;
     std::vector<std::int64_t> versions;
+    /// For each of the graph's nodes.
+    std::vector<bool> released;
   };
 
   std::shared_ptr<GradientGraph> graph_;
-  bool holds_tensors_;
   autograd::SharedSlot<Saved> saved_;
+  /// The nodes that the latest pass ran.
+  autograd::SharedSlot<std::vector<bool>> last_run_;
 };
 
 std::shared_ptr<GraphNode> GradientGraph::record(std::vector<Edge> inputs, tensor_list saved) {

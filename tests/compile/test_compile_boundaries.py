@@ -75,6 +75,19 @@ def test_a_view_of_an_argument_sees_the_history_that_it_gains(device):
         assert_alike(lambda x, part, w: (x.add_(w), part * 2)[1], use, device)
 
 
+def test_a_backward_pass_frees_only_what_it_used(device):
+    def use(f, call):
+        a, b = leaf(3), leaf(3)
+        first, second = f(a, b)
+        first.backward()
+        second.backward()
+        with pytest.raises(RuntimeError, match="second time"):
+            first.backward()
+        return a.grad, b.grad
+
+    assert_alike(lambda a, b: (a.exp().sin().sum(), (a * b).sum()), use, device)
+
+
 class Stashing(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
