@@ -150,6 +150,27 @@ TEST_P(RecordingTest, ReplaysFromSeveralThreads) {
   EXPECT_EQ(x.min().item<float>(), 100);
 }
 
+TEST_P(RecordingTest, ProductsInTwoStreamsShareNoWorkspaceAtOnce) {
+  // cuBLAS cuts so long an inner dimension into parts, whose sums go to its workspace.
+  const std::int64_t inner = GetParam() == kCUDA ? 1 << 17 : 256;
+  std::vector<Tensor> factors, sums;
+  std::vector<std::unique_ptr<RecordedWork>> works;
+  for (const double value : {1, 2}) {
+    const Tensor a = factors.emplace_back(filled(value, {40, inner}));
+    const Tensor sum = sums.emplace_back(matmul(a, a.t()).zero_());
+    works.push_back(record([&] { sum.addmm_(a, a.t()); }));
+  }
+  synchronize(device());
+  const Stream streams[] = {Stream(device()), Stream(device())};
+  for (int i = 0; i < 20; ++i) {
+    const StreamGuard guard(streams[i % 2]);
+    works[i % 2]->replay();
+  }
+  synchronize(device());
+  EXPECT_TRUE(sums[0].equal(filled(10.0 * inner, {40, 40})));
+  EXPECT_TRUE(sums[1].equal(filled(40.0 * inner, {40, 40})));
+}
+
 TEST_P(RecordingTest, KeepsLongArgumentLists) {
   const auto joined = [](const Tensor& x) {
     return cat(x.flip(0).unbind(0)).view({2, 3, 2, 5, 2, 3}).permute({5, 3, 1, 4, 2, 0}).cumsum(1);
