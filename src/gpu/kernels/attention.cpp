@@ -13,6 +13,7 @@ namespace {
 template <class T>
 struct MergeParts {
   using V = Value<T>;
+  static constexpr int kPartsAtOnce = 8;
   static constexpr int kColumns = 32;
   static constexpr int kRows = kGroupSize / kColumns;
 
@@ -43,22 +44,33 @@ struct MergeParts {
     Variable<V> peak(std::numeric_limits<T>::lowest());
     Variable<V> total;
     Variable<V> sum;
-    loop(arguments.parts(), [&](U32 part) {
-      const Head source = arguments.heads.in_part(head, part);
-      const V term =
-          load_reals<T>(kWide, arguments.partial.of(source).at(kWide, row, column), 1)[0];
-      if (!is_weighted) {
-        sum += term;
-        return;
+    loop(0, arguments.parts(), kPartsAtOnce, [&](U32 first) {
+      Reals<T> terms;
+      std::vector<Reals<T>> statistics;
+      V higher = peak;
+      for (int i = 0; i < kPartsAtOnce; ++i) {
+        const Head source =
+            arguments.heads.in_part(head, smaller(first + i, arguments.parts() - 1));
+        terms.push_back(
+            load_reals<T>(kWide, arguments.partial.of(source).at(kWide, row, column), 1)[0]);
+        if (!is_weighted) continue;
+        statistics.push_back(
+            load_reals<T>(kWide, arguments.partial_statistics.of(source).at(kWide, row), 2));
+        higher = larger(higher, statistics[i][0]);
       }
-      const Reals<T> own =
-          load_reals<T>(kWide, arguments.partial_statistics.of(source).at(kWide, row), 2);
-      const V higher = larger(peak.get(), own[0]);
-      const V decay = weight_at(peak - higher);
-      const V weight = own[1] * weight_at(own[0] - higher);
-      sum = multiply_add(weight, term, sum * decay);
-      total = multiply_add(total.get(), decay, weight);
-      peak = higher;
+      if (is_weighted) {
+        const V decay = weight_at(peak - higher);
+        sum = sum * decay;
+        total = total * decay;
+        peak = higher;
+      }
+      for (int i = 0; i < kPartsAtOnce; ++i) {
+        const Condition exists = first + i < arguments.parts();
+        const V weight =
+            is_weighted ? statistics[i][1] * weight_at(statistics[i][0] - higher) : V(1);
+        sum = select(exists, multiply_add(weight, terms[i], sum.get()), sum.get());
+        total += select(exists, weight, T{0});
+      }
     });
     store_reals<T>(output, arguments.out.of(head).at(output, row, column),
                    std::array{is_weighted ? sum * share_of<T>(total) : sum.get()});

@@ -246,7 +246,7 @@ std::optional<DecodeShape> shape_for(const Limits& limits, const AttentionPlan& 
 bool decode_attention(GpuBackend& backend, const AttentionPlan& plan) {
   constexpr std::int64_t kFewQueries = 8;
   // A multiprocessor reads this much in about the time of a second launch.
-  constexpr std::int64_t kBytesWorthCutting = 512 << 10;
+  constexpr std::int64_t kBytesWorthCutting = 384 << 10;
   constexpr std::int64_t kLeastBytesInPart = 64 << 10;
 
   const Limits& limits = backend.limits();

@@ -56,6 +56,14 @@ bool needs_whole_rows(const FusedGraph& graph) {
          });
 }
 
+/// Whether the device has about all rows in hand at once. Then what counts is how often a thread
+/// waits for memory, and for a held row that is once.
+bool is_one_wave(const FusedSpace& space, const Limits& limits) {
+  constexpr std::int64_t kPointsPerUnit = 1 << 15;
+  return !space.is_dense_along_kept && space.rows() >= limits.compute_units &&
+         space.rows() * space.row_length() <= kPointsPerUnit * limits.compute_units;
+}
+
 class Divider {
  public:
   Divider(FusedSpace space, const FusedCost& cost, const Limits& limits)
@@ -83,8 +91,8 @@ class Divider {
     return std::move(*this).finish();
   }
 
-  FusedDivision rows(const FusedGraph& graph) && {
-    needs_whole_rows(graph) ? in_held_rows() : in_streamed_rows();
+  FusedDivision rows(const FusedGraph& graph, bool holds) && {
+    holds ? in_held_rows() : in_streamed_rows();
     require(!repeats_too_much(graph));
     require(cost_.costly_functions == 0 && graph.reductions.size() <= kMostReductions);
     require(std::int64_t{cost_.size} * layout_.slots * layout_.run <= kLargestSize);
@@ -355,8 +363,13 @@ std::int64_t FusedDivision::units(std::size_t dim) const {
 
 FusedDivision divide(const FusedGraph& graph, const FusedCost& cost, FusedSpace space,
                      const Limits& limits) {
-  Divider divider(std::move(space), cost, limits);
-  return graph.reductions.empty() ? std::move(divider).maps(graph) : std::move(divider).rows(graph);
+  if (graph.reductions.empty()) return Divider(std::move(space), cost, limits).maps(graph);
+  const bool must_hold = needs_whole_rows(graph);
+  if (!must_hold && is_one_wave(space, limits)) {
+    FusedDivision held = Divider(space, cost, limits).rows(graph, true);
+    if (held.pays) return held;
+  }
+  return Divider(std::move(space), cost, limits).rows(graph, must_hold);
 }
 
 FusedDivision divide_parts(const FusedDivision& first, const FusedCost& cost,
