@@ -1,18 +1,24 @@
 """Times `compile` beside PyTorch's and prints a Markdown table: python -m bench.compiled DEVICE...
 
-Each side has a fresh process with empty caches. PyTorch's times are the better of its modes'.
-Vulkan is held against PyTorch's CUDA on the same GPU.
+Each side of each row has a fresh process with empty caches. A first call includes what the library
+loads only then, such as its compiler, but not the disk: other processes have just read those files.
+Ours has already started its compiler for GPT-2, to fill the parameters. No time includes an
+import of the library, the device's start, or wrapping the function.
+
+Ratios are to the better of PyTorch's modes. Vulkan is held against PyTorch's CUDA on the same GPU.
 """
 
 import argparse
 import importlib
+import itertools
 import multiprocessing
 import os
 import re
 import statistics
 import tempfile
-from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -35,6 +41,7 @@ from bench.timing import (
 ROWS = [compile_rows.CHAIN, compile_rows.LAYER_NORMS[0], compile_rows.DECODING]
 MEASURES = {"steady": 0.95, "first call": 10, "first three calls": None}
 ROUNDS = 5
+LONG = 10_000
 # Where the libraries and the drivers keep what they have compiled.
 CACHES = (
     "RUSHLIGHT_CACHE_DIR",
@@ -64,41 +71,94 @@ class Side:
 _prepared: list[Contender] = []
 
 
-def start(side: Side, row_number: int, size: int, cache: str) -> tuple[list[float], Array]:
-    """The times of the first three calls, and the result of the next."""
+def enter(side: Side, cache: str) -> Any:
     os.environ.update(dict.fromkeys(CACHES, cache))
-    torch = importlib.import_module(side.library)
-    row = ROWS[row_number]
-    tensors = [torch.from_numpy(array).to(side.device) for array in row.inputs(size)]
-    work = row.work(torch, *tensors, compiler=side.compile)
-    contender = Contender(work, getattr(torch, side.device).synchronize)
-    _prepared.append(contender)
-    return [seconds_per_call(contender, warm_up=False) for _ in range(3)], work().cpu().numpy()
+    warnings.filterwarnings("ignore", "TensorFloat32")
+    return importlib.import_module(side.library)
+
+
+def read_from_disk(side: Side, cache: str) -> None:
+    torch = enter(side, cache)
+    side.compile(torch, lambda x: x.cos() + 1)(torch.ones(8, device=side.device)).cpu()
+
+
+def tensors_for(torch: Any, row: Row, size: int, device: str) -> list[Any]:
+    """Long inputs repeat one part, since making all on the host would take longest of all."""
+    part = size if size < LONG else size // 16
+    tensors = []
+    for array in row.inputs(part):
+        source = torch.from_numpy(array)
+        length = size if len(array) == part else len(array)
+        tensors.append(torch.empty(length, *array.shape[1:], dtype=source.dtype, device=device))
+        for piece in tensors[-1].split(len(array)):
+            piece.copy_(source[: len(piece)])
+    return tensors
+
+
+def prepare(side: Side, cache: str, row_number: int, size: int) -> None:
+    torch, row = enter(side, cache), ROWS[row_number]
+    work = row.work(torch, *tensors_for(torch, row, size, side.device), compiler=side.compile)
+    _prepared.append(Contender(work, getattr(torch, side.device).synchronize))
+
+
+def time_first_calls() -> list[float]:
+    return [seconds_per_call(_prepared[0], warm_up=False) for _ in range(3)]
+
+
+def sample_the_result() -> Array:
+    result = _prepared[0].work().flatten()
+    sample: Array = result[:: len(result) // LONG | 1].cpu().numpy()
+    return sample
 
 
 def time_a_round() -> float:
-    return median_seconds(_prepared, Pace(1, 0.05, 0))[0]
+    return median_seconds(_prepared, Pace(1, 0.02, 0))[0]
 
 
-def measure(row: Row, size: int, sides: list[Side], *, together: bool) -> list[list[float]]:
+def start_all(
+    stack: ExitStack, sizes: dict[Row, int], sides: list[Side]
+) -> dict[Row, list[Executor]]:
+    """For each row, a process for each side that is about to make its first call."""
+    folder = stack.enter_context(tempfile.TemporaryDirectory())
+    tasks = []
+
+    def start(task: Callable[..., None], side: Side, *rest: int) -> Executor:
+        process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        stack.enter_context(process)
+        tasks.append(process.submit(task, side, tempfile.mkdtemp(dir=folder), *rest))
+        return process
+
+    for side in sides:
+        if side.mode == "default":
+            start(read_from_disk, side)
+    processes = {
+        row: [start(prepare, side, ROWS.index(row), size) for side in sides]
+        for row, size in sizes.items()
+    }
+    for task in tasks:
+        task.result()
+    return processes
+
+
+def measure(row: Row, processes: list[Executor], firsts: list[list[float]]) -> list[list[float]]:
     """For each side, its seconds in the order of MEASURES."""
-    with ExitStack() as stack:
-        processes, starts = [], []
-        for side in sides:
-            cache = stack.enter_context(tempfile.TemporaryDirectory())
-            process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-            processes.append(stack.enter_context(process))
-            starts.append(process.submit(start, side, ROWS.index(row), size, cache))
-            if not together:
-                starts[-1].result()
-        firsts, results = zip(*(each.result() for each in starts), strict=True)
-        rounds = [[each.submit(time_a_round).result() for each in processes] for _ in range(ROUNDS)]
-    for side, result in zip(sides, results, strict=True):
-        error = np.linalg.norm(result - results[-1]) / np.linalg.norm(results[-1])
+    expected, *results = (each.submit(sample_the_result).result() for each in processes)
+    for result in results:
+        error = np.linalg.norm(result - expected) / np.linalg.norm(expected)
         if not error < row.tolerance:
-            raise RuntimeError(f"{row.name}: the result of {side} differs by {error:.2g}")
+            raise RuntimeError(f"{row.name}: the results differ by {error:.2g}")
+    rounds = [[each.submit(time_a_round).result() for each in processes] for _ in range(ROUNDS)]
     steady = map(statistics.median, zip(*rounds, strict=True))
     return [[seconds, first[0], sum(first)] for seconds, first in zip(steady, firsts, strict=True)]
+
+
+def print_row(row: Row, size: int, by_side: list[list[float]], modes: int) -> None:
+    """PyTorch's sides come first, one for each mode."""
+    for (name, target), *times in zip(MEASURES.items(), *by_side, strict=True):
+        cells = [row.name, f"{size:,}", name, *map(show_seconds, times[:modes])]
+        for seconds in times[modes:]:
+            cells += [show_seconds(seconds), show_ratio(min(times[:modes]) / seconds, target)]
+        print_line(cells)
 
 
 def main() -> None:
@@ -106,7 +166,7 @@ def main() -> None:
     parser.add_argument("devices", nargs="+", choices=("cpu", "cuda", "vulkan"))
     parser.add_argument("--rows", default="", help="only rows whose name matches this pattern")
     parser.add_argument(
-        "--together", action="store_true", help="make all sides' first calls at the same time"
+        "--together", action="store_true", help="make all first calls at the same time"
     )
     arguments = parser.parse_args()
     on_cpu = "cpu" in arguments.devices
@@ -118,15 +178,19 @@ def main() -> None:
 
     own = (title for name in arguments.devices for title in (name, "Ratio (target)"))
     print_titles(["Work", "Size", "Time of", *(f"PyTorch, {mode}" for mode in modes), *own])
-    for row in (row for row in ROWS if re.search(arguments.rows, row.name)):
-        size = (row.cpu_sizes if on_cpu else row.gpu_sizes)[0]
-        by_side = measure(row, size, theirs + ours, together=arguments.together)
-        for (name, target), *times in zip(MEASURES.items(), *by_side, strict=True):
-            others = times[: len(theirs)]
-            cells = [row.name, f"{size:,}", name, *map(show_seconds, others)]
-            for seconds in times[len(theirs) :]:
-                cells += [show_seconds(seconds), show_ratio(min(others) / seconds, target)]
-            print_line(cells)
+    rows = (row for row in ROWS if re.search(arguments.rows, row.name))
+    sizes = {row: (row.cpu_sizes if on_cpu else row.gpu_sizes)[0] for row in rows}
+    with ExitStack() as stack:
+        processes = start_all(stack, sizes, theirs + ours)
+        firsts = {}
+        for process in itertools.chain(*processes.values()):
+            firsts[process] = process.submit(time_first_calls)
+            if not arguments.together:
+                firsts[process].result()
+        wait(firsts.values())
+        for row, own_processes in processes.items():
+            by_side = measure(row, own_processes, [firsts[each].result() for each in own_processes])
+            print_row(row, sizes[row], by_side, len(modes))
 
 
 if __name__ == "__main__":
