@@ -6,6 +6,7 @@
 #include "compile/at_exit.h"
 #include "compile/modes.h"
 #include "compile/optimize.h"
+#include "core/backlog.h"
 #include "core/fail.h"
 
 namespace rushlight::tracing {
@@ -71,7 +72,11 @@ Trace::Outcome Trace::replay(detail::Invocation& invocation, std::vector<Tensor>
   });
   if (inputs_.are_abandoned(invocation)) return Outcome::Abandoned;
   if (!inputs_.bind(invocation.tensors(), bases_)) return Outcome::Unfit;
-  if (program_) prepare();
+  std::optional<BacklogScope> compiling;
+  if (program_) {
+    compiling.emplace();
+    prepare();
+  }
   if (!executor_) return Outcome::Abandoned;
 
   begin_call();
@@ -79,6 +84,7 @@ Trace::Outcome Trace::replay(detail::Invocation& invocation, std::vector<Tensor>
     executor_->run(bases_,
                    [this](const Pause& pause) { run_pause(deliveries_.stops[pause.number]); });
   });
+  if (compiling) clear_backlog();
   results = deliver(deliveries_.stops.back());
   if (deliveries_.graph != nullptr) record_history();
   return Outcome::Replayed;

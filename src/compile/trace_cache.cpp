@@ -5,6 +5,7 @@
 #include "autograd/history.h"
 #include "compile/recorder.h"
 #include "compile/trace.h"
+#include "core/backlog.h"
 #include "core/fail.h"
 #include "core/fork.h"
 #include "rushlight/traced_reads.h"
@@ -169,8 +170,10 @@ class TraceCache::State {
     std::optional<tracing::Obstacle> obstacle;
     std::string location;
     {
+      const BacklogScope compiling;
       tracing::Recorder recorder(invocation);
       traced = invocation.run_traced(recorder.stand_ins());
+      clear_backlog();
       entry->trace = recorder.finish(traced.results);
       obstacle = recorder.obstacle();
       location = recorder.location();

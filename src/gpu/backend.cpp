@@ -10,6 +10,7 @@
 #include "core/queued_work.h"
 #include "core/recorded_work.h"
 #include "core/small_vector.h"
+#include "gpu/background_loading.h"
 #include "gpu/builder/trace.h"
 #include "gpu/kernels/assemble.h"
 #include "gpu/kernels/attention.h"
@@ -67,7 +68,8 @@ LoadedKernel GpuBackend::load(int group_size, std::span<const std::byte> argumen
   ir::Trace trace(limits_, group_size, arguments);
   body();
   ir::GeneratedKernel generated = ir::print(trace.program(), limits_);
-  return {runtime_->load(generated.source), std::move(generated.argument_offsets)};
+  return {start_loading(*runtime_, device().type(), std::move(generated.source)),
+          std::move(generated.argument_offsets)};
 }
 
 void GpuBackend::dispatch(const LoadedKernel& loaded, const Groups& groups,
@@ -84,7 +86,7 @@ void GpuBackend::dispatch(const LoadedKernel& loaded, const Groups& groups,
                            std::min(narrow(groups.z - z), most[2])};
         collect(block, loaded.argument_offsets, {.origin = {narrow(x), narrow(y), narrow(z)}},
                 arguments);
-        runtime_->launch(*loaded.kernel, grid, std::as_bytes(std::span(block)), stream());
+        launch_in_turn(*runtime_, *loaded.kernel, grid, std::as_bytes(std::span(block)), stream());
       }
     }
   }

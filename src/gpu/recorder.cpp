@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "core/backlog.h"
 #include "core/fail.h"
 #include "core/queued_work.h"
 #include "gpu/backend.h"
@@ -12,19 +13,12 @@ namespace {
 
 constinit thread_local Recorder* current_recorder = nullptr;
 
-/// Sets the calling thread's recorder for a while. Null lets it reach the device.
-class RecorderScope {
- public:
-  explicit RecorderScope(Recorder* recorder) : outer_(std::exchange(current_recorder, recorder)) {}
-  RecorderScope(const RecorderScope&) = delete;
-  RecorderScope& operator=(const RecorderScope&) = delete;
-  ~RecorderScope() { current_recorder = outer_; }
-
- private:
-  Recorder* outer_;
-};
-
 }  // namespace
+
+RecorderScope::RecorderScope(Recorder* recorder)
+    : outer_(std::exchange(current_recorder, recorder)) {}
+
+RecorderScope::~RecorderScope() { current_recorder = outer_; }
 
 class Recorder::Result final : public RecordedWork {
  public:
@@ -44,7 +38,7 @@ class Recorder::Result final : public RecordedWork {
   }
 
   void replay() const override {
-    refuse_recording();
+    prepare_stream_work();
     const QueuedWork queued(backend_.device(), "graph");
     if (built != nullptr) return built->replay();
     for (const Launch& launch : launches)
@@ -66,7 +60,7 @@ Recorder::Recorder(GpuBackend& backend)
 Recorder::~Recorder() = default;
 
 std::unique_ptr<RecordedWork> Recorder::record(FunctionRef<void()> work) {
-  refuse_recording();
+  prepare_stream_work();
   const QueuedWork untimed;
   {
     const RecorderScope recording(this);
@@ -102,8 +96,9 @@ std::byte* Recorder::add_constant(std::span<const std::byte> bytes) {
   return address;
 }
 
-void refuse_recording() {
+void prepare_stream_work() {
   if (current_recorder != nullptr) throw NotRecordable();
+  clear_backlog();
 }
 
 }  // namespace rushlight::gpu

@@ -51,7 +51,20 @@ class Recorder {
   std::unique_ptr<Result> result_;
 };
 
-/// Throws `NotRecordable` if the calling thread is recording.
-void refuse_recording();
+/// Sets the calling thread's recorder for a while. Null lets it reach the device.
+class RecorderScope {
+ public:
+  explicit RecorderScope(Recorder* recorder);
+  RecorderScope(const RecorderScope&) = delete;
+  RecorderScope& operator=(const RecorderScope&) = delete;
+  ~RecorderScope();
+
+ private:
+  Recorder* outer_;
+};
+
+/// Comes before all that reaches a stream, but for a kernel's launch. Throws `NotRecordable` if the
+/// calling thread is recording, and otherwise clears the backlog of core/backlog.h.
+void prepare_stream_work();
 
 }  // namespace rushlight::gpu

@@ -115,8 +115,11 @@ std::string compile(const std::string& source, int compute_capability, Instructi
   const bool native = architecture == compute_capability;
   const std::string target = text("--gpu-architecture={}_{}{}", native ? "sm" : "compute",
                                   architecture, instructions == Instructions::Portable ? "" : "a");
-  const std::array options = {target.c_str(), "--std=c++17",     "--fmad=false",
-                              "--ftz=false",  "--prec-div=true", "--prec-sqrt=true"};
+  std::vector options = {target.c_str(), "--std=c++17",     "--fmad=false",
+                         "--ftz=false",  "--prec-div=true", "--prec-sqrt=true"};
+  // Kernels use nothing that the first leaves out, and the second turns off a cache like ours.
+  if (std::pair(nvrtc.major, nvrtc.minor) >= std::pair(12, 4)) options.push_back("--minimal");
+  if (nvrtc.major >= 13) options.push_back("--no-cache");
   std::string command_line;
   for (const char* option : options) command_line += text("{} ", option);
 

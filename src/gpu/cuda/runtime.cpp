@@ -5,6 +5,7 @@
 #include <bit>
 #include <utility>
 
+#include "core/backlog.h"
 #include "core/fail.h"
 #include "core/stream_control.h"
 #include "gpu/builder/spelling.h"
@@ -161,6 +162,7 @@ std::byte* CudaRuntime::acquire(std::size_t bytes) {
 }
 
 void CudaRuntime::release(std::byte* segment, std::size_t /*bytes*/) noexcept {
+  run_backlog();
   Release{context_.get()}(on_device(segment));
 }
 
@@ -214,7 +216,7 @@ void CudaRuntime::wait(StreamId id) {
 }
 
 void CudaRuntime::wait_for_all() {
-  refuse_recording();
+  prepare_stream_work();
   const ContextScope scope = enter();
   const std::shared_lock no_capture(capture_mutex());
   check("cuCtxSynchronize", driver().cuCtxSynchronize());
@@ -232,7 +234,7 @@ CudaRuntime::MappedWord::MappedWord(CUcontext context) {
 }
 
 std::unique_ptr<Signal> CudaRuntime::make_signal() {
-  refuse_recording();
+  prepare_stream_work();
   driver().fork_guard.check();
   return std::make_unique<PooledSignal<MappedWord>>(
       *this, signals_.lease([this] { return MappedWord(context_.get()); }));

@@ -27,7 +27,7 @@ class CudaRuntime final : public Runtime {
   CUcontext context() const { return context_.get(); }
   /// Call this inside `enter`. A thread that is recording gets no stream, but `NotRecordable`.
   CUstream stream(StreamId id) {
-    refuse_recording();
+    prepare_stream_work();
     return id == 0 ? CU_STREAM_LEGACY : other_stream(id);
   }
   /// The number of a stream, which it is given now if it is another library's.

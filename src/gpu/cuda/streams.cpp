@@ -48,7 +48,7 @@ class EventMarker final : public Marker {
   }
 
   void wait() override {
-    refuse_recording();
+    prepare_stream_work();
     const ContextScope scope = runtime_.enter();
     check("cuEventSynchronize", api().cuEventSynchronize(get()));
   }

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/backlog.h"
 #include "core/fail.h"
 #include "gpu/backend.h"
 #include "gpu/handle_pool.h"
@@ -106,6 +107,7 @@ class VulkanRuntime final : public Runtime {
 
   std::byte* acquire(std::size_t bytes) override { return memory_.acquire(bytes); }
   void release(std::byte* segment, std::size_t bytes) noexcept override {
+    run_backlog();
     memory_.release(segment, bytes);
   }
 
@@ -127,13 +129,13 @@ class VulkanRuntime final : public Runtime {
 
   void upload(std::byte* destination, const std::byte* host, std::size_t bytes,
               StreamId stream) override {
-    refuse_recording();
+    prepare_stream_work();
     memory_.upload(destination, host, bytes, stream);
   }
 
   void download(std::byte* host, const std::byte* source, std::size_t bytes,
                 StreamId stream) override {
-    refuse_recording();
+    prepare_stream_work();
     memory_.download(host, source, bytes, stream);
     raise_validation_messages();
   }
@@ -141,13 +143,13 @@ class VulkanRuntime final : public Runtime {
   void wait(StreamId stream) override { streams_.wait(stream); }
 
   void wait_for_all() override {
-    refuse_recording();
+    prepare_stream_work();
     queues_.wait_for_all();
     raise_validation_messages();
   }
 
   std::unique_ptr<Signal> make_signal() override {
-    refuse_recording();
+    prepare_stream_work();
     queues_.check_usable();
     const auto make = [this] { return Buffer(context_, sizeof(std::uint32_t), Placement::Host); };
     return std::make_unique<PooledSignal<Buffer>>(*this, signals_.lease(make));

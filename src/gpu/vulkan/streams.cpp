@@ -69,7 +69,7 @@ class BatchMarker final : public Marker {
   }
 
   void wait() override {
-    refuse_recording();
+    prepare_stream_work();
     wait_for(places_);
     raise_validation_messages();
   }
@@ -110,7 +110,7 @@ class ImportedMemory final : public HostMapping {
 
   void copy(Location destination, Location source, std::size_t bytes, StreamId stream,
             bool is_upload) {
-    refuse_recording();
+    prepare_stream_work();
     Queue& queue = queues_.of(stream);
     if (bytes < kLeastForCopyEngine) {
       queue.copy(destination, source, bytes);
@@ -157,7 +157,7 @@ std::int64_t TimestampPool::taken() const {
 }
 
 std::shared_ptr<Marker> VulkanStreams::mark(StreamId stream, bool timed) {
-  refuse_recording();
+  prepare_stream_work();
   Queue& queue = queues_.of(stream);
   if (!timed) return std::make_shared<BatchMarker>(queue);
   queue.check_usable();
@@ -170,14 +170,14 @@ std::shared_ptr<Marker> VulkanStreams::mark(StreamId stream, bool timed) {
 }
 
 void VulkanStreams::queue_wait(StreamId stream, const Marker& marker) {
-  refuse_recording();
+  prepare_stream_work();
   queues_.of(stream).follow(static_cast<const BatchMarker&>(marker).places());
 }
 
 bool VulkanStreams::is_idle(StreamId stream) { return mark(stream, false)->is_passed(); }
 
 void VulkanStreams::wait(StreamId stream) {
-  refuse_recording();
+  prepare_stream_work();
   BatchMarker(queues_.of(stream)).wait();
 }
 

@@ -1,0 +1,37 @@
+#pragma once
+
+// Launches that wait for their kernels to be compiled, so that the thread can go on and find the
+// next kernels meanwhile. There is one backlog in the process, and all else that reaches a GPU from
+// any thread clears it first. So work keeps its order, and freed memory may be reused as ever.
+
+#include <functional>
+
+namespace rushlight {
+
+/// Lets its thread add to the backlog.
+class BacklogScope {
+ public:
+  BacklogScope();
+  BacklogScope(const BacklogScope&) = delete;
+  BacklogScope& operator=(const BacklogScope&) = delete;
+  /// Clears the backlog, and forgets its error. Call `clear_backlog` first to get that.
+  ~BacklogScope();
+};
+
+struct BacklogItem {
+  /// Whether `run` would not wait.
+  std::function<bool()> is_ready;
+  std::function<void()> run;
+};
+
+bool has_backlog();
+bool may_add_to_backlog();
+/// Also runs the oldest items, as far as they are ready.
+void add_to_backlog(BacklogItem item);
+
+/// Runs all items. If one has thrown, this throws the same until a scope ends.
+void clear_backlog();
+/// Leaves any error for `clear_backlog`.
+void run_backlog() noexcept;
+
+}  // namespace rushlight

@@ -1,0 +1,109 @@
+#include "gpu/background_loading.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <future>
+#include <mutex>
+#include <semaphore>
+#include <thread>
+#include <typeinfo>
+#include <utility>
+#include <vector>
+
+#include "core/backlog.h"
+#include "gpu/process.h"
+#include "gpu/recorder.h"
+
+namespace rushlight::gpu {
+namespace {
+
+/// Each compiler takes tens of megabytes, so only a few run at once.
+class CompilerSlot {
+ public:
+  CompilerSlot() { vacancies().acquire(); }
+  CompilerSlot(const CompilerSlot&) = delete;
+  CompilerSlot& operator=(const CompilerSlot&) = delete;
+  ~CompilerSlot() { vacancies().release(); }
+
+ private:
+  static constexpr unsigned kMost = 8;
+
+  static std::counting_semaphore<kMost>& vacancies() {
+    static std::counting_semaphore<kMost> count(
+        std::clamp(std::thread::hardware_concurrency(), 1U, kMost));
+    return count;
+  }
+};
+
+class PendingKernel final : public Kernel {
+ public:
+  PendingKernel(Runtime& runtime, DeviceType type, KernelSource source)
+      : runtime_(runtime), fork_guard_(type), source_(std::move(source)) {
+    // The second policy serves if no thread can be started.
+    loading_ = std::async(std::launch::async | std::launch::deferred, [this] {
+      const CompilerSlot slot;
+      return runtime_.load(source_);
+    });
+  }
+
+  bool is_ready() const {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    return lock && (!loading_.valid() ||
+                    loading_.wait_for(std::chrono::seconds(0)) == std::future_status::ready);
+  }
+
+  /// Waits for it. After a failure, the next call tries again.
+  const Kernel& get() const {
+    if (is_loaded_.load(std::memory_order_acquire)) return *loaded_;
+    fork_guard_.check();
+    const std::lock_guard lock(mutex_);
+    if (loaded_ == nullptr) loaded_ = loading_.valid() ? loading_.get() : runtime_.load(source_);
+    source_ = KernelSource();
+    is_loaded_.store(true, std::memory_order_release);
+    return *loaded_;
+  }
+
+ private:
+  Runtime& runtime_;
+  ForkGuard fork_guard_;
+  mutable std::mutex mutex_;
+  mutable KernelSource source_;
+  mutable std::future<std::unique_ptr<Kernel>> loading_;
+  mutable std::unique_ptr<Kernel> loaded_;
+  mutable std::atomic<bool> is_loaded_ = false;
+};
+
+const Kernel& loaded(const Kernel* kernel) {
+  const bool is_pending = typeid(*kernel) == typeid(PendingKernel);
+  return is_pending ? static_cast<const PendingKernel*>(kernel)->get() : *kernel;
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> start_loading(Runtime& runtime, DeviceType type, KernelSource source) {
+  if (!may_add_to_backlog()) return runtime.load(source);
+  auto kernel = std::make_unique<PendingKernel>(runtime, type, std::move(source));
+  const PendingKernel* pending = kernel.get();
+  add_to_backlog({[pending] { return pending->is_ready(); }, [pending] { pending->get(); }});
+  return kernel;
+}
+
+void launch_in_turn(Runtime& runtime, const Kernel& kernel, Grid grid,
+                    std::span<const std::byte> arguments, StreamId stream) {
+  if (has_backlog() && Recorder::of(runtime) == nullptr) [[unlikely]] {
+    if (may_add_to_backlog()) {
+      // Its kernel's own item is ahead of it.
+      const auto launch = [&runtime, &kernel, grid, stream,
+                           copy = std::vector(arguments.begin(), arguments.end())] {
+        const RecorderScope unrecorded(nullptr);
+        runtime.launch(loaded(&kernel), grid, copy, stream);
+      };
+      return add_to_backlog({[] { return true; }, launch});
+    }
+    clear_backlog();
+  }
+  runtime.launch(loaded(&kernel), grid, arguments, stream);
+}
+
+}  // namespace rushlight::gpu
