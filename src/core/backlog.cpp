@@ -63,6 +63,10 @@ BacklogScope::~BacklogScope() {
   is_occupied.store(false, std::memory_order_release);
 }
 
+BacklogPause::BacklogPause() : scopes_(std::exchange(scopes, 0)) {}
+
+BacklogPause::~BacklogPause() { scopes += scopes_; }
+
 bool has_backlog() { return is_occupied.load(std::memory_order_acquire) && !is_running_item; }
 
 bool may_add_to_backlog() { return scopes > 0 && !is_running_item; }

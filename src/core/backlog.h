@@ -18,6 +18,19 @@ class BacklogScope {
   ~BacklogScope();
 };
 
+/// Stops its thread from adding to the backlog, so that its launches keep their order with work
+/// that it gives a GPU by other ways.
+class BacklogPause {
+ public:
+  BacklogPause();
+  BacklogPause(const BacklogPause&) = delete;
+  BacklogPause& operator=(const BacklogPause&) = delete;
+  ~BacklogPause();
+
+ private:
+  int scopes_;
+};
+
 struct BacklogItem {
   /// Whether `run` would not wait.
   std::function<bool()> is_ready;

@@ -1,5 +1,7 @@
 """What a compiled function learns of tensors from outside, or does to them, beside their values."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Thread
 
@@ -177,3 +179,16 @@ def test_a_pool_of_threads_works_in_each_call():
             torch.compile(lambda x: pool.submit(x.add_, 1).result()), "thread", x, calls=3
         )
     assert x.item() == 4
+
+
+def test_the_first_calls_keep_the_order_of_kernels_and_libraries(device):
+    """In a new process no kernel is loaded, so launches wait while NVIDIA's routines do not."""
+    program = f"""if True:
+        import rushlight as torch
+        x, w, b = (torch.randn(shape).to("{device}") for shape in ((64, 128), (128, 256), (256,)))
+        function = lambda x: torch.fft.rfft(torch.addmm(b, x.sin().cos(), w).tanh()).abs()
+        compiled = torch.compile(function)
+        for result in [compiled(x), compiled(x)]:
+            torch.testing.assert_close(result, function(x), rtol=1e-3, atol=1e-3)
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)

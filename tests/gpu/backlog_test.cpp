@@ -55,6 +55,21 @@ TEST(Backlog, AnotherThreadsLaunchComesAfterIt) {
   EXPECT_FALSE(has_backlog());
 }
 
+TEST(Backlog, ALaunchDuringAPauseRunsAtOnceAndInTurn) {
+  SlowRuntime runtime;
+  const BacklogScope scope;
+  const auto first = start_loading(runtime, kCUDA, {});
+  runtime.queue(*first, 'a');
+  runtime.may_compile.count_down();
+  {
+    const BacklogPause pause;
+    runtime.queue(*start_loading(runtime, kCUDA, {}), 'b');
+    EXPECT_EQ(runtime.letters, "ab");
+    EXPECT_FALSE(may_add_to_backlog());
+  }
+  EXPECT_TRUE(may_add_to_backlog());
+}
+
 TEST(Backlog, AFailureIsThrownUntilTheScopeEndsAndByLaterLaunches) {
   SlowRuntime runtime;
   std::unique_ptr<Kernel> bad;

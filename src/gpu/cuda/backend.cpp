@@ -1,8 +1,9 @@
 #include "gpu/cuda/backend.h"
-#include "core/queued_work.h"
 
 #include <bit>
 #include <memory>
+
+#include "core/queued_work.h"
 
 namespace rushlight::gpu::cuda {
 
@@ -16,6 +17,7 @@ CUstream CudaBackend::library_stream() {
 
 void CudaBackend::call_library(FunctionRef<void()> routine) {
   if (GraphRecorder* recorder = GraphRecorder::of(cuda())) return recorder->capture(routine);
+  prepare_stream_work();
   const QueuedWork queued(device(), "library");
   routine();
 }

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/backlog.h"
 #include "gpu/cuda/runtime.h"
 #include "gpu/handle_pool.h"
 
@@ -26,6 +27,8 @@ class VendorLease {
   Context* get() const { return lease_->get(); }
 
  private:
+  /// Our kernels run between the library's routines, as to copy a bias before a product.
+  BacklogPause in_order_;
   ContextScope context_;
   typename HandlePool<VendorHandle<Context>>::Lease lease_;
 };
