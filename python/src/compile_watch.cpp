@@ -22,7 +22,8 @@ Watch::Watch(nb::handle observer)
       on_frame_(observer.attr("on_frame")),
       on_builtin_(observer.attr("on_builtin")),
       outer_(std::exchange(current, this)),
-      other_profiler_(PyThreadState_Get()->c_profilefunc) {
+      other_profiler_(PyThreadState_Get()->c_profilefunc),
+      was_collecting_(PyGC_Disable() != 0) {
   if (other_profiler_ == on_event) {
     other_profiler_ = outer_->other_profiler_;
   } else {
@@ -33,6 +34,7 @@ Watch::Watch(nb::handle observer)
 
 Watch::~Watch() {
   current = outer_;
+  if (was_collecting_) PyGC_Enable();
   if (installed_ && PyThreadState_Get()->c_profilefunc == on_event) set_profiler(other_profiler_);
 }
 

@@ -28,6 +28,8 @@ class Watch {
   nb::object on_builtin_;
   Watch* outer_;
   Py_tracefunc other_profiler_;
+  /// The collector is off meanwhile, or its callbacks and finalisers would pass for the function's.
+  bool was_collecting_;
   bool installed_ = false;
   /// Nothing is shown until this frame returns.
   PyFrameObject* skipped_ = nullptr;

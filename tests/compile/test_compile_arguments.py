@@ -69,7 +69,6 @@ class Output(OrderedDict):
         (lambda: Side.LEFT, Side.RIGHT),
         (lambda: Frozen(1, 2), Frozen(1, 3)),
     ],
-    ids=repr,
 )
 def test_an_equal_value_replays_and_any_other_does_not(make, other):
     compiled = torch.compile(lambda x, value: (x + 1, repr(value)))

@@ -5,6 +5,7 @@ import gc
 import inspect
 import pickle
 import threading
+import time
 import weakref
 
 import pytest
@@ -209,7 +210,8 @@ def test_threads_share_a_function(device):
     for thread in threads:
         thread.join()
     assert results == {number: {number * 2 + 1} for number in range(4)}
-    assert stats(compiled).replays >= 30
+    # How many of those met a trace that was in use depends on the threads' timing.
+    assert replayed(compiled, torch.ones(40_000, device=device)).item() == 120_000
 
 
 def test_an_exception_leaves_the_function_usable():
@@ -275,3 +277,17 @@ def test_the_warning_is_a_user_warning():
 def test_bad_options_are_refused(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_what_the_collector_runs_is_no_part_of_the_function():
+    def read_clock(phase, info):
+        time.perf_counter()
+
+    compiled = torch.compile(lambda x: x * len([[] for _ in range(10_000)]))
+    gc.callbacks.append(read_clock)
+    try:
+        compiled(ramp())
+    finally:
+        gc.callbacks.remove(read_clock)
+    assert gc.isenabled()
+    assert replayed(compiled, ramp()).tolist() == [10_000, 20_000, 30_000]
