@@ -22,19 +22,26 @@ TEST_P(NvrtcResampleTest, UnrolledLoopingAndInTeams) {
   };
   const auto pool = [&](TapOperation operation, std::int32_t kernel) {
     const std::int64_t count = 90 / kernel;
-    const AxisRule rule = {AxisRule::Kind::Window, false, false, kFloat, kernel, kernel, 1, 0, 1, 90, count};
+    const AxisRule rule = {
+        AxisRule::Kind::Window, false, false, kFloat, kernel, kernel, 1, 0, 1, 90, count};
     const Tensor image = tensor({1, 4, 90, 90});
     const Tensor pooled = tensor({1, 4, count, count});
     const bool back = operation == TapOperation::MaxGradient;
-    backend.resample({operation, {rule, rule}, back, false, back ? image : pooled,
-                      back ? pooled : image, tensor(pooled.sizes(), kLong)});
+    backend.resample({operation,
+                      {rule, rule},
+                      back,
+                      false,
+                      back ? image : pooled,
+                      back ? pooled : image,
+                      tensor(pooled.sizes(), kLong)});
   };
   pool(TapOperation::Max, 2);
   pool(TapOperation::Sum, 5);
   pool(TapOperation::MaxWithIndices, 45);
   pool(TapOperation::MaxGradient, 3);
   const GridRule rule = {2, 2, GridRule::Padding::Reflection, false, {1, 0, 0}, 4};
-  backend.sample_grid({rule, false, tensor({1, 3, 3, 2}), tensor({1, 2, 5, 5}), tensor({1, 2, 3, 3})});
+  backend.sample_grid(
+      {rule, false, tensor({1, 3, 3, 2}), tensor({1, 2, 5, 5}), tensor({1, 2, 3, 3})});
 
   const auto& sources = static_cast<IdleRuntime&>(backend.runtime()).sources;
   EXPECT_EQ(sources.size(), 5U);

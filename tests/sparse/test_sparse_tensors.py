@@ -251,7 +251,7 @@ def test_all_else_refuses_and_names_the_layout(layout, use):
 
 
 def test_saving_refuses_and_writes_nothing(tmp_path):
-    with pytest.raises(NotImplementedError, match=r"save: .*sparse_coo"):
+    with pytest.raises(TypeError, match=r"save: .*sparse_coo"):
         torch.save(torch.eye(2).to_sparse(), tmp_path / "x.npy")
     assert list(tmp_path.iterdir()) == []
 

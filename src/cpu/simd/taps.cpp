@@ -164,7 +164,7 @@ void apply_taps_in(const TapPass& pass) {
 
 template <class T, class Integer>
 RUSHLIGHT_INLINE void find_taps_by(GridBlock<T, Integer>& block, const GridRule rule,
-                    const std::int64_t* sizes, const std::int64_t* strides) {
+                                   const std::int64_t* sizes, const std::int64_t* strides) {
   for (std::int64_t point = 0; point < block.kPoints; point += kLanes<T>) {
     math::GridTap<Vector<T>> axes[GridRule::kMostAxes * GridRule::kMostAxisTaps];
     for (int axis = 0; axis < rule.rank; ++axis) {
@@ -185,8 +185,10 @@ RUSHLIGHT_INLINE void find_taps_by(GridBlock<T, Integer>& block, const GridRule 
 template <class T, class Integer>
 void find_grid_taps(GridBlock<T, Integer>& block, const GridRule& rule, const std::int64_t* sizes,
                     const std::int64_t* strides) {
-  if (sizeof(T) == 8 || rule.rank != 2 || rule.taps != 2) return find_taps_by(block, rule, sizes, strides);
-  find_taps_by(block, {2, 2, rule.padding, rule.align_corners, {rule.orders[0], rule.orders[1]}, 4}, sizes, strides);
+  if (sizeof(T) == 8 || rule.rank != 2 || rule.taps != 2)
+    return find_taps_by(block, rule, sizes, strides);
+  find_taps_by(block, {2, 2, rule.padding, rule.align_corners, {rule.orders[0], rule.orders[1]}, 4},
+               sizes, strides);
 }
 
 template <class T, class Integer>
