@@ -38,9 +38,9 @@ class NvrtcAttentionTest : public testing::TestWithParam<ScalarType> {
 };
 
 TEST_P(NvrtcAttentionTest, DecodingCompilesOnlyWhenItIsFirstCutIntoParts) {
-  for (std::int64_t keys = 1; keys <= 512; ++keys) backend_.attend(plan(1, keys));
+  for (std::int64_t keys = 1; keys <= 384; ++keys) backend_.attend(plan(1, keys));
   EXPECT_EQ(sources().size(), 1U);
-  for (std::int64_t keys = 512; keys < 1'000'000; keys += keys / 8) backend_.attend(plan(1, keys));
+  for (std::int64_t keys = 384; keys < 1'000'000; keys += keys / 8) backend_.attend(plan(1, keys));
   // Half types then store float32.
   EXPECT_EQ(sources().size(), element_size(GetParam()) == 2 ? 3U : 2U);
   compile_all();
