@@ -144,7 +144,8 @@ SavedTensor SavedTensor::with(const Tensor& values, Edge edge, std::int64_t writ
   SavedTensor other;
   other.values_ = values;
   other.version_ = values._version() - (values_._version() - version_) - writes;
-  other.edge_ = is_output_ ? edge_ : std::move(edge);
+  other.edge_ = std::move(edge);
+  if (is_output_) other.edge_ = edge_;
   other.is_output_ = is_output_;
   return other;
 }

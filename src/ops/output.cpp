@@ -82,7 +82,7 @@ Output::Output(const Tensor& out, CallForm form, const TensorSpec& spec,
 
   bool is_direct =
       out.dtype() == spec.dtype && !has_lazy_flag(out) &&
-      !(spec.may_fail && form == CallForm::Out) &&
+      (!spec.may_fail || form != CallForm::Out) &&
       (spec.takes_any_strides || equivalent_strides(spec.sizes, spec.strides, out.strides()));
   for (const Neighbour& neighbour : neighbours) is_direct &= !check_overlap(named, neighbour);
   if (!is_direct) stand_in_ = allocate(spec);
