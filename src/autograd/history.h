@@ -17,6 +17,12 @@ inline TensorState* state_if_any(const Tensor& tensor) {
 }
 const std::shared_ptr<TensorState>& state_of(const Tensor& tensor);
 
+/// The tensor's `grad`, or null, unseen by a trace.
+inline std::shared_ptr<Tensor> stored_grad(const Tensor& tensor) {
+  const TensorState* state = state_if_any(tensor);
+  return state != nullptr ? state->grad.get() : nullptr;
+}
+
 /// Null if the tensor needs no gradient. A view's edge is made anew if its base has been written.
 Edge edge_of(const Tensor& tensor);
 

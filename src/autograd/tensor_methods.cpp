@@ -73,8 +73,7 @@ const autograd::Node* Tensor::grad_fn() const {
 
 Tensor Tensor::grad() const {
   if (TraceHook* hook = trace_hook()) hook->touches_grad(*this);
-  const autograd::TensorState* state = state_if_any(*this);
-  const std::shared_ptr<Tensor> gradient = state != nullptr ? state->grad.get() : nullptr;
+  const std::shared_ptr<Tensor> gradient = autograd::stored_grad(*this);
   return gradient != nullptr ? *gradient : Tensor();
 }
 

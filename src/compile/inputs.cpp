@@ -127,8 +127,7 @@ const Tensor* Inputs::find(std::size_t input, TensorList arguments) {
   const Input& wanted = inputs_[input];
   if (wanted.source == Input::Source::Argument) return &arguments[wanted.index];
   if (wanted.source == Input::Source::Captured) return wanted.captured.get();
-  const autograd::TensorState* state = autograd::state_if_any(*tensors_[wanted.index]);
-  gradients_[input] = state != nullptr ? state->grad.get() : nullptr;
+  gradients_[input] = autograd::stored_grad(*tensors_[wanted.index]);
   return gradients_[input].get();
 }
 

@@ -15,7 +15,6 @@ class Modes {
   bool are_current() const;
   /// Whether those that all threads share are.
   bool are_shared_ones_current() const;
-  bool records_gradients() const { return thread_.grad_enabled; }
 
  private:
   ThreadModes thread_;

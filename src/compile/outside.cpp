@@ -32,11 +32,6 @@ Tensor stand_in_for(const Tensor& tensor) {
   return stand_in;
 }
 
-std::shared_ptr<Tensor> gradient_of(const Outside::Seen& owner) {
-  const autograd::TensorState* state = autograd::state_if_any(owner.used());
-  return state != nullptr ? state->grad.get() : nullptr;
-}
-
 struct Span {
   auto key() const { return std::tuple(device.type(), device.index(), begin); }
 
@@ -172,7 +167,7 @@ std::size_t Outside::capture(const Tensor& tensor) {
 
 void Outside::watch_gradient(std::size_t owner) {
   owner = seen_[owner].input.twin;
-  const std::shared_ptr<Tensor> gradient = gradient_of(seen_[owner]);
+  const std::shared_ptr<Tensor> gradient = autograd::stored_grad(seen_[owner].used());
   if (!gradients_.try_emplace(owner, gradient).second) return;
   if (gradient != nullptr && gradient->layout() != kStrided)
     throw Obstacle{"uses a sparse gradient"};
@@ -185,7 +180,8 @@ void Outside::watch_gradient(std::size_t owner) {
 std::vector<Tensor> Outside::watched_gradients() const {
   std::vector<Tensor> tensors;
   for (const auto& [owner, before] : gradients_) {
-    if (const std::shared_ptr<Tensor> now = gradient_of(seen_[owner])) tensors.push_back(*now);
+    if (const std::shared_ptr<Tensor> now = autograd::stored_grad(seen_[owner].used()))
+      tensors.push_back(*now);
   }
   return tensors;
 }
@@ -193,7 +189,7 @@ std::vector<Tensor> Outside::watched_gradients() const {
 std::vector<std::pair<std::size_t, Tensor>> Outside::replaced_gradients() {
   std::vector<std::pair<std::size_t, Tensor>> replaced;
   for (auto& [owner, before] : gradients_) {
-    const std::shared_ptr<Tensor> now = gradient_of(seen_[owner]);
+    const std::shared_ptr<Tensor> now = autograd::stored_grad(seen_[owner].used());
     if (!before.owner_before(now) && !now.owner_before(before)) continue;
     replaced.emplace_back(owner, now != nullptr ? *now : Tensor());
     before = now;
