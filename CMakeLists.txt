@@ -10,6 +10,7 @@ option(RUSHLIGHT_PYTHON "Build the Python package" OFF)
 option(RUSHLIGHT_TESTS "Build the C++ tests" OFF)
 option(RUSHLIGHT_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(RUSHLIGHT_WERROR "Treat warnings as errors" OFF)
+set(RUSHLIGHT_SANITIZE "" CACHE STRING "address (with undefined behaviour and leaks) or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -17,6 +18,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Settings.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/Generate.cmake)
 
 add_subdirectory(src)

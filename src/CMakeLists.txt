@@ -48,6 +48,8 @@ endforeach()
 set_source_files_properties(dispatch/backends.cpp dispatch/devices.cpp
                             PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
+rushlight_guide_fuzzers(io/*.cpp core/device.cpp ops/einsum*.cpp)
+
 file(GLOB definitions "${RUSHLIGHT_GENERATED}/src/generated/*.cpp")
 target_sources(rushlight_dispatch PRIVATE ${definitions})
 

@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/tests/fuzz/")
 add_executable(rushlight_tests ${sources} ../examples/models/gpt2.cpp ../examples/models/resnet.cpp)
 target_include_directories(rushlight_tests PRIVATE .)
 target_compile_options(rushlight_tests PRIVATE -O0)
@@ -34,3 +35,7 @@ set_source_files_properties(
   PROPERTIES COMPILE_OPTIONS "$<TARGET_PROPERTY:rushlight_cpu_baseline,COMPILE_OPTIONS>"
              COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC
              SKIP_PRECOMPILE_HEADERS ON)
+
+if(RUSHLIGHT_SANITIZE STREQUAL "address" AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt")
+  add_subdirectory(fuzz)
+endif()

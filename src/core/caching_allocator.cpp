@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <mutex>
 #include <optional>
 #include <set>
+#include <string_view>
 #include <tuple>
 #include <utility>
 
 #include "core/fork.h"
+#include "core/sanitizers.h"
 #include "core/stream_uses.h"
 
 namespace rushlight {
@@ -30,6 +33,12 @@ constexpr std::size_t round_up(std::size_t bytes, std::size_t unit) {
 constexpr std::size_t segment_size_for(std::size_t bytes) {
   if (bytes <= kSmallBlock) return kSmallSegment;
   return bytes <= kSharedSegment / 2 ? kSharedSegment : round_up(bytes, kSmallSegment);
+}
+
+/// Whether each block is a whole segment, so that a GPU's memory checker knows its bounds.
+bool wants_exact_segments() {
+  const char* value = std::getenv("RUSHLIGHT_EXACT_ALLOCATIONS");
+  return value != nullptr && std::string_view(value) == "1";
 }
 
 }  // namespace
@@ -75,6 +84,9 @@ class CachingAllocator::Pools {
       : source_(source), idle_limit_(idle_limit), reserved_(reserved) {
     if (dynamic_cast<InheritableSource*>(&source) != nullptr) fork_safety_.emplace(mutex_);
   }
+
+  /// Whether AddressSanitizer follows the blocks, which it can only in the CPU's own memory.
+  bool is_sanitized() const { return sanitizer::kChecksAddresses && fork_safety_.has_value(); }
 
   const Block* allocate(std::size_t bytes, StreamId stream) {
     const Block wanted{.stream = stream, .small = bytes <= kSmallBlock, .size = bytes};
@@ -167,6 +179,7 @@ class CachingAllocator::Pools {
   const Block* find_free(const Block& wanted) const {
     const auto best = blocks_.lower_bound(wanted);
     if (best == blocks_.end() || best->pool() != wanted.pool()) return nullptr;
+    if (has_exact_segments_ && best->size != wanted.size) return nullptr;
     // A block cut from a far larger segment would keep all of it from being released.
     if (best->is_idle_segment() && best->size / 4 > wanted.size + kSlack) return nullptr;
     return &*best;
@@ -176,7 +189,7 @@ class CachingAllocator::Pools {
     // Without this, ever-growing requests would leave an ever-growing trail of idle segments.
     if (idle_bytes_ > peak_used_bytes_ + kSlack) release_idle_segments();
 
-    segment.size = segment_size_for(segment.size);
+    if (!has_exact_segments_) segment.size = segment_size_for(segment.size);
     // Its node is made first, since nothing may throw between acquiring and recording it.
     auto node = blocks_.extract(blocks_.insert(segment).first);
     std::byte* address = source_.acquire(segment.size);
@@ -224,6 +237,7 @@ class CachingAllocator::Pools {
     const std::size_t bytes = node.value().size;
     idle_bytes_ -= bytes;
     reserved_.subtract(static_cast<std::int64_t>(bytes));
+    if (is_sanitized()) sanitizer::allow(node.value().address, bytes);
     source_.release(node.value().address, bytes);
   }
 
@@ -248,6 +262,7 @@ class CachingAllocator::Pools {
   MemorySource& source_;
   const std::size_t idle_limit_;
   Gauge& reserved_;
+  const bool has_exact_segments_ = wants_exact_segments();
 
   std::mutex mutex_;
   std::optional<HeldAcrossForks> fork_safety_;
@@ -271,12 +286,21 @@ CachingAllocator::CachingAllocator(MemorySource& source, std::size_t idle_limit)
 CachingAllocator::~CachingAllocator() { empty_cache(); }
 
 CachingAllocator::Allocation CachingAllocator::allocate(std::size_t bytes, StreamId stream) {
+  const std::size_t guard = pools_->is_sanitized() ? kAlignment : 0;
   const Block* block =
-      pools_->allocate(round_up(std::max<std::size_t>(bytes, 1), kAlignment), stream);
-  return block == nullptr ? Allocation() : Allocation{block->address, block};
+      pools_->allocate(round_up(std::max<std::size_t>(bytes, 1), kAlignment) + guard, stream);
+  if (block == nullptr) return {};
+  if (pools_->is_sanitized()) {
+    sanitizer::forbid(block->address + bytes, block->size - bytes);
+    sanitizer::allow(block->address, bytes);
+  }
+  return {block->address, block};
 }
 
-void CachingAllocator::free(const Block* block) noexcept { pools_->free(block); }
+void CachingAllocator::free(const Block* block) noexcept {
+  if (pools_->is_sanitized()) sanitizer::forbid(block->address, block->size);
+  pools_->free(block);
+}
 
 void CachingAllocator::empty_cache() noexcept { pools_->empty_cache(); }
 

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <new>
 
+#include "core/sanitizers.h"
+
 namespace rushlight {
 
 /// Keeps the last few blocks of one size that each thread frees, for its next requests. A trip
@@ -48,9 +50,7 @@ class SpareBlocks {
   [[gnu::noinline]] static void open() noexcept {
     [[maybe_unused]] thread_local const Closer closer;
     shelf_.was_opened = true;
-#ifndef __SANITIZE_ADDRESS__
-    shelf_.room = kRoom;
-#endif
+    shelf_.room = sanitizer::kChecksAddresses ? 0 : kRoom;
   }
 
   static inline constinit thread_local Shelf shelf_ = {};

@@ -8,6 +8,7 @@
 #include "core/copy_bytes.h"
 #include "core/fail.h"
 #include "core/recorded_work.h"
+#include "core/sanitizers.h"
 #include "core/spare_blocks.h"
 #include "core/trace_hook.h"
 
@@ -58,6 +59,7 @@ StorageRef Storage::allocate(Device device, std::int64_t bytes) {
   if (is_inline) {
     void* behind = &*storage + 1;
     storage->data_ = static_cast<std::byte*>(std::align(kInlineAlignment, bytes, behind, spare));
+    sanitizer::forbid(storage->data_ + bytes, spare - bytes);
     storage->counted_bytes_ = bytes;
     storage->backend_->allocated().add(bytes);
   } else {

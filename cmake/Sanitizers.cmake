@@ -1,0 +1,34 @@
+# With RUSHLIGHT_SANITIZE, instruments every target. It needs Clang.
+
+if(RUSHLIGHT_SANITIZE STREQUAL "address")
+  # The check of virtual tables cannot see through hidden visibility.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  # Python is not instrumented, so it has to preload the runtime, which must then be shared.
+  execute_process(
+    COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+    OUTPUT_VARIABLE RUSHLIGHT_SANITIZER_RUNTIME
+    OUTPUT_STRIP_TRAILING_WHITESPACE)
+  file(CREATE_LINK "${RUSHLIGHT_SANITIZER_RUNTIME}" "${PROJECT_BINARY_DIR}/asan.so" SYMBOLIC)
+  cmake_path(GET RUSHLIGHT_SANITIZER_RUNTIME PARENT_PATH runtime_folder)
+  add_link_options(-shared-libasan "LINKER:-rpath,${runtime_folder}")
+elseif(RUSHLIGHT_SANITIZE STREQUAL "thread")
+  set(sanitizers -fsanitize=thread)
+elseif(RUSHLIGHT_SANITIZE)
+  message(FATAL_ERROR "RUSHLIGHT_SANITIZE is '${RUSHLIGHT_SANITIZE}'; expected address or thread")
+endif()
+
+if(RUSHLIGHT_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only -fno-omit-frame-pointer")
+  add_compile_options(${sanitizers})
+  add_link_options(${sanitizers})
+endif()
+
+# Lets libFuzzer see which branches of these sources an input takes.
+function(rushlight_guide_fuzzers)
+  if(RUSHLIGHT_SANITIZE STREQUAL "address")
+    file(GLOB sources ${ARGN})
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link
+                                                      SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+endfunction()
