@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from codegen import cpp_api, cpp_dispatch, cpp_maps, python_bindings, python_stubs
+from codegen import c_api, cpp_api, cpp_dispatch, cpp_maps, python_bindings, python_stubs
 from codegen.autocast import with_autocast
 from codegen.python_api import PYTHON_TAGS, with_self_first
 from codegen.schema import AUTOCAST_FILE, Operator, by_family, load_schema, read_tables
@@ -27,6 +27,11 @@ def generate(operators: list[Operator]) -> Iterator[tuple[str, str]]:
     for family, members in maps.items():
         yield f"src/generated/cpu/{family}.cpp", cpp_maps.cpu_source(family, members)
         yield f"src/generated/gpu/{family}.cpp", cpp_maps.gpu_source(family, members)
+
+    in_c = by_family(op for op in operators if op.c_name)
+    yield "include/rushlight/generated/c_operators.h", c_api.header(in_c)
+    for family, members in in_c.items():
+        yield f"src/generated/c_api/{family}.cpp", c_api.source(members)
 
     in_python = list(with_self_first(op for op in operators if op.in_python and op.forms))
     families = by_family(in_python)

@@ -45,6 +45,8 @@ python_name Its name in Python, if that is a keyword of C++ or if the package wr
 python_module
             "_nn" for a function that is at the top level in C++, and in Python only in
             ``nn.functional``, which takes it from ``rushlight._C._nn``.
+c_name      For an operator of PyTorch's whose name begins with an underscore: the name under
+            which the C interface has it.
 """
 
 import re
@@ -95,6 +97,7 @@ _KEYS = (
     *("signature", "kind", "doc", "forms", "dtypes", "result", "grad", "overload"),
     *("aliases", "checked", "out_checked", "out_on_input", "narrow", "costly"),
     *("sparse", "host", "fixed_shapes", "no_tf32", "python", "python_name", "python_module"),
+    "c_name",
 )
 
 
@@ -125,6 +128,7 @@ class Operator:
     in_python: bool
     python_name: str
     python_module: str  # Its module in rushlight._C; empty at the top level.
+    c_name: str  # Empty if the C interface lacks it.
     aliases: tuple[str, ...]
     original: "Operator | None" = None  # What an alias stands for.
     autocast: tuple[str, ...] = ()  # Its rules on the CPU and on a GPU, if it has any.
@@ -190,6 +194,7 @@ def _with_aliases(overloads: list[Operator]) -> Iterator[Operator]:
                     name=name,
                     python_name=name,
                     python_module=namespace,
+                    c_name=_default_c_name(namespace, name, op.overload),
                     kind="alias",
                     forms=forms,
                     doc=f"Another name for `{op.qualified_name}`.",
@@ -228,11 +233,13 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         raise SchemaError("only a map has a result rule")
     forms = _texts(entry, "forms", _default_forms(kind, name))
     host = _flag(entry, "host", default=False)
+    overload = _text(entry, "overload") if "overload" in entry else ""
+    c_name = _default_c_name(namespace, name, overload) if forms else ""
     operator = Operator(
         family=family,
         namespace=namespace,
         name=name,
-        overload=_text(entry, "overload") if "overload" in entry else "",
+        overload=overload,
         parameters=signature.parameters,
         returns=signature.returns,
         results=signature.results,
@@ -256,12 +263,18 @@ def _parse_entry(family: str, qualified_name: str, entry: Any) -> Operator:
         python_module=_one_of("python_module", entry["python_module"], ("_nn",))
         if "python_module" in entry
         else namespace,
+        c_name=_text(entry, "c_name") if "c_name" in entry else c_name,
         aliases=tuple(_texts(entry, "aliases", [])),
     )
     for is_broken, reason in _rules(operator):
         if is_broken:
             raise SchemaError(reason)
     return operator
+
+
+def _default_c_name(namespace: str, name: str, overload: str) -> str:
+    parts = (namespace, name.rstrip("_"), overload)
+    return "" if name.startswith("_") else "_".join(filter(None, parts))
 
 
 def _default_forms(kind: str, name: str) -> list[str]:

@@ -4,6 +4,10 @@ target_link_libraries(beamformer PRIVATE rushlight::rushlight rushlight_warnings
 add_executable(elementwise elementwise.cpp)
 target_link_libraries(elementwise PRIVATE rushlight::rushlight rushlight_warnings)
 
+add_executable(line_fit line_fit.c)
+target_link_libraries(line_fit PRIVATE rushlight::rushlight rushlight_warnings)
+target_compile_options(line_fit PRIVATE -std=c99 -pedantic)
+
 # The models need only rushlight. The programs around them fetch files, split text and read images.
 find_package(CURL)
 find_library(RUSHLIGHT_PCRE2 pcre2-8)

@@ -18,7 +18,7 @@ add_library(rushlight_objects INTERFACE)
 target_link_libraries(rushlight_objects INTERFACE rushlight_internal)
 
 # The layers that may call operators.
-set(operator_layers ops io autograd compile profiler nn dispatch)
+set(operator_layers ops io autograd compile profiler nn dispatch c_api)
 
 # Compiles sources as the object library rushlight_<name>, and makes it part of the library.
 function(rushlight_layer name)
@@ -41,7 +41,7 @@ endforeach()
 set(core_headers ${RUSHLIGHT_COMMON_HEADERS} [["core/fail.h"]] [["core/tensors.h"]])
 target_precompile_headers(rushlight_core PRIVATE ${core_headers})
 target_precompile_headers(rushlight_ops PRIVATE ${core_headers} [["rushlight/generated/functions.h"]])
-foreach(layer io autograd compile profiler nn dispatch)
+foreach(layer io autograd compile profiler nn dispatch c_api)
   target_precompile_headers(rushlight_${layer} REUSE_FROM rushlight_ops)
 endforeach()
 # These name the namespace `cpu`, and there is an operator of that name.
@@ -52,6 +52,10 @@ rushlight_guide_fuzzers(io/*.cpp core/device.cpp ops/einsum*.cpp)
 
 file(GLOB definitions "${RUSHLIGHT_GENERATED}/src/generated/*.cpp")
 target_sources(rushlight_dispatch PRIVATE ${definitions})
+file(GLOB c_functions "${RUSHLIGHT_GENERATED}/src/generated/c_api/*.cpp")
+target_sources(rushlight_c_api PRIVATE ${c_functions})
+set_source_files_properties(c_api/library.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                         RUSHLIGHT_VERSION="${PROJECT_VERSION}")
 
 foreach(folder cpu gpu gpu/cuda gpu/vulkan io)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")

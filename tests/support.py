@@ -1,11 +1,16 @@
 """What the tests share."""
 
 import os
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import rushlight as torch
+
+ROOT = Path(__file__).parents[1]
+BUILD = Path(os.environ.get("RUSHLIGHT_BUILD", ROOT / "build"))
 
 INTEGERS = ["uint8", "int8", "int16", "int32", "int64", "uint16", "uint32", "uint64"]
 BLAS_DTYPES = ["float32", "float64", "complex64", "complex128"]
@@ -18,6 +23,11 @@ def devices():
     if named := os.environ.get("RUSHLIGHT_TEST_DEVICES"):
         return named.split(",")
     return ["cpu", *(name for name in ("cuda", "vulkan") if getattr(torch, name).is_available())]
+
+
+def loaded_library():
+    """The path of the shared library that this process has loaded."""
+    return re.search(r"/\S*/librushlight\S*", Path("/proc/self/maps").read_text())[0]
 
 
 def require(device, dtype):

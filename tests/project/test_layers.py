@@ -20,6 +20,7 @@ MAY_USE = {
     "src/profiler": {"core", "profiler"},
     "src/nn": {"core", "nn"},
     "src/dispatch": {"core", "cpu", "gpu", "ops", "autograd", "dispatch"},
+    "src/c_api": {"core", "c_api"},
     "python": set(),
     "examples": set(),
 }
@@ -48,5 +49,5 @@ def test_a_folder_uses_only_those_beneath_it(folder):
 
 
 def test_public_headers_need_only_the_standard_library():
-    foreign = re.compile(r"(?!rushlight/).*[./]")
+    foreign = re.compile(r"(?!rushlight/|std[a-z]+\.h).*[./]")
     assert [pair for pair in includes("include") if foreign.match(pair[1])] == []

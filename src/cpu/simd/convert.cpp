@@ -39,7 +39,7 @@ To truncate(From value) {
   constexpr bool kNarrow = sizeof(To) < 4 || std::is_same_v<To, std::int32_t>;
   using Through = std::conditional_t<kNarrow, std::int32_t, std::int64_t>;
   constexpr From kLimit = kNarrow ? 0x1p31 : 0x1p63;
-  const From safe = (value > -kLimit) & (value < kLimit) ? value : -kLimit;
+  const From safe = ((value > -kLimit) & (value < kLimit)) ? value : -kLimit;
   return static_cast<To>(static_cast<Through>(safe));
 }
 
