@@ -13,6 +13,7 @@ define build
 endef
 
 .PHONY: run plot generate classify train test test-build sweep compare bench lint lint-all format
+.PHONY: build-address build-thread sanitize sanitize-threads sanitize-memcheck sanitize-racecheck
 
 # The beamformer, in C++ and in Python. ARGS="recording.wav --angle 20" reaches both.
 run:
@@ -49,6 +50,26 @@ test: test-build
 sweep: test-build
 	ctest --test-dir build --output-on-failure -C sweep -R sweep
 	$(PYTEST) -m sweep
+
+# The library under Clang's sanitizers, in the folders of these names.
+build-address build-thread:
+	tools/setup test sanitize
+	CC=clang-19 CXX=clang++-19 cmake -S . -B $@ -G Ninja --log-level=WARNING -DRUSHLIGHT_TESTS=ON \
+	  -DRUSHLIGHT_SANITIZE=$(@:build-%=%) -DPython_EXECUTABLE=$(PYTHON_IN_VENV) \
+	  -DRUSHLIGHT_PYTHON=$(if $(filter build-address,$@),ON,OFF)
+	cmake --build $@ -j $(JOBS)
+
+# The suite under AddressSanitizer, UndefinedBehaviorSanitizer and LeakSanitizer.
+sanitize: build-address
+	$(if $(TESTS),,tools/sanitize address ctest --test-dir $< --output-on-failure -j $(JOBS))
+	tools/sanitize python $(PYTHON_IN_VENV) -m pytest -q -n $(JOBS) --dist worksteal $(TESTS)
+
+sanitize-threads: build-thread
+	tools/sanitize thread $</tests/rushlight_tests --gtest_filter='*Threads*'
+
+# The tests of CUDA under compute-sanitizer.
+sanitize-memcheck sanitize-racecheck: test-build
+	PYTHONPATH=build/python tools/sanitize $(@:sanitize-%=%) $(PYTHON_IN_VENV) -m pytest -q -k cuda $(TESTS)
 
 # Tests that compare with PyTorch itself, which is a large download, as are the models' weights.
 # SHARE=0.1 runs a seeded tenth of those on its operator samples.

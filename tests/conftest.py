@@ -3,10 +3,12 @@
 RUSHLIGHT_TEST_DEVICES=cpu,vulkan names the devices instead, so that a missing one is a failure.
 """
 
+import ctypes
+
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import devices
+from support import IS_SANITIZED, devices
 
 settings.register_profile(
     "seeded",
@@ -23,3 +25,10 @@ settings.load_profile("seeded")
 def device(request):
     """A device's name."""
     return request.param
+
+
+@pytest.fixture(scope="session", autouse=IS_SANITIZED)
+def _no_leaks():
+    """LeakSanitizer's check, made while the interpreter still holds all that it needs."""
+    yield
+    assert ctypes.CDLL(None)["__lsan_do_recoverable_leak_check"]() == 0

@@ -1,5 +1,6 @@
 """What the tests share."""
 
+import ctypes
 import os
 import re
 from pathlib import Path
@@ -11,6 +12,11 @@ import rushlight as torch
 
 ROOT = Path(__file__).parents[1]
 BUILD = Path(os.environ.get("RUSHLIGHT_BUILD", ROOT / "build"))
+
+IS_SANITIZED = hasattr(ctypes.CDLL(None), "__asan_init")
+limits_address_space = pytest.mark.skipif(
+    IS_SANITIZED, reason="AddressSanitizer cannot run in a limited address space"
+)
 
 INTEGERS = ["uint8", "int8", "int16", "int32", "int64", "uint16", "uint32", "uint64"]
 BLAS_DTYPES = ["float32", "float64", "complex64", "complex128"]
