@@ -5,6 +5,11 @@
 #include "core/modes.h"
 #include "rushlight/binding.h"
 
+#if defined(__clang__) && FMT_VERSION < 100000
+// Since version 18, Clang mangles this name otherwise than the GCC that built the system's fmt.
+template void fmt::detail::vformat_to<char>(buffer<char>&, string_view, format_args, locale_ref);
+#endif
+
 namespace rushlight {
 
 std::string format_text(fmt::string_view format, fmt::format_args arguments) {
