@@ -12,7 +12,11 @@ find_package(nanobind CONFIG REQUIRED)
 set(package "${CMAKE_CURRENT_BINARY_DIR}/rushlight")
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp "${RUSHLIGHT_GENERATED}/python/*.cpp")
-nanobind_add_module(rushlight_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN rushlight ${sources})
+if(RUSHLIGHT_SANITIZE)
+  set(keep_symbols NOSTRIP)
+endif()
+nanobind_add_module(rushlight_python NOMINSIZE ${keep_symbols} NB_SUPPRESS_WARNINGS NB_DOMAIN rushlight
+                    ${sources})
 target_include_directories(rushlight_python PRIVATE "${RUSHLIGHT_GENERATED}/python")
 # As a folder for quoted includes only, its headers cannot hide the system's.
 target_compile_options(rushlight_python PRIVATE -iquote "${CMAKE_CURRENT_SOURCE_DIR}/src" -fno-plt)
