@@ -95,8 +95,6 @@ PyObject* get_property(PyObject* self, void* callable) noexcept {
   return call_operator(self, nullptr, 0, nullptr, *static_cast<const Callable*>(callable));
 }
 
-// CPython keeps pointers to the definitions made below, so they are never freed.
-
 void add_result_tuple(nb::module_& module, ResultTuple& layout) {
   // Overloads share one type.
   const nb::module_ types = module.def_submodule("return_types");
@@ -105,14 +103,16 @@ void add_result_tuple(nb::module_& module, ResultTuple& layout) {
     layout.type = nb::object(types.attr(name)).release().ptr();
     return;
   }
-  auto* fields = new PyStructSequence_Field[layout.fields.size() + 1]();
+  std::vector<PyStructSequence_Field> fields(layout.fields.size() + 1);
   for (std::size_t i = 0; i < layout.fields.size(); ++i) fields[i].name = layout.fields[i];
-  PyStructSequence_Desc description = {layout.name, nullptr, fields,
+  PyStructSequence_Desc description = {layout.name, nullptr, fields.data(),
                                        static_cast<int>(layout.fields.size())};
   nb::object type = checked(reinterpret_cast<PyObject*>(PyStructSequence_NewType(&description)));
   types.attr(name) = type;
   layout.type = type.release().ptr();
 }
+
+// CPython keeps pointers to the definitions made below, so they are never freed.
 
 PyMethodDef* define_method(const char* name, const Binding& binding) {
   // The detour over a plain function type tells the compiler that the cast is meant.

@@ -10,7 +10,8 @@ from support import BUILD, ROOT
 @functools.cache
 def preprocessed():
     command = ["cc", "-E", "-P", f"-I{ROOT}/include", f"-I{BUILD}/generated/include"]
-    text = subprocess.check_output([*command, ROOT / "include/rushlight/c_api.h"], text=True)
+    text = subprocess.check_output([*command, "-"], input="#include <rushlight/c_api.h>", text=True)
+    text = text.replace("_Bool", "bool")
     return " ".join(text[text.index("typedef int32_t RushlightStatus") :].split())
 
 
