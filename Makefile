@@ -12,7 +12,7 @@ define build
 	cmake --build build -j $(JOBS)
 endef
 
-.PHONY: run plot generate classify train test test-build sweep compare bench lint lint-all format
+.PHONY: run plot generate classify train test test-build sweep compare bench lint lint-all promise format
 .PHONY: build-address build-thread sanitize sanitize-threads sanitize-memcheck sanitize-racecheck
 
 # The beamformer, in C++ and in Python. ARGS="recording.wav --angle 20" reaches both.
@@ -95,6 +95,10 @@ lint: test-build
 lint-all: test-build
 	tools/setup dev models
 	tools/lint
+
+# Adds new public names to the lists that tests/project/test_promised_names.py holds us to.
+promise: test-build
+	PYTHONPATH=build/python:tests $(PYTHON_IN_VENV) tests/project/promised_names.py
 
 format:
 	tools/setup dev
