@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <queue>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "autograd/accumulate.h"
 #include "autograd/history.h"
@@ -69,8 +70,12 @@ class Pass {
   /// With `targets`, only what leads to them is run, and no `grad()` is changed.
   Pass(std::vector<Edge> roots, std::vector<Edge> targets)
       : roots_(std::move(roots)), targets_(std::move(targets)), captured_(targets_.size()) {
-    for (std::size_t i = 0; i < targets_.size(); ++i)
-      tasks_[&node_of(targets_[i])].captures.push_back(i);
+    for (std::size_t i = 0; i < targets_.size(); ++i) {
+      const GraphNode& node = node_of(targets_[i]);
+      tasks_[&node].captures.push_back(i);
+      if (i == 0 || node.sequence_number() < oldest_target_)
+        oldest_target_ = node.sequence_number();
+    }
     for (const Edge& root : roots_) explore(node_of(root));
   }
 
@@ -128,7 +133,8 @@ class Pass {
       if (task.node == nullptr) {
         task.node = &node;
         task.is_needed = targets_.empty() || !task.captures.empty();
-        path.push_back({&task, 0});
+        // Edges lead to older nodes, so the history before all targets need not be walked.
+        if (node.sequence_number() >= oldest_target_) path.push_back({&task, 0});
       }
       return task;
     };
@@ -221,6 +227,7 @@ class Pass {
   /// These keep every node alive.
   std::vector<Edge> roots_;
   std::vector<Edge> targets_;
+  std::uint64_t oldest_target_ = 0;
   tensor_list captured_;
   std::unordered_map<const GraphNode*, Task> tasks_;
   std::priority_queue<Task*, std::vector<Task*>, RunsLater> ready_;
@@ -299,13 +306,12 @@ void backward(const tensor_list& tensors, const tensor_list& grad_tensors,
   const AutoGradMode mode(create_graph);
   tensor_list gradients =
       run_pass("backward", tensors, grad_tensors, inputs, retain_graph.value_or(create_graph));
-  for (auto input = inputs.begin(); input != inputs.end(); ++input) {
-    Tensor& gradient = gradients[input - inputs.begin()];
-    const bool is_repeated = std::any_of(
-        inputs.begin(), input, [&](const Tensor& earlier) { return earlier.is_same(*input); });
-    if (!gradient.defined() || is_repeated) continue;
-    const Edge edge = edge_of(*input);
-    collect_and_tell(output_of(edge), *state_of(*input), std::move(gradient));
+  std::unordered_set<const TensorState*> served;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    TensorState& state = *state_of(inputs[i]);
+    if (!gradients[i].defined() || !served.insert(&state).second) continue;
+    const Edge edge = edge_of(inputs[i]);
+    collect_and_tell(output_of(edge), state, std::move(gradients[i]));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "autograd/accumulate.h"
 #include "autograd/formulas.h"
 #include "autograd/history.h"
 #include "core/overlap.h"
@@ -117,6 +118,19 @@ struct Relayout {
     return counts.numbers() + (counts.numbers() == 0);
   }
 
+  /// The view's part of a gradient of the base, if that lies in memory as the base does.
+  Tensor part_of(const Tensor& whole) const {
+    const std::int64_t offset = view.offset - base.offset;
+    const bool reads_alike =
+        view.dtype == base.dtype && view.conj == base.conj && view.neg == base.neg;
+    if (!reads_alike || offset < 0 ||
+        !equivalent_strides(base.sizes, base.strides, whole.strides()) ||
+        checked_storage_bytes(view.sizes, view.strides, offset, view.dtype) > whole.nbytes()) {
+      return {};
+    }
+    return restride(whole, view.sizes, view.strides, offset);
+  }
+
   /// `compute`, recorded if the gradient is to be differentiated.
   Tensor operator()(const Tensor& gradient) const;
 };
@@ -130,8 +144,11 @@ class RelayoutNode : public GraphNode {
   std::string name() const override { return name_; }
 
   tensor_list apply(tensor_list& gradients, const std::vector<bool>& wanted,
-                    TakeSoFar /*take_so_far*/) override {
+                    TakeSoFar take_so_far) override {
+    if (maps_[0].kind == Relayout::Kind::ViewToBase)
+      return {add_to_base(take_so_far(0), gradients[0])};
     tensor_list results(maps_.size());
+    if (maps_.size() == 2 && split_in_place(gradients[0], results)) return results;
     for (std::size_t i = 0; i < maps_.size(); ++i) {
       if (wanted[i]) results[i] = maps_[i](gradients[0]);
     }
@@ -143,6 +160,32 @@ class RelayoutNode : public GraphNode {
   }
 
  private:
+  // These two keep the cost of a loop over the parts of a tensor to that of the parts.
+
+  Tensor add_to_base(Tensor so_far, const Tensor& gradient) const {
+    const Tensor part = so_far.defined() ? maps_[0].part_of(so_far) : Tensor();
+    if (part.defined()) {
+      add_overlapping(part, gradient);
+    } else {
+      add_to(so_far, maps_[0](gradient));
+    }
+    return so_far;
+  }
+
+  /// Gives what a write kept and what it replaced, if nothing else uses the gradient.
+  bool split_in_place(Tensor& gradient, tensor_list& results) {
+    Tensor whole = hooks(/*after=*/true).empty() ? take_if_exclusive(gradient) : Tensor();
+    if (!whole.defined()) return false;
+    const Tensor part = maps_[0].part_of(whole);
+    if (!part.defined()) {
+      gradient = std::move(whole);
+      return false;
+    }
+    results = {std::move(whole), part.clone()};
+    part.zero_();
+    return true;
+  }
+
   const char* name_;
   std::vector<Relayout> maps_;
 };

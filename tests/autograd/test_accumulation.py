@@ -26,6 +26,28 @@ def test_parts_are_added_to_the_gradient_so_far(device, pick):
     np.testing.assert_equal(to_numpy(x.grad).ravel(), 7 * picked)
 
 
+def test_writes_by_rows_share_one_gradient(device):
+    rows = torch.ones(4, 3, device=device, requires_grad=True)
+    table = torch.zeros(300, 300, device=device)
+    for i, row in enumerate(rows):
+        table[i % 3, :3] = row * i
+    loss = (table * 2).sum()
+    assert peak_bytes(device, loss.backward) < 1.5 * table.nbytes
+    assert rows.grad[:, 0].tolist() == [0, 2, 4, 6]
+
+
+def test_a_write_leaves_a_gradient_that_is_seen_elsewhere(device):
+    x = torch.ones(2, device=device, requires_grad=True)
+    y = x + 0
+    y[0] = 0
+    seen = []
+    y.grad_fn.register_hook(lambda _, given: seen.append(given[0]))
+    (y * 2).sum().backward(retain_graph=True)
+    y[1] = 0
+    y.backward(given := torch.ones(2, device=device))
+    assert (x.grad.tolist(), seen[0].tolist(), given.tolist()) == ([0, 2], [2, 2], [1, 1])
+
+
 def test_a_gradient_that_is_seen_elsewhere_is_not_added_to(device):
     x = torch.zeros(3, device=device, requires_grad=True)
     first, whole, given = x[0], x + 1, torch.ones(3, device=device)
