@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/caching_allocator.h"
 
@@ -17,29 +18,63 @@ class Arena {
   std::int64_t bytes() const { return bytes_; }
 
   Place take(std::int64_t bytes) {
-    // Aligned as any tensor is, since kernels may read the whole vector that holds an element.
-    constexpr auto kUnit = static_cast<std::int64_t>(CachingAllocator::kAlignment);
-    bytes = (bytes + kUnit - 1) / kUnit * kUnit;
-    std::optional<std::pair<std::int64_t, std::int64_t>> best;
-    std::int64_t end = 0;
-    for (const auto& [start, size] : taken_) {
-      const std::pair gap(start - end, end);
-      if (gap.first >= bytes && (!best || gap < *best)) best = gap;
-      end = start + size;
+    bytes = rounded(bytes);
+    const auto best = by_size_.lower_bound({bytes, 0});
+    if (best == by_size_.end()) {
+      end_ += bytes;
+      bytes_ = std::max(bytes_, end_);
+      return {id_, end_ - bytes};
     }
-    const std::int64_t start = best ? best->second : end;
-    taken_.emplace(start, bytes);
-    bytes_ = std::max(bytes_, start + bytes);
+    const auto [size, start] = *best;
+    close(gaps_.find(start));
+    if (size > bytes) open(start + bytes, size - bytes);
     return {id_, start};
   }
 
-  void give_back(Place place) { taken_.erase(place.offset); }
+  void give_back(Place place, std::int64_t bytes) {
+    std::int64_t start = place.offset;
+    std::int64_t end = start + rounded(bytes);
+    if (const auto after = gaps_.find(end); after != gaps_.end()) end += close(after);
+    if (auto before = gaps_.lower_bound(start); before != gaps_.begin()) {
+      --before;
+      if (before->first + before->second == start) start -= close(before);
+    }
+    if (end == end_) {
+      end_ = start;
+    } else {
+      open(start, end - start);
+    }
+  }
 
  private:
+  /// Sizes by offset.
+  using Gaps = std::map<std::int64_t, std::int64_t>;
+
+  /// Aligned as any tensor is, since kernels may read the whole vector that holds an element.
+  static std::int64_t rounded(std::int64_t bytes) {
+    constexpr auto kUnit = static_cast<std::int64_t>(CachingAllocator::kAlignment);
+    return (bytes + kUnit - 1) / kUnit * kUnit;
+  }
+
+  void open(std::int64_t start, std::int64_t size) {
+    gaps_.emplace(start, size);
+    by_size_.emplace(size, start);
+  }
+
+  /// Returns its size.
+  std::int64_t close(Gaps::iterator gap) {
+    const auto [start, size] = *gap;
+    by_size_.erase({size, start});
+    gaps_.erase(gap);
+    return size;
+  }
+
   BufferId id_;
   std::int64_t bytes_ = 0;
-  /// Sizes by offset.
-  std::map<std::int64_t, std::int64_t> taken_;
+  /// Of the last buffer in use.
+  std::int64_t end_ = 0;
+  Gaps gaps_;
+  std::set<std::pair<std::int64_t, std::int64_t>> by_size_;
 };
 
 }  // namespace
@@ -73,7 +108,7 @@ std::vector<BufferId> lay_out_arenas(Program& program) {
     for (const Access& access : accesses) {
       const BufferId id = access.place.buffer;
       if (homes[id] && last_use[id] == i)
-        arena_of(id).give_back(*std::exchange(homes[id], std::nullopt));
+        arena_of(id).give_back(*std::exchange(homes[id], std::nullopt), program.buffers[id].bytes);
     }
   }
 

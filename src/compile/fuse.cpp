@@ -15,6 +15,8 @@ namespace {
 constexpr std::size_t kReach = 64;
 /// A longer chain gains little, and its kernel takes long to compile.
 constexpr std::size_t kMostNodes = 128;
+/// Trying a long chain is dear, and many that are full may read the same tensor.
+constexpr int kMostLongTries = 2;
 
 class Fuser {
  public:
@@ -36,9 +38,13 @@ class Fuser {
   /// Returns where the merged pass is, if there is one.
   std::optional<std::size_t> merge_back(std::size_t late) {
     bool can_rise = true;
+    int long_tries = 0;
     for (std::size_t early = late; early-- > late - std::min(late, kReach);) {
       if (std::holds_alternative<Pause>(program_.steps[early])) break;
-      if (may_merge(early, late) && (can_rise || can_sink(early, late))) {
+      const bool is_long = count_nodes(early) + count_nodes(late) > kMostNodes;
+      if ((!is_long || long_tries < kMostLongTries) && may_merge(early, late) &&
+          (can_rise || can_sink(early, late))) {
+        long_tries += is_long ? 1 : 0;
         if (std::optional<Pass> pass = merged(early, late)) {
           replace(can_rise ? early : late, can_rise ? late : early, *std::move(pass));
           return can_rise ? early : late - 1;
@@ -47,6 +53,11 @@ class Fuser {
       can_rise = can_rise && !must_keep_order(late, early);
     }
     return std::nullopt;
+  }
+
+  std::size_t count_nodes(std::size_t step) const {
+    const auto* pass = std::get_if<Pass>(&program_.steps[step]);
+    return pass != nullptr ? pass->plan.nodes.size() : 0;
   }
 
   bool may_merge(std::size_t early, std::size_t late) const {

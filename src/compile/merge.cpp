@@ -116,6 +116,7 @@ enum class Meeting : std::uint8_t { Never, AtTheSamePoint, Elsewhere };
 
 Meeting meeting(const Pass& first, std::size_t i, const Pass& second, std::size_t j) {
   if (!first.places[i] || !second.places[j] ||
+      first.places[i]->buffer != second.places[j]->buffer ||
       !access_of(first, i).overlaps(access_of(second, j))) {
     return Meeting::Never;
   }
