@@ -138,8 +138,39 @@ void for_each_class(const ConvolutionPlan& plan, const Correlation& begun, int a
   }
 }
 
+/// Whether far fewer pixels of the response than taps can meet a pixel of the image, as when a
+/// kernel is about as large as the image. A bias goes with filters, which would not be channels.
+bool has_small_response(const ConvolutionPlan& plan) {
+  constexpr std::int64_t kLeastGain = 8;
+  double gain = 1;
+  for (std::size_t dim = 0; dim < plan.stride.size(); ++dim) {
+    if (plan.dilation[dim] != 1) return false;
+    gain *= 1.0 * plan.weight.sizes()[2 + dim] / plan.stride[dim] / plan.response.sizes()[2 + dim];
+  }
+  return gain >= kLeastGain && !plan.bias.defined();
+}
+
+/// Writes the image by sliding the response over the weight: its pixel `q` takes tap
+/// `p + padding - q * stride` to the image's pixel `p`.
+Correlation over_weight(const ConvolutionPlan& plan) {
+  Correlation correlation =
+      without_axes({plan.weight, {kTerms, kPositions}, 0}, {plan.response, {kFilters, kTerms}, 1},
+                   {plan.image, {kFilters, kPositions}, 1}, plan);
+  for (int axis = 0; axis < correlation.axes; ++axis) {
+    const int dim = correlation.axes - 1 - axis;
+    correlation.sizes[kPositions + axis] = plan.image.size(2 + dim);
+    correlation.sizes[kTerms + axis] = plan.response.size(2 + dim);
+    correlation.weights.strides[kTerms + axis] = plan.response.stride(2 + dim);
+    open_window(correlation.out, plan.image, axis, kFilters, {.step = 1});
+    open_window(correlation.source, plan.weight, axis, kTerms,
+                {.origin = plan.padding[dim], .step = 1, .spacing = -plan.stride[dim]});
+  }
+  return correlation;
+}
+
 void for_each_correlation(const ConvolutionPlan& plan, FunctionRef<void(Correlation)> body) {
   if (plan.direction != Direction::ToImage) return body(over_image(plan));
+  if (has_small_response(plan)) return body(over_weight(plan));
   const Correlation begun =
       without_axes({plan.response, {kPositions, kTerms}, 1}, {plan.weight, {kTerms, kFilters}, 0},
                    {plan.image, {kPositions, kFilters}, 1}, plan);

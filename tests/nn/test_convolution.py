@@ -133,6 +133,28 @@ def test_channels_last(name, device):
     check(CASES[name], device, lay_out=channels_last)
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case((1, 1, 700), (1, 1, 690)),
+        Case((9, 6, 7, 8), (20, 3, 7, 7)),
+        Case((3, 2, 44), (4, 2, 60), stride=3, padding=10),
+        Case((2, 3, 4, 3, 9), (3, 1, 4, 3, 8), stride=(1, 1, 2)),
+    ],
+)
+@pytest.mark.parametrize("lay_out", [torch.clone, channels_last])
+def test_the_gradient_of_an_image_that_the_kernel_covers(case, lay_out, device):
+    generator = np.random.default_rng(0)
+    x, w, y = (
+        generator.integers(-3, 4, shape).astype(np.float32)
+        for shape in (case.image, case.weight, case.response)
+    )
+    image, weight, response = (lay_out(to_device(each, device)) for each in (x, w, y))
+    out = getattr(torch, f"conv{x.ndim - 2}d")(image.requires_grad_(), weight, None, *case.settings)
+    out.backward(response)
+    np.testing.assert_array_equal(to_numpy(image.grad), directions(case, x, w, y)[1])
+
+
 def test_strided_operands(device):
     check(CASES["stride and dilation"], device, lay_out=with_gaps)
 
