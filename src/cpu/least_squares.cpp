@@ -92,10 +92,25 @@ class Solver {
   }
 
  private:
+  /// LAPACK reckons its workspaces in `int`. With 2^26 columns or right sides the size of a panel
+  /// overflows, so that a query asks for too little. That does no harm to a matrix which is too
+  /// thin for panels, if it gets this much. Throws for sizes that overflow in the work itself.
+  int least_workspace() const {
+    constexpr std::int64_t kPanel = 32;
+    const std::int64_t order = std::min(m_, n_);
+    const std::int64_t columns = n_;
+    const std::int64_t panels = order > kPanel ? (kPanel + 2) * (columns + k_) : 0;
+    const std::int64_t solutions = cpu::lapack_int(columns * k_);
+    cpu::lapack_int(order * (order + 512) + 3 * solutions + panels + m_ + 8192);
+    return cpu::lapack_int(3 * (columns + order) + k_);
+  }
+
   template <class T>
   void size_workspaces() {
+    const int least = least_workspace();
     call<T>(0, -1);
-    work_ = cpu::allocate_work(a_, cpu::asked_size(*work_.data_ptr<T>()), std::max(m_, n_));
+    const int asked = cpu::asked_size(*work_.data_ptr<T>());
+    work_ = cpu::allocate_work(a_, std::max(asked, least), std::max(m_, n_));
     if (plan_.driver != Driver::Gelsd) return;
     integers_.resize(std::max(integers_[0], n_));
     if (!a_.is_complex()) return;

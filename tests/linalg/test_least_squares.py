@@ -161,3 +161,13 @@ def test_slope_of_pinv_where_its_square_is_out_of_range():
     a = torch.tensor([[1e25], [0]], requires_grad=True)
     torch.linalg.pinv(a).backward(torch.tensor([[1e30, 1e30]]))
     assert_close(a.grad, np.array([[-1e-20], [1e-20]]))
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("driver", REVEALING)
+def test_columns_whose_panel_lapack_cannot_count(driver, capfd):
+    count = 2**26 + 100
+    row = torch.ones(1, 1, dtype=torch.float64)
+    solution = torch.linalg.lstsq(row.expand(1, count), row * count, driver=driver).solution
+    np.testing.assert_allclose(to_numpy(solution[:: count - 1]), 1, rtol=1e-6)
+    assert capfd.readouterr() == ("", "")
