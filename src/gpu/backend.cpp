@@ -76,6 +76,11 @@ void GpuBackend::dispatch(const LoadedKernel& loaded, const Groups& groups,
                           const std::byte* arguments) {
   const Grid& most = limits_.max_groups;
   const auto narrow = [](std::int64_t count) { return static_cast<std::uint32_t>(count); };
+  if (const std::int64_t longest = std::max({groups.x, groups.y, groups.z});
+      !std::in_range<std::uint32_t>(longest)) [[unlikely]] {
+    fail<NotImplementedError>("a kernel needs {} groups along one axis; expected fewer than 2^32",
+                              longest);
+  }
   ArgumentBlock block(loaded.argument_offsets.size(), 0);
   const QueuedWork queued(device(), "kernel");
   for (std::int64_t z = 0; z < groups.z; z += most[2]) {

@@ -7,8 +7,10 @@
 #include "core/fail.h"
 #include "core/iteration.h"
 #include "core/plans/fft.h"
+#include "core/shapes.h"
 #include "core/tensors.h"
 #include "generated/map_function.h"
+#include "gpu/builder/argument.h"
 #include "gpu/cuda/backend.h"
 #include "gpu/cuda/data_type.h"
 #include "gpu/kernels/fft.h"
@@ -182,10 +184,20 @@ void scale_in_place(GpuBackend& backend, const Tensor& spectrum, bool conjugate,
   backend.map(MapFunction::Mul, plan);
 }
 
+/// Beyond 2^31 elements cuFFT takes only some lengths and layouts. The shared kernels cut a batch
+/// of any size into launches, but take no transform that is itself so large.
+bool is_huge_batch(const FftPlan& plan) {
+  const std::int64_t span =
+      checked_storage_bytes(plan.input.sizes(), plan.input.strides(), 0, kUInt8);
+  return std::max(span, plan.output.numel()) >= kIndexLimit &&
+         checked_numel(plan.lengths()) <= kIndexLimit / 2;
+}
+
 /// The shared kernels scale, conjugate and follow any strides as they go. Around cuFFT, each of
 /// those is another pass over memory.
 bool suits_cufft(const FftPlan& plan) {
-  if (plan.lengths().size() > kMostDims || plan.lengths().back() == 1) return false;
+  if (plan.lengths().size() > kMostDims || plan.lengths().back() == 1 || is_huge_batch(plan))
+    return false;
   const bool needs_more = plan.kind == FftKind::HalfToReal || plan.scale != 1 ||
                           (plan.inverse && !plan.input.is_complex()) ||
                           !spacing_of(plan.input, plan.rank);

@@ -22,8 +22,9 @@ bool suits_cusolver(const EighPlan& plan) {
   return n > 2500 || (n > 200 && plan.a.size(kBatchDim) == 1);
 }
 
-/// Replaces the matrices by their vectors, if the plan wants those.
-void run_syevd(cusolverDnHandle_t handle, const EighPlan& plan, const Tensor& matrices,
+/// Replaces the matrices by their vectors, if the plan wants those. Returns false if cuSOLVER
+/// refuses their order, as it does from about 23,000 on, where its workspace outgrows 32 bits.
+bool run_syevd(cusolverDnHandle_t handle, const EighPlan& plan, const Tensor& matrices,
                const Tensor& info) {
   const auto& cusolver = imported<Eigensolver>();
   const std::int64_t n = matrices.size(kRowDim);
@@ -31,10 +32,11 @@ void run_syevd(cusolverDnHandle_t handle, const EighPlan& plan, const Tensor& ma
   const cudaDataType type = data_type_of(matrices.dtype());
   const cudaDataType real_type = data_type_of(plan.values.dtype());
   WorkspaceBytes bytes;
-  check("cusolverDnXsyevd_bufferSize",
-        cusolver.cusolverDnXsyevd_bufferSize(
-            handle, nullptr, job, CUBLAS_FILL_MODE_LOWER, n, type, matrices.data_ptr(), n,
-            real_type, plan.values.data_ptr(), type, &bytes.device, &bytes.host));
+  const cusolverStatus_t status = cusolver.cusolverDnXsyevd_bufferSize(
+      handle, nullptr, job, CUBLAS_FILL_MODE_LOWER, n, type, matrices.data_ptr(), n, real_type,
+      plan.values.data_ptr(), type, &bytes.device, &bytes.host);
+  if (status == CUSOLVER_STATUS_INVALID_VALUE) return false;
+  check("cusolverDnXsyevd_bufferSize", status);
   SolverWorkspace workspace(bytes, matrices.device());
   for (std::int64_t member = 0; member < matrices.size(kBatchDim); ++member) {
     const auto own = [&](const Tensor& batch) {
@@ -46,24 +48,29 @@ void run_syevd(cusolverDnHandle_t handle, const EighPlan& plan, const Tensor& ma
                                     workspace.device(), bytes.device, workspace.host(), bytes.host,
                                     info.data_ptr<int>() + member));
   }
+  return true;
+}
+
+bool eigh_with_cusolver(CudaBackend& backend, const EighPlan& plan) {
+  const std::int64_t batch = plan.a.size(kBatchDim);
+  const std::int64_t n = plan.a.size(kRowDim);
+  const Tensor matrices =
+      plan.vectors.defined() ? plan.vectors : allocate_by_columns(plan.a, batch, n, n);
+  const Tensor roots = allocate_tensor(batch, plan.values.dtype(), backend.device());
+  const Tensor info = allocate_tensor(batch, kInt32, backend.device());
+  // cuSOLVER then meets no NaN, and nothing near the ends of the range.
+  copy_rescaled(backend, {true, plan.values, {}, plan.a}, 0, matrices, roots);
+  const auto handle = backend.lease_solver();
+  const QueuedWork queued(backend.device(), "library");
+  if (!run_syevd(handle.get(), plan, matrices, info)) return false;
+  undo_rescaling(backend, plan, roots, info);
+  return true;
 }
 
 }  // namespace
 
 void CudaBackend::eigh(const EighPlan& plan) {
-  if (!suits_cusolver(plan)) return GpuBackend::eigh(plan);
-  const std::int64_t batch = plan.a.size(kBatchDim);
-  const std::int64_t n = plan.a.size(kRowDim);
-  const Tensor matrices =
-      plan.vectors.defined() ? plan.vectors : allocate_by_columns(plan.a, batch, n, n);
-  const Tensor roots = allocate_tensor(batch, plan.values.dtype(), device());
-  const Tensor info = allocate_tensor(batch, kInt32, device());
-  // cuSOLVER then meets no NaN, and nothing near the ends of the range.
-  copy_rescaled(*this, {true, plan.values, {}, plan.a}, 0, matrices, roots);
-  const auto handle = lease_solver();
-  const QueuedWork queued(device(), "library");
-  run_syevd(handle.get(), plan, matrices, info);
-  undo_rescaling(*this, plan, roots, info);
+  if (!suits_cusolver(plan) || !eigh_with_cusolver(*this, plan)) GpuBackend::eigh(plan);
 }
 
 }  // namespace rushlight::gpu::cuda
