@@ -127,8 +127,11 @@ class Optimizer:
         items: list[Any] = list(params)
         if not items:
             raise ValueError("optimizer got an empty parameter list; expected at least one")
+        # Later the groups may be edited, and must be searched for each new one.
+        self._first_params: set[Tensor] = set()
         for group in items if isinstance(items[0], dict) else [{"params": items}]:
             self.add_param_group(group)
+        del self._first_params
 
     def _prepare_hooks(self) -> None:
         for table in _HOOK_TABLES:
@@ -182,8 +185,10 @@ class Optimizer:
             raise ValueError("only some parameters have names; expected all or none")
         if len(set(params)) != len(params):
             warnings.warn("a parameter group has duplicates, which step twice", stacklevel=4)
-        if not set(params).isdisjoint(self._all_params()):
+        known = self._first_params if "_first_params" in vars(self) else set(self._all_params())
+        if not known.isdisjoint(params):
             raise ValueError("some parameters appear in more than one parameter group")
+        known.update(params)
 
     def _all_params(self) -> list[Tensor]:
         return [param for group in self.param_groups for param in group["params"]]

@@ -1,7 +1,7 @@
 """How a tree of modules takes the values of a state dict."""
 
 import warnings
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -45,7 +45,8 @@ def persistent_tensors(module: "Module") -> dict[str, Tensor]:
 
 def load_tensor(module: "Module", name: str, key: str, value: Any, assign: bool) -> str | None:
     """Gives a parameter or buffer its value, or says why it cannot."""
-    target = persistent_tensors(module)[name]
+    target = (module._parameters if name in module._parameters else module._buffers)[name]
+    assert target is not None
     if not hasattr(type(value), "__torch_function__"):
         return f"{key} is of type {type(value).__name__}; expected a Tensor"
     if not is_lazy(target):
@@ -74,6 +75,13 @@ def load_tensor(module: "Module", name: str, key: str, value: Any, assign: bool)
     return None
 
 
+def _grouped_by_child(state: dict[str, Any], prefix: str) -> dict[str, list[tuple[str, Any]]]:
+    groups = defaultdict(list)
+    for key, value in state.items():
+        groups[key.removeprefix(prefix).partition(".")[0]].append((key, value))
+    return groups
+
+
 def load_tree(
     root: "Module", state_dict: Mapping[str, Any], strict: bool, assign: bool
 ) -> _IncompatibleKeys:
@@ -88,10 +96,12 @@ def load_tree(
         if assign:
             notes["assign_to_params_buffers"] = True
         module._load_from_state_dict(state, prefix, notes, True, *keys, errors)
+        by_child = _grouped_by_child(state, prefix)
         for name, child in module._modules.items():
             if child is not None:
                 path = f"{prefix}{name}."
-                load(child, {key: x for key, x in state.items() if key.startswith(path)}, path)
+                entries = by_child[name.partition(".")[0]]
+                load(child, {key: x for key, x in entries if key.startswith(path)}, path)
         for hook in module._load_state_dict_post_hooks.values():
             hook(module, keys)
 

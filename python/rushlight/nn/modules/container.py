@@ -146,6 +146,10 @@ class ModuleList(_ModuleSequence):
         if modules is not None:
             self.extend(modules)
 
+    def __getitem__(self, idx: SupportsIndex | slice) -> Any:
+        name = None if isinstance(idx, slice) else str(_position(idx, len(self._modules)))
+        return self._modules[name] if name in self._modules else super().__getitem__(idx)
+
     def __add__(self, other: Iterable[Module]) -> "ModuleList":
         return ModuleList([*self, *other])
 

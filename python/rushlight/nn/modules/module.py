@@ -482,9 +482,9 @@ class Module:
         for hook in self._load_state_dict_pre_hooks.values():
             hook(self, state_dict, prefix, local_metadata, strict, *reports)
         assign = local_metadata.get("assign_to_params_buffers", False)
-        names = [*_state_dict.persistent_tensors(self)]
+        names = dict.fromkeys(_state_dict.persistent_tensors(self))
         if type(self).set_extra_state is not Module.set_extra_state:
-            names.append(_EXTRA_STATE_KEY_SUFFIX)
+            names[_EXTRA_STATE_KEY_SUFFIX] = None
         for name in names:
             if (key := prefix + name) not in state_dict:
                 missing_keys += [key] if strict else []
