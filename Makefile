@@ -84,6 +84,7 @@ bench:
 	$(call build)
 	$(RUN_PYTHON) -m bench.speed $(DEVICE)
 	$(RUN_PYTHON) -m bench.scaling $(DEVICE)
+	$(RUN_PYTHON) -m bench.growth
 	$(RUN_PYTHON) -m bench.sweep $(DEVICE)
 	$(RUN_PYTHON) -m bench.compiled $(DEVICE)
 
