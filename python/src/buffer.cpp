@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "gil.h"
 #include "module.h"
@@ -44,6 +45,10 @@ Tensor from_buffer(nb::handle buffer, nb::handle element_type, std::int64_t coun
   const Py_buffer& memory = *PyMemoryView_GET_BUFFER(view.ptr());
   if (PyBuffer_IsContiguous(&memory, 'C') == 0) {
     throw ValueError("frombuffer: the buffer has gaps or another order; expected a contiguous one");
+  }
+  // A write would make the interpreter follow wild pointers.
+  if (std::string_view(memory.format).ends_with('O')) {
+    throw ValueError("frombuffer: the buffer holds Python objects; expected numbers or bytes");
   }
   const std::int64_t length = count_elements(memory.len, offset, count, dtype);
   Tensor tensor = from_blob(

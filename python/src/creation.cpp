@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "creation.h"
@@ -62,7 +64,8 @@ class SequenceReader {
                          std::to_string(kMaxRank) + " deep");
       }
       sizes_.push_back(static_cast<std::int64_t>(nb::len(item)));
-      if (sizes_.back() == 0) return;
+      is_empty_ = sizes_.back() == 0;
+      if (is_empty_) return;
       item = checked(PySequence_GetItem(item.ptr(), 0));
     }
     std::size_t count = 1;
@@ -79,13 +82,31 @@ class SequenceReader {
                       name_of_type(item));
     }
     if (is_numpy_array(item) && read_array(item, dim)) return;
-    const nb::object row = checked(PySequence_Fast(item.ptr(), "tensor: expected a sequence"));
+    // Rows that share rows can spell a shape of 2^60 empty lists in a few hundred bytes.
+    if (is_empty_ && !checked_rows_.try_emplace({item.ptr(), dim}, nb::borrow(item)).second) return;
+    const nb::object row = items_of(item, dim);
     // Reading an element may run Python code that changes the list, so its length is never assumed.
     for (std::int64_t i = 0;; ++i) {
       check_length(dim, PySequence_Fast_GET_SIZE(row.ptr()));
       if (i == sizes_[dim]) break;
       read(nb::borrow(PySequence_Fast_GET_ITEM(row.ptr(), i)), dim + 1);
     }
+  }
+
+  /// A list or a tuple. Iterating over another sequence need not stop at its length, or at all.
+  nb::object items_of(nb::handle sequence, std::size_t dim) const {
+    if (PyList_CheckExact(sequence.ptr()) || PyTuple_CheckExact(sequence.ptr()))
+      return nb::borrow(sequence);
+    check_length(dim, static_cast<std::int64_t>(nb::len(sequence)));
+    const nb::object iterator = checked(PyObject_GetIter(sequence.ptr()));
+    nb::list items;
+    while (std::cmp_less(items.size(), sizes_[dim])) {
+      const nb::object item = nb::steal(PyIter_Next(iterator.ptr()));
+      if (PyErr_Occurred() != nullptr) throw nb::python_error();
+      if (!item) break;
+      items.append(item);
+    }
+    return items;
   }
 
   void check_length(std::size_t dim, std::int64_t length) const {
@@ -155,6 +176,9 @@ class SequenceReader {
   const ScalarType floating_ = get_default_dtype();
   std::optional<ScalarType> inferred_;
   bool has_huge_integer_ = false;
+  bool is_empty_ = false;
+  /// By address and dimension. They are held, so that no other object gets the address.
+  std::map<std::pair<PyObject*, std::size_t>, nb::object> checked_rows_;
   std::vector<std::int64_t> sizes_;
   std::vector<Scalar> values_;
 };

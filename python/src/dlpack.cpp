@@ -12,6 +12,7 @@
 #include "gil.h"
 #include "module.h"
 #include "rushlight/binding.h"
+#include "rushlight/devices.h"
 #include "tensor_object.h"
 #include "types.h"
 
@@ -84,13 +85,27 @@ void order_before_consumer(const Tensor& tensor, std::optional<std::intptr_t> st
   if (tensor.is_cuda() || stream) share_with_stream(tensor, stream.value_or(kLegacyDefaultStream));
 }
 
+/// The capsule must be on the very kind of memory that was asked for, so not pinned or managed.
+Device requested_device(IntPair requested) {
+  const Device device = fromDLPackDevice({requested.first, requested.second});
+  if (toDLPackDevice(device).type != requested.first) {
+    throw BufferError("__dlpack__: dl_device has the type " + std::to_string(requested.first) +
+                      "; expected the plain memory of the CPU (1) or of CUDA (2)");
+  }
+  if (!device.is_cpu() &&
+      device.index() >= without_gil([&] { return device_count(device.type()); })) {
+    throw BufferError("__dlpack__: dl_device is " + device.str() + ", which is not available");
+  }
+  return device;
+}
+
 nb::object export_tensor(const Tensor& self, std::optional<std::intptr_t> stream,
                          std::optional<IntPair> max_version, std::optional<IntPair> dl_device,
                          std::optional<bool> copy) {
   const detail::ErrorContext context("__dlpack__");
   // Vulkan memory has no address to share, so a copy that is asked for goes to the CPU.
   Device target = self.is_vulkan() && copy == true ? kCPU : self.device();
-  if (dl_device) target = fromDLPackDevice({dl_device->first, dl_device->second});
+  if (dl_device) target = requested_device(*dl_device);
   const bool moves = target != self.device();
   if (moves && copy == false) {
     throw BufferError("__dlpack__: a tensor on " + self.device().str() + " cannot reach " +

@@ -39,11 +39,25 @@ char kind_letter(ScalarType dtype) {
 
 char kind_letter(nb::handle numpy_type) { return nb::str(numpy_type.attr("kind")).c_str()[0]; }
 
+nb::handle numpy_module() {
+  static nb::handle module;
+  if (!module) module = nb::module_::import_("numpy").release();
+  return module;
+}
+
+PyObject* array_type = nullptr;
+
+/// A subclass may give any answer about its dtype or its buffer.
+nb::object plain_array(nb::handle array) {
+  return array.type().is(nb::handle(array_type)) ? nb::borrow(array)
+                                                 : numpy_module().attr("asarray")(array);
+}
+
 /// The memory of an array, as the buffer protocol describes it.
 class ArrayMemory {
  public:
-  explicit ArrayMemory(nb::handle array) : array_(array), dtype_(numpy_dtype(array)) {
-    if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_STRIDES) != 0) throw nb::python_error();
+  explicit ArrayMemory(nb::handle array) : array_(plain_array(array)), dtype_(numpy_dtype(array_)) {
+    if (PyObject_GetBuffer(array_.ptr(), &buffer_, PyBUF_STRIDES) != 0) throw nb::python_error();
   }
   ArrayMemory(const ArrayMemory&) = delete;
   ArrayMemory& operator=(const ArrayMemory&) = delete;
@@ -85,7 +99,7 @@ class ArrayMemory {
  private:
   bool is_valid(std::int64_t stride) const { return stride >= 0 && stride % buffer_.itemsize == 0; }
 
-  nb::handle array_;
+  nb::object array_;
   ScalarType dtype_;
   Py_buffer buffer_{};
 };
@@ -161,12 +175,6 @@ nb::dict cuda_array_interface(const Tensor& self) {
   return interface;
 }
 
-nb::handle numpy_module() {
-  static nb::handle module;
-  if (!module) module = nb::module_::import_("numpy").release();
-  return module;
-}
-
 /// The `base` of an array that shares a tensor's memory.
 struct ArrayOwner {
   Tensor tensor;
@@ -195,10 +203,7 @@ nb::object to_array(const Tensor& self, nb::handle dtype, nb::handle copy) {
 
 }  // namespace
 
-bool is_numpy_array(nb::handle object) {
-  static PyObject* type = nullptr;
-  return is_instance(object, "ndarray", type);
-}
+bool is_numpy_array(nb::handle object) { return is_instance(object, "ndarray", array_type); }
 
 bool is_numpy_scalar(nb::handle object) {
   static PyObject* type = nullptr;

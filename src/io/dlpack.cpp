@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <memory>
 #include <mutex>
-#include <vector>
 
 #include "core/backend.h"
 #include "core/fail.h"
+#include "core/modes.h"
+#include "core/shapes.h"
 #include "core/tensor_impl.h"
 #include "io/dlpack_abi.h"
 #include "rushlight/binding.h"
@@ -93,28 +94,47 @@ IntArrayRef sizes_of(const dlpack::Tensor& source) {
 }
 
 /// A negative stride is harmless along a dimension that is never stepped along.
-std::vector<std::int64_t> strides_of(const dlpack::Tensor& source, bool is_empty) {
-  std::vector<std::int64_t> strides(source.strides, source.strides + source.ndim);
+DimVector strides_of(const dlpack::Tensor& source, IntArrayRef sizes) {
+  if (source.strides == nullptr) return contiguous_strides(sizes);
+  const bool is_empty = std::ranges::count(sizes, 0) > 0;
+  DimVector strides = IntArrayRef(source.strides, sizes.size());
   for (std::size_t dim = 0; dim < strides.size(); ++dim) {
     if (strides[dim] >= 0) continue;
-    if (!is_empty && source.shape[dim] > 1) {
-      fail<BufferError>("dimension {} has the stride {}; negative strides cannot be shared", dim,
-                        strides[dim]);
+    if (!is_empty && sizes[dim] > 1) {
+      fail<BufferError>(
+          "dimension {} has the stride {}; negative strides cannot be shared, so ask for a copy",
+          dim, strides[dim]);
     }
     strides[dim] = 1;
   }
   return strides;
 }
 
-void* first_element(const dlpack::Tensor& source, ScalarType dtype, Device device) {
+std::int64_t bytes_reached(IntArrayRef sizes, IntArrayRef strides, ScalarType dtype) {
+  try {
+    return checked_storage_bytes(sizes, strides, 0, dtype);
+  } catch (const ShapeError& error) {
+    throw BufferError(error.what());
+  }
+}
+
+/// Nothing tells whether the memory exists, but it must at least lie within the address space.
+void* first_element(const dlpack::Tensor& source, std::int64_t bytes, ScalarType dtype,
+                    Device device) {
   if (source.data == nullptr) fail<BufferError>("the tensor has elements but no data");
-  void* first = static_cast<std::byte*>(source.data) + source.byte_offset;
+  std::uintptr_t first = 0, end = 0;
+  if (__builtin_add_overflow(reinterpret_cast<std::uintptr_t>(source.data), source.byte_offset,
+                             &first) ||
+      __builtin_add_overflow(first, bytes, &end)) {
+    fail<BufferError>("{} bytes at the offset {} from {} lie beyond all addresses", bytes,
+                      source.byte_offset, source.data);
+  }
   // A GPU reads a complex number in one piece.
   const std::int64_t alignment = element_size(device.is_cpu() ? to_real(dtype) : dtype);
-  if (reinterpret_cast<std::uintptr_t>(first) % alignment != 0) {
+  if (first % alignment != 0) {
     fail<BufferError>("the data is not aligned to the {} bytes that {} needs", alignment, dtype);
   }
-  return first;
+  return static_cast<std::byte*>(source.data) + source.byte_offset;
 }
 
 template <class Managed>
@@ -129,13 +149,11 @@ Tensor import_tensor(Managed* managed) {
   if (device.is_vulkan()) fail<BufferError>("Vulkan memory cannot be shared");
   const ScalarType dtype = find_dtype(source.dtype);
   const IntArrayRef sizes = sizes_of(source);
-  const bool is_empty = std::ranges::count(sizes, 0) > 0;
-
-  void* data = is_empty ? nullptr : first_element(source, dtype, device);
-  const TensorOptions options = TensorOptions(dtype).device(device);
-  const Deleter deleter = [managed](void* /*data*/) { call_deleter(managed); };
-  if (source.strides == nullptr) return from_blob(data, sizes, deleter, options);
-  return from_blob(data, sizes, strides_of(source, is_empty), deleter, options);
+  const DimVector strides = strides_of(source, sizes);
+  const std::int64_t bytes = bytes_reached(sizes, strides, dtype);
+  return from_blob(
+      bytes == 0 ? nullptr : first_element(source, bytes, dtype, device), sizes, strides,
+      [managed](void* /*data*/) { call_deleter(managed); }, TensorOptions(dtype).device(device));
 }
 
 }  // namespace
@@ -193,12 +211,20 @@ DLPackDevice toDLPackDevice(Device device) {
 }
 
 Device fromDLPackDevice(DLPackDevice device) {
+  const auto indexed = [&](DeviceType type) {
+    if (device.index < 0 || device.index >= kMaxDevices) {
+      fail<BufferError>("the index of the {} device is {}; expected 0 to {}", type, device.index,
+                        kMaxDevices - 1);
+    }
+    return Device(type, device.index);
+  };
   switch (device.type) {
     case dlpack::kCpuDevice:
-    case dlpack::kCudaHostDevice: return kCPU;
+    case dlpack::kCudaHostDevice:
+    case dlpack::kRocmHostDevice: return kCPU;
     case dlpack::kCudaDevice:
-    case dlpack::kCudaManagedDevice: return {kCUDA, device.index};
-    case dlpack::kVulkanDevice: return {kVulkan, device.index};
+    case dlpack::kCudaManagedDevice: return indexed(kCUDA);
+    case dlpack::kVulkanDevice: return indexed(kVulkan);
     default:
       fail<BufferError>("DLPack's device type {} is not the CPU, CUDA or Vulkan", device.type);
   }

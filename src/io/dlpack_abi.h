@@ -15,6 +15,7 @@ inline constexpr std::int32_t kCudaDevice = 2;
 /// Page-locked host memory.
 inline constexpr std::int32_t kCudaHostDevice = 3;
 inline constexpr std::int32_t kVulkanDevice = 7;
+inline constexpr std::int32_t kRocmHostDevice = 11;
 inline constexpr std::int32_t kCudaManagedDevice = 13;
 
 enum class TypeCode : std::uint8_t {

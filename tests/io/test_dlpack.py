@@ -153,6 +153,7 @@ def test_a_producers_deleter_runs_once_when_the_last_view_goes():
         ({"strides": integers(0, 2)}, [[0, 2], [0, 2]]),
         ({"shape": integers(1, 2), "strides": integers(-5, 1)}, [[0, 1]]),
         ({"shape": integers(2, 0), "data": None}, [[], []]),
+        ({"device_type": 11}, [[0, 1], [2, 3]]),
         ({"ndim": 0, "shape": None}, 0),
     ],
 )
@@ -173,6 +174,11 @@ def test_all_that_the_specification_allows_is_read(changes, values):
         ({"device_type": VULKAN}, "Vulkan"),
         ({"strides": integers(2, -1)}, "negative"),
         ({"byte_offset": 2}, "aligned"),
+        ({"byte_offset": 2**64 - 4}, "beyond all addresses"),
+        ({"data": 2**64 - 8}, "beyond all addresses"),
+        ({"strides": integers(2**62, 1)}, "overflows"),
+        ({"device_type": CUDA, "device_id": -1}, "index of the cuda device is -1"),
+        ({"device_type": CUDA, "device_id": 2**16}, "index of the cuda device is 65536"),
         ({"ndim": -1}, "-1 dimensions"),
         ({"ndim": 65}, "65 dimensions"),
         ({"shape": None}, "no shape"),
@@ -278,3 +284,23 @@ def test_no_move_is_made_against_copy_false(device):
 def test_a_stream_without_meaning_is_refused(device):
     with pytest.raises(ValueError, match="stream"):
         torch.ones(2, device=device).__dlpack__(stream=0)
+
+
+@pytest.mark.parametrize("requested", [(3, 0), (13, 0), (8, 0), (CUDA, 15), (CUDA, -1)])
+def test_an_export_is_on_the_requested_memory_or_refused(requested):
+    with pytest.raises(BufferError):
+        torch.ones(1).__dlpack__(max_version=(1, 0), dl_device=requested)
+
+
+@pytest.mark.parametrize("place", [(CPU, 0), (CUDA, -1), (CUDA, 2**70), (CUDA, None), (CPU,), None])
+@pytest.mark.parametrize("answer", [None, 2**40, new_capsule(8, b"other", None)])
+def test_a_producer_may_answer_anything(place, answer):
+    class Producer:
+        def __dlpack_device__(self):
+            return place
+
+        def __dlpack__(self, **request):
+            return answer
+
+    with pytest.raises((RuntimeError, TypeError, ValueError)):
+        torch.from_dlpack(Producer())

@@ -106,3 +106,22 @@ def test_asarray_keeps_or_cuts_the_history():
     assert not torch.asarray(x, requires_grad=False).requires_grad
     assert x.requires_grad
     assert torch.asarray([1.0], requires_grad=True).requires_grad
+
+
+def test_frombuffer_refuses_the_pointers_of_python_objects():
+    with pytest.raises(ValueError, match="Python objects"):
+        torch.frombuffer(np.array([None]), dtype=torch.int64)
+
+
+@pytest.mark.parametrize(
+    "convert", [torch.from_numpy, torch.tensor, lambda x: torch.tensor([x])[0]]
+)
+def test_a_subclass_cannot_misdescribe_an_array(convert):
+    class Lying(np.ndarray):
+        dtype = np.dtype("complex128")
+
+        def __buffer__(self, flags):
+            return memoryview(bytearray(3))
+
+    found = convert(np.arange(3, dtype=np.uint8).view(Lying))
+    assert (found.dtype, found.tolist()) == (torch.uint8, [0, 1, 2])
