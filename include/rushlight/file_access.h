@@ -104,8 +104,11 @@ class RUSHLIGHT_API ZipReader {
   const InputFile& file() const { return file_; }
   std::vector<std::string> names() const;
   std::int64_t size_of(const std::string& name) const;
+  bool is_deflated(const std::string& name) const;
   /// A member as a vector of bytes. Its checksum is verified unless it is lent by a mapped file.
   Tensor read(const std::string& name, bool may_borrow = true) const;
+  /// The first bytes of a deflated member that has more than these.
+  Tensor inflate_start(const std::string& name, std::int64_t bytes) const;
 
  private:
   struct Member {
@@ -115,8 +118,14 @@ class RUSHLIGHT_API ZipReader {
     std::int64_t packed_size;
     std::int64_t size;
     std::int64_t header_offset;
+    /// Where the next member or the directory starts.
+    std::int64_t limit = 0;
   };
 
+  void set_limits(std::int64_t directory);
+  void check_inflated_total() const;
+  /// The offset of the member's content.
+  std::int64_t locate(const std::string& name) const;
   /// Throws unless the member can be read.
   const Member& find(const std::string& name) const;
 
@@ -129,7 +138,8 @@ enum class FileFormat : std::uint8_t { Npy, Zip, Safetensors, Other };
 /// By the first bytes, or where they say nothing by the name.
 RUSHLIGHT_API FileFormat format_of(const InputFile& file);
 
-RUSHLIGHT_API Tensor read_npy(const InputFile& file);
+/// Sets `*end` to the offset behind the array, where another may follow.
+RUSHLIGHT_API Tensor read_npy(const InputFile& file, std::int64_t* end = nullptr);
 RUSHLIGHT_API TensorDict read_npz(const ZipReader& archive);
 RUSHLIGHT_API TensorDict read_safetensors(const InputFile& file);
 

@@ -72,6 +72,11 @@ def load_state_dict_from_url(
     """
     folder = os.path.expanduser(model_dir or os.path.join(get_dir(), "checkpoints"))
     name = file_name or os.path.basename(urllib.parse.urlparse(url).path)
+    if {"", ".", ".."} & {*name.split("/")} or not name.isprintable():
+        raise ValueError(
+            f"load_state_dict_from_url: the file would be named {name!r}; "
+            f"expected a file_name of printable characters that stays within {folder!r}"
+        )
     path = os.path.join(folder, name)
     if not os.path.exists(path):
         os.makedirs(folder, exist_ok=True)

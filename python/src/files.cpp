@@ -29,7 +29,6 @@ struct LoadContext : detail::ErrorContext {
 struct SaveContext : detail::ErrorContext {
   SaveContext() : ErrorContext("save") {}
 };
-using Loading = nb::call_guard<LoadContext, ReleasedGil>;
 using Saving = nb::call_guard<SaveContext, ReleasedGil>;
 
 /// The bytes that the system knows a `str`, `bytes` or `PathLike` by.
@@ -43,6 +42,11 @@ std::string path_of(nb::handle path) {
 /// Names in old zip archives need not be UTF-8.
 nb::object name_object(const std::string& name) {
   return checked(PyUnicode_DecodeUTF8(name.data(), std::ssize(name), "surrogateescape"));
+}
+
+std::string name_of(nb::handle name) {
+  const nb::bytes bytes(checked(PyUnicode_AsEncodedString(name.ptr(), "utf-8", "surrogateescape")));
+  return {bytes.c_str(), bytes.size()};
 }
 
 /// Runs a reader without the lock, and gives its tensors as a `dict`.
@@ -100,7 +104,13 @@ void bind_input(nb::module_& module) {
              const ScalarType type = require_dtype(dtype);
              return without_gil([&] { return self.tensor_at(offset, {count}, type, what); });
            })
-      .def("read_npy", detail::read_npy, Loading())
+      .def("read_npy",
+           [](const InputFile& self) {
+             const LoadContext context;
+             std::int64_t end = 0;
+             const Tensor tensor = without_gil([&] { return read_npy(self, &end); });
+             return nb::make_tuple(tensor, end);
+           })
       .def("read_safetensors",
            [](const InputFile& self) { return read_dict([&] { return read_safetensors(self); }); });
 
@@ -112,8 +122,18 @@ void bind_input(nb::module_& module) {
              for (const std::string& name : self.names()) names.append(name_object(name));
              return names;
            })
-      .def("size_of", &ZipReader::size_of, Loading())
-      .def("read", &ZipReader::read, "name"_a, "may_borrow"_a = true, Loading())
+      .def(
+          "size_of",
+          [](const ZipReader& self, nb::handle name) { return self.size_of(name_of(name)); },
+          nb::call_guard<LoadContext>())
+      .def(
+          "read",
+          [](const ZipReader& self, nb::handle name, bool may_borrow) {
+            const LoadContext context;
+            const std::string member = name_of(name);
+            return without_gil([&] { return self.read(member, may_borrow); });
+          },
+          "name"_a, "may_borrow"_a = true)
       .def("read_npz",
            [](const ZipReader& self) { return read_dict([&] { return read_npz(self); }); });
 }
@@ -143,8 +163,7 @@ void bind_output(nb::module_& module) {
   module.def("_save_dict", [](const nb::dict& named, nb::handle file) {
     const std::string path = path_of(file);
     TensorDict tensors;
-    for (const auto [name, tensor] : named)
-      tensors.insert(nb::cast<std::string>(name), nb::cast<Tensor>(tensor));
+    for (const auto [name, tensor] : named) tensors.insert(name_of(name), nb::cast<Tensor>(tensor));
     without_gil([&] { save(tensors, path); });
   });
 }

@@ -129,11 +129,18 @@ std::string describe_value(PyObject* object) {
   return name_of_type(object) + "[" + text + (items.size() > kShown ? ", ...]" : "]");
 }
 
+/// With Python's escapes, since a keyword that comes from a dict may be any text.
+std::string shown_keyword(PyObject* keywords, std::size_t index) {
+  const std::string quoted =
+      nb::str(checked(PyUnicode_Type.tp_repr(PyTuple_GET_ITEM(keywords, index)))).c_str();
+  return quoted.substr(1, quoted.size() - 2);
+}
+
 std::string describe_given(const GivenArguments& given) {
   std::string text;
   for (std::size_t i = 0; i < given.positional + given.keyword_count(); ++i) {
     if (i > 0) text += ", ";
-    if (i >= given.positional) text.append(keyword_at(given.keywords, i - given.positional)) += '=';
+    if (i >= given.positional) text += shown_keyword(given.keywords, i - given.positional) + '=';
     text += describe_value(given.values[i]);
   }
   return text;
@@ -382,8 +389,7 @@ std::string Parser::describe_problem() const {
            " positional arguments; got " + std::to_string(given_.positional);
   }
   if (problem == Problem::UnknownKeyword) {
-    return "got an unexpected keyword argument '" +
-           std::string(keyword_at(given_.keywords, index)) + "'";
+    return "got an unexpected keyword argument '" + shown_keyword(given_.keywords, index) + "'";
   }
   const Parameter& parameter = overload->parameters[index];
   const std::string argument = "argument '" + std::string(parameter.name) + "'";

@@ -4,6 +4,7 @@
 #include <limits>
 #include <ostream>
 
+#include "core/escaping.h"
 #include "core/fail.h"
 
 namespace rushlight {
@@ -13,9 +14,9 @@ constexpr std::string_view kTypeNames[kDeviceTypeCount] = {"cpu", "cuda", "vulka
 
 [[noreturn]] void refuse(std::string_view text) {
   fail<DeviceError>(
-      "the device string is {:?}; expected cpu, cuda, vulkan or meta, alone or with an index as in "
+      "the device string is {}; expected cpu, cuda, vulkan or meta, alone or with an index as in "
       "\"cuda:0\"",
-      text);
+      quote(text));
 }
 
 Device parse(std::string_view text) {

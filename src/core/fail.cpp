@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/escaping.h"
 #include "core/modes.h"
 #include "rushlight/binding.h"
 
@@ -22,7 +23,7 @@ std::string format_error(fmt::string_view format, fmt::format_args arguments) {
 
 std::string detail::ErrorContext::label(const std::string& message) {
   const char* name = thread_modes.running_operator;
-  return name == nullptr ? message : name + (": " + message);
+  return printable(name == nullptr ? message : name + (": " + message), "\n\t");
 }
 
 detail::ErrorContext::ErrorContext(const char* name) noexcept

@@ -12,6 +12,7 @@
 #include <memory>
 #include <system_error>
 
+#include "core/escaping.h"
 #include "core/fail.h"
 #include "core/shapes.h"
 #include "core/tensors.h"
@@ -35,7 +36,7 @@ constexpr std::int64_t kLeastLentBytes = 4096;
 /// The system would stop at a null character and open another file.
 void check_path(const std::string& path) {
   if (path.find('\0') != std::string::npos) {
-    fail<ValueError>("the path is {:?}; expected no null character", path);
+    fail<ValueError>("the path is {}; expected no null character", quote(path));
   }
 }
 

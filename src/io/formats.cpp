@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/escaping.h"
 #include "core/fail.h"
 #include "core/tensors.h"
 #include "rushlight/binding.h"
@@ -16,8 +17,8 @@ std::string first_bytes(const detail::InputFile& file) {
 }
 
 [[noreturn]] void refuse_format(const detail::InputFile& file) {
-  fail<ValueError>("'{}' starts with {:?}; expected a .npy, .npz or .safetensors file", file.name(),
-                   first_bytes(file));
+  fail<ValueError>("'{}' starts with {}; expected a .npy, .npz or .safetensors file", file.name(),
+                   quote(first_bytes(file)));
 }
 
 void check_storable(const Tensor& tensor, const std::string& what) {
@@ -98,7 +99,11 @@ void save(const TensorDict& tensors, const std::string& path) {
         "the path is '{}'; expected one that ends in .safetensors or .npz for tensors by name",
         path);
   }
-  for (const auto& item : tensors) check_storable(item.value(), text("'{}'", item.key()));
+  for (const auto& item : tensors) {
+    // Other readers would refuse the whole file.
+    if (!is_utf8(item.key())) fail<ValueError>("a name is {}; expected UTF-8", quote(item.key()));
+    check_storable(item.value(), quote(item.key(), '\''));
+  }
   detail::AtomicOutputFile file(path);
   (is_npz ? io::write_npz : io::write_safetensors)(tensors, file);
   file.commit();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/escaping.h"
 #include "core/fail.h"
 #include "io/formats.h"
 #include "io/npy_header.h"
@@ -23,8 +24,8 @@ io::NpyHeader read_header(const detail::InputFile& file, std::int64_t& offset) {
   };
   const std::string magic = next(kNpyMagic.size(), "the start of a .npy file");
   if (magic != kNpyMagic) {
-    fail<ValueError>("'{}' starts with {:?}; expected a .npy file, which starts with {:?}",
-                     file.name(), magic, kNpyMagic);
+    fail<ValueError>("'{}' starts with {}; expected a .npy file, which starts with {}", file.name(),
+                     quote(magic), quote(kNpyMagic));
   }
   const auto major = io::from_little_endian(next(1, "the format's version"));
   const auto minor = io::from_little_endian(next(1, "the format's version"));
@@ -47,6 +48,22 @@ void swap_bytes(const Tensor& dense) {
     std::reverse(data + start, data + start + size);
 }
 
+/// Refuses a member that inflates to far more than its array, before memory is taken for it.
+void check_inflated_size(const detail::ZipReader& archive, const std::string& name,
+                         const std::string& label) {
+  constexpr std::int64_t kStartBytes = 2 * kMaxHeaderBytes;
+  const std::int64_t size = archive.size_of(name);
+  if (size <= kStartBytes || !archive.is_deflated(name)) return;
+  const detail::InputFile start(label, archive.inflate_start(name, kStartBytes));
+  std::int64_t offset = 0;
+  const io::NpyHeader header = read_header(start, offset);
+  const std::int64_t bytes = start.bytes_of(header.shape, header.dtype, "the data");
+  if (size - offset != bytes) {
+    fail<ValueError>("'{}' inflates to {} bytes of data; expected {} for {} of shape {}", label,
+                     size - offset, bytes, header.dtype, header.shape);
+  }
+}
+
 /// Everything before the data, in version 1.0.
 std::string preamble_for(const Tensor& tensor) {
   std::string header = io::format_npy_header(tensor.dtype(), tensor.sizes());
@@ -65,12 +82,13 @@ void write_array(const std::string& preamble, const Tensor& tensor, Output& outp
 
 }  // namespace
 
-Tensor detail::read_npy(const InputFile& file) {
+Tensor detail::read_npy(const InputFile& file, std::int64_t* end) {
   std::int64_t offset = 0;
   const io::NpyHeader header = read_header(file, offset);
   Tensor tensor =
       file.tensor_at(offset, header.shape, header.dtype, "the data", header.fortran_order);
   if (header.swapped) swap_bytes(tensor);
+  if (end != nullptr) *end = offset + tensor.nbytes();
   return tensor;
 }
 
@@ -86,8 +104,10 @@ TensorDict detail::read_npz(const ZipReader& archive) {
     }
     if (name.ends_with('/')) continue;
     if (!name.ends_with(kSuffix))
-      fail<ValueError>("'{}' has the member {:?}; expected only .npy files", path, name);
-    const InputFile member(text("{}/{}", path, name), archive.read(name));
+      fail<ValueError>("'{}' has the member {}; expected only .npy files", path, quote(name));
+    const std::string label = text("{}/{}", path, printable(name));
+    check_inflated_size(archive, name, label);
+    const InputFile member(label, archive.read(name));
     tensors.insert(name.substr(0, name.size() - kSuffix.size()), read_npy(member));
   }
   return tensors;

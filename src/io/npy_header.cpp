@@ -4,6 +4,7 @@
 #include <charconv>
 #include <optional>
 
+#include "core/escaping.h"
 #include "core/fail.h"
 #include "io/number_format.h"
 
@@ -17,6 +18,22 @@ std::string type_code(ScalarType dtype) {
   if (dtype == kBFloat16) return "";
   const char letters[] = {'b', is_signed(dtype) ? 'i' : 'u', 'f', 'c'};
   return text("{}{}", letters[static_cast<int>(kind_of(dtype))], element_size(dtype));
+}
+
+/// The format allows whatever `numpy.dtype` takes: a code, a name, or the letter of a C type.
+std::optional<ScalarType> find_dtype(std::string_view spelling) {
+  // In the order of `ScalarType`.
+  constexpr std::string_view kLetters[] = {"?",  "B", "b", "h", "i", "lq", "H", "I",
+                                           "LQ", "e", "",  "f", "d", "F",  "D"};
+  static_assert(std::size(kLetters) == kDTypeCount);
+  for (int i = 0; i < kDTypeCount; ++i) {
+    const auto dtype = static_cast<ScalarType>(i);
+    if (dtype == kBFloat16) continue;
+    if (spelling.size() == 1 ? kLetters[i].find(spelling) != std::string_view::npos
+                             : spelling == type_code(dtype) || spelling == to_string(dtype))
+      return dtype;
+  }
+  return std::nullopt;
 }
 
 /// Reads the few Python literals that a header holds.
@@ -58,8 +75,8 @@ class HeaderParser {
  private:
   [[noreturn]] void refuse(std::string_view wanted) const {
     constexpr std::size_t kShown = 24;
-    fail<ValueError>("'{}' has a malformed .npy header at {:?}; expected {}", path_,
-                     rest_.substr(0, kShown), wanted);
+    fail<ValueError>("'{}' has a malformed .npy header at {}; expected {}", path_,
+                     quote(rest_.substr(0, kShown)), wanted);
   }
 
   void skip_space() {
@@ -87,9 +104,11 @@ class HeaderParser {
   }
 
   std::string_view parse_string() {
-    const char quote = accept("'") ? '\'' : accept("\"") ? '"' : '\0';
-    const std::size_t end = rest_.find(quote);
-    if (quote == '\0' || end == std::string_view::npos) refuse("a quoted string");
+    // Python 2 marked Unicode strings so.
+    accept("u");
+    const char mark = accept("'") ? '\'' : accept("\"") ? '"' : '\0';
+    const std::size_t end = rest_.find(mark);
+    if (mark == '\0' || end == std::string_view::npos) refuse("a quoted string");
     const std::string_view content = rest_.substr(0, end);
     rest_.remove_prefix(end + 1);
     return content;
@@ -100,15 +119,14 @@ class HeaderParser {
       fail<ValueError>("'{}' holds records with fields; expected plain numbers", path_);
     const std::string_view descr = parse_string();
     header.swapped = descr.starts_with(kLittleEndian ? '>' : '<');
-    const std::string_view code = descr.substr(descr.find_first_of("<>=|") == 0 ? 1 : 0);
-    for (int i = 0; i < kDTypeCount; ++i) {
-      header.dtype = static_cast<ScalarType>(i);
-      if (!code.empty() && code == type_code(header.dtype)) return;
+    if (const auto dtype = find_dtype(descr.substr(descr.find_first_of("<>=|") == 0 ? 1 : 0))) {
+      header.dtype = *dtype;
+      return;
     }
     fail<ValueError>(
-        "'{}' holds NumPy's type {:?}; expected bools, or integers, floats or complex numbers of "
+        "'{}' holds NumPy's type {}; expected bools, or integers, floats or complex numbers of "
         "up to 64 bits a part",
-        path_, descr);
+        path_, quote(descr));
   }
 
   DimVector parse_shape() {
@@ -121,6 +139,7 @@ class HeaderParser {
       rest_.remove_prefix(end - rest_.data());
       // Python 2 wrote long integers so.
       accept("L");
+      if (shape.size() == kMaxRank) refuse(text("at most {} dimensions", kMaxRank));
       shape.push_back(size);
     });
     return shape;

@@ -6,6 +6,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "core/escaping.h"
 #include "core/fail.h"
 #include "io/formats.h"
 
@@ -17,6 +18,8 @@ static_assert(std::endian::native == std::endian::little, "the format is little-
 constexpr int kLengthBytes = 8;
 /// The format's own limit.
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
+/// The safetensors package stops here too. Only fields that mean nothing yet can nest at all.
+constexpr int kMaxNesting = 128;
 constexpr std::string_view kMetadata = "__metadata__";
 
 /// In the order of `ScalarType`. The format has no complex128.
@@ -32,31 +35,47 @@ struct Entry {
   std::optional<std::vector<std::int64_t>> offsets;
 };
 
+void check_entry(const Entry& entry, const detail::InputFile& file) {
+  if (!entry.dtype || !entry.shape || !entry.offsets || entry.offsets->size() != 2) {
+    fail<ValueError>("'{}' has an incomplete entry {}; expected dtype, shape and two data_offsets",
+                     file.name(), quote(entry.name));
+  }
+  const std::int64_t bytes = file.bytes_of(*entry.shape, *entry.dtype, quote(entry.name));
+  if (entry.offsets->back() - entry.offsets->front() != bytes) {
+    fail<ValueError>("'{}' has {} at the offsets {}; expected {} bytes for {} of shape {}",
+                     file.name(), quote(entry.name), IntArrayRef(*entry.offsets), bytes,
+                     *entry.dtype, IntArrayRef(*entry.shape));
+  }
+}
+
 /// Collects the entries from the events of nlohmann-json's parser. That builds no tree, which a
 /// damaged header could make large or deep.
 class HeaderReader {
  public:
   using Json = nlohmann::json;
 
-  explicit HeaderReader(const std::string& path) : path_(path) {}
+  explicit HeaderReader(const detail::InputFile& file) : file_(file) {}
 
   std::vector<Entry> entries;
 
   bool start_object(std::size_t /*size*/) {
     if (depth_ > kInHeader) pass_over();
-    ++depth_;
-    return true;
+    return descend();
   }
   bool start_array(std::size_t /*size*/) {
-    if (depth_ == kInEntry && (field_ == "shape" || field_ == "data_offsets")) {
-      list_ = &(field_ == "shape" ? entries.back().shape : entries.back().offsets).emplace();
+    if (depth_ == kInEntry && is_list_field()) {
+      auto& list = field_ == "shape" ? entries.back().shape : entries.back().offsets;
+      if (list) refuse("only one");
+      list_ = &list.emplace();
     } else {
       pass_over();
     }
-    ++depth_;
-    return true;
+    return descend();
   }
-  bool end_object() { return end_array(); }
+  bool end_object() {
+    if (depth_ == kInEntry && !in_metadata_) check_entry(entries.back(), file_);
+    return end_array();
+  }
   bool end_array() {
     list_ = nullptr;
     --depth_;
@@ -67,7 +86,11 @@ class HeaderReader {
     if (depth_ == kInHeader) {
       in_metadata_ = name == kMetadata;
       field_.clear();
-      if (!in_metadata_) entries.emplace_back().name = name;
+      if (!in_metadata_) {
+        entries.emplace_back().name = name;
+      } else if (std::exchange(has_metadata_, true)) {
+        refuse("only one");
+      }
     } else if (depth_ == kInEntry && !in_metadata_) {
       field_ = name;
     }
@@ -75,11 +98,13 @@ class HeaderReader {
   }
 
   bool string(const std::string& value) {
+    if (depth_ == kInEntry && in_metadata_) return true;
     if (depth_ != kInEntry || field_ != "dtype") return pass_over();
+    if (entries.back().dtype) refuse("only one");
     const auto* code = std::find(std::begin(kCodes), std::end(kCodes), value);
     if (code == std::end(kCodes)) {
-      fail<ValueError>("'{}' has {:?} of dtype {:?}; expected one that rushlight has", path_,
-                       entries.back().name, value);
+      fail<ValueError>("'{}' has {} of dtype {}; expected one that rushlight has", file_.name(),
+                       quote(entries.back().name), quote(value));
     }
     entries.back().dtype = static_cast<ScalarType>(code - kCodes);
     return true;
@@ -90,7 +115,7 @@ class HeaderReader {
     list_->push_back(static_cast<std::int64_t>(value));
     return true;
   }
-  bool null() const { return pass_over(); }
+  bool null() const { return (depth_ == kInHeader && in_metadata_) || pass_over(); }
   bool boolean(bool /*value*/) const { return pass_over(); }
   bool number_integer(std::int64_t /*value*/) const { return pass_over(); }
   bool number_float(double /*value*/, const std::string& /*text*/) const { return pass_over(); }
@@ -98,51 +123,70 @@ class HeaderReader {
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
                    const Json::exception& error) const {
-    fail<ValueError>("'{}' has a header that is not JSON: {:.200}", path_, error.what());
+    fail<ValueError>("'{}' has a header that is not JSON: {}", file_.name(), quote(error.what()));
   }
 
  private:
   static constexpr int kInHeader = 1, kInEntry = 2;
 
-  [[noreturn]] void refuse(const std::string& wanted) const {
-    fail<ValueError>("'{}' has a malformed {} of {:?}; expected {}", path_, field_,
-                     entries.back().name, wanted);
+  bool is_list_field() const { return field_ == "shape" || field_ == "data_offsets"; }
+
+  bool descend() {
+    if (++depth_ <= kMaxNesting) return true;
+    fail<ValueError>("'{}' has a header that is nested too deeply; expected at most {} levels",
+                     file_.name(), kMaxNesting);
   }
 
-  /// Accepts a value only where it means nothing to us: in the metadata or in an unknown field.
+  [[noreturn]] void refuse(const std::string& wanted) const {
+    const std::string part = in_metadata_ ? std::string(kMetadata)
+                                          : text("{} of {}", field_, quote(entries.back().name));
+    fail<ValueError>("'{}' has a malformed {}; expected {}", file_.name(), part, wanted);
+  }
+
+  /// Accepts a value only where it means nothing to us: in an unknown field of an entry.
   bool pass_over() const {
-    if (depth_ < kInHeader) fail<ValueError>("'{}' has a header that is no JSON object", path_);
+    if (depth_ < kInHeader)
+      fail<ValueError>("'{}' has a header that is no JSON object", file_.name());
+    if (in_metadata_) refuse("strings by name");
+    // In the place of an entry's object, it leaves the entry incomplete.
+    if (depth_ == kInHeader) check_entry(entries.back(), file_);
     if (field_ == "dtype") refuse("a string");
-    if (field_ == "shape" || field_ == "data_offsets") refuse("a list of integers from 0 to 2^63");
+    if (is_list_field()) refuse("a list of integers from 0 to 2^63");
     return true;
   }
 
-  const std::string& path_;
+  const detail::InputFile& file_;
   int depth_ = 0;
   bool in_metadata_ = false;
+  bool has_metadata_ = false;
   /// The entry's field that is being read, if any is.
   std::string field_;
   std::vector<std::int64_t>* list_ = nullptr;
 };
 
-std::vector<Entry> parse_header(const std::string& header, const std::string& path) {
-  HeaderReader reader(path);
-  nlohmann::json::sax_parse(header.data(), header.data() + header.size(), &reader);
-  return std::move(reader.entries);
+/// Makes spaces of the line ends and tabs between tokens, each of which nlohmann-json would spell
+/// in eight bytes for an error's message.
+void blank_out_spacing(std::string& json) {
+  bool in_string = false;
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    char& byte = json[i];
+    if (byte == '"') in_string = !in_string;
+    if (in_string && byte == '\\') ++i;
+    if (!in_string && (byte == '\n' || byte == '\r' || byte == '\t')) byte = ' ';
+  }
 }
 
-void check_entry(const Entry& entry, const detail::InputFile& file) {
-  if (!entry.dtype || !entry.shape || !entry.offsets || entry.offsets->size() != 2) {
+std::vector<Entry> parse_header(std::string header, const detail::InputFile& file) {
+  // nlohmann-json would skip the one, and take the other for the end.
+  if (header.starts_with("\xEF\xBB\xBF") || header.find('\0') != std::string::npos) {
     fail<ValueError>(
-        "'{}' has an incomplete entry {:?}; expected dtype, shape and two data_offsets",
-        file.name(), entry.name);
+        "'{}' has a header that is not JSON: it has a byte order mark or a null character",
+        file.name());
   }
-  const std::int64_t bytes = file.bytes_of(*entry.shape, *entry.dtype, text("{:?}", entry.name));
-  if (entry.offsets->back() - entry.offsets->front() != bytes) {
-    fail<ValueError>("'{}' has {:?} at the offsets {}; expected {} bytes for {} of shape {}",
-                     file.name(), entry.name, IntArrayRef(*entry.offsets), bytes, *entry.dtype,
-                     IntArrayRef(*entry.shape));
-  }
+  blank_out_spacing(header);
+  HeaderReader reader(file);
+  nlohmann::json::sax_parse(header.data(), header.data() + header.size(), &reader);
+  return std::move(reader.entries);
 }
 
 /// The tensors must fill the file from `start` on. Then they need no more memory than it has bytes.
@@ -155,8 +199,8 @@ void check_coverage(const std::vector<Entry>& entries, const detail::InputFile& 
   std::int64_t end = 0;
   for (const Entry* entry : sorted) {
     if (entry->offsets->front() != end) {
-      fail<ValueError>("'{}' has {:?} at offset {}; expected {}, with neither gap nor overlap",
-                       file.name(), entry->name, entry->offsets->front(), end);
+      fail<ValueError>("'{}' has {} at offset {}; expected {}, with neither gap nor overlap",
+                       file.name(), quote(entry->name), entry->offsets->front(), end);
     }
     end = entry->offsets->back();
   }
@@ -165,16 +209,6 @@ void check_coverage(const std::vector<Entry>& entries, const detail::InputFile& 
     fail<ValueError>("'{}' has {} bytes after its last tensor; expected none", file.name(),
                      file.size() - start - end);
   }
-}
-
-std::string json_string(const std::string& content) {
-  std::string result = "\"";
-  for (const char letter : content) {
-    const auto code = static_cast<unsigned char>(letter);
-    const bool is_special = code < ' ' || code == '"' || code == '\\';
-    result += is_special ? text("\\u{:04x}", code) : std::string(1, letter);
-  }
-  return result + '"';
 }
 
 std::string format_entry(const TensorDict::Item& item, std::int64_t offset) {
@@ -202,16 +236,15 @@ TensorDict detail::read_safetensors(const InputFile& file) {
   }
   const std::int64_t start = kLengthBytes + static_cast<std::int64_t>(length);
   const std::vector<Entry> entries =
-      parse_header(file.read_text(kLengthBytes, start - kLengthBytes, "the header"), file.name());
-  for (const Entry& entry : entries) check_entry(entry, file);
+      parse_header(file.read_text(kLengthBytes, start - kLengthBytes, "the header"), file);
   check_coverage(entries, file, start);
 
   TensorDict tensors;
   for (const Entry& entry : entries) {
     if (tensors.contains(entry.name))
-      fail<ValueError>("'{}' has two tensors named {:?}", file.name(), entry.name);
+      fail<ValueError>("'{}' has two tensors named {}", file.name(), quote(entry.name));
     tensors.insert(entry.name, file.tensor_at(start + entry.offsets->front(), *entry.shape,
-                                              *entry.dtype, text("{:?}", entry.name)));
+                                              *entry.dtype, quote(entry.name)));
   }
   return tensors;
 }
@@ -232,8 +265,10 @@ void io::write_safetensors(const TensorDict& tensors, detail::AtomicOutputFile& 
     header += "," + format_entry(tensors.items()[i], offsets[i]);
   header += '}';
   while ((kLengthBytes + header.size()) % kDataAlignment != 0) header += ' ';
-  // A name that is not UTF-8 would make a file that nobody can read.
-  parse_header(header, "the file to be written");
+  if (header.size() > kMaxHeaderBytes) {
+    fail<ValueError>("the names and shapes take {} bytes; expected at most {} for .safetensors",
+                     header.size(), kMaxHeaderBytes);
+  }
 
   header.insert(0, to_little_endian(header.size(), kLengthBytes));
   file.write(header.data(), std::ssize(header));

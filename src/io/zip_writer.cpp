@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/escaping.h"
 #include "core/fail.h"
 #include "io/formats.h"
 
@@ -55,8 +56,8 @@ void ZipWriter::check(int status) const {
 
 void ZipWriter::open_member(const std::string& name, std::int64_t bytes) {
   if (name.size() > kMaxNameBytes || name.find('\0') != std::string::npos) {
-    fail<ValueError>("a name is {:?}; expected at most {} bytes and no null character",
-                     name.substr(0, 80), kMaxNameBytes);
+    fail<ValueError>("a name is {}; expected at most {} bytes and no null character", quote(name),
+                     kMaxNameBytes);
   }
   if (std::exchange(has_member_, true)) check(zipCloseFileInZip(handle_));
 

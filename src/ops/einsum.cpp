@@ -151,13 +151,16 @@ class Contraction {
   }
 
   /// Greedy: the pair with the fewest multiplications, among those that share a label if any do.
+  /// With very many operands, only the first one's partner is chosen.
   std::pair<std::size_t, std::size_t> cheapest_pair() const {
+    constexpr std::size_t kMostFullyCompared = 128;
+    const std::size_t candidates = operands_.size() > kMostFullyCompared ? 1 : operands_.size();
     std::pair<std::size_t, std::size_t> best{0, 1};
     std::optional<std::pair<bool, double>> least;
     for (std::size_t second = 1; second < operands_.size() && operands_.size() > 2; ++second) {
-      for (std::size_t first = 0; first < second; ++first) {
+      const LabelSet other = set_of(operands_[second].labels);
+      for (std::size_t first = 0; first < std::min(second, candidates); ++first) {
         const LabelSet one = set_of(operands_[first].labels);
-        const LabelSet other = set_of(operands_[second].labels);
         const std::pair cost((one & other).none(), volume_of(one | other));
         if (least && cost >= *least) continue;
         least = cost;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "core/escaping.h"
 #include "core/fail.h"
 
 namespace rushlight::ops {
@@ -14,6 +15,10 @@ constexpr std::string_view kLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmno
 constexpr std::string_view kSpaces = " \t\n\r";
 constexpr std::string_view kEllipsis = "...";
 constexpr std::string_view kArrow = "->";
+/// Choosing the order of contraction takes time in the square of this.
+constexpr std::size_t kMaxOperands = 4096;
+
+std::string shown(std::string_view text) { return quote(text, '\''); }
 
 /// The subscripts of one tensor.
 struct Term {
@@ -41,18 +46,22 @@ Term parse_term(std::string_view text, std::string_view equation) {
   while (!text.empty()) {
     if (text.starts_with(kEllipsis)) {
       if (term.ellipsis)
-        fail("the equation is '{}'; expected one '...' at most for each tensor", equation);
+        fail("the equation is {}; expected one '...' at most for each tensor", shown(equation));
       term.ellipsis = term.letters.size();
       text.remove_prefix(kEllipsis.size());
       continue;
     }
     if (const std::size_t letter = kLetters.find(text[0]); letter != std::string_view::npos) {
+      if (term.letters.size() == kMaxRank) {
+        fail("the equation is {}; expected at most {} subscripts for each tensor", shown(equation),
+             kMaxRank);
+      }
       term.letters.push_back(static_cast<std::int64_t>(letter));
     } else if (kSpaces.find(text[0]) == std::string_view::npos) {
       fail(
-          "the equation '{}' has a stray '{}'; expected the letters a-z and A-Z, '...', commas "
+          "the equation {} has a stray {}; expected the letters a-z and A-Z, '...', commas "
           "between the operands and one '->' before the result",
-          equation, first_character(text));
+          shown(equation), shown(first_character(text)));
     }
     text.remove_prefix(1);
   }
@@ -62,6 +71,8 @@ Term parse_term(std::string_view text, std::string_view equation) {
 std::vector<Term> parse_operands(std::string_view text, std::string_view equation) {
   std::vector<Term> terms;
   while (true) {
+    if (terms.size() == kMaxOperands)
+      fail("the equation is {}; expected at most {} operands", shown(equation), kMaxOperands);
     const std::size_t comma = text.find(',');
     terms.push_back(parse_term(text.substr(0, comma), equation));
     if (comma == std::string_view::npos) return terms;
@@ -83,8 +94,8 @@ Term implied_result(const LetterCounts& counts) {
 void check_result(const Term& term, LetterCounts counts, std::string_view equation) {
   for (const std::int64_t letter : term.letters) {
     if (std::exchange(counts[letter], 0) > 0) continue;
-    fail("the equation is '{}'; expected {} to be among the operands', and in the result only once",
-         equation, describe_label(letter));
+    fail("the equation is {}; expected {} to be among the operands', and in the result only once",
+         shown(equation), describe_label(letter));
   }
 }
 
@@ -94,8 +105,8 @@ Equation::Equation(std::string_view text, TensorList tensors) {
   const std::size_t arrow = text.find(kArrow);
   const std::vector<Term> terms = parse_operands(text.substr(0, arrow), text);
   if (terms.size() != tensors.size()) {
-    fail("the equation '{}' has {} operands; expected {}, one for each tensor", text, terms.size(),
-         tensors.size());
+    fail("the equation {} has {} operands; expected {}, one for each tensor", shown(text),
+         terms.size(), tensors.size());
   }
   LetterCounts counts = {};
   std::int64_t most_hidden = 0;
@@ -104,9 +115,9 @@ Equation::Equation(std::string_view text, TensorList tensors) {
     const std::int64_t hidden = tensors[i].dim() - std::ssize(terms[i].letters);
     if (hidden < 0 || (hidden > 0 && !terms[i].ellipsis)) {
       fail<ShapeError>(
-          "the equation '{}' has {} subscripts for operand {}; expected one for each dimension of "
+          "the equation {} has {} subscripts for operand {}; expected one for each dimension of "
           "its shape {}",
-          text, terms[i].letters.size(), i, tensors[i].sizes());
+          shown(text), terms[i].letters.size(), i, tensors[i].sizes());
     }
     for (const std::int64_t letter : terms[i].letters) ++counts[letter];
     most_hidden = std::max(most_hidden, hidden);

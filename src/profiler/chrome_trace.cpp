@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "core/escaping.h"
 #include "core/fail.h"
 #include "core/modes.h"
 #include "profiler/shapes_text.h"
@@ -14,19 +15,6 @@
 
 namespace rushlight::profiler {
 namespace {
-
-std::string json_string(std::string_view utf8) {
-  std::string result = "\"";
-  for (const char byte : utf8) {
-    if (byte == '"' || byte == '\\') result += '\\';
-    if (static_cast<unsigned char>(byte) < ' ') {
-      result += text("\\u{:04x}", static_cast<int>(byte));
-    } else {
-      result += byte;
-    }
-  }
-  return result + '"';
-}
 
 /// Readers count whole nanoseconds, and drop slices that overlap by one.
 double rounded(double microseconds) { return std::round(microseconds * 1000) / 1000; }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "core/escaping.h"
 #include "core/fail.h"
 #include "profiler/shapes_text.h"
 
@@ -178,7 +179,7 @@ std::string table(ArrayRef<Entry> entries, const TableOptions& options) {
 
   Grid grid(shown_rows(entries, options));
   grid.add_column("Name", [&](const Entry& entry) {
-    return shortened(entry.name, options.max_name_column_width);
+    return shortened(printable(entry.name), options.max_name_column_width);
   });
   std::string totals;
   const auto add_times = [&](const std::string& place, Measure self, Measure total, Measure mean) {

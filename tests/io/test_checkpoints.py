@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import io
 import os
 import pickle
@@ -10,6 +11,7 @@ import zipfile
 import pytest
 
 import rushlight as torch
+from pickles import code, named, old_file_of, tensor
 from rushlight.serialization import get_safe_globals, get_unsafe_globals_in_checkpoint, safe_globals
 
 
@@ -186,3 +188,21 @@ def test_an_interrupted_save_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         torch.save([torch.ones(1), Interrupting()], path)
     assert (list(tmp_path.iterdir()), torch.load(path)) == ([path], "old")
+
+
+def test_ordinary_sharing_and_nesting_are_within_the_limits():
+    key, loop = tuple(range(100)), []
+    loop.append(loop)
+    table = collections.defaultdict(list, {(i, -1): collections.deque([i]) for i in range(2000)})
+    nested = functools.reduce(lambda inner, _: (inner,), range(100), ())
+    plain = [[{key: i} for i in range(2000)], table, {nested}, slice(1, None)]
+    *loaded, found = torch.load(saved([*plain, loop]))
+    assert (loaded, found[0] is found) == (plain, True)
+
+
+def test_the_old_format_may_hold_the_source_of_a_class():
+    source = code(("module", named("test_checkpoints.Settings"), "a.py", "class"), pickle.BINPERSID)
+    program = code((tensor(), code(source, (), pickle.NEWOBJ)), pickle.STOP)
+    with safe_globals([Settings]):
+        values, made = torch.load(io.BytesIO(old_file_of(program)))
+    assert (values.tolist(), type(made)) == ([1, 2, 3, 4], Settings)

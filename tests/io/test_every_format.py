@@ -158,3 +158,22 @@ def test_map_location_in_all_forms(path, device):
     assert load(path, map_location="meta").is_meta
     with pytest.raises(TypeError, match="map_location is a float"):
         load(path, map_location=1.0)
+
+
+def test_a_file_that_shrinks_while_it_is_read_is_reported(path):
+    class Shrinking(io.FileIO):
+        def read(self, count):
+            if count > 100_000:
+                os.truncate(path, 50_000)
+            return super().read(count)
+
+    save(torch.ones(50_000), path)
+    with Shrinking(path) as file, pytest.raises(ValueError, match="was truncated while"):
+        torch.load(file)
+
+
+def test_a_truncated_file_is_refused_before_its_mapping_is_touched(path):
+    save(torch.ones(50_000, dtype=torch.bool), path)
+    os.truncate(path, 20_000)
+    with pytest.raises(ValueError, match="is truncated"):
+        torch.load(path, mmap=True)

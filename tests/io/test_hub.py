@@ -45,3 +45,18 @@ def test_a_download_that_breaks_off_leaves_nothing(cache, monkeypatch):
         with pytest.raises(RuntimeError, match="ended after 2 bytes; expected 100"):
             model_zoo.load_url(f"http://127.0.0.1:{server.server_port}/model.pth")
     assert list(cache.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "name", ["../model.pth", "a/../../model.pth", "{}/model2.pth", "..", "a\n", "a\0"]
+)
+def test_a_download_stays_in_the_cache(tmp_path, cache, published, name):
+    with pytest.raises(ValueError, match="stays within"):
+        model_zoo.load_url(published.as_uri(), file_name=name.format(tmp_path))
+    assert list(tmp_path.iterdir()) == [published]
+
+
+@pytest.mark.parametrize("ending", ["/", "/..", "/.?a"])
+def test_a_url_must_name_a_file(tmp_path, cache, ending):
+    with pytest.raises(ValueError, match="expected a file_name"):
+        model_zoo.load_url(tmp_path.as_uri() + ending)

@@ -1,5 +1,6 @@
 """`.safetensors` and `.npz`, against the safetensors package and NumPy."""
 
+import io
 import json
 import struct
 import zipfile
@@ -113,6 +114,14 @@ def with_header(header, data=b"\0" * 4):
         (with_header(b'{"\xff":1}'), "not JSON"),
         (with_header([]), "no JSON object"),
         (with_header({"x": 1}), "incomplete entry"),
+        (with_header(b"{}\0junk", b""), "null character"),
+        (with_header(b"\xef\xbb\xbf{}", b""), "byte order mark"),
+        (with_header(b'{"\\"\n":{}}'), "not JSON"),
+        (with_header({"__metadata__": {"step": 1}}, b""), "malformed __metadata__"),
+        (with_header({"__metadata__": "text"}, b""), "malformed __metadata__"),
+        (with_header(b'{"__metadata__":{},"__metadata__":{}}', b""), "only one"),
+        (with_header(b'{"x":{"dtype":"F32","dtype":"I32"}}'), "malformed dtype.*only one"),
+        (with_header(b'{"x":{"shape":[1],"shape":[1]}}'), "malformed shape.*only one"),
         (with_header(b'{"x":' + b"[" * 100_000 + b"]" * 100_000 + b"}"), "incomplete entry"),
         (with_header({"x": entry(offsets=[0])}), "incomplete entry"),
         (with_header({"x": entry(dtype="F8_E5M2")}), 'dtype "F8_E5M2"'),
@@ -146,10 +155,26 @@ def test_a_bad_safetensors_file_is_named_with_its_fault(tmp_path, content, messa
 
 
 @pytest.mark.parametrize(
+    "header",
+    [
+        json.dumps({"x": entry()}, indent="\t").replace("\n", "\r\n").encode() + b"\n",
+        {"__metadata__": None, "x": entry()},
+        {"x": {"later": [{"shape": None}, 1.5], **entry()}},
+    ],
+)
+def test_what_the_safetensors_package_takes_is_read(header):
+    content = with_header(header, struct.pack("<f", 3))
+    assert safetensors.numpy.load(content)["x"].tolist() == [3]
+    assert torch.load(io.BytesIO(content))["x"].tolist() == [3]
+
+
+@pytest.mark.parametrize(
     ("suffix", "offset", "patch", "message"),
     [
         ("npz", -1, b"\1", "fails its checksum"),
         ("npz", 20, b"\xf0\xff\xff\x7f" * 2, "claims 2147483632 bytes"),
+        ("npz", 20, struct.pack("<II", 929, 929), "overlaps what follows"),
+        ("npz", 42, b"\xff" * 4, "does not start before"),
         ("npz", 8, b"\1", "encrypted"),
         ("npz", 10, b"\x0c", "compression method 12"),
         ("npz", 42, b"\5", "header is not at offset 5"),
@@ -168,6 +193,23 @@ def test_a_bad_archive_is_named_with_its_fault(tmp_path, suffix, offset, patch, 
     with pytest.raises(ValueError, match=message) as raised:
         torch.load(path)
     assert str(path) in str(raised.value)
+
+
+def test_names_and_comments_may_look_like_the_end_of_an_archive(tmp_path):
+    name = "PK\6\7" + 12 * "x"
+    torch.save({name: torch.ones(1)}, path := tmp_path / "file.npz")
+    assert list(torch.load(path)) == [name]
+    comment = b"PK\5\6" + 30 * b"x"
+    path.write_bytes(path.read_bytes()[:-2] + struct.pack("<H", len(comment)) + comment)
+    assert list(torch.load(path)) == [name]
+
+
+@pytest.mark.sweep
+def test_an_archive_may_have_more_members_than_16_bits_count(tmp_path):
+    names = [*map(str, range(2**16 + 1))]
+    torch.save(dict.fromkeys(names, torch.ones(1)), path := tmp_path / "file.npz")
+    assert list(torch.load(path)) == names
+    assert np.load(path).files == names
 
 
 def test_an_archive_of_other_things_is_refused(tmp_path):

@@ -111,3 +111,19 @@ def test_what_the_format_cannot_hold_is_refused(path):
     with pytest.raises(TypeError, match="expected a tensor"):
         torch.save({"x": torch.ones(1)}, path)
     assert list(path.parent.iterdir()) == []
+
+
+@pytest.mark.parametrize("descr", [*"?bBhHiIlLqQefdFD", ">d", "=i2", "float32", "uint8", "bool"])
+def test_a_type_may_be_spelled_as_numpy_takes_it(path, descr):
+    array = np.arange(3).astype(descr)
+    header = f"{{u'descr': u'{descr}', 'fortran_order': False, 'shape': (3,)}}"
+    path.write_bytes(with_header(header, array.tobytes()))
+    np.testing.assert_array_equal(
+        torch.load(path).numpy(), array.astype(array.dtype.name), strict=True
+    )
+
+
+def test_arrays_may_follow_each_other_in_a_stream():
+    stream = io.BytesIO(npy_bytes(np.arange(2)) + npy_bytes(np.arange(3)) + b"rest")
+    assert [torch.load(stream).tolist() for _ in range(2)] == [[0, 1], [0, 1, 2]]
+    assert stream.read() == b"rest"

@@ -8,6 +8,7 @@
 #include <complex>
 #include <thread>
 
+#include "rushlight/profiler.h"
 #include "rushlight/rushlight.h"
 
 namespace {
@@ -233,6 +234,15 @@ TEST_P(Elementwise, FusesWithItsNeighboursUnderCompile) {
   compiled(make({1, 2}));
   compiled(make({1, 2}));
   EXPECT_EQ(compiled.stats().steps, 1);
+}
+
+TEST_P(Elementwise, KeepsItsNameOutOfKernelsAndEscapesItInTraces) {
+  const auto odd = rl::elementwise("*/\n#error \"../\xff", [](auto x) { return x * 3 + 17; });
+  const Tensor x = make({1, 2});
+  rl::profiler::Profile profile;
+  EXPECT_EQ(numbers_in(odd(x)), Doubles({20, 23}));
+  EXPECT_NE(chrome_trace(profile.stop()).find(R"("*/\u000a#error \"../\ufffd")"),
+            std::string::npos);
 }
 
 TEST_P(Elementwise, ServesThreadsAtOnce) {

@@ -72,7 +72,8 @@ def load(
     file, finish = open_input(f, mmap)
     form, end = file.format(), file.size
     if form == "npy":
-        result: Any = place(file.read_npy(), "cpu")
+        array, end = file.read_npy()
+        result: Any = place(array, "cpu")
     elif form == "safetensors":
         result = {name: place(tensor, "cpu") for name, tensor in file.read_safetensors().items()}
     elif form == "zip" and not _checkpoints.folder_in(archive := _C._ZipReader(file)):
@@ -89,6 +90,6 @@ def get_unsafe_globals_in_checkpoint(f: FileLike) -> list[str]:
     """The names of the classes and functions in a file of `torch.save` that `load` would refuse."""
     file, finish = open_input(f, mmap=False)
     with _checkpoints.naming(file):
-        named = _checkpoints.open_checkpoint(file).survey().names
+        named = _checkpoints.open_checkpoint(file).survey().classes.keys()
     finish(0)
     return sorted(named - permitted().keys() - {PARAMETER_CLASS})

@@ -25,24 +25,29 @@ def _named(entry: Global) -> tuple[str, Any]:
     return f"{saved_module(entry.__module__)}.{entry.__qualname__}", entry
 
 
-def _latin1(text: str, encoding: str) -> bytes:
+def name_of(entry: Global) -> str:
+    """What files call one of the things that are always allowed."""
+    return next((name for name, item in ALWAYS.items() if item is entry), "a class")
+
+
+def latin1(text: str, encoding: str) -> bytes:
     """Old protocols store bytes as a call of `codecs.encode`, which could import any codec."""
     if encoding != "latin1":
         raise ValueError(f"it has text in the encoding {encoding!r}; expected latin1")
     return text.encode("latin1")
 
 
-def _bytearray(content: bytes = b"") -> bytearray:
-    """Unlike the class, this takes no count of bytes to allocate."""
-    return bytearray(memoryview(content))
+def no_bytes() -> bytes:
+    """Old protocols store empty bytes as a call of the class."""
+    return b""
 
 
 _CLASSES = (
-    *(bool, int, float, complex, tuple, list, dict, set, frozenset, slice),
+    *(bool, int, float, complex, bytearray, tuple, list, dict, set, frozenset, slice),
     *(collections.OrderedDict, collections.Counter, collections.defaultdict, collections.deque),
     *(_C.Tensor, _C.Size, _C.device, *_legacy._CLASSES),
 )
-_ALWAYS = {
+ALWAYS = {
     **dict(map(_named, _CLASSES)),
     **{item.name: item for item in REBUILDERS},
     **{item.name: item for item in (*STORAGE_CLASSES.values(), UNTYPED)},
@@ -53,15 +58,19 @@ _ALWAYS = {
         for constant in vars(_C).values()
         if isinstance(constant, _C.dtype | _C.memory_format)
     },
-    "_codecs.encode": _latin1,
-    "builtins.bytes": lambda: b"",
-    "builtins.bytearray": _bytearray,
+    "_codecs.encode": latin1,
+    "builtins.bytes": no_bytes,
 }
 
 
 def permitted() -> dict[str, Any]:
     """Everything that is allowed now, by its name in a file."""
-    return _ALWAYS | dict(map(_named, _added))
+    return ALWAYS | added()
+
+
+def added() -> dict[str, Any]:
+    """The part of that which the user has allowed."""
+    return dict(map(_named, _added))
 
 
 def add_safe_globals(safe_globals: Iterable[Global]) -> None:

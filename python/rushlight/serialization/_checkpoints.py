@@ -12,16 +12,27 @@ from typing import IO, Any, cast
 from rushlight import _C
 from rushlight._C import Tensor
 from rushlight.serialization._allowed import permitted
+from rushlight.serialization._budget import Budget
 from rushlight.serialization._locations import Placer
 from rushlight.serialization._pickler import DEVICE_IN_KEY, Pickler
 from rushlight.serialization._rebuilding import UNTYPED, StorageClass
 from rushlight.serialization._streams import SequentialInput, Write, chunks_of
-from rushlight.serialization._unpickler import Refused, Restricted, Survey
+from rushlight.serialization._unpickler import Reference, Refused, Restricted, Survey
 from rushlight.storage import TypedStorage, UntypedStorage
+
+# Only a compressed pickle can be larger than its file, and each of its bytes can ask for an object.
+_PICKLE_ALLOWANCE, _PICKLE_RATIO = 2 << 20, 32
 
 
 class UnreadableError(ValueError, RuntimeError):
     """A `ValueError` as for the other formats, and a `RuntimeError` as in PyTorch."""
+
+
+def _shown(error: Exception) -> str:
+    """Its message, which may quote any amount of the file, fit for a terminal."""
+    text = str(error)
+    shown = (letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:2000])
+    return "".join(shown) + ("..." if len(text) > 2000 else "")
 
 
 @contextlib.contextmanager
@@ -32,9 +43,9 @@ def naming(file: _C._InputFile) -> Iterator[None]:
     except (OSError, MemoryError, _C.OutOfMemoryError):
         raise
     except Refused as error:
-        raise pickle.UnpicklingError(f"load: '{file.name}' is refused: {error}") from None
+        raise pickle.UnpicklingError(f"load: '{file.name}' is refused: {_shown(error)}") from None
     except Exception as error:
-        cause = str(error)
+        cause = _shown(error)
         if not isinstance(error, ValueError | RuntimeError | EOFError):
             cause = f"its pickle is damaged ({type(error).__name__}: {cause})"
         if not cause.startswith("load: "):
@@ -60,12 +71,13 @@ class Checkpoint(abc.ABC):
     def load(self, place: Placer, options: dict[str, Any]) -> Any:
         placed: dict[str, Tensor] = {}
 
-        def load_storage(reference: Any) -> TypedStorage | UntypedStorage:
-            tag, kind, key, location, count, *view = reference
-            if tag != "storage" or not isinstance(kind, StorageClass) or any(view):
-                raise ValueError(f"it refers to {reference!r}; expected a whole storage")
+        def load_storage(reference: Reference, budget: Budget) -> TypedStorage | UntypedStorage:
+            kind, key, location, count = reference
+            if not isinstance(kind, StorageClass):
+                raise TypeError(f"the class of storage {key!r} is a {type(kind).__name__}")
             if key not in placed:
                 content = self.read_storage(key, count, kind.dtype)
+                budget.add_storage(content.nbytes)
                 placed[key] = place(content, _saved_device(key, location))
             return (UntypedStorage if kind is UNTYPED else TypedStorage)._behind(
                 placed[key], kind.dtype
@@ -102,7 +114,13 @@ class _Archive(Checkpoint):
         self.pickled = self._read("data.pkl")
 
     def _read(self, name: str) -> bytes:
-        return b"".join(chunks_of(self._archive.read(f"{self._folder}{name}", may_borrow=False)))
+        path, limit = f"{self._folder}{name}", _PICKLE_ALLOWANCE + _PICKLE_RATIO * self.end
+        if (size := self._archive.size_of(path)) > limit:
+            raise ValueError(
+                f"its {name} would inflate to {size} bytes; "
+                f"expected at most {limit}, or an archive without compression"
+            )
+        return b"".join(chunks_of(self._archive.read(path, may_borrow=False)))
 
     def read_storage(self, key: str, count: int, dtype: _C.dtype) -> Tensor:
         name = f"{self._folder}data/{key}"
@@ -136,7 +154,7 @@ class _Sequence(Checkpoint):
         offset = self.end
         storages = self._next()[1].storages
         self.pickled = file.read(offset, self.end - offset, "the pickle")
-        self._locate(self._next()[0], {item[2]: item for item in storages if item[0] == "storage"})
+        self._locate(self._next()[0], storages)
 
     def _next(self) -> tuple[Any, Survey]:
         stream = io.BufferedReader(SequentialInput(self._file, self.end))
@@ -144,30 +162,32 @@ class _Sequence(Checkpoint):
         value, self.end = survey.load(), stream.tell()
         return value, survey
 
-    def _locate(self, keys: list[str], references: dict[str, Any]) -> None:
+    def _locate(self, keys: list[str], references: dict[str, Reference]) -> None:
         self._extents: dict[str, tuple[int, int]] = {}
         known = permitted()
         for key in keys:
-            name = references[key][1].name
+            if not isinstance(key, str) or key in self._extents:
+                raise ValueError("its list of storages is damaged")
+            name = references[key].kind.name
             if not isinstance(known.get(name), StorageClass):
                 raise ValueError(f"it holds a {name}, whose dtype rushlight lacks")
-            count = int.from_bytes(self._file.read(self.end, 8, f"storage {key}"), "little")
+            count = int.from_bytes(self._file.read(self.end, 8, f"storage {key!r}"), "little")
             size = count * known[name].dtype.itemsize
             self._extents[key] = self.end + 8, size
             self.end += 8 + size
             if self.end > self._file.size:
-                raise ValueError(f"it is truncated: storage {key} needs {size} bytes")
+                raise ValueError(f"it is truncated: storage {key!r} needs {size} bytes")
 
     def read_storage(self, key: str, count: int, dtype: _C.dtype) -> Tensor:
         offset, size = self._extents[key]
         if size != count * dtype.itemsize:
             raise ValueError(
-                f"storage {key} has {size} bytes; expected {count} elements of {dtype}"
+                f"storage {key!r} has {size} bytes; expected {count} elements of {dtype}"
             )
         # The bytes of an untyped storage may stand for wider elements, which must be aligned.
         if dtype == _C.uint8 and offset % 16:
-            return self._file.read_vector(offset, count, dtype, f"storage {key}").clone()
-        return self._file.read_vector(offset, count, dtype, f"storage {key}")
+            return self._file.read_vector(offset, count, dtype, f"storage {key!r}").clone()
+        return self._file.read_vector(offset, count, dtype, f"storage {key!r}")
 
 
 def open_checkpoint(file: _C._InputFile) -> Checkpoint:

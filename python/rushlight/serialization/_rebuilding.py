@@ -1,6 +1,8 @@
 """Our counterparts of the functions that PyTorch's pickles call to make tensors."""
 
+import sys
 from collections.abc import Callable, Sequence
+from types import MemberDescriptorType
 from typing import Any
 
 from rushlight import _C, _sparse_creation
@@ -69,6 +71,8 @@ def meta_tensor(dtype: _C.dtype, size: Ints, stride: Ints, requires_grad: bool) 
 
 
 def sparse_tensor(layout: _C.layout, parts: tuple[Any, ...]) -> Tensor:
+    if not all(isinstance(part, Tensor) for part in parts[: 2 if layout == _C.sparse_coo else 3]):
+        raise TypeError("it makes a sparse tensor of other things than tensors")
     if layout != _C.sparse_coo:
         return _sparse_creation.sparse_compressed_tensor(
             *parts, layout=layout, check_invariants=True
@@ -93,16 +97,31 @@ def parameter_class() -> type[Tensor]:
     return Parameter
 
 
+def is_parameter_class(cls: type) -> bool:
+    return "rushlight.nn.parameter" in sys.modules and cls is parameter_class()
+
+
+def _give_state(result: Tensor, state: Any) -> None:
+    """Sets attributes and slots, but no property: `data`, `grad` and `real` would do real work."""
+    if state is not None and not hasattr(result, "__setstate__"):
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        if not (isinstance(attributes, dict | None) and isinstance(slots, dict)):
+            raise TypeError("the attributes of a tensor are not in a dict")
+        if not all(isinstance(getattr(type(result), name), MemberDescriptorType) for name in slots):
+            raise TypeError("it sets a property of a tensor")
+    _restore(result, state)
+
+
 def parameter(data: Tensor, requires_grad: bool, _hooks: object, state: Any = None) -> Tensor:
     result = _as_leaf(data, parameter_class(), requires_grad)
-    _restore(result, state)
+    _give_state(result, state)
     return result
 
 
 def subclass(make: Callable[..., Tensor], cls: type[Tensor], arguments: Any, state: Any) -> Tensor:
     plain = make(*arguments)
     result = _as_leaf(plain, cls, plain.requires_grad)
-    _restore(result, state)
+    _give_state(result, state)
     return result
 
 
@@ -120,7 +139,7 @@ class Rebuilder:
 
 
 REBUILDERS = (
-    Rebuilder("torch._utils._rebuild_tensor", tensor),
+    OLD_TENSOR := Rebuilder("torch._utils._rebuild_tensor", tensor),
     TENSOR := Rebuilder("torch._utils._rebuild_tensor_v2", tensor),
     TENSOR_AS := Rebuilder("torch._utils._rebuild_tensor_v3", tensor_as),
     META_TENSOR := Rebuilder("torch._utils._rebuild_meta_tensor_no_storage", meta_tensor),

@@ -1,0 +1,26 @@
+"""Each stated limit holds in a process with little memory and time. See hostile_inputs.py."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import hostile_inputs
+
+from support import ROOT, limits_address_space
+
+
+@limits_address_space
+def test_hostile_inputs_are_refused_within_a_cap_on_memory_and_time():
+    paths = os.pathsep.join([str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
+    printed = subprocess.check_output(
+        [sys.executable, hostile_inputs.__file__], env={**os.environ, "PYTHONPATH": paths}
+    )
+    outcomes = json.loads(printed)
+    unexpected = {
+        name: outcomes[name]
+        for name, (_, words) in hostile_inputs.CASES.items()
+        if not re.search(words, outcomes[name]) or len(outcomes[name]) > 1000
+    }
+    assert unexpected == {}
