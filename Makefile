@@ -13,7 +13,7 @@ define build
 endef
 
 .PHONY: run plot generate classify train test test-build sweep compare bench lint lint-all promise format
-.PHONY: build-address build-thread sanitize sanitize-threads sanitize-memcheck sanitize-racecheck
+.PHONY: fuzz build-address build-thread sanitize sanitize-threads sanitize-memcheck sanitize-racecheck
 
 # The beamformer, in C++ and in Python. ARGS="recording.wav --angle 20" reaches both.
 run:
@@ -66,6 +66,14 @@ sanitize: build-address
 
 sanitize-threads: build-thread
 	tools/sanitize thread $</tests/rushlight_tests --gtest_filter='*Threads*'
+
+# Each parser's fuzzer for SECONDS of CPU time. FUZZERS="npz checkpoint" runs only those.
+SECONDS ?= 60
+fuzz: test-build build-address
+	tools/setup fuzz
+	cmake --build build-address -j $(JOBS) --target fuzzers
+	PYTHONPATH=build/python:tests tools/sanitize address $(PYTHON_IN_VENV) tests/fuzz/run_fuzzers.py \
+	  --seconds $(SECONDS) $(FUZZERS)
 
 # The tests of CUDA under compute-sanitizer.
 sanitize-memcheck sanitize-racecheck: test-build

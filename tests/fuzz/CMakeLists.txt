@@ -1,0 +1,11 @@
+# One libFuzzer program for each *_fuzzer.cpp. `make fuzz` builds and runs them.
+file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
+add_custom_target(fuzzers)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_compile_options(${name} PRIVATE -fsanitize=fuzzer)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(${name} PRIVATE rushlight rushlight_warnings)
+  add_dependencies(fuzzers ${name})
+endforeach()
