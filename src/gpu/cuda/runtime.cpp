@@ -70,13 +70,21 @@ Limits limits_of(CUdevice device) {
           .compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
 }
 
-void launch_with_arguments_in_memory(const Module& module, Grid grid,
+void launch_with_arguments_in_memory(CUcontext context, const Module& module, Grid grid,
                                      std::span<const std::byte> arguments, CUstream stream) {
   CUdeviceptr block = 0;
-  check("cuMemAllocAsync", driver().cuMemAllocAsync(&block, arguments.size(), stream));
+  const CUresult from_pool = driver().cuMemAllocAsync(&block, arguments.size(), stream);
+  // Memory pools are optional. Without them, freeing the block waits for the kernel.
+  const bool has_pool = from_pool != CUDA_ERROR_NOT_SUPPORTED;
+  check("allocating a kernel's arguments",
+        has_pool ? from_pool : driver().cuMemAlloc(&block, arguments.size()));
   CUresult result = driver().cuMemcpyHtoDAsync(block, arguments.data(), arguments.size(), stream);
   if (result == CUDA_SUCCESS) result = module.launch(grid, &block, stream);
-  driver().cuMemFreeAsync(block, stream);
+  if (has_pool) {
+    driver().cuMemFreeAsync(block, stream);
+  } else {
+    Release{context}(block);
+  }
   check("launching a kernel", result);
 }
 
@@ -186,7 +194,7 @@ void CudaRuntime::launch(const Kernel& kernel, Grid grid, std::span<const std::b
   const ContextScope scope = enter();
   const auto& module = static_cast<const Module&>(kernel);
   if (arguments.size() > kMaxArgumentBytes) {
-    return launch_with_arguments_in_memory(module, grid, arguments, stream(id));
+    return launch_with_arguments_in_memory(context(), module, grid, arguments, stream(id));
   }
   check("cuLaunchKernel", module.launch(grid, arguments.data(), stream(id)));
 }
