@@ -55,6 +55,10 @@ Tensor repeat_interleave_positions_primitive(const Tensor& repeats,
                                              std::optional<std::int64_t> output_size) {
   check_rank({"repeats", repeats}, 1);
   check_dtype("repeats", repeats.dtype(), {kInt, kLong});
+  if (repeats.dtype() == kInt && repeats.numel() - 1 > std::numeric_limits<std::int32_t>::max()) {
+    fail<DTypeError>("repeats has {} elements of int32, which cannot number them; expected int64",
+                     repeats.numel());
+  }
   if (output_size.value_or(0) < 0) fail("output_size is {}; expected at least 0", *output_size);
   if (repeats.numel() == 0) {
     if (output_size > 0) bad_repeats({.limit = *output_size});

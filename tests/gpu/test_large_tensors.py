@@ -38,6 +38,21 @@ def test_more_groups_than_a_launch_takes(device):
     assert np.count_nonzero(to_numpy(target)) == count
 
 
+def test_positions_that_int32_cannot_hold_are_refused(device):
+    repeats = torch.zeros(1, dtype=torch.int32, device=device).expand(BEYOND)
+    with pytest.raises(RuntimeError, match="cannot number them; expected int64"):
+        torch.repeat_interleave(repeats)
+
+
+@pytest.mark.sweep
+def test_a_bin_of_more_than_31_bits(device):
+    require_memory(device, 16)
+    with needing_huge_buffers(device):
+        labels = torch.ones(BEYOND, dtype=torch.int32, device=device)
+    labels[-1] = 0
+    assert labels.bincount().tolist() == [1, BEYOND - 1]
+
+
 @pytest.mark.sweep
 def test_maps_and_sums_beyond_32_bits(device):
     require_memory(device, 16)
@@ -159,7 +174,6 @@ def test_reductions_beyond_32_bits(cycle):
     assert_follows(cycle.view(rows, PERIOD).argmax(1), lambda i: i * 0 + PERIOD - 1)
     cycle[-2] = 255
     assert [each.item() for each in cycle.max(0)] == [255, len(cycle) - 2]
-    assert cycle.bincount().tolist() == [rows] * 249 + [rows - 1, rows, 0, 0, 0, 0, 1]
 
 
 @pytest.mark.sweep
