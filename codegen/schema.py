@@ -6,8 +6,9 @@ tables, tried in order. A name that begins with an underscore is for the library
 The keys:
 
 signature   See signature.py. ``self`` is ``input`` in Python's functions.
-kind        "map", "mapped", "structured", "view", "composite" or "primitive"; docs/architecture.md
-            says what each needs in C++. What is said of maps here holds for "mapped" too.
+kind        "map", "mapped", "structured", "view", "composite" or "primitive";
+            docs/adding-an-operator.md says what each needs in C++. What is said of maps here holds
+            for "mapped" too.
 doc         One sentence or two.
 forms       Any of "function", "method", "property", "inplace" and "out". A map has all but
             "property" by default; other kinds are a function and a method. A map with no form is a

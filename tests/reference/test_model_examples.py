@@ -8,6 +8,8 @@ from pathlib import Path
 import matplotlib.cbook
 import pytest
 
+from manual.snippets import commands, needs_weights, run_command
+
 EXAMPLES = Path(__file__).parents[2] / "examples/models"
 BUILD = Path(os.environ.get("RUSHLIGHT_BUILD", EXAMPLES.parents[1] / "build"))
 
@@ -55,3 +57,9 @@ def test_a_mistake_gets_one_line(words, message):
     assert finished.returncode == 1
     assert message in finished.stderr
     assert "Traceback" not in finished.stderr
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("command", list(filter(needs_weights, commands())))
+def test_a_command_of_the_manual_succeeds(command, tmp_path):
+    run_command(command, tmp_path)
