@@ -5,6 +5,8 @@ PYTHON_IN_VENV := $(CURDIR)/.venv/bin/python
 RUN_PYTHON := PYTHONPATH=$(CURDIR)/build/python $(PYTHON_IN_VENV)
 JOBS ?= $(shell nproc)
 PYTEST = $(RUN_PYTHON) -m pytest -q -n $(JOBS) --dist worksteal
+# The other builds in this folder, such as the wheel's, then take their objects from the cache.
+export CCACHE_BASEDIR ?= $(or $(shell ccache --get-config base_dir 2>/dev/null),$(CURDIR))
 
 define build
 	cmake -S . -B build -G Ninja --log-level=WARNING -DRUSHLIGHT_PYTHON=ON \
@@ -85,6 +87,29 @@ SHARE ?= 1
 compare: test-build
 	tools/setup reference models
 	$(PYTEST) tests/reference --share $(SHARE)
+
+.PHONY: dist test-packages test-compilers test-aarch64 test-clean-system
+
+# The sdist and a self-contained wheel, in dist/.
+dist:
+	tools/setup dist
+	CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON_IN_VENV) tools/dist.py
+
+# Every way to install or link. With the same warnings throughout, its builds share their objects.
+test-packages: CMAKE_FLAGS = -DRUSHLIGHT_WERROR=ON
+test-packages: test-build dist
+	CMAKE_ARGS="$(CMAKE_FLAGS)" $(RUN_PYTHON) -m pytest -q -m "" --basetemp build-packages tests/packages
+
+COMPILERS ?= g++-12 g++-13 clang++-19
+test-compilers:
+	tools/setup test
+	JOBS=$(JOBS) tools/test-compilers $(COMPILERS)
+
+test-aarch64:
+	JOBS=$(JOBS) tools/test-aarch64
+
+test-clean-system:
+	tools/test-clean-system make run test
 
 DEVICE ?= cpu
 bench:

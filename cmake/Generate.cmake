@@ -1,12 +1,6 @@
 # Runs the schema's generator while configuring, and again whenever its inputs change. Its output
 # then exists before any compiler or linter looks for it.
 
-if(RUSHLIGHT_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-else()
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
-endif()
-
 set(RUSHLIGHT_GENERATED "${PROJECT_BINARY_DIR}/generated")
 
 file(GLOB RUSHLIGHT_SCHEMA CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/ops/*.toml")

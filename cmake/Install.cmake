@@ -1,13 +1,70 @@
-# Installs the library, its headers, and what find_package(rushlight) reads. A Python wheel takes
-# only the component "python".
+# Installs the library, its headers, and what find_package(rushlight) and pkg-config read. The
+# result may be moved.
 
 include(CMakePackageConfigHelpers)
-set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/rushlight")
+
+# Appends to `libraries` and `link_options` all that linking `item` brings with it.
+function(rushlight_follow_links item)
+  string(REGEX REPLACE "^\\$<LINK_ONLY:(.*)>$" "\\1" item "${item}")
+  if(TARGET "${item}")
+    get_property(imported TARGET ${item} PROPERTY IMPORTED)
+    get_property(type TARGET ${item} PROPERTY TYPE)
+    if(imported AND NOT type STREQUAL "INTERFACE_LIBRARY")
+      get_property(file TARGET ${item} PROPERTY LOCATION)
+      list(APPEND libraries "${file}")
+    endif()
+    get_property(options TARGET ${item} PROPERTY INTERFACE_LINK_OPTIONS)
+    list(APPEND link_options ${options})
+    get_property(links TARGET ${item} PROPERTY INTERFACE_LINK_LIBRARIES)
+    foreach(link IN LISTS links)
+      rushlight_follow_links("${link}")
+    endforeach()
+  elseif(item MATCHES "^[-/]")
+    list(APPEND libraries "${item}")
+  elseif(item MATCHES "^[A-Za-z]")
+    list(APPEND libraries "-l${item}")
+  endif()
+  set(libraries "${libraries}" PARENT_SCOPE)
+  set(link_options "${link_options}" PARENT_SCOPE)
+endfunction()
+
+set(libraries "")
+set(link_options "")
+if(NOT BUILD_SHARED_LIBS)
+  # The archive fits only the libraries that it was compiled for, so it names those.
+  rushlight_follow_links(rushlight_objects)
+  # A program in C needs the C++ run-time library too.
+  set(runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+  list(FILTER runtime INCLUDE REGEX "^(m|(std)?c\\+\\+)$")
+  list(TRANSFORM runtime PREPEND -l)
+  list(APPEND libraries ${runtime})
+  foreach(folder IN LISTS CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+    list(TRANSFORM libraries REPLACE "^${folder}/lib([^/]+)\\.(a|so[.0-9]*)$" "-l\\1")
+  endforeach()
+  # A library must come after all that use it.
+  list(REVERSE libraries)
+  list(REMOVE_DUPLICATES libraries)
+  list(REVERSE libraries)
+  foreach(library IN LISTS libraries)
+    target_link_libraries(rushlight INTERFACE "$<INSTALL_INTERFACE:${library}>")
+  endforeach()
+  foreach(option IN LISTS link_options)
+    target_link_options(rushlight INTERFACE "$<INSTALL_INTERFACE:${option}>")
+  endforeach()
+  list(PREPEND link_options LINKER:--gc-sections)
+endif()
 
 install(TARGETS rushlight EXPORT rushlight INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY include/ "${RUSHLIGHT_GENERATED}/include/" TYPE INCLUDE)
+
+set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/rushlight")
 install(EXPORT rushlight NAMESPACE rushlight:: FILE rushlightConfig.cmake
         DESTINATION "${package_folder}")
-
 write_basic_package_version_file(rushlightConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${PROJECT_BINARY_DIR}/rushlightConfigVersion.cmake" DESTINATION "${package_folder}")
+
+list(TRANSFORM link_options REPLACE "^LINKER:" "-Wl,")
+string(JOIN " " link_flags -lrushlight ${libraries} ${link_options})
+file(RELATIVE_PATH headers "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+configure_file(cmake/rushlight.pc.in rushlight.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/rushlight.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

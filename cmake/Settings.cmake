@@ -12,6 +12,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # -O3 makes the library larger and slower to build, and no faster: its vector code is explicit.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+# An outer project that names no build type still gets a fast library.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  string(APPEND CMAKE_CXX_FLAGS " ${CMAKE_CXX_FLAGS_RELEASE}")
+endif()
 
 find_program(RUSHLIGHT_CCACHE ccache)
 if(RUSHLIGHT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -33,3 +37,9 @@ set(RUSHLIGHT_COMMON_HEADERS
 add_library(rushlight_warnings INTERFACE)
 target_compile_options(rushlight_warnings INTERFACE -Wall -Wextra -Wshadow
                                                     $<$<BOOL:${RUSHLIGHT_WERROR}>:-Werror>)
+
+# Clang 19 warns of the deprecated function that std::stable_sort calls in libstdc++ 12.
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang" AND NOT RUSHLIGHT_SANITIZE
+   AND CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES MATCHES "/c\\+\\+/12")
+  target_compile_options(rushlight_warnings INTERFACE -Wno-deprecated-declarations)
+endif()

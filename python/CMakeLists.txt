@@ -1,5 +1,5 @@
-# Assembles the package in python/rushlight of the build folder, where it can be imported, and
-# installs it as the component "python".
+# Assembles the package in python/rushlight of the build folder, where it can be imported. In a wheel
+# it is the prefix of the whole installation.
 
 if(NOT nanobind_ROOT)
   execute_process(
@@ -29,12 +29,17 @@ set_target_properties(
   PROPERTIES OUTPUT_NAME _C
              LIBRARY_OUTPUT_DIRECTORY "${package}"
              BUILD_RPATH_USE_ORIGIN ON
-             INSTALL_RPATH "$ORIGIN")
+             INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")
 
 foreach(root "${CMAKE_CURRENT_SOURCE_DIR}/rushlight" "${RUSHLIGHT_GENERATED}/python/rushlight")
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${root}" "${root}/*.py" "${root}/*.pyi"
        "${root}/py.typed")
   foreach(file ${files})
+    if(SKBUILD)
+      cmake_path(GET file PARENT_PATH folder)
+      install(FILES "${root}/${file}" DESTINATION "./${folder}")
+      continue()
+    endif()
     # Compiled as an installer would, since the source takes longer to read than all else at import.
     set(compile "")
     if(file MATCHES "\\.py$")
@@ -47,12 +52,9 @@ foreach(root "${CMAKE_CURRENT_SOURCE_DIR}/rushlight" "${RUSHLIGHT_GENERATED}/pyt
       COMMENT "Copying rushlight/${file}"
       VERBATIM)
     target_sources(rushlight_python PRIVATE "${package}/${file}")
-    cmake_path(GET file PARENT_PATH folder)
-    install(FILES "${root}/${file}" DESTINATION "rushlight/${folder}" COMPONENT python
-            EXCLUDE_FROM_ALL)
   endforeach()
 endforeach()
 
-install(TARGETS rushlight_python LIBRARY DESTINATION rushlight COMPONENT python EXCLUDE_FROM_ALL)
-install(TARGETS rushlight LIBRARY DESTINATION rushlight COMPONENT python EXCLUDE_FROM_ALL
-                                  NAMELINK_SKIP)
+if(SKBUILD)
+  install(TARGETS rushlight_python LIBRARY DESTINATION .)
+endif()

@@ -1,6 +1,3 @@
-find_package(fmt REQUIRED)
-find_package(Threads REQUIRED)
-
 # What the library's own sources, and tests of its internals, are compiled with.
 add_library(rushlight_internal INTERFACE)
 target_include_directories(
@@ -57,19 +54,37 @@ target_sources(rushlight_c_api PRIVATE ${c_functions})
 set_source_files_properties(c_api/library.cpp PROPERTIES COMPILE_DEFINITIONS
                                                          RUSHLIGHT_VERSION="${PROJECT_VERSION}")
 
-foreach(folder cpu gpu gpu/cuda gpu/vulkan io)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(cpu)
+if(RUSHLIGHT_VULKAN OR NOT RUSHLIGHT_CUDA_PROBLEM)
+  add_subdirectory(gpu)
+endif()
+add_subdirectory(gpu/cuda)
+add_subdirectory(gpu/vulkan)
 
-add_library(rushlight SHARED)
+target_include_directories(rushlight_io SYSTEM PRIVATE ${ZLIB_INCLUDE_DIRS} "${RUSHLIGHT_JSON_INCLUDE}"
+                                                       "${RUSHLIGHT_MINIZIP_INCLUDE}")
+target_link_libraries(rushlight_io PRIVATE "${RUSHLIGHT_MINIZIP}" ${ZLIB_LIBRARIES})
+
+add_library(rushlight)
 add_library(rushlight::rushlight ALIAS rushlight)
-target_link_libraries(rushlight PRIVATE rushlight_objects)
+target_link_libraries(rushlight PRIVATE $<BUILD_INTERFACE:rushlight_objects>)
 target_compile_features(rushlight PUBLIC cxx_std_20)
 target_include_directories(rushlight PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<BUILD_INTERFACE:${RUSHLIGHT_GENERATED}/include>)
-# Calls within the library are direct, and the static libraries in it stay private.
-target_link_options(rushlight PRIVATE LINKER:-Bsymbolic-functions LINKER:--exclude-libs,ALL
-                    LINKER:--gc-sections)
-set_target_properties(rushlight PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})
+
+if(BUILD_SHARED_LIBS)
+  # Calls within the library are direct, and all but its public interface stays private.
+  set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
+  target_link_options(rushlight PRIVATE LINKER:-Bsymbolic-functions LINKER:--gc-sections
+                      "LINKER:--version-script=${exports}")
+  set_target_properties(rushlight PROPERTIES LINK_DEPENDS "${exports}")
+  if(SKBUILD)
+    # A wheel can hold no symbolic link, and pip tells the loader of no folder.
+    set_target_properties(rushlight PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  else()
+    set_target_properties(rushlight PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})
+  endif()
+else()
+  # A program keeps only the operators and kernel families that it can reach.
+  target_link_options(rushlight INTERFACE LINKER:--gc-sections)
+endif()

@@ -1,7 +1,8 @@
-find_package(GTest REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/tests/fuzz/")
+list(FILTER sources EXCLUDE REGEX "/tests/(fuzz|packages)/")
+if(NOT RUSHLIGHT_VULKAN)
+  list(FILTER sources EXCLUDE REGEX "/tests/gpu/")
+endif()
 add_executable(rushlight_tests ${sources} ../examples/models/gpt2.cpp ../examples/models/resnet.cpp)
 target_include_directories(rushlight_tests PRIVATE .)
 target_compile_options(rushlight_tests PRIVATE -O0)
@@ -28,7 +29,6 @@ foreach(set baseline avx2 avx512)
 endforeach()
 
 # This test is compiled as the baseline's own files are.
-find_package(hwy CONFIG REQUIRED)
 target_link_libraries(rushlight_tests PRIVATE hwy::hwy)
 set_source_files_properties(
   cpu/vector_test.cpp

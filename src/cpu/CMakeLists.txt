@@ -1,17 +1,3 @@
-find_package(hwy 1.0.3 CONFIG REQUIRED)
-find_package(Threads REQUIRED)
-
-# OpenBLAS, unless BLA_VENDOR names another or there is none.
-if(NOT DEFINED BLA_VENDOR AND NOT DEFINED ENV{BLA_VENDOR})
-  set(BLA_VENDOR OpenBLAS)
-  find_package(LAPACK QUIET)
-  if(NOT LAPACK_FOUND)
-    unset(BLA_VENDOR)
-  endif()
-endif()
-set(BLA_SIZEOF_INTEGER 4)
-find_package(LAPACK REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 rushlight_layer(cpu ${sources})
 target_precompile_headers(rushlight_cpu REUSE_FROM rushlight_core)

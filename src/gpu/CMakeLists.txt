@@ -7,4 +7,4 @@ target_precompile_headers(rushlight_gpu PRIVATE ${core_headers} [["gpu/backend.h
 # would just cost size and build time.
 target_compile_definitions(rushlight_gpu PRIVATE RUSHLIGHT_INLINE=inline RUSHLIGHT_RARE=inline)
 list(FILTER kernels EXCLUDE REGEX "/kernels/map\\.cpp$")
-set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)

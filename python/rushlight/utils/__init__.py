@@ -1,8 +1,12 @@
 """Helpers for training, and for working with other libraries."""
 
+import os as _os
 import typing as _typing
 
 from rushlight.utils import dlpack as dlpack
+
+# With this in CMAKE_PREFIX_PATH, `find_package(rushlight)` gives the installed package's library.
+cmake_prefix_path: str = _os.path.dirname(_os.path.dirname(__file__))
 
 if _typing.TYPE_CHECKING:
     from rushlight.utils import checkpoint as checkpoint

@@ -33,12 +33,13 @@ int newest_runnable_release() {
   return std::clamp(version / 1000, kOldestRelease, kNewestRelease);
 }
 
-/// Where pip puts packages: beside our own, and in the active environment.
+/// Where pip puts packages: beside our own, which has this file in `lib`, and in the active
+/// environment.
 std::vector<std::string> package_folders() {
   std::vector<std::string> folders;
   Dl_info self{};
   if (dladdr(kDriverFile, &self) != 0 && self.dli_fname[0] == '/') {
-    folders.push_back(folder_of(folder_of(self.dli_fname)));
+    folders.push_back(folder_of(folder_of(folder_of(self.dli_fname))));
   }
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     const std::string_view prefix = environment(variable);

@@ -1,15 +1,11 @@
-find_path(RUSHLIGHT_VULKAN_INCLUDE vulkan/vulkan.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include)
-find_path(RUSHLIGHT_VOLK_INCLUDE volk.c HINTS ENV VULKAN_SDK PATH_SUFFIXES include include/volk)
-find_package(glslang CONFIG)
-if(NOT RUSHLIGHT_VULKAN_INCLUDE OR NOT RUSHLIGHT_VOLK_INCLUDE OR NOT glslang_FOUND)
-  message(FATAL_ERROR "Vulkan's headers, volk or glslang are missing. On Debian or Ubuntu: apt "
-                      "install libvulkan-dev libvulkan-volk-dev glslang-dev glslang-tools spirv-tools")
+if(NOT RUSHLIGHT_VULKAN)
+  rushlight_layer(vulkan absent.cpp)
+  return()
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/absent\\.cpp$")
 rushlight_layer(vulkan ${sources} "${RUSHLIGHT_VOLK_INCLUDE}/volk.c")
-target_precompile_headers(rushlight_vulkan REUSE_FROM rushlight_core)
-set_source_files_properties("${RUSHLIGHT_VOLK_INCLUDE}/volk.c" PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(rushlight_vulkan SYSTEM PUBLIC "${RUSHLIGHT_VULKAN_INCLUDE}"
                                                           "${RUSHLIGHT_VOLK_INCLUDE}")
 # Vulkan's structures are meant to be zero wherever they are not named.
@@ -17,9 +13,19 @@ target_compile_options(rushlight_vulkan PRIVATE -Wno-missing-field-initializers)
 target_link_libraries(rushlight_vulkan PRIVATE glslang::SPIRV glslang::glslang
                                                glslang::glslang-default-resource-limits)
 
-# The tests and the library link these too, from other folders.
-set_target_properties(glslang::SPIRV glslang::glslang glslang::glslang-default-resource-limits
-                      PROPERTIES IMPORTED_GLOBAL ON)
+if(BUILD_SHARED_LIBS)
+  target_precompile_headers(rushlight_vulkan REUSE_FROM rushlight_core)
+  set_source_files_properties("${RUSHLIGHT_VOLK_INCLUDE}/volk.c" PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+else()
+  # volk's pointers are named as Vulkan's functions are, and would take the place of those in a
+  # program that uses Vulkan itself.
+  file(READ "${RUSHLIGHT_VOLK_INCLUDE}/volk.h" declarations)
+  string(REGEX MATCHALL "extern PFN_vk[A-Za-z0-9]+| volk[A-Za-z0-9]+" names "${declarations}")
+  list(TRANSFORM names REPLACE "^(extern PFN_| )(.+)" "#pragma redefine_extname \\2 rushlight_\\2\n")
+  string(JOIN "" renaming ${names})
+  file(CONFIGURE OUTPUT volk_names.h CONTENT "${renaming}")
+  target_compile_options(rushlight_vulkan PRIVATE "SHELL:-include \"${CMAKE_CURRENT_BINARY_DIR}/volk_names.h\"")
+endif()
 
 # glslang calls SPIRV-Tools only to validate, optimise, print or strip, which spirv.cpp never asks
 # for. Leading those four calls to an empty function keeps 4 MB out of a static link.
