@@ -42,7 +42,7 @@ foreach(layer io autograd compile profiler nn dispatch c_api)
   target_precompile_headers(rushlight_${layer} REUSE_FROM rushlight_ops)
 endforeach()
 # These name the namespace `cpu`, and there is an operator of that name.
-set_source_files_properties(dispatch/backends.cpp dispatch/devices.cpp
+set_source_files_properties(dispatch/backends.cpp dispatch/devices.cpp dispatch/families.cpp
                             PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 rushlight_guide_fuzzers(io/*.cpp core/device.cpp ops/einsum*.cpp)

@@ -92,47 +92,50 @@ class Backend {
   /// throws, `NotRecordable` too, passes through and leaves the device as it was. Not for the CPU.
   virtual std::unique_ptr<RecordedWork> record(FunctionRef<void()> work) = 0;
 
-  /// Whether one pass can do this, and no slower than its parts one by one. It is asked often.
-  virtual bool can_fuse(const FusedPlan& plan) const = 0;
-  /// For a plan that `can_fuse`, or any other of maps alone.
-  virtual std::unique_ptr<FusedKernel> fuse(FusedPlan plan) = 0;
+  // The kernel families. They are not virtual, since a table would name them all, and a static
+  // link could then drop none. dispatch/families.cpp leads each to the CPU's or to a GPU's.
 
-  virtual void map(MapFunction function, const MapPlan& plan) = 0;
-  virtual void assemble(const AssemblyPlan& plan) = 0;
-  virtual void random(const RandomPlan& plan) = 0;
-  virtual void reduce(Reduction reduction, const ReducePlan& plan) = 0;
-  virtual void scan(const ScanPlan& plan) = 0;
-  virtual void normalize_rows(const RowPlan& plan) = 0;
-  virtual void gather(const GatherPlan& plan) = 0;
-  virtual void scatter(const ScatterPlan& plan) = 0;
-  virtual void compact(const CompactPlan& plan) = 0;
-  virtual void number_runs(const RunPlan& plan) = 0;
-  virtual void sort(const SortPlan& plan) = 0;
-  virtual void search(const SearchPlan& plan) = 0;
-  virtual void matrix_product(const MatrixProduct& product) = 0;
+  /// Whether one pass can do this, and no slower than its parts one by one. It is asked often.
+  bool can_fuse(const FusedPlan& plan) const;
+  /// For a plan that `can_fuse`, or any other of maps alone.
+  std::unique_ptr<FusedKernel> fuse(FusedPlan plan);
+
+  void map(MapFunction function, const MapPlan& plan);
+  void assemble(const AssemblyPlan& plan);
+  void random(const RandomPlan& plan);
+  void reduce(Reduction reduction, const ReducePlan& plan);
+  void scan(const ScanPlan& plan);
+  void normalize_rows(const RowPlan& plan);
+  void gather(const GatherPlan& plan);
+  void scatter(const ScatterPlan& plan);
+  void compact(const CompactPlan& plan);
+  void number_runs(const RunPlan& plan);
+  void sort(const SortPlan& plan);
+  void search(const SearchPlan& plan);
+  void matrix_product(const MatrixProduct& product);
 
   // These two return false if no member of the batch failed, and true if one did or if that is
   // not yet known.
-  virtual bool factor_lu(const LuPlan& plan) = 0;
-  virtual bool factor_cholesky(const CholeskyPlan& plan) = 0;
+  bool factor_lu(const LuPlan& plan);
+  bool factor_cholesky(const CholeskyPlan& plan);
 
-  virtual void order_rows(const RowOrder& order) = 0;
-  virtual void solve_triangular(const TriangularSystems& systems) = 0;
-  virtual void factor_qr(const QrPlan& plan) = 0;
-  virtual void apply_reflectors(const ReflectorPlan& plan) = 0;
-  virtual void eigh(const EighPlan& plan) = 0;
-  virtual void svd(const SvdPlan& plan) = 0;
-  virtual void fft(const FftPlan& plan) = 0;
-  virtual void sparse_product(const SparseProduct& product) = 0;
-  virtual void sampled_product(const SampledProduct& product) = 0;
-  virtual void convolve(const ConvolutionPlan& plan) = 0;
-  virtual void resample(const ResamplePlan& plan) = 0;
-  virtual void sample_grid(const GridPlan& plan) = 0;
-  virtual void standardize(const NormPlan& plan) = 0;
-  virtual void cross_entropy(const CrossEntropyPlan& plan) = 0;
-  virtual void align_labels(const CtcPlan& plan) = 0;
-  virtual void attend(const AttentionPlan& plan) = 0;
-  virtual void update_parameters(const UpdatePlan& plan) = 0;
+  void order_rows(const RowOrder& order);
+  void solve_triangular(const TriangularSystems& systems);
+  void factor_qr(const QrPlan& plan);
+  void apply_reflectors(const ReflectorPlan& plan);
+  void eigh(const EighPlan& plan);
+  void svd(const SvdPlan& plan);
+  void fft(const FftPlan& plan);
+  void sparse_product(const SparseProduct& product);
+  void sampled_product(const SampledProduct& product);
+  void convolve(const ConvolutionPlan& plan);
+  void resample(const ResamplePlan& plan);
+  void sample_grid(const GridPlan& plan);
+  void standardize(const NormPlan& plan);
+  void cross_entropy(const CrossEntropyPlan& plan);
+  void align_labels(const CtcPlan& plan);
+  void attend(const AttentionPlan& plan);
+  void update_parameters(const UpdatePlan& plan);
 
  private:
   Device device_;

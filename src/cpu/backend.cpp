@@ -9,31 +9,9 @@
 #include "core/fail.h"
 #include "core/fork.h"
 #include "core/recorded_work.h"
-#include "cpu/assemble.h"
-#include "cpu/attention.h"
-#include "cpu/class_losses.h"
-#include "cpu/compact.h"
-#include "cpu/convolution.h"
-#include "cpu/fft.h"
-#include "cpu/fused.h"
-#include "cpu/indexed.h"
 #include "cpu/instruction_set.h"
-#include "cpu/lu.h"
 #include "cpu/machine.h"
-#include "cpu/map.h"
-#include "cpu/matrix_product.h"
-#include "cpu/qr.h"
-#include "cpu/random.h"
-#include "cpu/reduce.h"
-#include "cpu/resample.h"
-#include "cpu/rows.h"
-#include "cpu/scan.h"
-#include "cpu/sort.h"
-#include "cpu/sparse_product.h"
-#include "cpu/spectral.h"
-#include "cpu/standardize.h"
-#include "cpu/triangular.h"
-#include "cpu/update.h"
+#include "cpu/openblas_kernels.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -92,84 +70,18 @@ class CpuBackend final : public Backend {
   }
   void synchronize() override {}
 
-  void map(MapFunction function, const MapPlan& plan) override { cpu::map(function, plan); }
-
-  void assemble(const AssemblyPlan& plan) override { cpu::assemble(plan); }
-
-  void random(const RandomPlan& plan) override { cpu::random(plan); }
-  void reduce(Reduction reduction, const ReducePlan& plan) override {
-    cpu::reduce(reduction, plan);
-  }
-
-  void scan(const ScanPlan& plan) override { cpu::scan(plan); }
-
-  void normalize_rows(const RowPlan& plan) override { cpu::normalize_rows(plan); }
-
-  void gather(const GatherPlan& plan) override { cpu::gather(plan); }
-
-  void scatter(const ScatterPlan& plan) override { cpu::scatter(plan); }
-
-  void compact(const CompactPlan& plan) override { cpu::compact(plan); }
-
-  void number_runs(const RunPlan& plan) override { cpu::number_runs(plan); }
-
-  void sort(const SortPlan& plan) override { cpu::sort(plan); }
-
-  void search(const SearchPlan& plan) override { cpu::search(plan); }
-
-  void matrix_product(const MatrixProduct& product) override { cpu::matrix_product(product); }
-
-  bool factor_lu(const LuPlan& plan) override { return cpu::factor_lu(plan); }
-
-  void order_rows(const RowOrder& order) override { cpu::order_rows(order); }
-
-  bool factor_cholesky(const CholeskyPlan& plan) override { return cpu::factor_cholesky(plan); }
-
-  void solve_triangular(const TriangularSystems& systems) override {
-    cpu::solve_triangular(systems);
-  }
-
-  void factor_qr(const QrPlan& plan) override { cpu::factor_qr(plan); }
-
-  void apply_reflectors(const ReflectorPlan& plan) override { cpu::apply_reflectors(plan); }
-
-  void eigh(const EighPlan& plan) override { cpu::eigh(plan); }
-
-  void svd(const SvdPlan& plan) override { cpu::svd(plan); }
-
-  void fft(const FftPlan& plan) override { cpu::fft(*this, plan); }
-
-  void sparse_product(const SparseProduct& product) override { cpu::sparse_product(product); }
-
-  void sampled_product(const SampledProduct& product) override { cpu::sampled_product(product); }
-
-  void convolve(const ConvolutionPlan& plan) override { cpu::convolve(plan); }
-
   std::unique_ptr<RecordedWork> record(FunctionRef<void()> /*work*/) override {
     throw NotRecordable();
   }
-  bool can_fuse(const FusedPlan& plan) const override { return cpu::can_fuse(plan); }
-  std::unique_ptr<FusedKernel> fuse(FusedPlan plan) override { return cpu::fuse(plan); }
-
-  void resample(const ResamplePlan& plan) override { cpu::resample(plan); }
-
-  void sample_grid(const GridPlan& plan) override { cpu::sample_grid(plan); }
-
-  void standardize(const NormPlan& plan) override { cpu::standardize(plan); }
-
-  void cross_entropy(const CrossEntropyPlan& plan) override { cpu::cross_entropy(plan); }
-
-  void align_labels(const CtcPlan& plan) override { cpu::align_labels(plan); }
-
-  void attend(const AttentionPlan& plan) override { cpu::attend(plan); }
-
-  void update_parameters(const UpdatePlan& plan) override { cpu::update_parameters(plan); }
 
  private:
   DeviceProperties properties_;
   PageSource pages_;
   CachingAllocator allocator_;
 };
+
+/// Here, because a static link takes no file that nothing calls.
+[[gnu::constructor]] void prepare_blas() { correct_openblas_kernels(); }
 
 }  // namespace
 

@@ -3,6 +3,8 @@
 // others with AVX-512 for a Haswell. It is told better while the library loads, before any thread
 // of ours can be inside it.
 
+#include "cpu/openblas_kernels.h"
+
 #include <cstdlib>
 #include <string_view>
 
@@ -16,9 +18,10 @@ extern "C" {
 #pragma GCC visibility pop
 
 namespace rushlight::cpu {
-namespace {
 
 #ifdef __x86_64__
+
+namespace {
 
 /// OpenBLAS's name for the oldest processor with this one's vector instructions, or null.
 const char* fitting_core() {
@@ -34,7 +37,9 @@ bool is_older(std::string_view chosen, std::string_view fitting) {
          (fitting == "SkylakeX" && (chosen == "Haswell" || chosen == "Zen"));
 }
 
-[[gnu::constructor]] void correct_choice_of_kernels() {
+}  // namespace
+
+void correct_openblas_kernels() {
   constexpr const char* kSetting = "OPENBLAS_CORETYPE";
   const bool can_choose = openblas_get_corename != nullptr && gotoblas_dynamic_quit != nullptr &&
                           gotoblas_dynamic_init != nullptr;
@@ -48,7 +53,10 @@ bool is_older(std::string_view chosen, std::string_view fitting) {
   unsetenv(kSetting);
 }
 
+#else
+
+void correct_openblas_kernels() {}
+
 #endif
 
-}  // namespace
 }  // namespace rushlight::cpu

@@ -76,41 +76,43 @@ class GpuBackend : public Backend {
   StreamControl* streams() override;
 
   std::unique_ptr<RecordedWork> record(FunctionRef<void()> work) override;
-  bool can_fuse(const FusedPlan& plan) const override;
-  std::unique_ptr<FusedKernel> fuse(FusedPlan plan) override;
 
-  void map(MapFunction function, const MapPlan& plan) override;
-  void assemble(const AssemblyPlan& plan) override;
-  void random(const RandomPlan& plan) override;
-  void reduce(Reduction reduction, const ReducePlan& plan) override;
-  void scan(const ScanPlan& plan) override;
-  void normalize_rows(const RowPlan& plan) override;
-  void gather(const GatherPlan& plan) override;
-  void scatter(const ScatterPlan& plan) override;
-  void compact(const CompactPlan& plan) override;
-  void number_runs(const RunPlan& plan) override;
-  void sort(const SortPlan& plan) override;
-  void search(const SearchPlan& plan) override;
-  void matrix_product(const MatrixProduct& product) override;
-  bool factor_lu(const LuPlan& plan) override;
-  void order_rows(const RowOrder& order) override;
-  bool factor_cholesky(const CholeskyPlan& plan) override;
-  void solve_triangular(const TriangularSystems& systems) override;
-  void factor_qr(const QrPlan& plan) override;
-  void apply_reflectors(const ReflectorPlan& plan) override;
-  void eigh(const EighPlan& plan) override;
-  void svd(const SvdPlan& plan) override;
-  void fft(const FftPlan& plan) override;
-  void sparse_product(const SparseProduct& product) override;
-  void sampled_product(const SampledProduct& product) override;
-  void convolve(const ConvolutionPlan& plan) override;
-  void resample(const ResamplePlan& plan) override;
-  void sample_grid(const GridPlan& plan) override;
-  void standardize(const NormPlan& plan) override;
-  void cross_entropy(const CrossEntropyPlan& plan) override;
-  void align_labels(const CtcPlan& plan) override;
-  void attend(const AttentionPlan& plan) override;
-  void update_parameters(const UpdatePlan& plan) override;
+  // Those of `Backend` lead here, unless a kind of GPU has a better way.
+  virtual bool can_fuse(const FusedPlan& plan) const;
+  virtual std::unique_ptr<FusedKernel> fuse(FusedPlan plan);
+
+  virtual void map(MapFunction function, const MapPlan& plan);
+  virtual void assemble(const AssemblyPlan& plan);
+  virtual void random(const RandomPlan& plan);
+  virtual void reduce(Reduction reduction, const ReducePlan& plan);
+  virtual void scan(const ScanPlan& plan);
+  virtual void normalize_rows(const RowPlan& plan);
+  virtual void gather(const GatherPlan& plan);
+  virtual void scatter(const ScatterPlan& plan);
+  virtual void compact(const CompactPlan& plan);
+  virtual void number_runs(const RunPlan& plan);
+  virtual void sort(const SortPlan& plan);
+  virtual void search(const SearchPlan& plan);
+  virtual void matrix_product(const MatrixProduct& product);
+  virtual bool factor_lu(const LuPlan& plan);
+  virtual void order_rows(const RowOrder& order);
+  virtual bool factor_cholesky(const CholeskyPlan& plan);
+  virtual void solve_triangular(const TriangularSystems& systems);
+  virtual void factor_qr(const QrPlan& plan);
+  virtual void apply_reflectors(const ReflectorPlan& plan);
+  virtual void eigh(const EighPlan& plan);
+  virtual void svd(const SvdPlan& plan);
+  virtual void fft(const FftPlan& plan);
+  virtual void sparse_product(const SparseProduct& product);
+  virtual void sampled_product(const SampledProduct& product);
+  virtual void convolve(const ConvolutionPlan& plan);
+  virtual void resample(const ResamplePlan& plan);
+  virtual void sample_grid(const GridPlan& plan);
+  virtual void standardize(const NormPlan& plan);
+  virtual void cross_entropy(const CrossEntropyPlan& plan);
+  virtual void align_labels(const CtcPlan& plan);
+  virtual void attend(const AttentionPlan& plan);
+  virtual void update_parameters(const UpdatePlan& plan);
 
  private:
   std::unique_ptr<Runtime> runtime_;
