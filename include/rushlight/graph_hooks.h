@@ -10,13 +10,20 @@
 
 namespace rushlight::detail {
 
+/// Any thread may call it at any time, also twice or once the graph is gone.
+using RemoveHook = std::function<void()>;
+
+/// `Tensor::register_hook`. One that `follows_collection` runs once `grad()` is up to date, and is
+/// given no gradient.
+RUSHLIGHT_API RemoveHook add_gradient_hook(const Tensor& tensor, autograd::Hook hook,
+                                           bool follows_collection);
+
 /// May replace the gradients `shown`: before a node those that it takes, and after it those that it
-/// gave. `incoming` are the former. A hook is removed by emptying it.
+/// gave. `incoming` are the former.
 using NodeHook = std::function<std::optional<autograd::tensor_list>(
     const autograd::tensor_list& shown, const autograd::tensor_list& incoming)>;
 
-RUSHLIGHT_API std::weak_ptr<NodeHook> add_node_hook(autograd::Node& node, NodeHook hook,
-                                                    bool after);
+RUSHLIGHT_API RemoveHook add_node_hook(autograd::Node& node, NodeHook hook, bool after);
 
 struct Unpacked {
   Tensor values;

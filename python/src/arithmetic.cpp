@@ -1,6 +1,6 @@
 // Python's operators on tensors. They call the library directly, with no signature to match.
 
-#include "gil.h"
+#include "claims.h"
 #include "numbers.h"
 #include "numpy.h"
 #include "rushlight/generated/functions.h"
@@ -23,8 +23,8 @@ PyObject* apply(PyObject* left, PyObject* right, const Map& map) noexcept {
     const std::optional<Operand> first = as_operand(left);
     const std::optional<Operand> second = as_operand(right);
     if (!first || !second) return not_implemented();
-    if (is_small(*first) && is_small(*second)) return wrap(map(*first, *second));
-    return wrap(without_gil([&] { return map(*first, *second); }));
+    return wrap(work_on({reads(*first), reads(*second)}, is_small(*first) && is_small(*second),
+                        [&] { return map(*first, *second); }));
   });
 }
 
@@ -38,10 +38,9 @@ PyObject* in_place(PyObject* self, PyObject* other) noexcept {
   return guarded([&] {
     const std::optional<Operand> operand = as_operand(other);
     if (!operand) return not_implemented();
-    std::optional<ReleasedGil> released;
-    if (!is_small_cpu(unwrap(self)) || !is_small(*operand)) released.emplace();
-    kMap(unwrap(self), *operand);
-    released.reset();
+    const Tensor& tensor = unwrap(self);
+    work_on({writes(tensor), reads(*operand)}, is_small_cpu(tensor) && is_small(*operand),
+            [&] { kMap(tensor, *operand); });
     return nb::borrow(self);
   });
 }
@@ -76,7 +75,9 @@ Tensor invert(const Tensor& self) {
 PyObject* matrix_multiply(PyObject* left, PyObject* right) noexcept {
   return guarded([&] {
     if (!is_tensor(left) || !is_tensor(right)) return not_implemented();
-    return wrap(without_gil([&] { return matmul(unwrap(left), unwrap(right)); }));
+    const Tensor& first = unwrap(left);
+    const Tensor& second = unwrap(right);
+    return wrap(without_gil({reads(first), reads(second)}, [&] { return matmul(first, second); }));
   });
 }
 

@@ -5,7 +5,7 @@
 #include <nanobind/stl/string.h>
 
 #include "autograd.h"
-#include "gil.h"
+#include "claims.h"
 #include "module.h"
 #include "overrides.h"
 #include "rushlight/function.h"
@@ -56,14 +56,14 @@ class Callback {
 
   /// As a hook.
   Tensor operator()(const Tensor& gradient) const {
-    const nb::gil_scoped_acquire lock;
-    return to_tensor(nb::handle(object())(to_python(gradient)), "a hook's result");
+    const Reentry reentry;
+    return to_tensor(call_python(object(), to_python(gradient)), "a hook's result");
   }
 
   /// As a custom function's backward pass.
   tensor_list operator()(const tensor_list& gradients, const tensor_list& saved) const {
-    const nb::gil_scoped_acquire lock;
-    return to_tensors(nb::handle(object())(to_python(gradients), to_python(saved)), "a gradient");
+    const Reentry reentry;
+    return to_tensors(call_python(object(), to_python(gradients), to_python(saved)), "a gradient");
   }
 
  private:
@@ -71,26 +71,20 @@ class Callback {
 };
 
 struct RemovableHandle {
-  template <class Hook>
-  explicit RemovableHandle(const std::weak_ptr<Hook>& hook)
-      : remove([hook] {
-          if (const std::shared_ptr<Hook> alive = hook.lock()) *alive = {};
-        }) {}
-
-  std::function<void()> remove;
+  detail::RemoveHook remove;
 };
 
 template <bool kAfter>
 RemovableHandle register_node_hook(autograd::Node& node, nb::callable hook) {
   const auto run = [callback = Callback(std::move(hook))](const tensor_list& shown,
                                                           const tensor_list& incoming) {
-    const nb::gil_scoped_acquire lock;
+    const Reentry reentry;
     const nb::handle function = callback.object();
-    const nb::object result =
-        kAfter ? function(to_python(shown), to_python(incoming)) : function(to_python(shown));
+    const nb::object result = kAfter ? call_python(function, to_python(shown), to_python(incoming))
+                                     : call_python(function, to_python(shown));
     return result.is_none() ? std::nullopt : std::optional(to_tensors(result, "a hook's result"));
   };
-  return RemovableHandle(detail::add_node_hook(node, run, kAfter));
+  return {detail::add_node_hook(node, run, kAfter)};
 }
 
 /// A Python function that gives the values, and whether they are intact.
@@ -99,8 +93,8 @@ struct PackedByPython final : detail::PackedTensor {
 
   detail::Unpacked unpack() const override {
     const NoGradGuard unrecorded;
-    const nb::gil_scoped_acquire lock;
-    const nb::object result = nb::handle(restore.object())();
+    const Reentry reentry;
+    const nb::object result = call_python(restore.object());
     return {to_tensor(nb::object(result[0]), "an unpacked value"), nb::cast<bool>(result[1])};
   }
 
@@ -110,11 +104,20 @@ struct PackedByPython final : detail::PackedTensor {
 /// Hands each tensor to `autograd.graph`, which knows the calling thread's hooks.
 struct PythonPacker final : detail::Packer {
   std::shared_ptr<detail::PackedTensor> pack(const Tensor& values) const override {
-    const nb::gil_scoped_acquire lock;
+    const Reentry reentry;
     const nb::object keep = nb::module_::import_("rushlight.autograd.graph").attr("_keep");
-    return std::make_shared<PackedByPython>(nb::cast<nb::callable>(keep(wrap(values))));
+    return std::make_shared<PackedByPython>(
+        nb::cast<nb::callable>(call_python(keep, wrap(values))));
   }
 };
+
+template <class Work>
+auto run_pass(std::initializer_list<TensorList> arguments, const Work& work) {
+  std::vector<Use> uses;
+  for (const TensorList tensors : arguments) append_reads(uses, tensors);
+  const Claim claim(uses, Claim::Kind::Pass);
+  return without_gil(work);
+}
 
 void backward(nb::handle tensors, nb::handle gradients, std::optional<bool> retain_graph,
               bool create_graph, nb::handle inputs) {
@@ -123,7 +126,8 @@ void backward(nb::handle tensors, nb::handle gradients, std::optional<bool> reta
   const tensor_list targets = to_tensors(inputs, "backward: an input");
   if (targets.empty() && !inputs.is_none())
     throw Error("backward: inputs is empty; expected tensors, or None");
-  without_gil([&] { autograd::backward(roots, given, retain_graph, create_graph, targets); });
+  run_pass({roots, given, targets},
+           [&] { autograd::backward(roots, given, retain_graph, create_graph, targets); });
 }
 
 nb::tuple grad(nb::handle outputs, nb::handle inputs, nb::handle gradients,
@@ -131,7 +135,7 @@ nb::tuple grad(nb::handle outputs, nb::handle inputs, nb::handle gradients,
   const tensor_list roots = to_tensors(outputs, "autograd.grad: an output");
   const tensor_list targets = to_tensors(inputs, "autograd.grad: an input");
   const tensor_list given = to_tensors(gradients, "autograd.grad: a gradient");
-  return to_python(without_gil([&] {
+  return to_python(run_pass({roots, given, targets}, [&] {
     return autograd::grad(roots, targets, given, retain_graph, create_graph, allow_unused);
   }));
 }
@@ -170,6 +174,13 @@ nb::tuple next_functions(const autograd::Node& node) {
   return nb::tuple(pairs);
 }
 
+void set_grad(const Tensor& self, nb::handle object) {
+  const Tensor gradient = to_tensor(object, "grad");
+  // Passes can reach it from now on, which a call that is resizing it would not know.
+  work_on({gradient.defined() ? reads(gradient) : Use()}, /*is_small=*/true,
+          [&] { self.set_grad(gradient); });
+}
+
 void bind_tensor_members() {
   def_property(
       "requires_grad",
@@ -180,8 +191,7 @@ void bind_tensor_members() {
       [](const Tensor& self, bool wanted) { self.requires_grad_(wanted); },
       "Whether operations on the tensor are recorded for `backward`.");
   def_property(
-      "grad", [](const Tensor& self) { return to_python(self.grad()); },
-      [](const Tensor& self, nb::handle gradient) { self.set_grad(to_tensor(gradient, "grad")); },
+      "grad", [](const Tensor& self) { return to_python(self.grad()); }, set_grad,
       "What `backward` has collected, or None.");
   def_property("data", &Tensor::data, &Tensor::set_data, "The same memory, unnoticed by autograd.");
   def_property("grad_fn", grad_fn, "The recorded operation that gave the tensor, or None.");
@@ -202,7 +212,7 @@ void bind_tensor_members() {
   def_method(
       "register_hook",
       [](const Tensor& self, nb::callable hook) {
-        return RemovableHandle{detail::add_hook(self, Callback(std::move(hook)), false)};
+        return RemovableHandle{detail::add_gradient_hook(self, Callback(std::move(hook)), false)};
       },
       "hook"_a,
       "Calls `hook` with the tensor's gradient; a tensor that it returns is used instead.");
@@ -254,7 +264,7 @@ void bind_autograd(nb::module_& module) {
   module.def("_grad", grad, "outputs"_a, "inputs"_a, "gradients"_a.none(), "retain_graph"_a.none(),
              "create_graph"_a, "allow_unused"_a);
   module.def("_add_hook_after_collection", [](const Tensor& tensor, nb::callable hook) {
-    return RemovableHandle{detail::add_hook(tensor, Callback(std::move(hook)), true)};
+    return RemovableHandle{detail::add_gradient_hook(tensor, Callback(std::move(hook)), true)};
   });
   module.def("_record_custom", record_custom);
   module.def("_pack_saved_tensors", [](bool enabled) {

@@ -6,9 +6,9 @@
 
 #include <cstddef>
 
+#include "claims.h"
 #include "compile_call.h"
 #include "compile_watch.h"
-#include "gil.h"
 #include "module.h"
 #include "slots.h"
 
@@ -38,12 +38,13 @@ PyObject* call(PyObject* self, PyObject* const* values, std::size_t count,
   Compiled* fields = fields_of(self);
   if (forces_eager) {
     ++fields->eager_calls;
-    return PyObject_Vectorcall(fields->function, values, count, keywords);
+    return vectorcall(fields->function, values, count, keywords);
   }
   return guarded([&] {
     PythonCall invocation(self, fields->function, values, count, keywords);
     const char* obstacle = invocation.obstacle();
     if (obstacle == nullptr || detail::is_tracing()) {
+      if (Claim::any()) invocation.wait_for_turn();
       fields->cache->call(invocation);
     } else {
       ++fields->eager_calls;
@@ -149,10 +150,10 @@ void forget_traces(nb::handle object) {
 void run_untraced(nb::callable function, const std::vector<Tensor>& tensors) {
   const std::shared_ptr<PyObject> kept(function.release().ptr(), release_object);
   const auto work = [kept](TensorList present) {
-    const nb::gil_scoped_acquire lock;
+    const Reentry reentry;
     nb::list objects;
     for (const Tensor& tensor : present) objects.append(wrap(tensor));
-    nb::handle(kept.get())(objects);
+    call_python(kept.get(), objects);
   };
   detail::run_untraced(work, tensors);
 }

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "claims.h"
 #include "compile_watch.h"
-#include "gil.h"
 #include "rushlight/binding.h"
 
 namespace rushlight::python {
@@ -16,7 +16,7 @@ using Kind = Structure::Kind;
 
 std::shared_ptr<PythonCircumstances> make_circumstances() {
   return {new PythonCircumstances, [](const PythonCircumstances* circumstances) {
-            const nb::gil_scoped_acquire lock;
+            const HeldGil lock;
             delete circumstances;
           }};
 }
@@ -114,6 +114,12 @@ const char* PythonCall::obstacle() const {
                                                              : nullptr;
 }
 
+void PythonCall::wait_for_turn() const {
+  std::vector<Use> uses;
+  append_reads(uses, parts_.tensors);
+  const Claim turn(uses, Claim::Kind::Pass);
+}
+
 bool PythonCall::fits(const detail::Circumstances& earlier) {
   const auto& circumstances = static_cast<const PythonCircumstances&>(earlier);
   const auto is_in_place = [this](const auto& pinned) {
@@ -125,13 +131,13 @@ bool PythonCall::fits(const detail::Circumstances& earlier) {
 
 void PythonCall::run_eagerly() {
   ran_eagerly_ = true;
-  result_ = checked(PyObject_Vectorcall(function_.ptr(), values_, count_, keywords_));
+  result_ = checked(vectorcall(function_.ptr(), values_, count_, keywords_));
 }
 
 nb::object PythonCall::call_with(const nb::list& values, nb::handle observer) const {
   const Watch watch(observer);
   PyObject* const* items = PySequence_Fast_ITEMS(values.ptr());
-  nb::object result = checked(PyObject_Vectorcall(function_.ptr(), items, count_, keywords_));
+  nb::object result = checked(vectorcall(function_.ptr(), items, count_, keywords_));
   if (!Watch::sees_all()) detail::stop_tracing("runs in a debugger, or starts a profiler");
   return result;
 }
@@ -211,7 +217,9 @@ void PythonCall::deliver(const detail::Circumstances& circumstances, std::vector
 void PythonCall::run_replay(std::int64_t bytes, const std::function<void()>& work) {
   // As much as a few operators that would keep the lock.
   constexpr std::int64_t kFewBytes = 64 * kFewElements;
-  bytes <= kFewBytes ? work() : without_gil(work);
+  if (bytes <= kFewBytes) return work();
+  const Claim claim({}, Claim::Kind::Replay);
+  without_gil(work);
 }
 
 bool PythonCall::is_wrapper_forgotten(const Tensor& tensor) const {
@@ -222,7 +230,7 @@ bool PythonCall::is_wrapper_forgotten(const Tensor& tensor) const {
 void PythonCall::collect_garbage() { PyGC_Collect(); }
 
 std::string PythonCall::location() {
-  const nb::gil_scoped_acquire lock;
+  const HeldGil lock;
   return nb::cast<std::string>(compiled_.attr("_location")(is_running_));
 }
 

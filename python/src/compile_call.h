@@ -28,6 +28,8 @@ class PythonCall final : public detail::Invocation {
 
   /// What rules out a trace of these arguments and completes "the function ...", or null.
   const char* obstacle() const;
+  /// Lets earlier calls of other threads finish that write the arguments, or wait for replays.
+  void wait_for_turn() const;
   bool ran_eagerly() const { return ran_eagerly_; }
   nb::object take_result() { return std::move(result_); }
 

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "claims.h"
 #include "creation.h"
-#include "gil.h"
 #include "module.h"
 #include "numbers.h"
 #include "numpy.h"
@@ -184,7 +184,7 @@ class SequenceReader {
 };
 
 Tensor convert(const Tensor& source, std::optional<ScalarType> dtype, Device device, bool copy) {
-  return without_gil([&] {
+  return without_gil({reads(source)}, [&] {
     const detail::ErrorContext context(copy ? "tensor" : "as_tensor");
     return source.to(device, dtype, /*non_blocking=*/false, copy);
   });

@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-#include "gil.h"
+#include "claims.h"
 #include "module.h"
 #include "rushlight/binding.h"
 #include "rushlight/devices.h"
@@ -112,7 +112,7 @@ nb::object export_tensor(const Tensor& self, std::optional<std::intptr_t> stream
                       target.str() + " without a copy");
   }
   const bool is_copy = moves || copy == true;
-  const Tensor shared = without_gil([&] {
+  const Tensor shared = without_gil({reads(self)}, [&] {
     Tensor source =
         is_copy ? self.to(target, std::nullopt, false, true).resolve_conj().resolve_neg() : self;
     order_before_consumer(source, stream);

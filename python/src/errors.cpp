@@ -4,6 +4,7 @@
 #include <new>
 #include <stdexcept>
 
+#include "gil.h"
 #include "module.h"
 #include "rushlight/error.h"
 
@@ -48,6 +49,8 @@ PyObject* python_type_of(const Error& error) {
 
 /// Exceptions that are not the library's pass through.
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  // What is no C++ exception is the end of the thread.
+  if (exception == nullptr) park_thread();
   try {
     std::rethrow_exception(exception);
   } catch (const FileError& error) {

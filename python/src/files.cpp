@@ -7,8 +7,8 @@
 #include <cstring>
 #include <string>
 
+#include "claims.h"
 #include "errors.h"
-#include "gil.h"
 #include "module.h"
 #include "rushlight/binding.h"
 #include "rushlight/file_access.h"
@@ -61,10 +61,11 @@ nb::dict read_dict(const Read& read) {
 /// `read(offset, count)` is a Python function that returns up to that many bytes.
 InputFile::Read reader_of(const nb::object& read) {
   return [read](std::int64_t offset, void* into, std::int64_t bytes) {
-    const nb::gil_scoped_acquire lock;
+    const Reentry reentry;
     // The copy that Python holds stays in the cache.
     constexpr std::int64_t kChunkBytes = 1 << 20;
-    const nb::bytes chunk(read(offset, std::min(bytes, kChunkBytes)));
+    const nb::bytes chunk(
+        call_python(read, nb::int_(offset), nb::int_(std::min(bytes, kChunkBytes))));
     const std::int64_t count = std::min<std::int64_t>(chunk.size(), bytes);
     std::memcpy(into, chunk.data(), count);
     return count;
@@ -158,13 +159,15 @@ void bind_output(nb::module_& module) {
 
   module.def("_save_tensor", [](const Tensor& tensor, nb::handle file) {
     const std::string path = path_of(file);
-    without_gil([&] { save(tensor, path); });
+    without_gil({reads(tensor)}, [&] { save(tensor, path); });
   });
   module.def("_save_dict", [](const nb::dict& named, nb::handle file) {
     const std::string path = path_of(file);
     TensorDict tensors;
     for (const auto [name, tensor] : named) tensors.insert(name_of(name), nb::cast<Tensor>(tensor));
-    without_gil([&] { save(tensors, path); });
+    std::vector<Use> uses;
+    for (const auto& item : tensors) uses.push_back(reads(*item));
+    without_gil(uses, [&] { save(tensors, path); });
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include <Python.h>
 
+#include "errors.h"
 #include "rushlight/tensor.h"
 
 namespace rushlight::python {
@@ -18,12 +19,15 @@ class ReleasedGil {
 
   /// Whether any thread has one. The answer stays the same while the caller holds the lock.
   static bool anywhere();
+  /// For a forked child.
+  static void forget_other_threads();
 
  private:
   PyThreadState* state_;
 };
 
-/// Runs `work`, which must not touch Python objects, while other Python threads run.
+/// Runs `work` while other Python threads run. It must touch no Python object, nor a tensor that
+/// those can reach; claims.h has a form for that.
 template <class Work>
 auto without_gil(const Work& work) {
   const ReleasedGil released;
@@ -38,11 +42,52 @@ inline bool is_small_cpu(const Tensor& tensor) {
   return tensor.is_cpu() && tensor.numel() <= kFewElements;
 }
 
-/// Runs a pass over the tensor, without the lock unless the tensor is small and on the CPU.
-template <class Work>
-auto work_on(const Tensor& tensor, const Work& work) {
-  return is_small_cpu(tensor) ? work() : without_gil(work);
+/// Takes the lock on any thread, whether or not that has it. `PyGILState_Release` undoes it.
+PyGILState_STATE take_gil() noexcept;
+
+class HeldGil {
+ public:
+  HeldGil() noexcept : state_(take_gil()) {}
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+  ~HeldGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
+
+/// Before 3.14, Python ends a daemon thread that asks for the lock during shutdown by unwinding its
+/// stack, which would run destructors without the lock and abort the process at the first
+/// `noexcept` frame. Such a thread sleeps here until the process ends, as it does in later
+/// versions.
+[[noreturn]] void park_thread() noexcept;
+
+/// `step` calls into CPython, throws nothing, and has no object with a destructor.
+template <class Step>
+auto run_or_park(const Step& step) noexcept {
+  try {
+    return step();
+  } catch (...) {
+    park_thread();
+  }
 }
+
+/// The same as `PyObject_Vectorcall`, for code that may run for long.
+inline PyObject* vectorcall(PyObject* function, PyObject* const* values, std::size_t count,
+                            PyObject* keywords) noexcept {
+  return run_or_park([&] { return PyObject_Vectorcall(function, values, count, keywords); });
+}
+
+/// The same for arguments that are Python objects. It throws the function's error.
+template <class... Objects>
+nb::object call_python(nb::handle function, const Objects&... arguments) {
+  PyObject* const values[] = {arguments.ptr()..., nullptr};
+  return checked(vectorcall(function.ptr(), values, sizeof...(arguments), nullptr));
+}
+
+/// Throws `KeyboardInterrupt` after Ctrl-C. A program's own handler is left for later, since it
+/// could do anything. The thread need not have the lock.
+void raise_if_interrupted();
 
 /// These take a `PyObject*` and may be called on any thread, with or without the lock. Once the
 /// interpreter shuts down they do nothing on threads that it does not know, so the object leaks.

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "claims.h"
 #include "creation.h"
-#include "gil.h"
 #include "numbers.h"
 #include "numpy.h"
 #include "rushlight/binding.h"
@@ -88,11 +88,23 @@ bool are_small_cpu(Indices indices) {
   });
 }
 
+/// The same as `work_on`, with the tensors among the indices added to the uses.
+template <class Work>
+auto work_at(Uses others, Indices indices, bool is_small, const Work& work) {
+  if (is_small && !Claim::any()) return work();
+  std::vector<Use> uses(others.begin(), others.end());
+  for (const TensorIndex& index : indices) {
+    if (index.is_tensor()) uses.push_back(reads(index.tensor()));
+  }
+  return work_on(uses, is_small, work);
+}
+
 Tensor read(const Tensor& self, Indices indices) {
-  const bool is_view = std::ranges::none_of(indices, moves_elements);
-  if (is_view || (is_small_cpu(self) && are_small_cpu(indices))) return self.index(indices);
+  if (std::ranges::none_of(indices, moves_elements)) return self.index(indices);
+  const bool is_small = is_small_cpu(self) && are_small_cpu(indices);
   // While a second handle exists, the library can make more without the lock.
-  return without_gil([held = self, indices] { return held.index(indices); });
+  const Tensor held = is_small ? Tensor() : self;
+  return work_at({reads(self)}, indices, is_small, [&] { return self.index(indices); });
 }
 
 void write(const Tensor& self, Indices indices, const Operand& values) {
@@ -100,11 +112,9 @@ void write(const Tensor& self, Indices indices, const Operand& values) {
   const bool is_view = self.layout() == kStrided && std::ranges::none_of(indices, moves_elements);
   const Tensor target = is_view ? self.index(indices) : self;
   const Tensor source = values.is_tensor() ? values.tensor() : Tensor();
-  std::optional<ReleasedGil> released;
-  if (!is_small_cpu(target) || !are_small_cpu(indices) || (source.defined() && !source.is_cpu())) {
-    released.emplace();
-  }
-  target.index_put_(is_view ? Indices() : indices, values);
+  work_at({writes(target), reads(values)}, indices,
+          is_small_cpu(target) && are_small_cpu(indices) && (!source.defined() || source.is_cpu()),
+          [&] { target.index_put_(is_view ? Indices() : indices, values); });
 }
 
 }  // namespace

@@ -1,11 +1,14 @@
 #include "module.h"
 
+#include "claims.h"
+
 NB_MODULE(_C, module) {
   using namespace rushlight::python;
   // The types and the dtype objects live as long as the process.
   nb::set_leak_warnings(false);
   module.attr("__version__") = RUSHLIGHT_VERSION;
 
+  Claim::install_hooks();
   bind_errors(module);
   bind_types(module);
   bind_size(module);

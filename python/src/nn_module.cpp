@@ -6,6 +6,7 @@
 #include <array>
 
 #include "errors.h"
+#include "gil.h"
 #include "module.h"
 
 namespace rushlight::python {
@@ -49,7 +50,7 @@ PyObject* call(PyObject* self, PyObject* const* values, Py_ssize_t count,
   return guarded([&] {
     PyObject* name = method_to_call(attributes_of(self).ptr());
     const nb::object method = checked(PyObject_GetAttr(self, name));
-    return nb::steal(PyObject_Vectorcall(method.ptr(), values, count, keywords));
+    return nb::steal(vectorcall(method.ptr(), values, count, keywords));
   });
 }
 

@@ -2,7 +2,7 @@
 
 #include <complex>
 
-#include "gil.h"
+#include "claims.h"
 #include "numpy.h"
 #include "rushlight/autograd.h"
 #include "rushlight/binding.h"
@@ -87,7 +87,7 @@ std::optional<Scalar> as_scalar(nb::handle object) {
 }
 
 Scalar read_item(const Tensor& tensor) {
-  return tensor.is_cpu() ? tensor.item() : without_gil([&] { return tensor.item(); });
+  return work_on({reads(tensor)}, tensor.is_cpu(), [&] { return tensor.item(); });
 }
 
 nb::object to_python(const Scalar& value) {

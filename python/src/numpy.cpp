@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "gil.h"
+#include "claims.h"
 #include "module.h"
 #include "rushlight/autograd.h"
 #include "rushlight/binding.h"
@@ -169,7 +169,7 @@ nb::dict cuda_array_interface(const Tensor& self) {
   }
   constexpr std::intptr_t kLegacyDefaultStream = 1;
   detail::pin_address(self);
-  without_gil([&] { share_with_stream(self, kLegacyDefaultStream); });
+  without_gil({reads(self)}, [&] { share_with_stream(self, kLegacyDefaultStream); });
   nb::dict interface = array_interface(self);
   interface["stream"] = kLegacyDefaultStream;
   return interface;
@@ -186,7 +186,8 @@ nb::object to_numpy(const Tensor& self, bool force) {
   }
   // A tensor of its own, which stays as it is whatever happens to the caller's.
   ArrayOwner owner{
-      force ? without_gil([&] { return self.cpu().resolve_conj().resolve_neg().detach(); })
+      force ? without_gil({reads(self)},
+                          [&] { return self.cpu().resolve_conj().resolve_neg().detach(); })
             : self.detach()};
   check_shareable(owner.tensor);
   detail::pin_address(owner.tensor);

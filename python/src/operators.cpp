@@ -4,10 +4,11 @@
 #include <string>
 #include <unordered_map>
 
-#include "gil.h"
+#include "claims.h"
 #include "module.h"
 #include "overrides.h"
 #include "parser.h"
+#include "rushlight/binding.h"
 #include "rushlight/streams.h"
 #include "streams.h"
 #include "tensor_object.h"
@@ -18,7 +19,7 @@ namespace {
 /// What an override is told was called. Looking it up by name could find a program's own wrapper.
 std::unordered_map<const Callable*, nb::handle> public_forms;
 
-/// Null if the argument is not a tensor.
+/// Null if the argument is not a tensor, or is `out`.
 const Tensor* tensor_argument(const Overload& overload, const Call& call, std::size_t index) {
   const ParameterType type = overload.parameters[index].type;
   const Argument& argument = call.arguments[index];
@@ -31,17 +32,42 @@ const Tensor* tensor_argument(const Overload& overload, const Call& call, std::s
       argument.OptionalOperand->is_tensor()) {
     return &argument.OptionalOperand->tensor();
   }
-  return type == ParameterType::Out ? call.outputs[0] : nullptr;
+  return nullptr;
+}
+
+/// In-place functions, such as `relu_`, are known by their names.
+bool writes_first_argument(const Callable& callable) {
+  return callable.access == Access::InPlaceMethod || std::string_view(callable.name).ends_with('_');
+}
+
+std::vector<Use> uses_of(const Callable& callable, const Overload& overload, const Call& call) {
+  std::vector<Use> uses;
+  const auto add = [&](const Tensor* tensor, bool is_written) {
+    if (tensor == nullptr || !tensor->defined()) return;
+    uses.reserve(overload.parameters.size());
+    uses.push_back({tensor, is_written});
+  };
+  for (std::size_t i = 0; i < overload.parameters.size(); ++i) {
+    const Parameter& parameter = overload.parameters[i];
+    const bool is_written = i == 0 && writes_first_argument(callable);
+    if (parameter.type != ParameterType::Tensors) {
+      add(tensor_argument(overload, call, i), is_written);
+      continue;
+    }
+    for (const Tensor& tensor : call.arguments[i].Tensors)
+      add(&tensor, is_written || parameter.name == "out");
+  }
+  for (const Tensor* output : call.outputs) add(output, true);
+  return uses;
 }
 
 /// A tensor's second handle calls the wrapper hooks, which wait for the interpreter's lock. Holding
-/// one of each argument from `first` on lets the library copy handles freely.
-void run_without_gil(void (*run)(Call&), const Overload& overload, Call& call, std::size_t first) {
-  for (std::size_t i = first; i < overload.parameters.size(); ++i) {
-    if (const Tensor* tensor = tensor_argument(overload, call, i)) {
-      const Tensor held = *tensor;  // NOLINT(performance-unnecessary-copy-initialization)
-      return run_without_gil(run, overload, call, i + 1);
-    }
+/// one of each tensor lets the library copy handles freely.
+void run_without_gil(void (*run)(Call&), Call& call, Uses uses) {
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    if (detail::use_count(*uses[i].tensor) > 1) continue;
+    const Tensor held = *uses[i].tensor;  // NOLINT(performance-unnecessary-copy-initialization)
+    return run_without_gil(run, call, uses.slice(i + 1));
   }
   without_gil([&] { run(call); });
 }
@@ -175,10 +201,13 @@ PyObject* call_operator(PyObject* self, PyObject* const* values, Py_ssize_t posi
     if (out != nullptr && parser.wants_pinned() && !is_pinned(*out))
       throw Error(std::string(callable.name) + ": pin_memory is True, but out is not pinned");
     const auto run = out != nullptr ? overload.run_out : overload.run;
-    if (overload.is_view || callable.access == Access::Property || parser.is_small()) {
+    if (overload.is_view || callable.access == Access::Property ||
+        (parser.is_small() && !Claim::any())) {
       run(call);
     } else {
-      run_without_gil(run, overload, call, 0);
+      const std::vector<Use> uses = uses_of(callable, overload, call);
+      const Claim claim(uses);
+      parser.is_small() ? run(call) : run_without_gil(run, call, uses);
     }
     if (parser.wants_pinned() && out == nullptr)
       call.results[0] = pin_new_tensor(callable.name, call.results[0]);

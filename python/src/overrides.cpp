@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "gil.h"
 #include "module.h"
 #include "slots.h"
 
@@ -70,7 +71,7 @@ PyObject* call(PyObject* self, PyObject* const* values, std::size_t count,
   const Overridable* fields = fields_of(self);
   const Objects arguments = all_arguments(values, PyVectorcall_NARGS(count), keywords);
   if (!is_overridden(nullptr, arguments)) {
-    return PyObject_Vectorcall(fields->function, values, count, keywords);
+    return vectorcall(fields->function, values, count, keywords);
   }
   PyObject* function = fields->public_form != nullptr ? fields->public_form : self;
   return guarded([&] { return call_override(function, nullptr, arguments, keywords); });
@@ -142,8 +143,9 @@ nb::object call_plainly(nb::handle function, nb::handle /*types*/, nb::handle ar
                         const std::optional<nb::dict>& keywords) {
   const nb::tuple by_position(arguments);
   const Ignored outer = std::exchange(ignored, std::max(ignored, Ignored::Classes));
-  PyObject* result =
-      PyObject_Call(function.ptr(), by_position.ptr(), keywords ? keywords->ptr() : nullptr);
+  PyObject* result = run_or_park([&] {
+    return PyObject_Call(function.ptr(), by_position.ptr(), keywords ? keywords->ptr() : nullptr);
+  });
   ignored = outer;
   return checked(result);
 }
@@ -180,7 +182,7 @@ nb::object call_override(nb::handle function, PyObject* self, Objects arguments,
   for (std::size_t i = 0; i < named; ++i) {
     by_name[nb::handle(PyTuple_GET_ITEM(keywords, i))] = nb::handle(arguments.last(named)[i]);
   }
-  return dispatch(function, nb::tuple(by_position), by_name);
+  return call_python(dispatch, function, nb::tuple(by_position), by_name);
 }
 
 void bind_overrides(nb::module_& module) {

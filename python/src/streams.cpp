@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "gil.h"
+#include "claims.h"
 #include "rushlight/binding.h"
 #include "rushlight/streams.h"
 #include "tensor_object.h"
@@ -80,7 +80,7 @@ void bind_streams(nb::module_& module) {
   module.def("_record_stream", record_stream);
   module.def("_pin_memory", [](const Tensor& tensor) {
     const Tensor held = tensor;  // NOLINT(performance-unnecessary-copy-initialization)
-    return without_gil([&] { return pin_memory(held); });
+    return without_gil({reads(held)}, [&] { return pin_memory(held); });
   });
   module.def("_is_pinned", [](const Tensor& tensor) { return is_pinned(tensor); });
 }

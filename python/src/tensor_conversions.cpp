@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-#include "gil.h"
+#include "claims.h"
 #include "module.h"
 #include "numbers.h"
 #include "rushlight/binding.h"
@@ -102,7 +102,8 @@ nb::object format(nb::handle_t<Tensor> self, const nb::str& specification) {
 bool contains(const Tensor& self, nb::handle element) {
   const std::optional<Operand> operand = as_operand(element);
   if (!operand) throw Error("`in` takes a tensor or a number; got " + name_of_type(element));
-  return without_gil([&] { return eq(self, *operand).sum().item() != 0; });
+  return without_gil({reads(self), reads(*operand)},
+                     [&] { return eq(self, *operand).sum().item() != 0; });
 }
 
 void bind_python_values() {
@@ -135,7 +136,8 @@ void bind_device_shorthand(const char* name, DeviceType type) {
                            nb::handle memory_format) {
     const Device target = require_device_of(type, device);
     const std::optional<MemoryFormat> wanted = optional_memory_format(memory_format);
-    return without_gil([&] { return self.to(target, std::nullopt, non_blocking, false, wanted); });
+    return without_gil({reads(self)},
+                       [&] { return self.to(target, std::nullopt, non_blocking, false, wanted); });
   };
   def_method(name, move, "device"_a = nb::none(), "non_blocking"_a = false,
              "memory_format"_a = nb::none(),

@@ -99,7 +99,7 @@ void collect(TensorState& state, Tensor&& gradient) {
   const std::lock_guard lock(state.accumulation);
   const std::shared_ptr<Tensor> total = state.grad.get();
   if (total == nullptr) {
-    state.grad.set(std::make_shared<Tensor>(own_copy(gradient, state.grad_strides)));
+    state.grad.set(std::make_shared<Tensor>(own_copy(gradient, state.grad_strides.get())));
   } else if (GradMode::is_enabled() || total->layout() != kStrided) {
     state.grad.set(std::make_shared<Tensor>(*total + gradient));
   } else {

@@ -12,6 +12,7 @@
 #include "autograd/history.h"
 #include "autograd/pass_streams.h"
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "core/modes.h"
 #include "core/trace_hook.h"
 #include "rushlight/binding.h"
@@ -22,11 +23,9 @@ namespace rushlight::autograd {
 namespace {
 
 Tensor run_hooks(const GraphNode::Output& output, Tensor gradient) {
-  // On copies, since a hook may add or remove hooks, itself included.
-  for (const NumberedHook& entry : std::vector(output.hooks)) {
-    const Hook hook = *entry.hook;
-    Tensor replacement = hook && !entry.follows_collection ? hook(gradient) : Tensor();
-    if (!replacement.defined()) continue;
+  output.hooks.for_each([&](const Hook& hook) {
+    Tensor replacement = hook(gradient);
+    if (!replacement.defined()) return;
     if (replacement.sizes() != output.sizes || replacement.dtype() != output.dtype ||
         replacement.device() != output.device) {
       fail("backward: a hook returned {} of shape {} on {}; expected {} of shape {} on {}",
@@ -34,25 +33,22 @@ Tensor run_hooks(const GraphNode::Output& output, Tensor gradient) {
            output.sizes, output.device);
     }
     gradient = std::move(replacement);
-  }
+  });
   return gradient;
 }
 
 void collect_and_tell(const GraphNode::Output& output, TensorState& state, Tensor gradient) {
   if (TraceHook* hook = trace_hook()) hook->touches_grad(state);
   collect(state, std::move(gradient));
-  for (const NumberedHook& entry : std::vector(output.hooks)) {
-    if (const Hook hook = *entry.hook; hook && entry.follows_collection) hook(Tensor());
-  }
+  output.hooks_after_collection.for_each([](const Hook& hook) { hook(Tensor()); });
 }
 
 /// Lets the hooks before or after a node replace gradients: those that it takes, or `results`.
 void run_node_hooks(GraphNode& node, tensor_list& gradients, tensor_list* results) {
   tensor_list& shown = results != nullptr ? *results : gradients;
-  for (const auto& entry : std::vector(node.hooks(results != nullptr))) {
-    const detail::NodeHook hook = *entry;
-    std::optional<tensor_list> replacement = hook ? hook(shown, gradients) : std::nullopt;
-    if (!replacement) continue;
+  node.hooks(results != nullptr).for_each([&](const detail::NodeHook& hook) {
+    std::optional<tensor_list> replacement = hook(shown, gradients);
+    if (!replacement) return;
     const auto is_alike = [](const Tensor& given, const Tensor& old) {
       return !given.defined() || (old.defined() && given.sizes() == old.sizes() &&
                                   given.dtype() == old.dtype() && given.device() == old.device());
@@ -62,7 +58,7 @@ void run_node_hooks(GraphNode& node, tensor_list& gradients, tensor_list* result
            node.name(), replacement->size(), shown.size());
     }
     shown = *std::move(replacement);
-  }
+  });
 }
 
 class Pass {
@@ -87,6 +83,7 @@ class Pass {
       deliver(roots_[i], task, std::move(root_gradients[i]));
     }
     while (!ready_.empty()) {
+      check_interrupt();
       Task& task = *ready_.top();
       ready_.pop();
       std::optional<profiler::RecordFunction> profiled;
@@ -172,7 +169,7 @@ class Pass {
       if (!gradients[i].defined()) continue;
       const GraphNode::Output& output = task.node->outputs()[i];
       const std::shared_ptr<TensorState> collector =
-          targets_.empty() ? output.collector.lock() : nullptr;
+          targets_.empty() ? output.collector.get().lock() : nullptr;
       if (collector != nullptr)
         collect_and_tell(output, *collector, is_leaf ? std::move(gradients[i]) : gradients[i]);
     }
@@ -214,7 +211,7 @@ class Pass {
       if (wanted[i] && results[i].defined())
         results[i] = conform(std::move(results[i]), edges[i], node);
     }
-    run_node_hooks(node, gradients, &results);
+    if (is_watched) run_node_hooks(node, gradients, &results);
 
     for (std::size_t i = 0; i < edges.size(); ++i) {
       if (!wanted[i]) continue;
@@ -335,11 +332,8 @@ tensor_list grad(const tensor_list& outputs, const tensor_list& inputs,
 
 }  // namespace rushlight::autograd
 
-std::weak_ptr<rushlight::detail::NodeHook> rushlight::detail::add_node_hook(autograd::Node& node,
-                                                                            NodeHook hook,
-                                                                            bool after) {
+rushlight::detail::RemoveHook rushlight::detail::add_node_hook(autograd::Node& node, NodeHook hook,
+                                                               bool after) {
   obstruct_trace("registers a hook for a gradient");
-  autograd::GraphNode::Hooks& hooks = static_cast<autograd::GraphNode&>(node).hooks(after);
-  std::erase_if(hooks, [](const std::shared_ptr<NodeHook>& entry) { return !*entry; });
-  return hooks.emplace_back(std::make_shared<NodeHook>(std::move(hook)));
+  return static_cast<autograd::GraphNode&>(node).hooks(after).add(std::move(hook));
 }

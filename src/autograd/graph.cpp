@@ -1,5 +1,6 @@
 #include "autograd/graph.h"
 
+#include <array>
 #include <atomic>
 
 #include "core/modes.h"
@@ -11,7 +12,27 @@ namespace {
 
 std::atomic<std::uint64_t> node_count = 0;
 
+struct alignas(64) Stripe : ProcessMutex {};
+
+/// A fork takes them in this order.
+struct Locks {
+  ProcessMutex view_edges;
+  std::array<Stripe, 16> stripes;
+};
+
+Locks& locks() {
+  return made_once([] { return Locks(); });
+}
+
 }  // namespace
+
+std::unique_lock<std::mutex> lock_for(const void* object) {
+  // The top bits of a product with the golden ratio tell like addresses apart.
+  constexpr std::uint64_t kGolden = 0x9E3779B97F4A7C15;
+  return locks().stripes[reinterpret_cast<std::uintptr_t>(object) * kGolden >> 60].lock();
+}
+
+std::unique_lock<std::mutex> lock_view_edges() { return locks().view_edges.lock(); }
 
 Tensor GraphNode::Output::zeros() const {
   return rushlight::zeros(sizes, TensorOptions(dtype).device(device));
@@ -32,7 +53,7 @@ std::shared_ptr<GraphNode> GraphNode::copy(std::vector<Edge> /*next_edges*/,
 }
 
 Edge GraphNode::add_output(IntArrayRef sizes, ScalarType dtype, Device device, Layout layout) {
-  outputs_.push_back({sizes, dtype, device, layout, {}, {}, current_stream(device)});
+  outputs_.push_back({sizes, dtype, device, layout, {}, {}, {}, current_stream(device)});
   return {shared_from_this(), static_cast<std::uint32_t>(outputs_.size() - 1)};
 }
 

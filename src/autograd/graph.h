@@ -4,11 +4,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "autograd/guarded.h"
+#include "autograd/hook_list.h"
+#include "core/fork_delay.h"
 #include "core/function_ref.h"
 #include "core/small_vector.h"
 #include "rushlight/autograd.h"
@@ -19,14 +21,6 @@ namespace rushlight::autograd {
 class SavedTensor;
 struct TensorState;
 
-/// A hook is removed by emptying it.
-struct NumberedHook {
-  unsigned number;
-  std::shared_ptr<Hook> hook;
-  /// Whether it waits until the gradient has been added to `grad()`, and then cannot replace it.
-  bool follows_collection;
-};
-
 class GraphNode : public Node {
  public:
   /// One output of the recorded operation; its gradient must have the same shape, dtype and device.
@@ -36,9 +30,11 @@ class GraphNode : public Node {
     Device device;
     /// The gradient of a sparse output may be strided, or sparse.
     Layout layout;
-    std::vector<NumberedHook> hooks;
+    HookList<Hook> hooks;
+    /// These wait until the gradient has been added to `grad()`, and cannot replace it.
+    HookList<Hook> hooks_after_collection;
     /// The tensor whose `grad()` collects this gradient: a leaf, or one that retains it.
-    std::weak_ptr<TensorState> collector;
+    Guarded<std::weak_ptr<TensorState>> collector;
     /// The `StreamId` that was current on its device.
     std::uint8_t stream = 0;
 
@@ -71,8 +67,7 @@ class GraphNode : public Node {
   std::vector<Output>& outputs() { return outputs_; }
 
   /// Those that run before `apply`, and those that run after it.
-  using Hooks = std::vector<std::shared_ptr<detail::NodeHook>>;
-  Hooks& hooks(bool after) { return hooks_[after ? 1 : 0]; }
+  HookList<detail::NodeHook>& hooks(bool after) { return hooks_[after ? 1 : 0]; }
 
   /// Later operations have higher numbers.
   std::uint64_t sequence_number() const { return sequence_number_; }
@@ -85,7 +80,7 @@ class GraphNode : public Node {
   /// Links the nodes that wait to be deleted.
   GraphNode* next_doomed_ = nullptr;
   std::vector<Output> outputs_;
-  Hooks hooks_[2];
+  HookList<detail::NodeHook> hooks_[2];
   std::uint64_t sequence_number_;
 };
 
@@ -101,29 +96,6 @@ template <class Type, class... Arguments>
 std::shared_ptr<Type> make_node(Arguments&&... arguments) {
   return std::shared_ptr<Type>(new Type(std::forward<Arguments>(arguments)...), delete_node);
 }
-
-/// A value that one thread may replace or drop while another still uses it. Only a pointer is
-/// copied under the lock, since copying or destroying a tensor may wait for an interpreter.
-template <class T>
-class SharedSlot {
- public:
-  SharedSlot() = default;
-  explicit SharedSlot(std::shared_ptr<T> value) : value_(std::move(value)) {}
-
-  /// Null if it is empty.
-  std::shared_ptr<T> get() const {
-    const std::lock_guard lock(mutex_);
-    return value_;
-  }
-  void set(std::shared_ptr<T> value) {
-    const std::lock_guard lock(mutex_);
-    value_.swap(value);
-  }
-
- private:
-  mutable std::mutex mutex_;
-  std::shared_ptr<T> value_;
-};
 
 /// What a tensor that takes part in the graph has beside its elements.
 struct TensorState {
@@ -142,9 +114,9 @@ struct TensorState {
 
   SharedSlot<Tensor> grad;
   /// The strides that `grad` is made with: the tensor's own, so that the two are read together.
-  DimVector grad_strides;
+  Guarded<DimVector> grad_strides;
   /// Held while adding to `grad`, by backward passes alone.
-  std::mutex accumulation;
+  FreedByForks accumulation;
 };
 
 }  // namespace rushlight::autograd

@@ -1,6 +1,7 @@
 #include "autograd/history.h"
 
 #include "autograd/relayout.h"
+#include "core/changing.h"
 #include "core/fail.h"
 #include "core/shapes.h"
 #include "core/tensors.h"
@@ -19,9 +20,6 @@ class LeafNode : public GraphNode {
   }
 };
 
-/// Threads that only read a view may both find its edge out of date.
-std::mutex view_edges;
-
 thread_local const detail::Packer* current_packer = nullptr;
 
 void check_not_stale(const Tensor& tensor) {
@@ -39,7 +37,8 @@ Edge edge_of_view(const Tensor& view) {
   const Edge base_edge = edge_of(base);
   // Destroying a node may run a hook's destructor, so the old edge outlives the lock.
   Edge outdated;
-  const std::lock_guard lock(view_edges);
+  // Threads that only read a view may both find its edge out of date.
+  const auto lock = lock_view_edges();
   const TensorState& state = *state_of(view);
   if (state.edge.function == nullptr || state.base_epoch != state_if_any(base)->epoch) {
     outdated = state.edge;
@@ -67,8 +66,8 @@ Edge edge_of(const Tensor& tensor) {
 void set_history(const Tensor& tensor, Edge edge) {
   const std::shared_ptr<TensorState>& state = state_of(tensor);
   if (state->collects) {
-    if (state->edge.function != nullptr) output_of(state->edge).collector.reset();
-    output_of(edge).collector = state;
+    if (state->edge.function != nullptr) output_of(state->edge).collector.set({});
+    output_of(edge).collector.set(state);
   }
   state->edge = std::move(edge);
   state->is_leaf = false;
@@ -83,12 +82,16 @@ void make_leaf(const Tensor& tensor) {
   TensorImpl::of(tensor).forget_base();
   const std::shared_ptr<TensorState>& state = state_of(tensor);
   Edge edge = make_node<LeafNode>()->add_output(tensor);
-  if (state->is_leaf) output_of(edge).hooks = output_of(state->edge).hooks;
-  output_of(edge).collector = state;
+  if (state->is_leaf) {
+    const GraphNode::Output& old = output_of(state->edge);
+    output_of(edge).hooks.share(old.hooks);
+    output_of(edge).hooks_after_collection.share(old.hooks_after_collection);
+  }
+  output_of(edge).collector.set(state);
   state->edge = std::move(edge);
   state->is_leaf = true;
   state->collects = true;
-  if (tensor.layout() == kStrided) state->grad_strides = strides_like(tensor);
+  if (tensor.layout() == kStrided) state->grad_strides.set(strides_like(tensor));
   ++state->epoch;
   TensorImpl::of(tensor).requires_grad = true;
 }
@@ -118,6 +121,7 @@ void check_overwritable(const Tensor& tensor) {
 }
 
 void rewrite_history(const Tensor& tensor, Edge edge) {
+  const Changing changing(tensor, detail::Change::History);
   if (!tensor.is_view()) {
     set_history(tensor, std::move(edge));
     return;

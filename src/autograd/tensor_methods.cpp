@@ -3,6 +3,7 @@
 #include "autograd/custom.h"
 #include "autograd/derivative.h"
 #include "autograd/history.h"
+#include "core/changing.h"
 #include "core/fail.h"
 #include "core/shapes.h"
 #include "core/tensors.h"
@@ -27,15 +28,15 @@ autograd::Edge required_edge(const Tensor& tensor) {
   return autograd::edge_of(tensor);
 }
 
-const autograd::NumberedHook& append_hook(const Tensor& tensor, const autograd::Hook& hook,
-                                          bool follows_collection) {
-  static std::atomic<unsigned> count = 0;
+detail::RemoveHook append_hook(const Tensor& tensor, autograd::Hook hook, bool follows_collection,
+                               unsigned number) {
   const detail::ErrorContext context("register_hook");
+  if (!hook) fail("the hook is empty; expected a function");
   obstruct_trace("registers a hook for a gradient");
-  std::vector<autograd::NumberedHook>& hooks = output_of(required_edge(tensor)).hooks;
-  std::erase_if(hooks, [](const autograd::NumberedHook& entry) { return !*entry.hook; });
-  hooks.push_back({count++, std::make_shared<autograd::Hook>(hook), follows_collection});
-  return hooks.back();
+  const autograd::Edge edge = required_edge(tensor);
+  autograd::GraphNode::Output& output = output_of(edge);
+  return (follows_collection ? output.hooks_after_collection : output.hooks)
+      .add(std::move(hook), number);
 }
 
 }  // namespace
@@ -51,12 +52,14 @@ const Tensor& Tensor::requires_grad_(bool requires_grad) const {
   const detail::ErrorContext context("requires_grad_");
   note_use(*this);
   if (requires_grad == this->requires_grad()) return *this;
+  const Changing changing(*this, detail::Change::History);
+  if (requires_grad == this->requires_grad()) return *this;
   if (requires_grad) {
     check_differentiable(dtype());
     autograd::make_leaf(*this);
   } else if (is_leaf()) {
     // A graph that was recorded before no longer adds to its gradient.
-    output_of(state_of(*this)->edge).collector.reset();
+    output_of(state_of(*this)->edge).collector.set({});
     state_of(*this)->collects = false;
     TensorImpl::of(*this).requires_grad = false;
   } else {
@@ -100,9 +103,10 @@ void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph, 
 void Tensor::retain_grad() const {
   const detail::ErrorContext context("retain_grad");
   if (!is_leaf()) obstruct_trace("retains a gradient");
+  const Changing changing(*this, detail::Change::History);
   const autograd::Edge edge = required_edge(*this);
   state_of(*this)->collects = true;
-  output_of(edge).collector = state_of(*this);
+  output_of(edge).collector.set(state_of(*this));
 }
 
 bool Tensor::retains_grad() const {
@@ -110,28 +114,30 @@ bool Tensor::retains_grad() const {
 }
 
 unsigned Tensor::register_hook(const autograd::Hook& hook) const {
-  return append_hook(*this, hook, /*follows_collection=*/false).number;
+  // Those of a binding have the number zero.
+  static std::atomic<unsigned> count = 0;
+  const unsigned number = ++count;
+  append_hook(*this, hook, /*follows_collection=*/false, number);
+  return number;
 }
 
-std::weak_ptr<autograd::Hook> detail::add_hook(const Tensor& tensor, const autograd::Hook& hook,
-                                               bool follows_collection) {
-  return append_hook(tensor, hook, follows_collection).hook;
+detail::RemoveHook detail::add_gradient_hook(const Tensor& tensor, autograd::Hook hook,
+                                             bool follows_collection) {
+  return append_hook(tensor, std::move(hook), follows_collection, 0);
 }
 
 void Tensor::remove_hook(unsigned number) const {
   const detail::ErrorContext context("remove_hook");
-  const auto is_meant = [number](const autograd::NumberedHook& entry) {
-    return entry.number == number;
-  };
-  if (std::erase_if(output_of(required_edge(*this)).hooks, is_meant) == 0) {
-    fail<IndexError>("the tensor has no hook {}; expected a number that register_hook gave",
-                     number);
+  for (const auto& entry : output_of(required_edge(*this)).hooks.entries()) {
+    if (number != 0 && entry->number == number && entry->remove()) return;
   }
+  fail<IndexError>("the tensor has no hook {}; expected a number that register_hook gave", number);
 }
 
 const Tensor& Tensor::detach_() const {
   note_use(*this);
   if (is_leaf()) return requires_grad_(false);
+  const Changing changing(*this, detail::Change::History);
   TensorImpl& impl = TensorImpl::of(*this);
   impl.forget_base();
   impl.requires_grad = false;
@@ -151,6 +157,7 @@ Tensor Tensor::data() const {
 void Tensor::set_data(const Tensor& data) const {
   const detail::ErrorContext context("data");
   note_use(*this);
+  const Changing changing(*this, detail::Change::Form);
   if (data.layout() != layout()) detail::throw_wrong_layout(data.layout(), layout());
   const bool changes_form =
       data.sizes() != sizes() || data.dtype() != dtype() || data.device() != device();
@@ -166,7 +173,7 @@ void Tensor::set_data(const Tensor& data) const {
   TensorImpl::of(*this).take_elements_of(alias(data));
   if (!requires_grad() || !is_leaf()) return;
   if (changes_form) autograd::make_leaf(*this);
-  if (layout() == kStrided) state_of(*this)->grad_strides = strides_like(*this);
+  if (layout() == kStrided) state_of(*this)->grad_strides.set(strides_like(*this));
 }
 
 void detail::visit_owned_callbacks(const Tensor& tensor, CallbackVisitor& visitor) {
@@ -175,8 +182,12 @@ void detail::visit_owned_callbacks(const Tensor& tensor, CallbackVisitor& visito
     return;
   autograd::GraphNode& node = node_of(state->edge);
   for (const autograd::GraphNode::Output& output : node.outputs()) {
-    for (const autograd::NumberedHook& entry : output.hooks) {
-      if (entry.hook.use_count() == 1) visitor.visit(*entry.hook);
+    for (const auto* list : {&output.hooks, &output.hooks_after_collection}) {
+      // The copies here count as one owner more.
+      for (const auto& entry : list->entries()) {
+        const std::shared_ptr<const autograd::Hook> hook = entry->function();
+        if (entry.use_count() == 2 && hook.use_count() == 2) visitor.visit(*hook);
+      }
     }
   }
   if (const auto* custom = dynamic_cast<const autograd::CustomNode*>(&node))

@@ -1,10 +1,12 @@
 #include "core/turn_into_view.h"
 
 #include "autograd/history.h"
+#include "core/changing.h"
 
 namespace rushlight {
 
 void turn_into_view(const Tensor& tensor, FunctionRef<Tensor()> make_view) {
+  const Changing changing(tensor, detail::Change::Form);
   const bool has_history = !tensor.is_leaf();
   if (tensor.requires_grad() && GradMode::is_enabled()) autograd::check_overwritable(tensor);
   // A history must go on to fit the tensor's shape, whatever the mode.

@@ -6,6 +6,7 @@
 #include "compile/arena.h"
 #include "compile/at_exit.h"
 #include "core/copy_bytes.h"
+#include "core/interrupt.h"
 #include "core/tensors.h"
 
 namespace rushlight::tracing {
@@ -151,6 +152,8 @@ void Executor::run(std::span<std::byte*> bases, FunctionRef<void(const Pause&)> 
 
 void Executor::run_jobs(const Stretch& stretch, FunctionRef<void(const Pause&)> pause) {
   for (std::size_t i = stretch.begin; i < stretch.end; ++i) {
+    constexpr std::size_t kJobsPerCheck = 4;
+    if (i % kJobsPerCheck == kJobsPerCheck - 1) check_interrupt();
     const Job& job = jobs_[i];
     if (job.is_pass) {
       run_as(kFused, [&] { job.task->run(bases_); });

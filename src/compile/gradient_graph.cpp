@@ -27,11 +27,9 @@ std::shared_ptr<GraphNode> copy_of(GraphNode& node, std::vector<Edge> edges,
 }  // namespace
 
 bool has_hooks(GraphNode& node) {
-  const auto is_set = [](const auto& hook) { return static_cast<bool>(*hook); };
-  return std::ranges::any_of(node.hooks(false), is_set) ||
-         std::ranges::any_of(node.hooks(true), is_set) ||
-         std::ranges::any_of(node.outputs(), [&](const GraphNode::Output& output) {
-           return std::ranges::any_of(output.hooks, is_set, &autograd::NumberedHook::hook);
+  return !node.hooks(false).empty() || !node.hooks(true).empty() ||
+         std::ranges::any_of(node.outputs(), [](const GraphNode::Output& output) {
+           return !output.hooks.empty() || !output.hooks_after_collection.empty();
          });
 }
 
@@ -66,7 +64,7 @@ class GradientGraph::Copier {
 
   void explore(GraphNode& node) {
     const auto is_retained = [](const GraphNode::Output& output) {
-      return !output.collector.expired();
+      return !output.collector.get().expired();
     };
     if (has_hooks(node) || std::ranges::any_of(node.outputs(), is_retained)) {
       throw Obstacle{"registers a hook for a gradient, or retains one"};

@@ -9,6 +9,7 @@
 #include "autograd/history.h"
 #include "compile/gradient_graph.h"
 #include "core/fork.h"
+#include "core/fork_delay.h"
 
 namespace rushlight::tracing {
 
@@ -59,10 +60,10 @@ std::shared_ptr<const Tensor> share_captured(const Tensor& tensor) {
     HeldAcrossForks held{mutex};
     std::map<const TensorImpl*, std::weak_ptr<const Tensor>> handles;
   };
-  static Registry& registry = *new Registry;  // Traces may outlive static destructors.
+  Registry& registry = made_once([] { return Registry(); });
   const TensorImpl* key = &TensorImpl::of(tensor);
   // Made and, if there is one already, dropped outside the lock; see rushlight/binding.h.
-  std::shared_ptr<const Tensor> fresh(new Tensor(tensor), [key](const Tensor* handle) {
+  std::shared_ptr<const Tensor> fresh(new Tensor(tensor), [key, &registry](const Tensor* handle) {
     const std::unique_ptr<const Tensor> owned(handle);
     const std::lock_guard lock(registry.mutex);
     const auto entry = registry.handles.find(key);

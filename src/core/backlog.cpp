@@ -1,12 +1,13 @@
 #include "core/backlog.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <deque>
 #include <exception>
 #include <mutex>
 #include <utility>
+
+#include "core/fork_delay.h"
+#include "core/interrupt.h"
 
 namespace rushlight {
 namespace {
@@ -20,6 +21,7 @@ std::atomic<bool> is_occupied = false;
 struct Backlog {
   /// The caller holds the lock.
   void run(bool only_ready) noexcept {
+    const Uninterrupted under_lock;
     is_running_item = true;
     for (; !items.empty() && (!only_ready || items.front().is_ready()); items.pop_front()) {
       try {
@@ -37,18 +39,8 @@ struct Backlog {
   std::exception_ptr error;
 };
 
-/// It is never destroyed, since threads may outlive static objects. A forked child gets a new one:
-/// it has no GPU, and not the threads that the items wait for.
-Backlog& backlog() {
-  static Backlog* current = [] {
-    pthread_atfork(nullptr, nullptr, [] {
-      is_occupied = false;
-      current = new Backlog;
-    });
-    return new Backlog;
-  }();
-  return *current;
-}
+/// A forked child has no GPU, and not the threads that the items wait for.
+Backlog& backlog() { return renewed_by_forks<Backlog>(); }
 
 }  // namespace
 

@@ -10,7 +10,7 @@
 
 #include "core/backend.h"
 #include "core/fail.h"
-#include "core/fork.h"
+#include "core/fork_delay.h"
 #include "core/modes.h"
 #include "core/tensors.h"
 #include "core/trace_hook.h"
@@ -44,12 +44,7 @@ static_assert(sizeof(SavedState) == 24 && std::endian::native == std::endian::li
 
 /// One lock serves all generators, since it is held for a few instructions.
 std::unique_lock<std::mutex> lock_positions() {
-  struct Shared {
-    std::mutex mutex;
-    HeldAcrossForks held{mutex};
-  };
-  static Shared& shared = *new Shared;  // Threads may draw after static destructors have run.
-  return std::unique_lock(shared.mutex);
+  return made_once([] { return ProcessMutex(); }).lock();
 }
 
 constexpr const char* kUsesState = "reads or sets the state of a random generator";
@@ -73,16 +68,15 @@ std::uint64_t system_seed() {
 
 /// `kMaxDevices` for each type of device.
 const std::vector<Generator>& default_generators() {
-  static const auto& generators = *[] {
-    auto* all = new std::vector<Generator>;
+  return made_once([] {
+    std::vector<Generator> all;
     const std::uint64_t seed = system_seed();
     for (int i = 0; i < kDeviceTypeCount * kMaxDevices; ++i) {
       const Device device(static_cast<DeviceType>(i / kMaxDevices), i % kMaxDevices);
-      all->push_back(State::make(resolve(device), {seed, 0}));
+      all.push_back(State::make(resolve(device), {seed, 0}));
     }
     return all;
-  }();
-  return generators;
+  });
 }
 
 Device checked_device(Device device) {

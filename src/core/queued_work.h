@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "core/interrupt.h"
 #include "core/modes.h"
 
 namespace rushlight {
@@ -25,6 +26,7 @@ class QueuedWork {
  public:
   /// For `kind` see `profiler::DeviceWork`.
   QueuedWork(Device device, const char* kind) : QueuedWork() {
+    count_queued_work();
     if (observer_ != nullptr) [[unlikely]] {
       is_shown_ = true;
       observer_->before_work(device, kind);

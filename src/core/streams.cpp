@@ -5,6 +5,7 @@
 
 #include "core/backend.h"
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "core/stream_control.h"
 #include "core/trace_hook.h"
 #include "rushlight/binding.h"
@@ -86,6 +87,7 @@ void Stream::synchronize() const {
   const detail::ErrorContext context("Stream.synchronize");
   obstruct_trace("waits for a stream");
   if (StreamControl* control = control_of(device_)) {
+    await_interruptibly(control, id_);
     control->wait(id_);
     backend_for(device_).raise_deferred_error();
   }
@@ -154,6 +156,7 @@ void Event::synchronize() const {
   const detail::ErrorContext context("Event.synchronize");
   obstruct_trace("waits for an event");
   if (!device_ || device_->is_meta()) return;
+  await_interruptibly(*marker_);
   marker_->wait();
   backend_for(*device_).raise_deferred_error();
 }
@@ -167,6 +170,7 @@ double Event::elapsed_time(const Event& end) const {
     fail<ValueError>("an event has no place yet; expected both to be recorded");
   if (device_ != end.device_)
     fail<DeviceError>("the events are on {} and {}; expected one device", *device_, *end.device_);
+  await_interruptibly(*end.marker_);
   marker_->wait();
   end.marker_->wait();
   return marker_->milliseconds_until(*end.marker_);

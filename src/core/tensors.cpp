@@ -1,6 +1,7 @@
 #include "core/tensors.h"
 
 #include "core/backend.h"
+#include "core/changing.h"
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "core/iteration.h"
@@ -59,7 +60,10 @@ Tensor alias(const Tensor& source) {
 
 void resize_tensor(const Tensor& tensor, IntArrayRef sizes, IntArrayRef strides) {
   TensorImpl& impl = TensorImpl::of(tensor);
-  impl.storage()->grow(checked_storage_bytes(sizes, strides, impl.storage_offset, impl.dtype));
+  const std::int64_t bytes = checked_storage_bytes(sizes, strides, impl.storage_offset, impl.dtype);
+  const bool moves_others = bytes > impl.storage()->bytes() && impl.storage()->use_count() > 1;
+  const Changing changing(tensor, moves_others ? detail::Change::Storage : detail::Change::Form);
+  impl.storage()->grow(bytes);
   // Copied, since they may be the tensor's own.
   impl.set_geometry(DimVector(sizes), DimVector(strides));
 }

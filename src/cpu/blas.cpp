@@ -1,13 +1,11 @@
 #include "cpu/blas.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <chrono>
 #include <thread>
 #include <tuple>
 
-#include "core/fork.h"
+#include "core/fork_delay.h"
 #include "cpu/threads.h"
 
 using rushlight::cpu::Blas;
@@ -59,38 +57,11 @@ class SerialBlas {
 
 void pause_briefly() { std::this_thread::sleep_for(std::chrono::microseconds(100)); }
 
-/// While any lives, `fork` waits. OpenBLAS ends its threads at a fork even if they are at work for
-/// another caller, which then never returns. They may nest, so a waiting fork bars no new one.
-class ForkDelay {
- public:
-  ForkDelay() {
-    [[maybe_unused]] static const int registered = register_handlers();
-    while (count_.fetch_add(1) < 0) {
-      --count_;
-      pause_briefly();
-    }
-  }
-  ForkDelay(const ForkDelay&) = delete;
-  ForkDelay& operator=(const ForkDelay&) = delete;
-  ~ForkDelay() { --count_; }
-
- private:
-  static int register_handlers() {
-    // Later handlers run first. Ours must, since callers of the BLAS need the allocator's mutex.
-    std::mutex any;
-    const HeldAcrossForks earlier(any);
-    const auto wait_for_callers = [] {
-      for (int idle = 0; !count_.compare_exchange_strong(idle, kForking); idle = 0) pause_briefly();
-    };
-    return pthread_atfork(wait_for_callers, [] { count_ -= kForking; }, [] { count_ = 0; });
-  }
-
-  static constexpr int kForking = -(1 << 30);
-  static inline std::atomic<int> count_ = 0;
-};
-
 /// A place among the threads that are inside the BLAS. OpenBLAS lends each a buffer from a fixed
 /// table, which has room for at least 50, and ends the process if that runs out.
+///
+/// It also ends its threads at a fork even if they are at work for another caller, which then never
+/// returns. So whoever shares out the work has a `ForkDelay`.
 class Admission {
  public:
   Admission() {
@@ -106,6 +77,8 @@ class Admission {
  private:
   static constexpr int kMaxCallers = 48;
   static inline std::atomic<int> callers_ = 0;
+
+  ForkDelay::Part part_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/fft_planner.h"
+#include "core/fork_delay.h"
 #include "core/matrices.h"
 #include "core/tensors.h"
 #include "cpu/fft_kernels.h"
@@ -32,8 +33,7 @@ struct TableStore {
 };
 
 TableStore& table_store() {
-  static auto& store = *new TableStore;  // Other threads may be at work while the process exits.
-  return store;
+  return made_once([] { return TableStore(); });
 }
 
 /// Each thread keeps its own, which stays in its cache and costs no lock.

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/fail.h"
+#include "core/fork_delay.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -42,8 +43,7 @@ std::string_view to_string(InstructionSet set) {
 }
 
 InstructionSet instruction_set() {
-  static const InstructionSet set = std::min(best_supported(), best_allowed());
-  return set;
+  return made_once([] { return std::min(best_supported(), best_allowed()); });
 }
 
 }  // namespace rushlight::cpu

@@ -7,6 +7,9 @@
 #include <cmath>
 #include <fstream>
 #include <thread>
+#include <vector>
+
+#include "core/fork_delay.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -32,14 +35,23 @@ void tighten_by_folder(GroupLimits& limits, const std::string& folder) {
 }
 
 const GroupLimits& own_limits() {
-  static const GroupLimits limits = read_group_limits("/proc/self/cgroup", "/sys/fs/cgroup");
-  return limits;
+  return made_once([] { return read_group_limits("/proc/self/cgroup", "/sys/fs/cgroup"); });
+}
+
+/// A container may be given the host's path to its group, but see only the folders from some level
+/// on. Returns the longest end of the path that exists.
+std::string visible_part(const std::string& top, std::string group) {
+  while (!group.empty() && access((top + group).c_str(), F_OK) != 0)
+    group.erase(0, group.find('/', 1));
+  return group;
 }
 
 int cores_in_affinity_mask() {
 #ifdef __linux__
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof(mask), &mask) == 0) return CPU_COUNT(&mask);
+  // One set holds 1,024 processors, and the call fails if the kernel knows of more.
+  std::vector<cpu_set_t> mask(16);
+  const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
+  if (sched_getaffinity(0, bytes, mask.data()) == 0) return CPU_COUNT_S(bytes, mask.data());
 #endif
   return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
 }
@@ -54,9 +66,9 @@ GroupLimits read_group_limits(const std::string& membership, const std::string& 
   std::string group;
   while (std::getline(file, number, ':') && std::getline(file, controllers, ':') &&
          std::getline(file, group)) {
-    // Version 2 names no controller. A container may see only the top of the path that it is given.
+    // Version 2 names no controller.
     const std::string top = mount + controllers.insert(0, "/");
-    for (; group.starts_with('/'); group.resize(group.rfind('/'))) {
+    for (group = visible_part(top, group); group.starts_with('/'); group.resize(group.rfind('/'))) {
       tighten_by_folder(limits, top + group);
     }
     tighten_by_folder(limits, top);

@@ -4,6 +4,7 @@
 #include "cpu/map.h"
 
 #include "core/fail.h"
+#include "core/fork_delay.h"
 #include "cpu/convert.h"
 #include "cpu/map_blocks.h"
 #include "cpu/map_kernel.h"
@@ -28,7 +29,7 @@ struct MapKernels {
 };
 
 const MapKernel& kernel_or_none(MapFunction function, ScalarType compute) {
-  static const MapKernels kernels;
+  const MapKernels& kernels = made_once([] { return MapKernels(); });
   return kernels.rows[static_cast<int>(function)][static_cast<int>(compute)];
 }
 

@@ -7,6 +7,7 @@
 #include <array>
 #include <memory>
 
+#include "core/fork_delay.h"
 #include "core/shapes.h"
 #include "core/tap_table.h"
 #include "core/tensors.h"
@@ -96,7 +97,7 @@ class Resampler {
         input_(dense_copy(plan.input, plan.channels_last, plan.input.dtype())),
         compute_(resampling_dtype(input_.dtype())),
         with_indices_(plan.operation == TapOperation::MaxWithIndices) {
-    static auto& cache = *new PlanCache;  // Other threads may be at work while the process exits.
+    PlanCache& cache = made_once([] { return PlanCache(); });
     for (std::int64_t axis = 0; axis < planes_.rank; ++axis) {
       const AxisRule& rule = plan.rules[axis];
       tables_[axis] = cache.get<TapTable>(key_of(rule, plan.transposed), [&] {

@@ -21,6 +21,7 @@ bool rushlight::host::solve_sparse(const SparseSystem& /*system*/) {
 #include <string>
 #include <vector>
 
+#include "core/fork_delay.h"
 #include "cpu/blas.h"
 
 namespace rushlight::host {
@@ -62,8 +63,7 @@ struct SuperLu {
 };
 
 const SuperLu& superlu() {
-  static const SuperLu functions;
-  return functions;
+  return made_once([] { return SuperLu(); });
 }
 
 /// Owns what SuperLU allocates in one call.

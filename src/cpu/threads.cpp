@@ -1,7 +1,5 @@
 #include "cpu/threads.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -13,6 +11,7 @@
 #include <thread>
 
 #include "core/fail.h"
+#include "core/fork_delay.h"
 #include "cpu/machine.h"
 
 // Null with any other BLAS.
@@ -199,14 +198,7 @@ class Pool {
   std::deque<Seat> seats_{1};
 };
 
-Pool& pool() {
-  static Pool* current = [] {
-    // A child has none of its parent's threads, and their locks may be held for ever.
-    pthread_atfork(nullptr, nullptr, [] { current = new Pool; });
-    return new Pool;
-  }();
-  return *current;
-}
+Pool& pool() { return renewed_by_forks<Pool>(); }
 
 int default_thread_count() {
   const char* text = std::getenv("OMP_NUM_THREADS");
@@ -216,8 +208,7 @@ int default_thread_count() {
 }
 
 std::atomic<int>& thread_setting() {
-  static std::atomic<int> count = default_thread_count();
-  return count;
+  return made_once([] { return std::atomic<int>(default_thread_count()); });
 }
 
 }  // namespace
@@ -227,6 +218,7 @@ int thread_count() { return thread_setting().load(std::memory_order_relaxed); }
 void set_thread_count(int count) {
   if (count < 1) fail<Error>("got {} threads; expected at least 1", count);
   thread_setting().store(count, std::memory_order_relaxed);
+  const ForkDelay delay;
   if (openblas_set_num_threads != nullptr) openblas_set_num_threads(count);
 }
 

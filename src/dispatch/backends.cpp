@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <optional>
 
 #include "core/backend.h"
 #include "core/fail.h"
+#include "core/fork_delay.h"
 #include "cpu/backend.h"
 #include "gpu/cuda/devices.h"
 #include "gpu/vulkan/devices.h"
@@ -18,13 +20,28 @@ namespace {
 /// A back end is never destroyed: tensors in globals may outlive any destructor of ours.
 struct Slot {
   std::atomic<Backend*> backend = nullptr;
-  std::mutex creation;
+  FreedByForks creation;
 };
 
 constinit Slot slots[kDeviceTypeCount][kMaxDevices];
 
 const gpu::Census& gpu_census(DeviceType type) {
-  return type == kCUDA ? gpu::cuda::census() : gpu::vulkan::census();
+  static constinit std::atomic<const gpu::Census*> taken[kDeviceTypeCount];
+  // In which `fork_generation`, plus one.
+  static constinit std::atomic<int> begun[kDeviceTypeCount];
+  const int index = static_cast<int>(type);
+  if (const gpu::Census* known = taken[index]) return *known;
+  if (int earlier = 0; !begun[index].compare_exchange_strong(earlier, fork_generation() + 1) &&
+                       earlier != fork_generation() + 1) {
+    // The thread that was taking it is not in this process, and will never finish.
+    return made_once([] {
+      return gpu::Census{.count = 0,
+                         .problem =
+                             "the process was forked while its driver was being opened; "
+                             "start it with the 'spawn' method of multiprocessing"};
+    });
+  }
+  return *(taken[index] = type == kCUDA ? &gpu::cuda::census() : &gpu::vulkan::census());
 }
 
 bool is_gpu(DeviceType type) { return type == kCUDA || type == kVulkan; }
@@ -43,6 +60,8 @@ Slot& slot_of(Device device) {
   if (device.is_meta()) fail<DeviceError>("the device is meta; expected one that holds data");
   check_exists(device);
   Slot& slot = slot_of(device);
+  std::optional<ForkDelay> delay;
+  if (device.is_cpu()) delay.emplace();
   const std::lock_guard lock(slot.creation);
   if (slot.backend == nullptr) slot.backend = make_backend(device).release();
   return *slot.backend;

@@ -4,6 +4,7 @@
 
 #include "core/caching_allocator.h"
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "core/pinned_memory.h"
 #include "cpu/threads.h"
 #include "dispatch/backends.h"
@@ -45,6 +46,7 @@ void synchronize(Device device) {
   // Also for a GPU that we have not used, since work of other libraries may be queued on it.
   if (device.is_meta()) return;
   Backend& backend = backend_for(device);
+  await_interruptibly(backend.streams(), current_stream(backend.device()));
   backend.synchronize();
   backend.raise_deferred_error();
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "core/plans/fused.h"
 #include "core/queued_work.h"
 #include "core/recorded_work.h"
@@ -103,6 +104,7 @@ void GpuBackend::upload(std::byte* destination, const std::byte* host, std::size
 }
 
 void GpuBackend::download(std::byte* host, const std::byte* source, std::size_t bytes) {
+  await_interruptibly(streams(), stream());
   const QueuedWork queued(device(), "download");
   runtime_->download(host, source, bytes, stream());
   raise_deferred_error();

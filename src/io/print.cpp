@@ -8,6 +8,7 @@
 
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "core/fork_delay.h"
 #include "core/sparse_parts.h"
 #include "core/tensors.h"
 #include "core/trace_hook.h"
@@ -23,8 +24,12 @@ constexpr std::string_view kPrefix = "tensor(";
 /// More digits than any double has after the point.
 constexpr int kMaxPrecision = 1100;
 
-std::mutex options_mutex;
+/// Guarded by `lock_options`.
 PrintOptions current_options;
+
+std::unique_lock<std::mutex> lock_options() {
+  return made_once([] { return ProcessMutex(); }).lock();
+}
 
 std::string line_break(std::int64_t count, std::size_t indent) {
   return ',' + std::string(count, '\n') + std::string(indent, ' ');
@@ -152,7 +157,7 @@ std::vector<std::string> remarks_on(const Tensor& tensor) {
 }  // namespace
 
 PrintOptions get_printoptions() {
-  const std::lock_guard lock(options_mutex);
+  const auto lock = lock_options();
   return current_options;
 }
 
@@ -165,7 +170,7 @@ void set_printoptions(const PrintOptions& options) {
     fail<ValueError>("edgeitems and linewidth are {} and {}; expected neither to be negative",
                      options.edgeitems, options.linewidth);
   }
-  const std::lock_guard lock(options_mutex);
+  const auto lock = lock_options();
   current_options = options;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/changing.h"
 #include "core/fail.h"
 #include "core/overlap.h"
 #include "core/tensor_impl.h"
@@ -68,8 +69,10 @@ void write_sparse(const Tensor& out, const Tensor& result) {
     fail<NotImplementedError>("out has layout {}; expected strided, as the result has",
                               out.layout());
   }
-  TensorImpl::of(out).take_elements_of(
-      result.to_sparse(out.layout()).to(out.dtype(), /*non_blocking=*/false, /*copy=*/true));
+  const Tensor copy =
+      result.to_sparse(out.layout()).to(out.dtype(), /*non_blocking=*/false, /*copy=*/true);
+  const Changing changing(out, detail::Change::Form);
+  TensorImpl::of(out).take_elements_of(copy);
 }
 
 }  // namespace

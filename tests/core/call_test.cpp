@@ -45,7 +45,7 @@ TEST(CallObserver, SeesFailures) {
   EXPECT_EQ(thread_modes.running_operator, nullptr);
 }
 
-TEST(ThreadModes, BelongToOneThread) {
+TEST(ThreadModes, AreHiddenFromOtherThreads) {
   const Recorder recorder;
   set_default_device(kMeta);
   std::thread([] { EXPECT_TRUE(ones({1}).is_cpu()); }).join();

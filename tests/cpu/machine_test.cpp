@@ -45,6 +45,16 @@ TEST_F(ControlGroups, VersionOneIsReadFromAContainersRoot) {
   EXPECT_EQ(read().memory, 8192);
 }
 
+TEST_F(ControlGroups, AGroupInsideAContainerIsFoundBelowItsRoot) {
+  write("membership", "4:cpu:/docker/abc/services/worker\n");
+  for (const std::string folder : {"cpu/", "cpu/services/"})
+    write(folder + "cpu.cfs_period_us", "100000\n");
+  write("cpu/cpu.cfs_quota_us", "800000\n");
+  write("cpu/services/cpu.cfs_quota_us", "200000\n");
+  write("cpu/services/worker/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(read().cores, 2);
+}
+
 TEST_F(ControlGroups, MissingFilesAndNegativeQuotasSetNoLimit) {
   EXPECT_FALSE(read().cores);
   write("membership", "4:cpu:/\n");

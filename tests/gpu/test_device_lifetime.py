@@ -1,36 +1,13 @@
 """Drivers, the kernel cache, threads, forks and exits, each seen from a fresh process."""
 
 import os
-import subprocess
-import sys
-import textwrap
 
 import pytest
 
 import rushlight as torch
+from processes import finish, run, start
 
 COMPUTE = "assert (torch.arange(5.0, device=device) * 2).sum().item() == 20"
-
-
-def start(script, device="cpu", **variables):
-    """Starts Python with `torch` and `device` in scope. A variable that is None is removed."""
-    environment = {k: str(v) for k, v in {**os.environ, **variables}.items() if v is not None}
-    program = f"import rushlight as torch\ndevice = {device!r}\n{textwrap.dedent(script)}"
-    command = [sys.executable, "-c", program]
-    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
-
-
-def finish(process):
-    try:
-        output, _ = process.communicate(timeout=180)
-    finally:
-        process.kill()
-    assert process.returncode == 0
-    return output
-
-
-def run(script, device="cpu", **variables):
-    return finish(start(script, device, **variables))
 
 
 def error_on_first_use(device, **variables):

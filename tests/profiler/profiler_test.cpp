@@ -89,7 +89,7 @@ TEST(Profile, MayStopAndStartBeneathALaterObserver) {
   EXPECT_EQ(thread_modes.observer, nullptr);
 }
 
-TEST(Profile, StopsOnceAndInItsOwnThread) {
+TEST(Profile, StopsOnceAndNotInOtherThreads) {
   Profile profile;
   std::thread([&] { EXPECT_THROW(profile.stop(), Error); }).join();
   EXPECT_TRUE(profile.stop().calls.empty());

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/fail.h"
+#include "core/interrupt.h"
 
 namespace rushlight::gpu::cuda {
 namespace {
@@ -49,6 +50,8 @@ class EventMarker final : public Marker {
 
   void wait() override {
     prepare_stream_work();
+    // The driver's own wait polls too.
+    while (is_awaiting_interruptibly() && !is_passed()) check_interrupt();
     const ContextScope scope = runtime_.enter();
     check("cuEventSynchronize", api().cuEventSynchronize(get()));
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/interrupt.h"
 
 namespace rushlight::gpu::vulkan {
 namespace {
@@ -61,7 +62,7 @@ Queue::~Queue() { close(); }
 void Queue::dispatch(VkPipeline pipeline, Grid grid, std::span<const std::byte> arguments) {
   const Limits& limits = context_.adapter().limits;
   const bool spills = std::ssize(arguments) > limits.max_argument_bytes;
-  Lock lock = lock_with_room(spills ? arguments.size() : 0);
+  Lock lock = lock_with_room(spills ? arguments.size() : 0, /*may_interrupt=*/true);
   VkCommandBuffer commands = begin_command(kKernel);
   if (std::exchange(recording_.pipeline, pipeline) != pipeline) {
     context_.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
@@ -75,7 +76,7 @@ void Queue::dispatch(VkPipeline pipeline, Grid grid, std::span<const std::byte> 
 }
 
 void Queue::execute(VkCommandBuffer kernels) {
-  Lock lock = lock_with_room(0);
+  Lock lock = lock_with_room(0, /*may_interrupt=*/true);
   context_.vkCmdExecuteCommands(begin_command(kKernel), 1, &kernels);
   recording_.pipeline = VK_NULL_HANDLE;
   end_command(lock, device_may_starve());
@@ -130,7 +131,7 @@ void Queue::follow(const Places& places) {
 
 /// Locks an open batch whose earlier use is over and whose inbox has the room. It is a new one if
 /// there is something to wait for, which only the start of a batch can do.
-Queue::Lock Queue::lock_with_room(std::size_t inbox_bytes) {
+Queue::Lock Queue::lock_with_room(std::size_t inbox_bytes, bool may_interrupt) {
   if (inbox_bytes > kInboxBytes) {
     fail<DeviceError>("a kernel has {} bytes of arguments; the most is {}", inbox_bytes,
                       kInboxBytes);
@@ -139,7 +140,12 @@ Queue::Lock Queue::lock_with_room(std::size_t inbox_bytes) {
   while (true) {
     Lock lock(record_mutex_);
     check_usable();
-    if (recording_.commands == 0 && open_ > kBatches) wait_for(open_ - kBatches);
+    if (recording_.commands == 0 && open_ > kBatches && !is_done(open_ - kBatches)) {
+      const Ticket earlier_use = open_ - kBatches;
+      lock.unlock();
+      wait_for(earlier_use, may_interrupt);
+      continue;
+    }
     const bool can_wait = awaited_.empty() || recording_.commands == 0;
     if (can_wait && recording_.inbox_used + inbox_bytes <= kInboxBytes) return lock;
     submit(lock);
@@ -255,7 +261,7 @@ void Queue::flush(Ticket ticket) {
 
 void Queue::wait_for_all() { wait_for(flush()); }
 
-void Queue::wait_for(Ticket ticket) {
+void Queue::wait_for(Ticket ticket, bool may_interrupt) {
   check_usable();
   if (done_.load(std::memory_order_acquire) >= ticket) return;
   // Polling would take a core from a driver that runs on the CPU.
@@ -264,7 +270,7 @@ void Queue::wait_for(Ticket ticket) {
     while (!is_done(ticket) && std::chrono::steady_clock::now() < deadline) {
     }
   }
-  block_for(ticket);
+  block_for(ticket, may_interrupt);
 }
 
 bool Queue::is_done(Ticket ticket) {
@@ -289,9 +295,10 @@ VkResult Queue::sleep_until_done(Ticket ticket, std::uint64_t nanoseconds) const
   return context_.vkWaitSemaphores(context_.device(), &info, nanoseconds);
 }
 
-void Queue::block_for(Ticket ticket) {
+void Queue::block_for(Ticket ticket, bool may_interrupt) {
   while (!is_done(ticket)) {
     check_usable();
+    if (may_interrupt) check_interrupt();
     check_fatal("vkWaitSemaphores", sleep_until_done(ticket, kSleep.count()));
   }
 }
@@ -363,7 +370,7 @@ void wait_for(const Queue::Places& places) {
     queue->check_usable();
     if (queue->is_done(ticket)) continue;
     queue->flush(ticket);
-    queue->wait_for(ticket);
+    queue->wait_for(ticket, is_awaiting_interruptibly());
   }
 }
 

@@ -74,8 +74,8 @@ class Queue {
   /// Submits the batch if it is still open.
   void flush(Ticket ticket);
   bool is_done(Ticket ticket);
-  /// The ticket is submitted, or zero.
-  void wait_for(Ticket ticket);
+  /// The ticket is submitted, or zero. For `may_interrupt`, see `check_interrupt`.
+  void wait_for(Ticket ticket, bool may_interrupt = false);
   /// For this queue's own commands.
   void wait_for_all();
   /// Waits for all and reports nothing. Returns false if the driver must not be called any more.
@@ -99,7 +99,7 @@ class Queue {
   };
 
   // Recording, with `record_mutex_` held.
-  Lock lock_with_room(std::size_t inbox_bytes);
+  Lock lock_with_room(std::size_t inbox_bytes, bool may_interrupt = false);
   VkCommandBuffer begin_command(VkPipelineStageFlags stage);
   std::size_t put_in_inbox(std::span<const std::byte> bytes);
   void record_copy(Location destination, Location source, std::size_t bytes);
@@ -108,7 +108,7 @@ class Queue {
   Ticket submit(Lock& lock);
 
   VkResult sleep_until_done(Ticket ticket, std::uint64_t nanoseconds) const;
-  void block_for(Ticket ticket);
+  void block_for(Ticket ticket, bool may_interrupt = false);
   void submit_stragglers() noexcept;
 
   void check_fatal(const char* call, VkResult result);

@@ -5,6 +5,7 @@
 
 #include "core/backlog.h"
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "gpu/backend.h"
 #include "gpu/handle_pool.h"
 #include "gpu/pooled_signal.h"
@@ -114,6 +115,7 @@ class VulkanRuntime final : public Runtime {
   std::unique_ptr<Kernel> load(const KernelSource& source) override {
     queues_.check_usable();
     const CompilerScope compiling;
+    const Uninterrupted under_lock_of_cache;
     const Spirv code = compile_glsl(source.text, context_.adapter().float_modes, properties().name);
     auto kernel = std::make_unique<Pipeline>(
         queues_, make_pipeline(context_, queues_.layout(), code, uses_subgroups(source.text)));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/changing.h"
 #include "core/fail.h"
 #include "core/modes.h"
 #include "core/tensor_impl.h"
@@ -152,7 +153,9 @@ void copy_inplace_sparse(const Tensor& self, const Tensor& other, bool /*non_blo
   if (have_same_entries(self, other) && !is_recorded) {
     stored_values(self).copy_(parts_of(other).values);
   } else {
-    TensorImpl::of(self).take_elements_of(copy_to(other, self.device(), self.dtype()));
+    const Tensor copy = copy_to(other, self.device(), self.dtype());
+    const Changing changing(self, detail::Change::Form);
+    TensorImpl::of(self).take_elements_of(copy);
   }
 }
 

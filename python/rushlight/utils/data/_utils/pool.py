@@ -30,6 +30,8 @@ class _Worker:
             self.process.start()
         #: How many of its next answers belong to an epoch that was abandoned.
         self.stale = 0
+        #: Stays set if Ctrl-C ends a wait, after which nobody wants to wait for its batch.
+        self.is_overdue = False
 
     def tell(self, message: Any) -> None:
         # A worker's death is reported where its answer is awaited.
@@ -53,7 +55,7 @@ def _dismiss(workers: list[_Worker], owner: int) -> None:
         worker.tell(Signal.STOP)
     deadline = time.monotonic() + _GRACE_SECONDS
     for worker in workers:
-        worker.process.join(max(deadline - time.monotonic(), 0))
+        worker.process.join(0 if worker.is_overdue else max(deadline - time.monotonic(), 0))
         worker.process.kill()
         worker.process.join()
         worker.connection.close()
@@ -101,30 +103,43 @@ class Pool:
         while self._awaited:
             worker = self._await_answer([self._awaited[0]] if in_order else self._awaited, deadline)
             try:
-                file = transport.receive(worker.connection)
-            except (EOFError, ConnectionError):
-                raise self._abort(worker.obituary()) from None
-            with file:
-                if worker.stale:
-                    worker.stale -= 1
-                    continue
-                self._awaited.remove(worker)
-                try:
-                    batch = transport.read(file)
-                except Exception:
-                    self._request(worker)
-                    raise
+                batch = self._take_answer(worker)
+            except KeyboardInterrupt:
+                # The answer may be half read, or its successor not asked for.
+                self._abort(RuntimeError("DataLoader was interrupted while it read a batch"))
+                raise
+            if isinstance(batch, Failure):
+                raise batch.error()
             if batch is not Signal.EXHAUSTED:
-                self._request(worker)
-                if isinstance(batch, Failure):
-                    raise batch.error()
                 return batch
         raise StopIteration
+
+    def _take_answer(self, worker: _Worker) -> Any:
+        """`Signal.EXHAUSTED` stands for any that brings no batch."""
+        try:
+            file = transport.receive(worker.connection)
+        except (EOFError, ConnectionError):
+            raise self._abort(worker.obituary()) from None
+        with file:
+            if worker.stale:
+                worker.stale -= 1
+                return Signal.EXHAUSTED
+            self._awaited.remove(worker)
+            try:
+                batch = transport.read(file)
+            except Exception:
+                self._request(worker)
+                raise
+        if batch is not Signal.EXHAUSTED:
+            self._request(worker)
+        return batch
 
     def _await_answer(self, candidates: Collection[_Worker], deadline: float) -> _Worker:
         connections = {worker.connection for worker in candidates}
         while True:
+            self._set_overdue(True)
             ready = wait(connections, min(PATIENCE_SECONDS, deadline - time.monotonic()))
+            self._set_overdue(False)
             if ready:
                 return next(worker for worker in candidates if worker.connection in ready)
             for worker in self._workers:
@@ -132,6 +147,10 @@ class Pool:
                     raise self._abort(worker.obituary())
             if time.monotonic() >= deadline:
                 raise self._abort(RuntimeError("DataLoader timed out while it waited for a batch"))
+
+    def _set_overdue(self, is_overdue: bool) -> None:
+        for worker in self._workers:
+            worker.is_overdue = is_overdue
 
     def _abort(self, error: RuntimeError) -> RuntimeError:
         for worker in self._workers:
