@@ -81,6 +81,12 @@ fuzz: test-build build-address
 sanitize-memcheck sanitize-racecheck: test-build
 	PYTHONPATH=build/python tools/sanitize $(@:sanitize-%=%) $(PYTHON_IN_VENV) -m pytest -q -k cuda $(TESTS)
 
+# Mixed work from 8 threads on every device, which must leave memory and handle counts flat.
+SECONDS ?= 1200
+.PHONY: soak
+soak: test-build
+	PYTHONPATH=build/python:tests $(PYTHON_IN_VENV) tests/soak/soak.py $(SECONDS)
+
 # Tests that compare with PyTorch itself, which is a large download, as are the models' weights.
 # SHARE=0.1 runs a seeded tenth of those on its operator samples.
 SHARE ?= 1

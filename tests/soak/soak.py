@@ -1,0 +1,160 @@
+"""Runs mixed, checked work from threads that come and go, and fails if anything keeps growing."""
+
+import argparse
+import collections
+import ctypes
+import gc
+import itertools
+import os
+import resource
+import statistics
+import sys
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from workloads import WORKLOADS
+
+import rushlight as torch
+from support import devices
+
+THREADS = 8
+#: Caches fill in the first periods. The counts are taken after those, and after each of the others.
+WARM_PERIODS, PERIODS = 4, 8
+KIB, MIB = 1 << 10, 1 << 20
+
+#: How far a count may grow in the median period, and in all of them together. A leak shows in most
+#: periods, whereas a kernel or a pooled handle that is first needed late shows in one.
+ALLOWANCES = {
+    "tensor bytes": (0, 0),
+    "files": (0, 0),
+    "threads": (0, 0),
+    "handles": (0, 32),
+    "reserved bytes": (2 * MIB, 128 * MIB),
+    "Python blocks": (100, 2000),
+    "heap bytes": (256 * KIB, 32 * MIB),
+    "resident bytes": (2 * MIB, 128 * MIB),
+}
+
+libc = ctypes.CDLL(None)
+
+
+def heap_bytes():
+    """What `malloc` has given out: the fields `hblkhd` and `uordblks` of `mallinfo2`."""
+
+    class Statistics(ctypes.Structure):
+        _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+    libc.mallinfo2.restype = Statistics
+    counts = libc.mallinfo2().counts
+    return counts[4] + counts[7]
+
+
+def living_threads():
+    """A thread that has been joined may take a moment more to leave the system's list."""
+    counts = []
+    while len(counts) < 2 or counts[-1] != counts[-2]:
+        time.sleep(0.02)
+        counts.append(len(os.listdir("/proc/self/task")))
+    return counts[-1]
+
+
+def take_counts(names):
+    """For when no work is running. Traces are dropped, since they hold tensors of their shapes."""
+    torch.compiler.reset()
+    gc.collect()
+    counts = {}
+    for name in names:
+        module = getattr(torch, name)
+        module.synchronize()
+        counts["tensor bytes", name] = module.memory_allocated()
+        counts["reserved bytes", name] = module.memory_reserved()
+        counts["handles", name] = module.memory_stats()["handles.current"]
+    libc.malloc_trim(0)
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return counts | {
+        ("files", "process"): len(os.listdir("/proc/self/fd")),
+        ("threads", "process"): living_threads(),
+        ("Python blocks", "process"): sys.getallocatedblocks(),
+        ("heap bytes", "process"): heap_bytes(),
+        ("resident bytes", "process"): pages * resource.getpagesize(),
+    }
+
+
+def growing(history):
+    """The counts that break their allowances in a list of results of `take_counts`."""
+
+    def grows(key):
+        steps = np.diff([counts[key] for counts in history])
+        usual, total = ALLOWANCES[key[0]]
+        return statistics.median(steps) > usual or steps.sum() > total
+
+    return [key for key in history[0] if grows(key)]
+
+
+class Soak:
+    def __init__(self, names, workloads):
+        self.names = names
+        self.jobs = list(itertools.product(workloads, names))
+        self.rounds = collections.Counter()
+        self._seeds = itertools.count()
+
+    def run_period(self, seconds):
+        """Each job runs at least once, however short the period."""
+        last_seed, end = next(self._seeds) + len(self.jobs), time.monotonic() + seconds
+        done, is_over = [], []
+
+        def live():
+            for _ in range(5):
+                seed = next(self._seeds)
+                if seed > last_seed and (is_over or time.monotonic() > end):
+                    is_over.append(True)
+                    return
+                workload, name = self.jobs[seed % len(self.jobs)]
+                try:
+                    workload(name, np.random.default_rng(seed))
+                except BaseException as error:
+                    is_over.append(True)
+                    error.add_note(f"in {workload.__name__} on {name} with the seed {seed}")
+                    raise
+                done.append(name)
+
+        def start_threads(_):
+            while not is_over:
+                with ThreadPoolExecutor(1) as short_lived:
+                    short_lived.submit(live).result()
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(start_threads, range(THREADS)))
+        self.rounds.update(done)
+
+    def run(self, seconds, show=lambda counts: None):
+        """Gives the counts after the last of the warm periods, and after each later one."""
+        history = []
+        with warnings.catch_warnings(action="ignore", category=torch.compiler.CompileWarning):
+            for _ in range(WARM_PERIODS + PERIODS):
+                self.run_period(seconds / (WARM_PERIODS + PERIODS))
+                history.append(take_counts(sorted({"cpu", *self.names})))
+                show(history[-1])
+        return history[WARM_PERIODS - 1 :]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seconds", type=float)
+    seconds = parser.parse_args().seconds
+    soak = Soak(devices(), WORKLOADS)
+    history = soak.run(seconds, lambda _: print("rounds:", dict(soak.rounds), flush=True))
+    leaks = growing(history)
+    print(f"{'':26}{'once warm':>14}{'at the end':>14}  growth in each period")
+    for key in history[0]:
+        values = [counts[key] for counts in history]
+        print(f"{key[0]:16}{key[1]:10}{values[0]:14,}{values[-1]:14,} ", *np.diff(values))
+    print("growing:", ", ".join(f"{what} of {owner}" for what, owner in leaks) or "nothing")
+    return bool(leaks)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
