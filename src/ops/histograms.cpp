@@ -9,6 +9,7 @@
 #include "generated/map_function.h"
 #include "generated/summaries_parts.h"
 #include "ops/checks.h"
+#include "ops/conversions.h"
 #include "ops/operands.h"
 #include "ops/sorting.h"
 #include "rushlight/operators.h"
@@ -65,6 +66,33 @@ Tensor tally(const Tensor& numbers, std::int64_t bins, OptionalRef<Tensor> weigh
   const Tensor totals = weight ? zero.scatter_add(0, numbers, weight->reshape({-1}))
                                : zero.scatter(0, numbers, 1, "add");
   return totals.narrow(0, 0, bins).to(dtype);
+}
+
+/// The least number of the dtype that is no less than each float64 bound, where there is one.
+Tensor round_up_to(const Tensor& bounds, ScalarType dtype) {
+  if (dtype == kFloat) {
+    const Tensor nearest = bounds.to(kFloat);
+    const Tensor above =
+        nextafter(nearest, full_like(nearest, std::numeric_limits<float>::infinity()));
+    return where(nearest.lt(bounds), above, nearest);
+  }
+  const double least = dtype == kLong ? -0x1p63 : 0;
+  const Tensor whole = bounds.ceil().clamp_min(least);
+  return whole.masked_select(whole.lt(least + 0x1p64)).to(dtype);
+}
+
+/// Each element's bin, or `bins` for none, on a device that cannot divide with enough digits.
+Tensor search_even_bins(const Tensor& flat, Interval range, std::int64_t bins) {
+  const Tensor edges = arange(bins + 1, TensorOptions(kDouble).device(kCPU));
+  edges.mul_(range.high - range.low).div_(bins).add_(range.low);
+  edges[0].fill_(range.low);
+  edges[bins].fill_(std::nextafter(range.high, std::numeric_limits<double>::infinity()));
+  const ScalarType dtype = flat.is_floating_point()  ? kFloat
+                           : flat.dtype() == kUInt64 ? kUInt64
+                                                     : kLong;
+  const Tensor passed = searchsorted(round_up_to(edges, dtype).to(flat.device()), flat.to(dtype),
+                                     /*out_int32=*/false, /*right=*/true);
+  return where(passed.eq(0), bins, passed - 1);
 }
 
 void check_points(const Tensor& self, std::int64_t bins_given) {
@@ -128,6 +156,10 @@ Tensor histc_composite(const Tensor& self, std::int64_t bins, const Scalar& min,
   if (range.low == range.high) range = column_ranges(column, range)[0];
   range = usable_range(range, 1, compute);
 
+  if (compute == kDouble && widest_real(self.device()) != kDouble) {
+    return tally(search_even_bins(self.reshape({-1}), range, bins), bins, std::nullopt,
+                 self.dtype());
+  }
   const Tensor numbers = allocate_tensor(column.sizes(), kInt, self.device());
   if (needs_kernel(numbers)) {
     const bool is_vast = range.high - range.low > (narrow ? 0x1p64 : 0x1p512);

@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "generated/summaries_parts.h"
 #include "ops/checks.h"
+#include "ops/conversions.h"
 #include "ops/deferred.h"
 #include "ops/sorting.h"
 #include "rushlight/operators.h"
@@ -40,19 +41,22 @@ Tensor find_ranks(const Tensor& sorted, const Operand& q, Nans nans) {
   const std::int64_t last = sorted.size(0) - 1;
   // PyTorch's rounding of ranks decides which element is 'lower', so it is kept while it is exact.
   const ScalarType dtype = last > std::int64_t{1} << 24 ? kDouble : sorted.dtype();
+  // Rows that long are few, so a device without float64 can leave their ranks to the host.
+  const Device place =
+      dtype == kDouble && widest_real(sorted.device()) != kDouble ? Device(kCPU) : sorted.device();
+  const Tensor shares = q.is_tensor()
+                            ? q.tensor().to(place, dtype)
+                            : scalar_tensor(q.scalar(), TensorOptions(dtype).device(place));
   if (nans == Nans::Skip) {
-    const Tensor last_number = (last - sorted.isnan().sum(0, true, dtype)).clamp_min(0);
-    return last_number.mul(q);
+    const Tensor last_number = (last - sorted.isnan().sum(0, true)).clamp_min(0);
+    return last_number.to(place, dtype) * shares;
   }
-  const Tensor has_nan = sorted.narrow(0, last, 1).isnan();
-  const Tensor share = q.is_tensor() ? q.tensor().to(dtype)
-                                     : scalar_tensor(q.scalar(), sorted.options().dtype(dtype));
-  return where(has_nan, 1, share) * last;
+  return where(sorted.narrow(0, last, 1).isnan().to(place), 1, shares) * last;
 }
 
 Tensor interpolate(const Tensor& sorted, const Tensor& ranks, std::string_view how) {
   const auto at = [&](const Tensor& whole_ranks) {
-    return sorted.gather(0, whole_ranks.to(kLong));
+    return sorted.gather(0, whole_ranks.to(sorted.device(), kLong));
   };
   const Tensor fixed = ranks.detach();
   if (how == "lower") return at(fixed);
@@ -60,7 +64,7 @@ Tensor interpolate(const Tensor& sorted, const Tensor& ranks, std::string_view h
   if (how == "nearest") return at(fixed.round());
   if (how == "midpoint") return _between(at(fixed), at(fixed.ceil()), 0.5);
   if (how == "linear")
-    return _between(at(fixed), at(fixed.ceil()), ranks.frac().to(sorted.dtype()));
+    return _between(at(fixed), at(fixed.ceil()), ranks.frac().to(sorted.device(), sorted.dtype()));
   fail("interpolation is '{}'; expected 'linear', 'lower', 'higher', 'midpoint' or 'nearest'", how);
 }
 

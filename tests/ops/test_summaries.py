@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rushlight as torch
-from support import require, to_device, to_numpy
+from support import to_device, to_numpy
 
 INF = float("inf")
 METHODS = ["linear", "lower", "higher", "midpoint", "nearest"]
@@ -41,12 +41,35 @@ def test_quantiles_at_the_ends_of_the_range(device, row, expected):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int32", "uint8"])
 def test_histc_puts_an_edge_in_the_bin_to_its_right(device, dtype):
-    require(device, dtype if dtype.startswith("float") else "float64")
     array = np.random.default_rng(0).integers(0, 60, 1001).astype(dtype)
     for bins, low, high in [(49, 1, 50), (7, 1, 50), (59, 0, 0)]:
         expected = np.histogram(array.astype(float), bins, (low, high) if high else None)[0]
         found = to_device(array, device).histc(bins, low, high)
         np.testing.assert_array_equal(to_numpy(found), expected.astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "row", "ends", "expected"),
+    [
+        ("int32", [2**30, 2**30 + 1, 2**30 + 3, 2**30 + 4], (0, 0), [1, 1, 0, 2]),
+        ("int8", [-128, -2, -1, 0, 1, 2, 127], (-1.5, 1.5), [1, 0, 1, 1]),
+        ("int64", [-(2**63), -(2**40), 0, 2**62], (-(2.0**64), 2.0**65), [1, 3, 0, 0]),
+        ("uint64", [0, 2**63, 2**64 - 1], (-(2.0**64), 2.0**64), [0, 0, 1, 2]),
+    ],
+)
+def test_histc_of_integers_beyond_float32(device, dtype, row, ends, expected):
+    assert to_device(np.array(row, dtype), device).histc(4, *ends).tolist() == expected
+
+
+@pytest.mark.sweep
+def test_bins_and_ranks_beyond_float32(device):
+    count = 2**24 + 4
+    ends = torch.tensor([0.25, 0.75, 1, 2], device=device).histc(count, 0, 1)
+    assert ends.nonzero().flatten().tolist() == [count // 4, count * 3 // 4, count - 1]
+    row = torch.zeros(count, device=device)
+    row[:2] = torch.tensor([3.0, 1])
+    assert row.quantile(1 - 0.5 / (count - 1)).item() == pytest.approx(2)
+    assert row.nanquantile(row.new_ones(1)).tolist() == [3]
 
 
 @pytest.mark.parametrize(
