@@ -14,7 +14,7 @@ define build
 	cmake --build build -j $(JOBS)
 endef
 
-.PHONY: run plot generate classify train test test-build sweep compare bench lint lint-all promise format
+.PHONY: run plot generate classify train test test-build test-modest sweep compare bench lint lint-all promise format
 .PHONY: fuzz build-address build-thread sanitize sanitize-threads sanitize-memcheck sanitize-racecheck
 
 # The beamformer, in C++ and in Python. ARGS="recording.wav --angle 20" reaches both.
@@ -47,6 +47,11 @@ test: export RUSHLIGHT_VULKAN_VALIDATE = 1
 test: test-build
 	$(if $(TESTS),,ctest --test-dir build --output-on-failure -j $(JOBS))
 	$(PYTEST) $(TESTS)
+
+# The suite on Vulkan alone, as on the most modest GPU. MASK=... imitates another.
+MASK ?= float64,int64,narrow_storage,subgroup_shuffle,host_import,minimum_limits
+test-modest:
+	RUSHLIGHT_VULKAN_MASK=$(MASK) RUSHLIGHT_TEST_DEVICES=vulkan $(MAKE) test
 
 # Exhaustive and long-running tests.
 sweep: test-build

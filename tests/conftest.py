@@ -8,7 +8,7 @@ import ctypes
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import IS_SANITIZED, devices
+from support import IS_SANITIZED, asked_for_float64, devices
 
 settings.register_profile(
     "seeded",
@@ -19,6 +19,17 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """A test that itself puts float64 on a device without it is skipped."""
+    try:
+        return (yield)
+    except NotImplementedError as error:
+        if asked_for_float64(error):
+            pytest.skip("the device has no float64")
+        raise
 
 
 @pytest.fixture(params=devices())

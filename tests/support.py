@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import traceback
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,9 @@ INTEGERS = ["uint8", "int8", "int16", "int32", "int64", "uint16", "uint32", "uin
 BLAS_DTYPES = ["float32", "float64", "complex64", "complex128"]
 NUMPY_DTYPES = ["bool", *INTEGERS, "float16", *BLAS_DTYPES]
 ALL_DTYPES = [*NUMPY_DTYPES, "bfloat16"]
+# These use no dtype but the one that they are given, as tests/gpu/test_modest_gpus.py checks.
+FACTORIES = ["empty", "zeros", "ones", "rand", "randn", "eye", "arange"]
+CONVERSIONS = ["tensor", "as_tensor", "asarray", "full", "to", "double", "cdouble"]
 
 
 def devices():
@@ -42,6 +46,16 @@ def require(device, dtype):
     if not torch.supports_dtype(device, found):
         pytest.skip(f"{device} has no float64")
     return found
+
+
+def asked_for_float64(error):
+    """Whether a refusal of float64 answers the test's own request. One from any other call may mean
+    that it uses float64 inside, so only `require` excuses that."""
+    package = Path(torch.__file__).parent
+    frames = traceback.extract_tb(error.__traceback__)
+    called = [frame.name for frame in frames if Path(frame.filename).is_relative_to(package)]
+    name = called[0] if called else str(error).partition(":")[0]
+    return "has no float64" in str(error) and name in FACTORIES + CONVERSIONS
 
 
 def to_device(array, device):

@@ -199,6 +199,12 @@ TEST_P(RuntimeTest, RunsWorkThatNobodyWaitsFor) {
   EXPECT_EQ(signal->value(), 13);
 }
 
+TEST_P(RuntimeTest, RefusesAGridBeyondTheLimits) {
+  const std::array arguments = {Step()};
+  const Grid grid = {1, runtime().limits().max_groups[1] + 1, 1};
+  EXPECT_THROW(runtime().launch(*load(""), grid, std::as_bytes(std::span(arguments)), 0), Error);
+}
+
 TEST_P(RuntimeTest, ReportsTheCompilersLog) {
   try {
     load("words[0] = undeclared_name;");

@@ -22,5 +22,11 @@ TEST(Spirv, SubgroupsAreFixedForEveryKernelThatReliesOnThem) {
   EXPECT_FALSE(uses_subgroups(source_of([] { team_barrier(64); })));
 }
 
+TEST(Spirv, ThreadsAreNumberedBySubgroupWhereTheyShareOne) {
+  const std::string source = source_of([] { shuffle_xor(thread_index(), 1, 32); });
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "gl_SubgroupInvocationID", source);
+  EXPECT_PRED_FORMAT2(testing::IsNotSubstring, "gl_LocalInvocationID", source);
+}
+
 }  // namespace
 }  // namespace rushlight::gpu::vulkan

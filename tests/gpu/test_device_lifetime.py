@@ -71,6 +71,7 @@ def test_features_can_be_masked_by_name(vulkan):
     script = f"assert not torch.supports_dtype(device, torch.float64)\n{COMPUTE}"
     run(script, vulkan, RUSHLIGHT_VULKAN_MASK="int64,narrow_storage,float64,subgroup_shuffle")
     assert "'float46'" in error_on_first_use(vulkan, RUSHLIGHT_VULKAN_MASK="int64,float46")
+    assert "at least 128" in error_on_first_use(vulkan, RUSHLIGHT_VULKAN_MASK="max_group_size=64")
 
 
 def test_processes_share_the_cache_and_repair_it(gpu, tmp_path):

@@ -144,6 +144,7 @@ class Printer {
   std::string expression(const Node& node) {
     switch (node.op) {
       case Op::Constant: return literal(node.type, node.immediate);
+      case Op::ThreadIndex: return thread_index(node);
       case Op::Argument: return argument(node.type, static_cast<std::int32_t>(node.immediate));
       case Op::LoadShared:
       case Op::StoreShared:
@@ -157,6 +158,17 @@ class Printer {
 
   std::string spelled(const Node& node) {
     return fill_in(pattern(node, program_[node.operands[0]].type, limits_), node);
+  }
+
+  bool uses_subgroups() const {
+    return ops_.contains(Op::Shuffle) || ops_.contains(Op::SubgroupBarrier) ||
+           !fragment_types_.empty();
+  }
+
+  /// Vulkan does not say which invocations share a subgroup, so teams are numbered by subgroup.
+  std::string thread_index(const Node& node) {
+    if (cuda_ || !uses_subgroups()) return spelled(node);
+    return text("(gl_SubgroupID * {}u + gl_SubgroupInvocationID)", limits_.subgroup_size);
   }
 
   /// After a word, it changes nothing but hides the word from the driver's compiler.
@@ -311,7 +323,7 @@ class Printer {
         {limits_.int64, "EXT_shader_explicit_arithmetic_types_int64"},
         {access_sizes_.contains(1), "EXT_shader_8bit_storage"},
         {access_sizes_.contains(2), "EXT_shader_16bit_storage"},
-        {ops_.contains(Op::SubgroupBarrier) || fragments, "KHR_shader_subgroup_basic"},
+        {uses_subgroups(), "KHR_shader_subgroup_basic"},
         {ops_.contains(Op::Shuffle), "KHR_shader_subgroup_shuffle"},
         {fragments, "KHR_memory_scope_semantics"},
         {fragments, "NV_cooperative_matrix"},

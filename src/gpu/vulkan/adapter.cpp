@@ -1,6 +1,8 @@
 #include "gpu/vulkan/adapter.h"
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <thread>
 #include <vector>
 
@@ -11,9 +13,10 @@ namespace {
 
 /// Drivers that offer more keep the rest in memory, as we do.
 constexpr std::uint32_t kMaxPushBytes = 256;
-constexpr std::uint32_t kMaxGroupSize = 1024;
-constexpr std::uint32_t kMaxGroups = 0x7fffffff;
+constexpr int kMaxGroupSize = 1024;
 constexpr std::uint32_t kPreferredSubgroupSize = 32;
+/// Every device with cooperative matrices has as much, and their kernels count on it.
+constexpr int kSharedBytesForFragments = 48 << 10;
 
 /// A driver's answers about one device. Those of extensions that it lacks stay zero.
 struct Report {
@@ -97,7 +100,13 @@ std::uint32_t compute_units(const Report& report) {
   }
 }
 
-Limits limits_of(const Report& report, const FeatureMask& mask) {
+template <class... Counts>
+int least(Counts... counts) {
+  return static_cast<int>(
+      std::min({std::uint64_t{INT_MAX}, static_cast<std::uint64_t>(counts)...}));
+}
+
+Limits limits_of(const Report& report, const Mask& mask) {
   const VkPhysicalDeviceLimits& bounds = report.core.properties.limits;
   const VkPhysicalDeviceFeatures& features = report.features.features;
   Limits limits;
@@ -108,14 +117,16 @@ Limits limits_of(const Report& report, const FeatureMask& mask) {
       report.features11.storageBuffer16BitAccess == VK_TRUE &&
       report.features12.shaderInt8 == VK_TRUE && features.shaderInt16 == VK_TRUE;
   limits.subgroup_size = static_cast<int>(report.core11.subgroupSize);
-  limits.max_group_size = static_cast<int>(std::min(
-      {bounds.maxComputeWorkGroupInvocations, bounds.maxComputeWorkGroupSize[0], kMaxGroupSize}));
-  limits.max_shared_bytes = static_cast<int>(bounds.maxComputeSharedMemorySize);
+  limits.max_group_size =
+      least(bounds.maxComputeWorkGroupInvocations, bounds.maxComputeWorkGroupSize[0], kMaxGroupSize,
+            mask.max_group_size);
+  limits.max_shared_bytes = least(bounds.maxComputeSharedMemorySize, mask.max_shared_bytes);
   for (std::size_t axis = 0; axis < limits.max_groups.size(); ++axis) {
-    limits.max_groups[axis] = std::min(bounds.maxComputeWorkGroupCount[axis], kMaxGroups);
+    limits.max_groups[axis] = least(bounds.maxComputeWorkGroupCount[axis], mask.max_groups);
   }
+  // A range of push constants is made of whole words.
   limits.max_argument_bytes =
-      static_cast<int>(std::min(bounds.maxPushConstantsSize, kMaxPushBytes));
+      least(bounds.maxPushConstantsSize, kMaxPushBytes, mask.max_argument_bytes) / 4 * 4;
   limits.compute_units = static_cast<int>(compute_units(report));
   return limits;
 }
@@ -131,13 +142,15 @@ void fix_subgroups(const Report& report, Adapter& adapter) {
   const std::uint32_t size =
       std::clamp(kPreferredSubgroupSize, sizes.minSubgroupSize, sizes.maxSubgroupSize);
   if (sizes.minSubgroupSize != sizes.maxSubgroupSize) {
+    const int group_size = least(adapter.limits.max_group_size,
+                                 std::uint64_t{sizes.maxComputeWorkgroupSubgroups} * size);
     if (report.subgroup_features.subgroupSizeControl == VK_FALSE ||
-        (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0) {
+        (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0 ||
+        group_size < Limits().max_group_size) {
       return;
     }
     adapter.subgroup_size_varies = true;
-    adapter.limits.max_group_size = static_cast<int>(std::min<std::uint64_t>(
-        adapter.limits.max_group_size, std::uint64_t{sizes.maxComputeWorkgroupSubgroups} * size));
+    adapter.limits.max_group_size = group_size;
   }
   adapter.limits.subgroup_shuffle = true;
   adapter.limits.subgroup_size = static_cast<int>(size);
@@ -147,7 +160,8 @@ void fix_subgroups(const Report& report, Adapter& adapter) {
 void find_fragments(VkPhysicalDevice device, const Report& report, Limits& limits) {
   if (report.matrix_features.cooperativeMatrix == VK_FALSE ||
       report.features12.vulkanMemoryModelDeviceScope == VK_FALSE || !limits.subgroup_shuffle ||
-      limits.subgroup_size != kPreferredSubgroupSize) {
+      limits.subgroup_size != kPreferredSubgroupSize || limits.max_group_size < kMaxGroupSize ||
+      limits.max_shared_bytes < kSharedBytesForFragments) {
     return;
   }
   constexpr const char* kCall = "vkGetPhysicalDeviceCooperativeMatrixPropertiesNV";
@@ -173,24 +187,33 @@ void find_fragments(VkPhysicalDevice device, const Report& report, Limits& limit
                           offers(VK_COMPONENT_TYPE_SINT8_NV, VK_COMPONENT_TYPE_SINT32_NV, 32);
 }
 
-FloatModes float_modes_of(const VkPhysicalDeviceVulkan12Properties& offered) {
-  FloatModes modes;
-  if (offered.shaderSignedZeroInfNanPreserveFloat32 == VK_TRUE) modes.special_values.push_back(32);
-  if (offered.shaderSignedZeroInfNanPreserveFloat64 == VK_TRUE) modes.special_values.push_back(64);
+/// The widths that may have a mode, given whether 16, 32 and 64 bits offer it. Those that the
+/// device cannot set independently must all have it, or none of them.
+std::vector<std::uint32_t> widths_with(const std::array<VkBool32, 3>& offered,
+                                       VkShaderFloatControlsIndependence independence) {
+  auto [has16, has32, has64] = offered;
+  if (independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) has16 = has64 = has16 & has64;
+  if (independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE)
+    has16 = has32 = has64 = has32 & has64;
+  std::vector<std::uint32_t> widths;
+  if (has16 == VK_TRUE) widths.push_back(16);
+  if (has32 == VK_TRUE) widths.push_back(32);
+  if (has64 == VK_TRUE) widths.push_back(64);
+  return widths;
+}
 
-  // Widths that the device cannot set independently must all have the mode, or none of them.
-  const VkShaderFloatControlsIndependence independence = offered.denormBehaviorIndependence;
-  bool keep16 = offered.shaderDenormPreserveFloat16 == VK_TRUE;
-  bool keep32 = offered.shaderDenormPreserveFloat32 == VK_TRUE;
-  bool keep64 = offered.shaderDenormPreserveFloat64 == VK_TRUE;
-  if (independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) keep16 = keep64 = keep16 && keep64;
-  if (independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE) {
-    keep16 = keep32 = keep64 = keep32 && keep64;
-  }
-  if (keep16) modes.subnormals.push_back(16);
-  if (keep32) modes.subnormals.push_back(32);
-  if (keep64) modes.subnormals.push_back(64);
-  return modes;
+FloatModes float_modes_of(const VkPhysicalDeviceVulkan12Properties& offered) {
+  return {.special_values = widths_with({VK_FALSE, offered.shaderSignedZeroInfNanPreserveFloat32,
+                                         offered.shaderSignedZeroInfNanPreserveFloat64},
+                                        VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL),
+          .subnormals =
+              widths_with({offered.shaderDenormPreserveFloat16, offered.shaderDenormPreserveFloat32,
+                           offered.shaderDenormPreserveFloat64},
+                          offered.denormBehaviorIndependence),
+          .nearest_even = widths_with(
+              {offered.shaderRoundingModeRTEFloat16, offered.shaderRoundingModeRTEFloat32,
+               offered.shaderRoundingModeRTEFloat64},
+              offered.roundingModeIndependence)};
 }
 
 /// The first that can do `wanted` and nothing of `unwanted`. If there is none, it has no queues.
@@ -227,32 +250,7 @@ DeviceProperties properties_of(const Report& report, const Adapter& adapter) {
 
 }  // namespace
 
-FeatureMask FeatureMask::parse(std::string_view masked) {
-  FeatureMask mask;
-  while (!masked.empty()) {
-    const std::string_view name = masked.substr(0, masked.find(','));
-    masked.remove_prefix(std::min(masked.size(), name.size() + 1));
-    if (name == "int64") {
-      mask.int64 = false;
-    } else if (name == "narrow_storage") {
-      mask.narrow_storage = false;
-    } else if (name == "float64") {
-      mask.float64 = false;
-    } else if (name == "subgroup_shuffle") {
-      mask.subgroup_shuffle = false;
-    } else if (name == "host_import") {
-      mask.host_import = false;
-    } else {
-      fail<ValueError>(
-          "RUSHLIGHT_VULKAN_MASK names '{}'; expected any of int64, narrow_storage, float64, "
-          "subgroup_shuffle and host_import, with commas between them",
-          name);
-    }
-  }
-  return mask;
-}
-
-Adapter examine(VkPhysicalDevice device, const FeatureMask& mask) {
+Adapter examine(VkPhysicalDevice device, const Mask& mask) {
   const Report report(device);
   const char* name = report.core.properties.deviceName;
   if (report.features12.bufferDeviceAddress == VK_FALSE) {
@@ -276,7 +274,9 @@ Adapter examine(VkPhysicalDevice device, const FeatureMask& mask) {
     adapter.host_import_alignment = report.host_memory.minImportedHostPointerAlignment;
   vkGetPhysicalDeviceMemoryProperties(device, &adapter.memory);
   adapter.properties = properties_of(report, adapter);
-  adapter.max_buffer_bytes = report.core11.maxMemoryAllocationSize;
+  adapter.max_allocations =
+      least(report.core.properties.limits.maxMemoryAllocationCount, mask.max_allocations);
+  adapter.max_buffer_bytes = std::min(report.core11.maxMemoryAllocationSize, mask.max_buffer_bytes);
   if (report.buffers.maxBufferSize != 0) {
     adapter.max_buffer_bytes = std::min(adapter.max_buffer_bytes, report.buffers.maxBufferSize);
   }

@@ -1,26 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 #include "gpu/runtime.h"
 #include "gpu/vulkan/api.h"
+#include "gpu/vulkan/mask.h"
 #include "gpu/vulkan/spirv.h"
 #include "rushlight/devices.h"
 
 namespace rushlight::gpu::vulkan {
-
-/// The optional features that may be used. Taking some away imitates a modest GPU.
-struct FeatureMask {
-  /// `masked` lists the members to turn off, with commas between them.
-  static FeatureMask parse(std::string_view masked);
-
-  bool int64 = true;
-  bool narrow_storage = true;
-  bool float64 = true;
-  bool subgroup_shuffle = true;
-  bool host_import = true;
-};
 
 struct QueueFamily {
   std::uint32_t index = 0;
@@ -51,9 +39,10 @@ struct Adapter {
   std::uint64_t host_import_alignment = 0;
   VkPhysicalDeviceMemoryProperties memory{};
   std::uint64_t max_buffer_bytes = 0;
+  int max_allocations = 0;
 };
 
 /// Throws a `DeviceError` that says what the device lacks, if it cannot be used.
-Adapter examine(VkPhysicalDevice device, const FeatureMask& mask);
+Adapter examine(VkPhysicalDevice device, const Mask& mask);
 
 }  // namespace rushlight::gpu::vulkan

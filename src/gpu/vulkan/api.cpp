@@ -18,7 +18,8 @@ std::string describe(VkResult result) {
 }
 
 void fail_call(const char* call, VkResult result) {
-  if (result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY) {
+  if (result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY ||
+      result == VK_ERROR_TOO_MANY_OBJECTS) {
     fail<OutOfMemoryError>("{} failed: {}", call, describe(result));
   }
   fail<DeviceError>("{} failed: {}", call, describe(result));

@@ -35,24 +35,28 @@ std::uint32_t first_type_with(VkMemoryPropertyFlags wanted, std::uint32_t allowe
   return type;
 }
 
-Owned<VkDeviceMemory> allocate_memory(const Context& context, const VkMemoryRequirements& needs,
-                                      Placement placement) {
+OwnedMemory allocate_memory(const Context& context, const VkMemoryRequirements& needs,
+                            Placement placement) {
   const VkPhysicalDeviceMemoryProperties& memory = context.adapter().memory;
   const VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                         .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-  VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
-  for (const VkMemoryPropertyFlags wanted : properties_for(placement)) {
-    const VkMemoryAllocateInfo info{
-        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-        .pNext = &flags,
-        .allocationSize = needs.size,
-        .memoryTypeIndex = first_type_with(wanted, needs.memoryTypeBits, memory)};
-    if (info.memoryTypeIndex == memory.memoryTypeCount) continue;
-    VkDeviceMemory handle = VK_NULL_HANDLE;
-    result = context.vkAllocateMemory(context.device(), &info, nullptr, &handle);
-    if (result == VK_SUCCESS) return context.own(handle, context.vkFreeMemory);
+  const auto allocate = [&](std::uint32_t type) {
+    return context.allocate({.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                             .pNext = &flags,
+                             .allocationSize = needs.size,
+                             .memoryTypeIndex = type});
+  };
+  const auto [wanted, enough] = properties_for(placement);
+  const std::uint32_t best = first_type_with(wanted, needs.memoryTypeBits, memory);
+  const std::uint32_t plain = first_type_with(enough, needs.memoryTypeBits, memory);
+  if (plain == memory.memoryTypeCount)
+    fail<DeviceError>("{} has no type of memory for a buffer", context.adapter().properties.name);
+  if (best == plain || best == memory.memoryTypeCount) return allocate(plain);
+  try {
+    return allocate(best);
+  } catch (const OutOfMemoryError&) {
+    return allocate(plain);
   }
-  fail_call("vkAllocateMemory", result);
 }
 
 std::size_t bytes_to_alignment(const std::byte* address) {
@@ -61,6 +65,20 @@ std::size_t bytes_to_alignment(const std::byte* address) {
 
 constexpr VkBufferUsageFlags kCopies =
     VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+
+constexpr auto kHandle = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
+
+/// The extension alone does not promise it.
+bool imports_buffers(const Adapter& adapter) {
+  const VkPhysicalDeviceExternalBufferInfo query{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
+      .usage = kCopies,
+      .handleType = kHandle};
+  VkExternalBufferProperties answer{VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
+  vkGetPhysicalDeviceExternalBufferProperties(adapter.handle, &query, &answer);
+  return (answer.externalMemoryProperties.externalMemoryFeatures &
+          VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT) != 0;
+}
 
 Owned<VkBuffer> make_buffer(const Context& context, std::size_t bytes, VkBufferUsageFlags usage,
                             const void* extension) {
@@ -83,10 +101,10 @@ Owned<VkBuffer> make_buffer(const Context& context, std::size_t bytes, VkBufferU
 }  // namespace
 
 Buffer::Buffer(const Context& context, std::span<std::byte> host) : host_(host.data()) {
-  constexpr auto kHandle = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
   const Adapter& adapter = context.adapter();
   const std::uint64_t alignment = adapter.host_import_alignment;
-  if (alignment == 0 || (std::bit_cast<std::uintptr_t>(host_) | host.size()) % alignment != 0)
+  if (alignment == 0 || (std::bit_cast<std::uintptr_t>(host_) | host.size()) % alignment != 0 ||
+      !imports_buffers(adapter))
     fail<DeviceError>("{} cannot import this host memory", adapter.properties.name);
 
   VkDevice device = context.device();
@@ -110,10 +128,8 @@ Buffer::Buffer(const Context& context, std::span<std::byte> host) : host_(host.d
                                          adapter.memory)};
   if (info.memoryTypeIndex == adapter.memory.memoryTypeCount || needs.size > host.size())
     fail<DeviceError>("{} has no coherent type for host memory", adapter.properties.name);
-  VkDeviceMemory handle = VK_NULL_HANDLE;
-  check("vkAllocateMemory", context.vkAllocateMemory(device, &info, nullptr, &handle));
-  memory_ = context.own(handle, context.vkFreeMemory);
-  check("vkBindBufferMemory", context.vkBindBufferMemory(device, buffer_.get(), handle, 0));
+  memory_ = context.allocate(info);
+  check("vkBindBufferMemory", context.vkBindBufferMemory(device, buffer_.get(), memory_.get(), 0));
 }
 
 Buffer::Buffer(const Context& context, std::size_t bytes, Placement placement) {

@@ -40,7 +40,7 @@ class Buffer {
  private:
   void allocate(const Context& context, std::size_t bytes, Placement placement);
 
-  Owned<VkDeviceMemory> memory_;
+  OwnedMemory memory_;
   Owned<VkBuffer> buffer_;
   std::byte* address_ = nullptr;
   std::byte* host_ = nullptr;

@@ -4,6 +4,8 @@
 #include <array>
 #include <vector>
 
+#include "core/fail.h"
+
 namespace rushlight::gpu::vulkan {
 namespace {
 
@@ -73,6 +75,27 @@ Context::Context(const Adapter& adapter) : VolkDeviceTable{}, adapter_(adapter) 
   };
   fetch(queues[0], compute_queues_);
   fetch(queues[1], transfer_queues_);
+}
+
+OwnedMemory Context::allocate(const VkMemoryAllocateInfo& info) const {
+  const VkPhysicalDeviceMemoryProperties& memory = adapter_.memory;
+  const VkMemoryHeap& heap = memory.memoryHeaps[memory.memoryTypes[info.memoryTypeIndex].heapIndex];
+  if (info.allocationSize > heap.size) fail_call("vkAllocateMemory", VK_ERROR_OUT_OF_DEVICE_MEMORY);
+  if (++allocations_ > adapter_.max_allocations) {
+    --allocations_;
+    fail<OutOfMemoryError>("out of memory: {} allows at most {} allocations",
+                           adapter_.properties.name, adapter_.max_allocations);
+  }
+  VkDeviceMemory handle = VK_NULL_HANDLE;
+  const VkResult result = vkAllocateMemory(device_, &info, nullptr, &handle);
+  if (result == VK_SUCCESS) return {handle, {this}};
+  --allocations_;
+  fail_call("vkAllocateMemory", result);
+}
+
+void FreeMemory::operator()(VkDeviceMemory memory) const noexcept {
+  context->vkFreeMemory(context->device_, memory, nullptr);
+  --context->allocations_;
 }
 
 DriverQueue& Context::queue(const QueueFamily& family, std::uint32_t number) const {

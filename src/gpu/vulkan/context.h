@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -24,6 +25,16 @@ struct Destroy {
 
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<Handle>>;
+
+class Context;
+
+struct FreeMemory {
+  void operator()(VkDeviceMemory memory) const noexcept;
+
+  const Context* context = nullptr;
+};
+
+using OwnedMemory = std::unique_ptr<std::remove_pointer_t<VkDeviceMemory>, FreeMemory>;
 
 /// One of the driver's queues, which takes submissions from one thread at a time.
 struct DriverQueue {
@@ -66,9 +77,16 @@ class Context : public VolkDeviceTable {
     return own(handle, destroy);
   }
 
+  /// Throws an `OutOfMemoryError` also beyond the limits on count and size, which a driver need not
+  /// check.
+  OwnedMemory allocate(const VkMemoryAllocateInfo& info) const;
+
  private:
+  friend FreeMemory;
+
   const Adapter& adapter_;
   VkDevice device_ = VK_NULL_HANDLE;
+  mutable std::atomic<int> allocations_ = 0;
   mutable std::deque<DriverQueue> compute_queues_;
   mutable std::deque<DriverQueue> transfer_queues_;
 };

@@ -130,7 +130,7 @@ std::vector<VkPhysicalDevice> list_devices(VkInstance handle) {
 }
 
 std::vector<Adapter> find_adapters() {
-  const FeatureMask mask = FeatureMask::parse(environment("RUSHLIGHT_VULKAN_MASK"));
+  const Mask mask = Mask::parse(environment("RUSHLIGHT_VULKAN_MASK"));
   std::vector<Adapter> adapters;
   std::string refusals;
   for (VkPhysicalDevice device : list_devices(open_loader())) {

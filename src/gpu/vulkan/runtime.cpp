@@ -81,6 +81,13 @@ Owned<VkPipeline> make_pipeline(const Context& context, VkPipelineLayout layout,
   return context.own(pipeline, context.vkDestroyPipeline);
 }
 
+/// A driver need not check this.
+void check_grid(const Grid& grid, const Grid& most) {
+  if (grid[0] <= most[0] && grid[1] <= most[1] && grid[2] <= most[2]) return;
+  fail("a launch has {} x {} x {} groups; the device takes at most {} x {} x {}", grid[0], grid[1],
+       grid[2], most[0], most[1], most[2]);
+}
+
 class VulkanRuntime final : public Runtime {
  public:
   VulkanRuntime(const Adapter& adapter, const ForkGuard& fork_guard)
@@ -125,6 +132,7 @@ class VulkanRuntime final : public Runtime {
 
   void launch(const Kernel& kernel, Grid grid, std::span<const std::byte> arguments,
               StreamId stream) override {
+    check_grid(grid, limits_.max_groups);
     if (Recorder* recorder = Recorder::of(*this)) return recorder->add(kernel, grid, arguments);
     queues_.of(stream).dispatch(static_cast<const Pipeline&>(kernel).handle(), grid, arguments);
   }

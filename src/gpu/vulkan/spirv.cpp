@@ -28,6 +28,7 @@ struct FloatControl {
 };
 constexpr FloatControl kDenormPreserve{.capability = 4464, .execution_mode = 4459};
 constexpr FloatControl kSignedZeroInfNanPreserve{.capability = 4466, .execution_mode = 4461};
+constexpr FloatControl kRoundingModeRte{.capability = 4467, .execution_mode = 4462};
 
 constexpr std::uint32_t first_word(std::uint32_t opcode, std::uint32_t length) {
   return length << 16 | opcode;
@@ -103,6 +104,7 @@ Spirv compile_glsl(const std::string& source, const FloatModes& modes, std::stri
   std::memcpy(module.data(), bytes.data(), module.size() * sizeof(std::uint32_t));
   add_control(module, kSignedZeroInfNanPreserve, modes.special_values);
   add_control(module, kDenormPreserve, modes.subnormals);
+  add_control(module, kRoundingModeRte, modes.nearest_even);
   return module;
 }
 

@@ -16,6 +16,8 @@ struct FloatModes {
   std::vector<std::uint32_t> special_values;
   /// Subnormal numbers are not flushed.
   std::vector<std::uint32_t> subnormals;
+  /// Results are rounded to nearest, and not towards zero.
+  std::vector<std::uint32_t> nearest_even;
 };
 
 /// Compiles a compute shader for Vulkan 1.2 through the cache on disk. Throws a `DeviceError` with
