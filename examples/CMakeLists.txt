@@ -8,6 +8,9 @@ add_executable(line_fit line_fit.c)
 target_link_libraries(line_fit PRIVATE rushlight::rushlight rushlight_warnings)
 target_compile_options(line_fit PRIVATE -std=c99 -pedantic)
 
+add_executable(data_parallel distributed/data_parallel.cpp)
+target_link_libraries(data_parallel PRIVATE rushlight::rushlight rushlight_warnings)
+
 # The models need only rushlight. The programs around them fetch files, split text and read images.
 find_package(CURL)
 find_library(RUSHLIGHT_PCRE2 pcre2-8)

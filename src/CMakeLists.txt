@@ -15,7 +15,7 @@ add_library(rushlight_objects INTERFACE)
 target_link_libraries(rushlight_objects INTERFACE rushlight_internal)
 
 # The layers that may call operators.
-set(operator_layers ops io autograd compile profiler nn dispatch c_api)
+set(operator_layers ops io autograd compile profiler nn distributed dispatch c_api)
 
 # Compiles sources as the object library rushlight_<name>, and makes it part of the library.
 function(rushlight_layer name)
@@ -38,11 +38,12 @@ endforeach()
 set(core_headers ${RUSHLIGHT_COMMON_HEADERS} [["core/fail.h"]] [["core/tensors.h"]])
 target_precompile_headers(rushlight_core PRIVATE ${core_headers})
 target_precompile_headers(rushlight_ops PRIVATE ${core_headers} [["rushlight/generated/functions.h"]])
-foreach(layer io autograd compile profiler nn dispatch c_api)
+foreach(layer io autograd compile profiler nn distributed dispatch c_api)
   target_precompile_headers(rushlight_${layer} REUSE_FROM rushlight_ops)
 endforeach()
 # These name the namespace `cpu`, and there is an operator of that name.
 set_source_files_properties(dispatch/backends.cpp dispatch/devices.cpp dispatch/families.cpp
+                            distributed/agent.cpp
                             PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 rushlight_guide_fuzzers(io/*.cpp core/device.cpp ops/einsum*.cpp)

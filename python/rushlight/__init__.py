@@ -111,6 +111,7 @@ if _typing.TYPE_CHECKING:
     from rushlight import amp as amp
     from rushlight import array_api as array_api
     from rushlight import backends as backends
+    from rushlight import distributed as distributed
     from rushlight import hub as hub
     from rushlight import jit as jit
     from rushlight import multiprocessing as multiprocessing
@@ -132,6 +133,7 @@ else:
         "accelerator",
         "array_api",
         "backends",
+        "distributed",
         "hub",
         "jit",
         "multiprocessing",

@@ -1,6 +1,7 @@
 #include "module.h"
 
 #include "claims.h"
+#include "distributed.h"
 
 NB_MODULE(_C, module) {
   using namespace rushlight::python;
@@ -29,4 +30,5 @@ NB_MODULE(_C, module) {
   bind_profiler(module);
   bind_files(module);
   bind_compile(module);
+  bind_distributed(module);
 }

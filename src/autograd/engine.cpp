@@ -243,6 +243,33 @@ class WithoutAutocast {
   decltype(ThreadModes::autocast_dtype) dtypes_ = {};
 };
 
+/// Spans a call of `backward`. The outermost in a thread holds what `after_backward` is given.
+class Epilogue {
+ public:
+  Epilogue() {
+    if (outermost_ == nullptr) outermost_ = this;
+  }
+  Epilogue(const Epilogue&) = delete;
+  Epilogue& operator=(const Epilogue&) = delete;
+  ~Epilogue() {
+    if (outermost_ == this) outermost_ = nullptr;
+  }
+
+  static void add(std::function<void()> action) {
+    outermost_->actions_.push_back(std::move(action));
+  }
+
+  void run() {
+    while (!actions_.empty()) {
+      for (const auto& action : std::exchange(actions_, {})) action();
+    }
+  }
+
+ private:
+  static inline thread_local Epilogue* outermost_ = nullptr;
+  std::vector<std::function<void()>> actions_;
+};
+
 std::vector<Edge> edges_of(const tensor_list& tensors, const char* role) {
   std::vector<Edge> edges;
   for (const Tensor& tensor : tensors) {
@@ -298,9 +325,12 @@ tensor_list run_backward(std::vector<Edge> roots, tensor_list gradients, std::ve
   return Pass(std::move(roots), std::move(targets)).run(std::move(gradients), retain_graph);
 }
 
+void after_backward(std::function<void()> action) { Epilogue::add(std::move(action)); }
+
 void backward(const tensor_list& tensors, const tensor_list& grad_tensors,
               std::optional<bool> retain_graph, bool create_graph, const tensor_list& inputs) {
   const AutoGradMode mode(create_graph);
+  Epilogue epilogue;
   tensor_list gradients =
       run_pass("backward", tensors, grad_tensors, inputs, retain_graph.value_or(create_graph));
   std::unordered_set<const TensorState*> served;
@@ -310,6 +340,7 @@ void backward(const tensor_list& tensors, const tensor_list& grad_tensors,
     const Edge edge = edge_of(inputs[i]);
     collect_and_tell(output_of(edge), state, std::move(gradients[i]));
   }
+  epilogue.run();
 }
 
 tensor_list grad(const tensor_list& outputs, const tensor_list& inputs,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "rushlight/autograd.h"
@@ -10,5 +11,9 @@ namespace rushlight::autograd {
 /// one target.
 tensor_list run_backward(std::vector<Edge> roots, tensor_list gradients, std::vector<Edge> targets,
                          bool retain_graph);
+
+/// For a hook: has the thread's outermost `backward` call `action` once all its gradients are
+/// collected. If that pass throws, the action is dropped.
+void after_backward(std::function<void()> action);
 
 }  // namespace rushlight::autograd

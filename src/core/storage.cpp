@@ -10,6 +10,7 @@
 #include "core/recorded_work.h"
 #include "core/sanitizers.h"
 #include "core/spare_blocks.h"
+#include "core/storage_hold.h"
 #include "core/trace_hook.h"
 
 namespace rushlight {
@@ -98,6 +99,10 @@ void Storage::grow(std::int64_t bytes) {
         "the tensor needs {} bytes, but its storage of {} is shared with other code and cannot be "
         "resized",
         bytes, bytes_);
+  }
+  if (StorageHold::exists_for(*this)) {
+    fail("the tensor needs {} bytes, but a call is still using its storage of {}; wait for that",
+         bytes, bytes_);
   }
   if (bytes_ > 0) obstruct_trace("resizes a tensor");
   if (backend_ != nullptr) {

@@ -95,7 +95,7 @@ def test_a_missing_submodule_fails_only_when_used():
         class Mine(torch.distributions.Distribution):
             proxy: torch.fx.Proxy | None
 
-        print(isinstance(1, torch.fx.Proxy), torch.distributed.is_available())
+        print(isinstance(1, torch.fx.Proxy), torch.distributed.rpc.is_available())
         for use in (torch.onnx.export, vmap, SummaryWriter, Mine, torch.ops.aten.add):
             try:
                 use(1)

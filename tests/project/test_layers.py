@@ -19,6 +19,7 @@ MAY_USE = {
     "src/compile": {"core", "autograd", "compile"},
     "src/profiler": {"core", "profiler"},
     "src/nn": {"core", "nn"},
+    "src/distributed": {"core", "cpu", "gpu", "ops", "autograd", "distributed"},
     "src/dispatch": {"core", "cpu", "gpu", "ops", "autograd", "dispatch"},
     "src/c_api": {"core", "c_api"},
     "python": set(),

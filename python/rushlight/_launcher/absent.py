@@ -57,11 +57,7 @@ _ANSWERS: dict[str, dict[str, Any]] = {
         "range_pop": _ignored,
         "range_push": _ignored,
     },
-    "torch.distributed": {
-        "is_available": _never,
-        "is_initialized": _never,
-        "is_torchelastic_launched": _never,
-    },
+    "torch.distributed.rpc": {"is_available": _never},
     "torch.fx": {"wrap": _unchanged},
     "torch.jit.annotations": {
         name: getattr(typing, name)

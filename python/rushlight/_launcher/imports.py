@@ -11,8 +11,9 @@ import rushlight
 from rushlight._launcher import absent, inventory
 from rushlight._launcher.pytorch_version import PYTORCH_VERSION
 
-# One of our own modules may load these, which would bypass the finder.
-_LOADED_WITH_TORCH = ("_dynamo", "backends", "jit", "nn")
+# One of our own modules may load these, which would bypass the finder. And `distributed` sets RANK
+# and the like, which a script may read at once.
+_LOADED_WITH_TORCH = ("_dynamo", "backends", "distributed", "jit", "nn")
 
 
 class _TorchFinder:

@@ -8,7 +8,7 @@ _SUBMODULES = {
         _functorch _guards _higher_order_ops _inductor _jit_internal _lazy _library _linalg_utils
         _lobpcg _logging _numpy _ops _prims _prims_common _refs _subclasses _tensor_str _utils
         _utils_internal _vendor _vmap_internals _weights_only_unpickler ao classes contrib
-        distributed distributions export func futures fx library masked monitor mps mtia nativert
+        distributions export func futures fx library masked monitor mps mtia nativert
         nested numa onnx ops package quantization quasirandom torch_version xpu
         """,
     "torch._dynamo": """
@@ -26,6 +26,11 @@ _SUBMODULES = {
         profiler sparse tunable
         """,
     "torch.cuda.amp": "common",
+    "torch.distributed": """
+        _composable _functional_collectives _shard _tensor _tools algorithms argparse_util autograd
+        c10d_logger checkpoint collective_utils constants device_mesh elastic fsdp launch launcher
+        nn optim pipelining remote_device rendezvous rpc run tensor utils
+        """,
     "torch.jit": """
         _builtins _recursive _script _state _trace annotations frontend generate_bytecode mobile
         quantized supported_ops unsupported_tensor_ops
@@ -63,12 +68,12 @@ ELSEWHERE = {
     "torch.cuda.memory": "rushlight.cuda",
     "torch.cuda.random": "rushlight.cuda",
     "torch.cuda.streams": "rushlight.cuda",
+    "torch.distributed.distributed_c10d": "rushlight.distributed",
     "torch.functional": "rushlight",
     "torch.multiprocessing.pool": "multiprocessing.pool",
     "torch.multiprocessing.queue": "multiprocessing.queues",
     "torch.multiprocessing.spawn": "rushlight.multiprocessing",
     "torch.nn.parallel.data_parallel": "rushlight.nn.parallel",
-    "torch.nn.parallel.distributed": "rushlight.nn.parallel",
     "torch.profiler.profiler": "rushlight.profiler",
     "torch.signal.windows.windows": "rushlight.signal.windows",
     "torch.utils._pytree": "rushlight._launcher.pytree",
@@ -83,6 +88,10 @@ _CLASSES = {
         """,
     "torch._C": "Graph ScriptFunction ScriptModule Value _TensorMeta",
     "torch.cuda": "CUDAGraph ExternalStream MemPool StreamContext graph",
+    "torch.distributed": """
+        DeviceMesh DistBackendError DistError DistNetworkError DistStoreError FileStore GradBucket
+        HashStore PrefixStore Store TCPStore
+        """,
     "torch.jit": "RecursiveScriptModule TopLevelTracedModule TracedModule",
     "torch.utils.data": "IterDataPipe MapDataPipe",
 }

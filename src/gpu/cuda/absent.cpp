@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "gpu/cuda/compiler.h"
 #include "gpu/cuda/devices.h"
+#include "gpu/cuda/nccl.h"
 
 namespace rushlight::gpu::cuda {
 
@@ -23,5 +24,16 @@ const Census& census() {
 }
 
 std::unique_ptr<Backend> make_backend(int /*index*/) { fail<DeviceError>("{}", census().problem); }
+
+const std::string& nccl_problem() { return census().problem; }
+
+GpuIdentity identity_of(Device /*device*/) { fail<DeviceError>("{}", nccl_problem()); }
+
+NcclId make_nccl_id() { fail<DeviceError>("{}", nccl_problem()); }
+
+std::unique_ptr<Communicator> make_communicator(Device /*device*/, const NcclId& /*id*/,
+                                                int /*rank*/, int /*size*/) {
+  fail<DeviceError>("{}", nccl_problem());
+}
 
 }  // namespace rushlight::gpu::cuda

@@ -62,7 +62,7 @@ std::string package_of(std::string_view name, char separator) {
 /// copy that another library of this process has loaded.
 std::vector<std::string> prefixes_for(std::string_view name, int release) {
   std::vector<std::string> prefixes = {""};
-  const bool has_own_folder = release == 12 || name == "cudnn";
+  const bool has_own_folder = release == 12 || name == "cudnn" || name == "nccl";
   const std::string wheel = has_own_folder ? package_of(name, '_') : text("cu{}", release);
   for (const std::string& packages : package_folders()) {
     prefixes.push_back(text("{}/nvidia/{}/lib/", packages, wheel));

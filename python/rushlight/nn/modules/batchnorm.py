@@ -111,9 +111,14 @@ class _BatchNorm(_NormBase):
             count.add_(1)
             if momentum is None:
                 momentum = 1 / float(count)
+        return self._normalize(input, mean, variance, momentum or 0.0)
+
+    def _normalize(
+        self, input: Tensor, mean: Tensor | None, variance: Tensor | None, momentum: float
+    ) -> Tensor:
         measures = self.training or (mean is None and variance is None)
         return F.batch_norm(
-            input, mean, variance, self.weight, self.bias, measures, momentum or 0.0, self.eps
+            input, mean, variance, self.weight, self.bias, measures, momentum, self.eps
         )
 
 
@@ -190,7 +195,7 @@ class LazyBatchNorm3d(_LazyNormBase, _BatchNorm):
 
 
 class SyncBatchNorm(_BatchNorm):
-    """A batch norm for inputs of any rank, which is what PyTorch's is in a single process."""
+    """A batch norm for inputs of any rank. In training, the batch is that of the whole group."""
 
     def __init__(
         self,
@@ -208,7 +213,20 @@ class SyncBatchNorm(_BatchNorm):
         super().__init__(
             num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
         )
-        self.process_group = process_group
+        self.process_group: Any = process_group
+
+    def _normalize(
+        self, input: Tensor, mean: Tensor | None, variance: Tensor | None, momentum: float
+    ) -> Tensor:
+        from rushlight import distributed
+        from rushlight.nn.modules._synchronized_norm import synchronized_batch_norm
+
+        group = self.process_group
+        if self.training and distributed.is_initialized() and distributed.get_world_size(group) > 1:
+            return synchronized_batch_norm(
+                input, mean, variance, self.weight, self.bias, momentum, self.eps, group
+            )
+        return super()._normalize(input, mean, variance, momentum)
 
     @classmethod
     def convert_sync_batchnorm(cls, module: Module, process_group: object = None) -> Module:

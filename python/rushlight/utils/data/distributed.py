@@ -14,6 +14,7 @@ class DistributedSampler(Sampler[int]):
     """Every `num_replicas`-th position, from `rank` on, of an order that all processes share.
 
     The order is cut, with `drop_last`, or else repeated, so that all shares have one length.
+    `num_replicas` and `rank` are by default those of the default process group.
     """
 
     def __init__(
@@ -25,10 +26,14 @@ class DistributedSampler(Sampler[int]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
-        if num_replicas is None or rank is None or not 0 <= rank < num_replicas:
+        if num_replicas is None or rank is None:
+            from rushlight import distributed
+
+            num_replicas = distributed.get_world_size() if num_replicas is None else num_replicas
+            rank = distributed.get_rank() if rank is None else rank
+        if not 0 <= rank < num_replicas:
             raise ValueError(
-                f"got rank {rank} of {num_replicas} replicas; expected 0 <= rank < num_replicas, "
-                "both given, as there is no process group to ask"
+                f"got rank {rank} of {num_replicas} replicas; expected 0 <= rank < num_replicas"
             )
         self.dataset, self.num_replicas, self.rank = dataset, num_replicas, rank
         self.shuffle, self.seed, self.drop_last, self.epoch = shuffle, seed, drop_last, 0

@@ -8,18 +8,16 @@ from rushlight._C import Tensor
 from rushlight.nn.modules.module import Module
 from rushlight.nn.utils.rnn import PackedSequence
 
-__all__ = ["DataParallel", "DistributedDataParallel", "data_parallel"]
-
 _Module = TypeVar("_Module", bound=Module)
 
 
-def _moved(value: Any, device: _C.device) -> Any:
+def moved(value: Any, device: _C.device) -> Any:
     if isinstance(value, Tensor | PackedSequence):
         return value.to(device)
     if isinstance(value, dict):
-        return type(value)((key, _moved(item, device)) for key, item in value.items())
+        return type(value)((key, moved(item, device)) for key, item in value.items())
     if isinstance(value, list | tuple):
-        return getattr(value, "_make", type(value))([_moved(item, device) for item in value])
+        return getattr(value, "_make", type(value))([moved(item, device) for item in value])
     return value
 
 
@@ -35,7 +33,7 @@ def data_parallel(
     inputs, keywords = inputs if isinstance(inputs, tuple) else (inputs,), module_kwargs or {}
     first = next(module.parameters(), None)
     if first is not None and not first.is_cpu:
-        inputs, keywords = _moved((inputs, keywords), first.device)
+        inputs, keywords = moved((inputs, keywords), first.device)
     return module(*inputs, **keywords)
 
 
@@ -64,10 +62,3 @@ class DataParallel(Module, Generic[_Module]):
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         return data_parallel(self.module, inputs, module_kwargs=kwargs)
-
-
-class DistributedDataParallel(Module):
-    """Only for the `isinstance` with which scripts unwrap a model."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        raise NotImplementedError("DistributedDataParallel: there is no distributed training")

@@ -1,0 +1,148 @@
+"""Jobs of several processes. Starting one is slow, so each makes many checks."""
+
+import ast
+import os
+import re
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from jobs import launch, output_of, run_checks
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples/distributed"
+PROGRAMS = Path(os.environ.get("RUSHLIGHT_BUILD", ROOT / "build")) / "examples"
+
+
+def python(code):
+    start = "import os, sys, rushlight as torch, rushlight.distributed as dist\n"
+    return sys.executable, "-c", start + textwrap.dedent(code)
+
+
+def test_a_process_without_a_launcher_is_a_job_of_one():
+    run_checks(None, "collective_checks", "training_checks")
+
+
+def test_collectives_and_their_errors():
+    run_checks(3, "collective_checks", "error_checks")
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_training_matches_one_process_on_the_whole_batch(ranks):
+    run_checks(ranks, "training_checks")
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("raise LookupError('on purpose')", "on purpose"),
+        ("sys.exit()", "rank 1 exited or left"),
+        ("os.kill(os.getpid(), 9)", ""),
+        ("os._exit(3)", ""),
+    ],
+)
+def test_a_rank_that_ends_early_ends_the_job_with_an_error(ending, message):
+    program = f"""
+        dist.init_process_group()
+        dist.barrier()
+        if dist.get_rank() == 1:
+            print("ending", flush=True)
+            {ending}
+        try:
+            dist.all_reduce(torch.ones(1))
+            print("went on", flush=True)
+        finally:
+            dist.destroy_process_group()
+    """
+    job = launch(2, *python(program))
+    assert job.returncode != 0
+    assert "ending" in job.stdout
+    assert "went on" not in job.stdout
+    assert message in job.stderr
+
+
+def test_a_script_for_torchrun_and_a_rank_that_exits_before_its_message_is_taken():
+    script = """if True:
+        import os, torch
+        rank, size, local = (int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK"))
+        from torch.distributed.distributed_c10d import init_process_group
+        from torch.distributed.fsdp import FullyShardedDataParallel
+        init_process_group("gloo", rank=rank, world_size=size)
+        x = torch.full((1 << 20,), local + 1.0)
+        if rank == 1:
+            torch.distributed.isend(x, 0)
+        else:
+            torch.distributed.recv(x)
+            print(x.mean().item())
+    """
+    assert output_of(2, sys.executable, "-m", "rushlight", "-c", script) == "2.0\n"
+
+
+def test_the_program_may_start_and_end_mpi_itself():
+    program = """
+        import ctypes
+        assert dist.is_mpi_available()
+        mpi = ctypes.CDLL(next(line.split()[-1] for line in open("/proc/self/maps")
+                               if "/libmpi.so" in line or "/libmpich.so" in line))
+        mpi.MPI_Init_thread(None, None, 3, ctypes.byref(ctypes.c_int()))
+        dist.init_process_group()
+        dist.all_reduce(x := torch.ones(1))
+        mpi.MPI_Finalize()
+        try:
+            dist.barrier()
+        except RuntimeError as error:
+            os.write(1, f"{x.item()} {error}\\n".encode())
+    """
+    assert len(re.findall("2.0 barrier: .* finalized MPI", output_of(2, *python(program)))) == 2
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"WORLD_SIZE": "2", "RANK": "0"}, "use mpirun -n 2"),
+        ({"RUSHLIGHT_MPI_LIBRARY": "/nowhere/libmpi.so"}, "/nowhere/libmpi.so"),
+        ({"RUSHLIGHT_MPI_LIBRARY": "libm.so.6"}, "lacks MPI_"),
+    ],
+)
+def test_a_process_that_cannot_reach_its_job_does_not_go_on_alone(variables, message):
+    job = launch(None, *python("dist.init_process_group()"), **variables)
+    assert job.returncode == 1
+    assert message in job.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [(sys.executable, EXAMPLES / "data_parallel.py"), (PROGRAMS / "data_parallel",)],
+    ids=["python", "c++"],
+)
+def test_the_training_examples_learn_alike_on_one_rank_and_on_two(command):
+    alone, shared = (
+        [*map(float, re.findall(r"loss (\S+)", output_of(ranks, *command)))] for ranks in (None, 2)
+    )
+    assert shared == pytest.approx(alone, abs=1e-4)
+    assert alone[-1] < alone[0] / 5
+
+
+def test_the_solving_example():
+    output = output_of(2, sys.executable, EXAMPLES / "batched_solve.py", "--systems", 101)
+    shares, error = (line.partition(": ")[2] for line in output.splitlines())
+    assert ast.literal_eval(shares) == [51, 50]
+    assert float(error) < 1e-5
+
+
+@pytest.mark.sweep
+def test_tensors_of_more_than_two_gibibytes():
+    program = """
+        dist.init_process_group()
+        rank, count = dist.get_rank(), 2**31 + 5
+        x = torch.full((count,), rank + 1, dtype=torch.uint8)
+        x[-1] = 10 * (rank + 1)
+        dist.all_reduce(x)
+        assert (x[:-1].min(), x[:-1].max(), x[-1]) == (3, 3, 30)
+        x += rank
+        dist.send(x, 0) if rank else dist.recv(x)
+        assert (x[:-1].min(), x[:-1].max(), x[-1]) == (4, 4, 31)
+    """
+    output_of(2, *python(program))
