@@ -1,0 +1,286 @@
+"""Runs a call that is written as a line of Python, and judges what it leaves behind.
+
+A line is `call(lambda a, b: torch.add(a, b), T((2, 3)), T((3,), "int8"), mode="backward")`.
+"""
+
+import contextlib
+import copy
+import functools
+import math
+import operator
+import pickle
+from dataclasses import dataclass
+
+import numpy as np
+
+import rushlight as torch
+import rushlight.nn.functional as F
+
+# A tensor of more elements is expanded from one, so it costs no memory.
+MOST_STORED = 2**16
+SPARSE_LAYOUTS = ("coo", "uncoalesced", "hybrid", "csr", "csc")
+_POOL = 509
+_FILLS = {
+    "normal": lambda random: random.normal(size=_POOL) * 2,
+    "unit": lambda random: random.uniform(0.05, 0.95, _POOL),
+    "rising": lambda random: np.arange(MOST_STORED),
+    "special": lambda random: random.choice(
+        [math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0, 1e-40, 3e38, -3e38, 1e308], _POOL
+    ),
+}
+
+
+class Finding(BaseException):
+    """A call has done what none may do."""
+
+
+@functools.lru_cache(maxsize=4096)
+def _values(fill, dtype, count, device):
+    """`fill` names a distribution, or is a bound on random integers, or lists values to repeat."""
+    random = np.random.default_rng(count)
+    if fill == "bytes":
+        size = count * getattr(torch, dtype).itemsize
+        return _values(256, "uint8", size, device).view(getattr(torch, dtype))
+    if isinstance(fill, tuple):
+        pool = np.array(fill)
+    else:
+        pool = random.integers(0, fill, _POOL) if isinstance(fill, int) else _FILLS[fill](random)
+    values = torch.from_numpy(np.resize(pool, count)).to(getattr(torch, dtype))
+    if values.is_complex() and fill in ("normal", "special"):
+        values.imag.copy_(values.real.flip(0))
+    return values.to(device)
+
+
+@functools.lru_cache(maxsize=4096)
+def _definite(shape, dtype, device):
+    """The elements of positive definite matrices, or as near as the shape allows."""
+    values = np.full(shape, 0.25)
+    if len(shape) >= 2:
+        values += np.eye(*shape[-2:]) * np.arange(1, shape[-1] + 1)
+    return torch.from_numpy(values.ravel()).to(getattr(torch, dtype)).to(device)
+
+
+def _strides(shape, layout):
+    if layout == "expanded" or math.prod(shape) > MOST_STORED:
+        return [0] * len(shape)
+    if layout == "overlapping":
+        return [1] * len(shape)
+    order = list(range(len(shape)))
+    if layout == "transposed":
+        order.reverse()
+    elif layout == "channels_last" and len(shape) > 2:
+        order.append(order.pop(1))
+    strides, step = [0] * len(shape), 2 if layout == "stepped" else 1
+    for dim in reversed(order):
+        strides[dim] = step if shape[dim] > 1 or layout != "far" else 2**62
+        step *= 1 if layout == "broadcast" and dim == 0 else max(shape[dim], 1)
+    if layout == "broadcast" and shape:
+        strides[0] = 0
+    return strides
+
+
+@dataclass(frozen=True)
+class T:
+    """Describes a tensor."""
+
+    shape: tuple
+    dtype: str = "float32"
+    fill: object = "normal"
+    layout: str = "plain"
+    device: str = ""  # By default, that of the run.
+    bad_index: object = None  # What a sparse tensor's last index becomes.
+    written: bool = False  # Whether the call may change it.
+
+    @property
+    def numel(self):
+        return math.prod(self.shape)
+
+    @property
+    def is_vast(self):
+        return self.numel > MOST_STORED
+
+    def build(self, device):
+        """The tensor, all the memory behind it, and what that memory holds at first."""
+        device = self.device or device
+        if self.layout in SPARSE_LAYOUTS:
+            tensor = self._sparse(device)
+            return tensor, tensor._values(), tensor._values().clone()
+        strides, offset = _strides(self.shape, self.layout), int(self.layout in ("stepped", "far"))
+        count = offset + 1 + sum((n - 1) * s for n, s in zip(self.shape, strides, strict=True))
+        count = 0 if 0 in self.shape else count
+        if self.fill == "definite" and count == self.numel > 0:
+            original = _definite(self.shape, self.dtype, device)
+        else:
+            original = _values(self._plain_fill, self.dtype, count, device)
+        memory = original.clone()
+        tensor = memory.as_strided(self.shape, strides, offset).detach()
+        if self.layout == "conj":
+            tensor = tensor.conj()
+        elif self.layout == "neg" and tensor.is_floating_point():
+            tensor = torch.complex(tensor, tensor).conj().imag
+        return tensor, memory, original
+
+    @property
+    def _plain_fill(self):
+        return "unit" if self.fill == "definite" else self.fill
+
+    def _sparse(self, device):
+        sparse_dims = len(self.shape) - (self.layout == "hybrid")
+        count = 0 if 0 in self.shape else 6
+        places = [[entry % max(n, 1) for entry in range(count)] for n in self.shape[:sparse_dims]]
+        indices = torch.tensor(places, dtype=torch.int64, device=device).reshape(sparse_dims, count)
+        values = T((count, *self.shape[sparse_dims:]), self.dtype, self._plain_fill)
+        tensor = torch.sparse_coo_tensor(indices, values.build(device)[0], self.shape)
+        if self.layout in ("csr", "csc"):
+            tensor = getattr(tensor, f"to_sparse_{self.layout}")()
+        elif self.layout != "uncoalesced":
+            tensor = tensor.coalesce()
+        if self.bad_index is not None:
+            part, value, is_counted = self.bad_index
+            spoiled = _index_parts(tensor)[part]
+            (spoiled if is_counted else spoiled.data)[..., -1] = value
+        return tensor
+
+
+def _index_parts(tensor):
+    if tensor.layout == torch.sparse_csr:
+        return tensor.crow_indices(), tensor.col_indices()
+    if tensor.layout == torch.sparse_csc:
+        return tensor.ccol_indices(), tensor.row_indices()
+    return (tensor._indices(),) * 2
+
+
+def _tensors_in(value):
+    if isinstance(value, torch.Tensor):
+        return [value]
+    if isinstance(value, tuple | list):
+        return [tensor for item in value[:64] for tensor in _tensors_in(item)]
+    return []
+
+
+def _check_result(tensor):
+    if tensor.layout != torch.strided or tensor.numel() == 0:
+        return
+    try:
+        tensor.detach().as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+    except RuntimeError as error:
+        raise Finding(f"a result is malformed: {error}") from None
+
+
+def _check_unchanged(spec, tensor, memory, original):
+    if tensor.shape != spec.shape:
+        raise Finding("the shape of an input has changed")
+    if memory.is_meta or memory.numel() == 0:
+        return
+    now, before = (values.reshape(-1).view(torch.uint8) for values in (memory, original))
+    if not torch.equal(now, before):
+        raise Finding("the elements of an input have changed")
+
+
+def _differentiate(results, inputs, order):
+    for remaining in reversed(range(order)):
+        results = [result for result in _tensors_in(results) if result.requires_grad]
+        if not results or any(r.numel() > MOST_STORED and not r.is_meta for r in results):
+            return
+        gradients = [result.new_ones(()).expand(result.shape) for result in results]
+        results = torch.autograd.grad(
+            results, inputs, gradients, create_graph=remaining > 0, allow_unused=True
+        )
+        for gradient in _tensors_in(results):
+            _check_result(gradient)
+
+
+# What may happen to a tensor between the two passes, unseen by its version counter.
+TAMPERINGS = {
+    "shrunk": lambda tensor: tensor.new_zeros([min(n, 1) for n in tensor.shape]),
+    "emptied": lambda tensor: tensor.new_zeros(0),
+    "narrowed": lambda tensor: tensor.to(torch.bool),
+    "expanded": lambda tensor: tensor.new_ones(()).expand(tensor.shape),
+    "reordered": lambda tensor: tensor.transpose(0, -1).contiguous().transpose(0, -1),
+    "moved": lambda tensor: tensor.to("meta" if tensor.is_cpu else "cpu"),
+    "sparse": lambda tensor: tensor.to_sparse(),
+    "large": lambda tensor: tensor.fill_(2**31 - 1),
+    "negative": lambda tensor: tensor.fill_(-(2**31)),
+}
+_ORDERS = {"backward": 1, "twice": 2, "thrice": 3, "data": 1, "hooks": 1}
+
+
+def _run_with_gradients(function, tensors, mode, tampering, written):
+    """Modes "data" and "hooks" are the two ways in which a tampering reaches saved tensors."""
+    leaves = [t.requires_grad_() for t in tensors if t.is_floating_point() or t.is_complex()]
+    # A leaf cannot be written.
+    tensors = [t.clone() if w else t for t, w in zip(tensors, written, strict=True)]
+    tamper = TAMPERINGS.get(tampering)
+
+    def try_tampering(tensor):
+        with contextlib.suppress(Exception):
+            return tamper(tensor.data)
+        return tensor
+
+    hooks = torch.autograd.graph.saved_tensors_hooks(try_tampering, lambda tensor: tensor)
+    with hooks if mode == "hooks" else contextlib.nullcontext():
+        results = function(*tensors)
+    for tensor in [*tensors, *_tensors_in(results)] if mode == "data" else ():
+        with contextlib.suppress(Exception):
+            tensor.data = tamper(tensor.data)
+    with contextlib.suppress(RuntimeError):
+        _differentiate(results, leaves, _ORDERS[mode])
+    return results
+
+
+def _run_in_mode(function, tensors, mode, device):
+    if mode == "autocast":
+        with torch.autocast(device, torch.bfloat16):
+            return function(*tensors)
+    if mode == "compiled":
+        function = torch.compile(function)
+        function(*tensors)
+    return function(*tensors)
+
+
+def _call(device, function, *specs, mode="plain", tampering=None):
+    inputs = [spec.build(device) for spec in specs]
+    tensors = [tensor for tensor, _, _ in inputs]
+    try:
+        if mode in _ORDERS:
+            written = [spec.written for spec in specs]
+            results = _run_with_gradients(function, tensors, mode, tampering, written)
+        else:
+            results = _run_in_mode(function, tensors, mode, device)
+    finally:
+        try:
+            _wait_for(device)
+        finally:
+            for spec, built in zip(specs, inputs, strict=True):
+                if not spec.written and tampering is None:
+                    _check_unchanged(spec, *built)
+    results = _tensors_in(results)
+    for result in results:
+        _check_result(result)
+    return max((result.numel() for result in results), default=0)
+
+
+def _wait_for(device):
+    """Raises the errors that kernels have deferred."""
+    if device in ("cuda", "vulkan"):
+        getattr(torch, device).synchronize()
+
+
+@functools.cache
+def _names(device):
+    modules = {"torch": torch, "F": F, "np": np, "copy": copy, "pickle": pickle, "op": operator}
+    numbers = {"nan": math.nan, "inf": math.inf}
+    return {**modules, **numbers, "T": T, "device": device, "call": functools.partial(_call, device)}
+
+
+def run(line, device):
+    """The elements in the call's largest result, or the exception that it raised."""
+    code = compile(line, "<call>", "eval")
+    try:
+        return eval(code, _names(device))
+    except SystemError as error:
+        raise Finding(f"the interpreter was misused: {error}") from None
+    except Exception as error:
+        if "the device was lost" in str(error) or "validation" in str(error):
+            raise Finding(str(error)) from None
+        return error
