@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/tests/(fuzz|packages)/")
+list(FILTER sources EXCLUDE REGEX "/tests/(faults|fuzz|packages)/")
 if(NOT RUSHLIGHT_VULKAN)
   list(FILTER sources EXCLUDE REGEX "/tests/gpu/")
 endif()
@@ -35,6 +35,11 @@ set_source_files_properties(
   PROPERTIES COMPILE_OPTIONS "$<TARGET_PROPERTY:rushlight_cpu_baseline,COMPILE_OPTIONS>"
              COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC
              SKIP_PRECOMPILE_HEADERS ON)
+
+# ThreadSanitizer does not let a program replace operator new.
+if(NOT RUSHLIGHT_SANITIZE STREQUAL "thread")
+  add_subdirectory(faults)
+endif()
 
 if(RUSHLIGHT_SANITIZE STREQUAL "address" AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt")
   add_subdirectory(fuzz)

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <exception>
+#include <new>
 #include <string_view>
 
 #include "autograd/history.h"
 #include "compile/at_exit.h"
 #include "compile/passes.h"
 #include "compile/trace.h"
+#include "core/backlog.h"
 #include "core/fail.h"
 #include "core/tensor_impl.h"
 
@@ -27,6 +29,22 @@ std::int64_t offset_bits_of(const Call& call) {
   return changes_dtype || name == "view_as_complex" ? 15 : 0;
 }
 
+/// Throws only for a lack of memory.
+std::optional<Obstacle> obstacle_in(FunctionRef<void()> action) {
+  try {
+    action();
+    return std::nullopt;
+  } catch (const Obstacle& obstacle) {
+    return obstacle;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const OutOfMemoryError&) {
+    throw;
+  } catch (const std::exception& error) {
+    return text("could not be traced ({})", error.what());
+  }
+}
+
 }  // namespace
 
 Recorder::Recorder(detail::Invocation& invocation)
@@ -42,8 +60,11 @@ Recorder::Recorder(detail::Invocation& invocation)
 Recorder::~Recorder() {
   thread_modes.observer = outer_observer_;
   thread_modes.trace_hook = nullptr;
-  std::vector<Tensor> none;
-  outside_.dismiss_stand_ins(none);
+  try {
+    std::vector<Tensor> none;
+    outside_.dismiss_stand_ins(none);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): only after another error.
+  }
 }
 
 Recorder* Recorder::active() {
@@ -56,13 +77,11 @@ void Recorder::attempt(FunctionRef<void()> action) noexcept {
   // Paused, it still hears of what is freed.
   is_paused_ = true;
   try {
-    action();
-  } catch (const Obstacle& obstacle) {
-    obstacle_ = obstacle;
-  } catch (const std::exception& error) {
-    obstacle_.emplace(text("could not be traced ({})", error.what()));
+    obstacle_ = obstacle_in(action);
+    if (obstacle_) location_ = invocation_.location();
+  } catch (const std::exception&) {
+    if (!obstacle_) obstacle_ = lack_of_memory_;
   }
-  if (obstacle_) location_ = invocation_.location();
   is_paused_ = false;
 }
 
@@ -113,7 +132,11 @@ void Recorder::enter(const Call& call) {
 }
 
 void Recorder::leave(const Call& call, ArrayRef<const Tensor*> results) noexcept {
-  if (call.info.form == CallForm::Inplace) outside_.share_histories();
+  try {
+    if (call.info.form == CallForm::Inplace) outside_.share_histories();
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
   attempt([&] {
     const Frame frame = frames_.back();
     frames_.pop_back();
@@ -310,6 +333,8 @@ void Recorder::run_untraced(const std::function<void(TensorList)>& work, TensorL
   });
   {
     is_paused_ = true;
+    // What it makes, such as an optimiser's state, must not be left unwritten by a later failure.
+    const BacklogPause at_once;
     const AtExit resume([this] { is_paused_ = false; });
     work(tensors);
   }
@@ -352,6 +377,7 @@ void Recorder::check_nothing_escaped() {
 }
 
 std::unique_ptr<Trace> Recorder::finish(std::vector<Tensor>& results) {
+  if (failure_) std::rethrow_exception(failure_);
   attempt([&] {
     for (const Tensor& result : results) notice(result);
     check_ending();

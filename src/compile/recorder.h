@@ -110,6 +110,10 @@ class Recorder final : public TraceHook, public CallObserver {
   std::optional<std::size_t> first_move_;
   std::optional<Obstacle> obstacle_;
   std::string location_;
+  /// Made beforehand, since there may be no memory for its text later.
+  const Obstacle lack_of_memory_{"runs out of memory while it is traced", /*may_pass=*/true};
+  /// An error that spoils the call's results, and could not be thrown where it arose.
+  std::exception_ptr failure_;
   bool is_paused_ = false;
 
   Watching watching_;

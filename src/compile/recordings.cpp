@@ -83,8 +83,9 @@ Recordings::Advice Recordings::consider(Bases bases) {
     variants_.front().work.reset();
     variants_.erase(variants_.begin());
   }
-  Variant& variant = variants_.emplace_back(std::vector<std::byte*>());
-  for (const BufferId buffer : buffers_) variant.addresses.push_back(bases[buffer]);
+  std::vector<std::byte*> addresses(buffers_.size());
+  std::ranges::transform(buffers_, addresses.begin(), address_of);
+  variants_.emplace_back(std::move(addresses));
   is_known_ = true;
   return Advice::None;
 }

@@ -58,7 +58,12 @@ void Trace::prepare() {
   std::optional<Program> program = std::exchange(program_, std::nullopt);
   optimize(*program);
   executor_.emplace(*std::move(program));
-  bases_.resize(executor_->buffer_count());
+  try {
+    bases_.resize(executor_->buffer_count());
+  } catch (...) {
+    executor_.reset();
+    throw;
+  }
   steps_.store(executor_->step_count(), std::memory_order_relaxed);
 }
 
@@ -113,6 +118,7 @@ void Trace::begin_call() {
 void Trace::run_pause(const Delivery& delivery) {
   const std::vector<Tensor> tensors = deliver(delivery);
   const ModesScope scope(delivery.modes);
+  const BacklogPause at_once;
   delivery.work(tensors);
   if (!inputs_.bind_again(bases_)) {
     fail(

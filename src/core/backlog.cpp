@@ -13,30 +13,44 @@ namespace rushlight {
 namespace {
 
 constinit thread_local int scopes = 0;
+/// That of the outermost scope. It is guarded by the backlog's lock.
+constinit thread_local std::exception_ptr* own_error = nullptr;
 /// An item's own launch must not wait for the backlog.
 constinit thread_local bool is_running_item = false;
 /// Whether there are items or an error.
 std::atomic<bool> is_occupied = false;
+
+struct Entry {
+  BacklogItem item;
+  std::exception_ptr* error;
+};
 
 struct Backlog {
   /// The caller holds the lock.
   void run(bool only_ready) noexcept {
     const Uninterrupted under_lock;
     is_running_item = true;
-    for (; !items.empty() && (!only_ready || items.front().is_ready()); items.pop_front()) {
+    for (; !entries.empty(); entries.pop_front()) {
+      const auto& [item, error] = entries.front();
+      if (*error != nullptr) continue;
+      if (only_ready && !item.is_ready()) break;
       try {
-        items.front().run();
+        item.run();
       } catch (...) {
-        if (error == nullptr) error = std::current_exception();
+        *error = std::current_exception();
+        ++errors;
       }
     }
     is_running_item = false;
-    is_occupied.store(!items.empty() || error != nullptr, std::memory_order_release);
+    publish();
   }
 
+  void publish() { is_occupied.store(!entries.empty() || errors > 0, std::memory_order_release); }
+
   std::mutex mutex;
-  std::deque<BacklogItem> items;
-  std::exception_ptr error;
+  std::deque<Entry> entries;
+  /// How many scopes hold one.
+  int errors = 0;
 };
 
 /// A forked child has no GPU, and not the threads that the items wait for.
@@ -44,15 +58,19 @@ Backlog& backlog() { return renewed_by_forks<Backlog>(); }
 
 }  // namespace
 
-BacklogScope::BacklogScope() { ++scopes; }
+BacklogScope::BacklogScope() {
+  ++scopes;
+  if (own_error == nullptr) own_error = &error_;
+}
 
 BacklogScope::~BacklogScope() {
   --scopes;
+  if (own_error == &error_) own_error = nullptr;
   if (!has_backlog()) return;
   const std::lock_guard lock(backlog().mutex);
   backlog().run(false);
-  backlog().error = nullptr;
-  is_occupied.store(false, std::memory_order_release);
+  if (error_ != nullptr) --backlog().errors;
+  backlog().publish();
 }
 
 BacklogPause::BacklogPause() : scopes_(std::exchange(scopes, 0)) {}
@@ -65,7 +83,7 @@ bool may_add_to_backlog() { return scopes > 0 && !is_running_item; }
 
 void add_to_backlog(BacklogItem item) {
   const std::lock_guard lock(backlog().mutex);
-  backlog().items.push_back(std::move(item));
+  backlog().entries.push_back({std::move(item), own_error});
   is_occupied.store(true, std::memory_order_release);
   backlog().run(true);
 }
@@ -74,7 +92,7 @@ void clear_backlog() {
   if (!has_backlog()) return;
   const std::lock_guard lock(backlog().mutex);
   backlog().run(false);
-  if (backlog().error != nullptr) std::rethrow_exception(backlog().error);
+  if (own_error != nullptr && *own_error != nullptr) std::rethrow_exception(*own_error);
 }
 
 void run_backlog() noexcept {

@@ -4,6 +4,7 @@
 // next kernels meanwhile. There is one backlog in the process, and all else that reaches a GPU from
 // any thread clears it first. So work keeps its order, and freed memory may be reused as ever.
 
+#include <exception>
 #include <functional>
 
 namespace rushlight {
@@ -14,8 +15,12 @@ class BacklogScope {
   BacklogScope();
   BacklogScope(const BacklogScope&) = delete;
   BacklogScope& operator=(const BacklogScope&) = delete;
-  /// Clears the backlog, and forgets its error. Call `clear_backlog` first to get that.
+  /// Clears the backlog. A thread's outermost scope also forgets its error, so call `clear_backlog`
+  /// first to get that.
   ~BacklogScope();
+
+ private:
+  std::exception_ptr error_;
 };
 
 /// Stops its thread from adding to the backlog, so that its launches keep their order with work
@@ -42,7 +47,8 @@ bool may_add_to_backlog();
 /// Also runs the oldest items, as far as they are ready.
 void add_to_backlog(BacklogItem item);
 
-/// Runs all items. If one has thrown, this throws the same until a scope ends.
+/// Runs all items. Once one has thrown, the later ones of its thread are dropped, as they may need
+/// its results, and in that thread this throws the same until its scopes have ended.
 void clear_backlog();
 /// Leaves any error for `clear_backlog`.
 void run_backlog() noexcept;

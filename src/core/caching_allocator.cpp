@@ -100,6 +100,8 @@ class CachingAllocator::Pools {
       block = find_free(wanted);
       if (block == nullptr) block = add_segment(wanted);
     }
+    // Emptying the cache has joined the recent blocks, which may have made room in a segment.
+    if (block == nullptr) block = find_free(wanted);
     if (block != nullptr) take(*block, bytes);
     return block;
   }

@@ -11,6 +11,7 @@
 
 #include "core/backend.h"
 #include "core/fail.h"
+#include "core/out_of_memory.h"
 #include "core/stream_control.h"
 #include "core/stream_uses.h"
 
@@ -48,16 +49,20 @@ class PinnedCache final : MemorySource {
     std::size_t bytes;
     std::map<StreamControl*, std::unique_ptr<HostMapping>> mappings;
   };
+  using Segments = std::map<std::byte*, Segment>;
 
   std::byte* acquire(std::size_t bytes) override {
     if (std::cmp_greater(bytes, cpu.properties().total_memory)) return nullptr;
+    // Its node is made first, since nothing may throw between mapping and recording it.
+    Segments spare;
+    auto node = spare.extract(spare.emplace(nullptr, Segment{bytes, {}}).first);
     // Private pages could be copied on the first write after a fork, behind the GPU's back.
     void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) return nullptr;
-    auto* start = static_cast<std::byte*>(pages);
+    std::byte* start = node.key() = static_cast<std::byte*>(pages);
     cpu.allocator().reserved().add(static_cast<std::int64_t>(bytes));
     const std::lock_guard lock(mutex_);
-    segments_.emplace(start, Segment{bytes, {}});
+    segments_.insert(std::move(node));
     return start;
   }
 
@@ -71,13 +76,17 @@ class PinnedCache final : MemorySource {
   }
 
   std::mutex mutex_;
-  std::map<std::byte*, Segment> segments_;
+  Segments segments_;
 };
 
 PinnedBlock::PinnedBlock(std::int64_t bytes)
     : cache_(PinnedCache::instance()),
       bytes_(bytes),
       allocation_(cache_.allocator.allocate(bytes, 0)) {
+  if (allocation_.address == nullptr) {
+    empty_host_caches();
+    allocation_ = cache_.allocator.allocate(bytes, 0);
+  }
   if (allocation_.address == nullptr)
     fail<OutOfMemoryError>("out of memory on cpu: wanted {} bytes of pinned memory", bytes);
   cache_.cpu.allocated().add(bytes);

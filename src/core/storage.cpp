@@ -7,6 +7,7 @@
 #include "core/call.h"
 #include "core/copy_bytes.h"
 #include "core/fail.h"
+#include "core/out_of_memory.h"
 #include "core/recorded_work.h"
 #include "core/sanitizers.h"
 #include "core/spare_blocks.h"
@@ -25,12 +26,36 @@ constexpr std::size_t kInlineAlignment = 64;
 constexpr std::int64_t kLargestTiny = 64;
 using TinyBlocks = SpareBlocks<sizeof(Storage) + kLargestTiny + kInlineAlignment>;
 
+[[noreturn, gnu::cold]] void fail_for_lack_of(std::int64_t bytes, Backend& backend) {
+  fail<OutOfMemoryError>(
+      "out of memory on {}: wanted {} bytes while tensors hold {} of the device's {}",
+      backend.device(), bytes, backend.allocated().current(), backend.properties().total_memory);
+}
+
+void* take_from_heap(std::int64_t bytes, std::size_t spare) {
+  return bytes <= kLargestTiny ? TinyBlocks::take() : ::operator new(sizeof(Storage) + spare);
+}
+
+[[gnu::cold, gnu::noinline]] void* take_after_emptying_caches(std::int64_t bytes,
+                                                              std::size_t spare) {
+  empty_host_caches();
+  try {
+    return take_from_heap(bytes, spare);
+  } catch (const std::bad_alloc&) {
+    fail_for_lack_of(static_cast<std::int64_t>(sizeof(Storage) + spare), backend_for(kCPU));
+  }
+}
+
 }  // namespace
 
 StorageRef Storage::create(Device device, std::int64_t bytes, std::size_t spare) {
   Backend* backend = device.is_meta() ? nullptr : &backend_for(device);
-  void* block =
-      bytes <= kLargestTiny ? TinyBlocks::take() : ::operator new(sizeof(Storage) + spare);
+  void* block = nullptr;
+  try {
+    block = take_from_heap(bytes, spare);
+  } catch (const std::bad_alloc&) {
+    block = take_after_emptying_caches(bytes, spare);
+  }
   return StorageRef(new (block) Storage(backend, bytes));
 }
 
@@ -80,14 +105,14 @@ StorageRef Storage::borrow(Device device, void* data, std::int64_t bytes) {
 void Storage::take_block(std::int64_t bytes) {
   CachingAllocator& allocator = backend_->allocator();
   const Device device = backend_->device();
-  const auto [address, block] = allocator.allocate(bytes, current_stream(device));
-  if (address == nullptr) {
-    fail<OutOfMemoryError>(
-        "out of memory on {}: wanted {} bytes while tensors hold {} of the device's {}", device,
-        bytes, backend_->allocated().current(), backend_->properties().total_memory);
+  CachingAllocator::Allocation allocation = allocator.allocate(bytes, current_stream(device));
+  if (allocation.address == nullptr && device.is_cpu()) {
+    empty_host_caches();
+    allocation = allocator.allocate(bytes, current_stream(device));
   }
-  data_ = address;
-  block_ = block;
+  if (allocation.address == nullptr) fail_for_lack_of(bytes, *backend_);
+  data_ = allocation.address;
+  block_ = allocation.block;
   counted_bytes_ = bytes;
   backend_->allocated().add(bytes);
 }

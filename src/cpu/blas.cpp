@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "core/fork_delay.h"
+#include "cpu/blas_buffers.h"
 #include "cpu/threads.h"
 
 using rushlight::cpu::Blas;
@@ -65,9 +66,12 @@ void pause_briefly() { std::this_thread::sleep_for(std::chrono::microseconds(100
 class Admission {
  public:
   Admission() {
-    while (callers_.fetch_add(1) >= kMaxCallers) {
-      --callers_;
-      pause_briefly();
+    for (int others = callers_;; others = callers_) {
+      if (others >= kMaxCallers || !has_blas_buffers(others + 1)) {
+        pause_briefly();
+      } else if (callers_.compare_exchange_weak(others, others + 1)) {
+        return;
+      }
     }
   }
   Admission(const Admission&) = delete;

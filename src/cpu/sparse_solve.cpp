@@ -15,13 +15,13 @@ bool rushlight::host::solve_sparse(const SparseSystem& /*system*/) {
 #include <dlfcn.h>
 #include <slu_ddefs.h>
 #include <slu_zdefs.h>
-#include <sys/mman.h>
 
 #include <limits>
 #include <string>
 #include <vector>
 
 #include "core/fork_delay.h"
+#include "core/out_of_memory.h"
 #include "cpu/blas.h"
 
 namespace rushlight::host {
@@ -101,13 +101,8 @@ void check_size(const SparseSystem& system) {
 
 /// SuperLU reports a lack of memory for the factors, but ends the process if there is none for its
 /// workspaces. So more than those take is asked for first.
-void check_room(const SparseSystem& system) {
-  const std::int64_t bytes =
-      1024 * system.sides.size(1) + 2 * system.columns.values.nbytes() + system.sides.nbytes();
-  void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (room == MAP_FAILED)
-    fail<OutOfMemoryError>("there is no room for a workspace of {} bytes", bytes);
-  munmap(room, bytes);
+std::int64_t workspace_bytes(const SparseSystem& system) {
+  return 1024 * system.sides.size(1) + 2 * system.columns.values.nbytes() + system.sides.nbytes();
 }
 
 }  // namespace
@@ -127,7 +122,7 @@ bool solve_sparse(const SparseSystem& system) {
   superlu().set_defaults(&options);
   std::vector<int> column_order(n);
   std::vector<int> row_order(n);
-  check_room(system);
+  check_room(workspace_bytes(system), "SuperLU's workspace");
   int_t info = 0;
   cpu::for_blas_ranges(1, static_cast<double>(rows.size()), [&](std::int64_t, std::int64_t) {
     Allocations own;

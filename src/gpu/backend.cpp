@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/interrupt.h"
+#include "core/out_of_memory.h"
 #include "core/plans/fused.h"
 #include "core/queued_work.h"
 #include "core/recorded_work.h"
@@ -69,8 +70,8 @@ LoadedKernel GpuBackend::load(int group_size, std::span<const std::byte> argumen
   ir::Trace trace(limits_, group_size, arguments);
   body();
   ir::GeneratedKernel generated = ir::print(trace.program(), limits_);
-  return {start_loading(*runtime_, device().type(), std::move(generated.source)),
-          std::move(generated.argument_offsets)};
+  const auto start = [&] { return start_loading(*runtime_, device().type(), generated.source); };
+  return {retry_with_empty_cache(allocator_, start), std::move(generated.argument_offsets)};
 }
 
 void GpuBackend::dispatch(const LoadedKernel& loaded, const Groups& groups,
@@ -92,7 +93,11 @@ void GpuBackend::dispatch(const LoadedKernel& loaded, const Groups& groups,
                            std::min(narrow(groups.z - z), most[2])};
         collect(block, loaded.argument_offsets, {.origin = {narrow(x), narrow(y), narrow(z)}},
                 arguments);
-        launch_in_turn(*runtime_, *loaded.kernel, grid, std::as_bytes(std::span(block)), stream());
+        // A driver may need memory for a kernel's code or stack only now, or for a new stream.
+        retry_with_empty_cache(allocator_, [&] {
+          launch_in_turn(*runtime_, *loaded.kernel, grid, std::as_bytes(std::span(block)),
+                         stream());
+        });
       }
     }
   }

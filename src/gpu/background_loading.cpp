@@ -53,12 +53,20 @@ class PendingKernel final : public Kernel {
                     loading_.wait_for(std::chrono::seconds(0)) == std::future_status::ready);
   }
 
+  bool has_failed() const { return has_failed_.load(std::memory_order_relaxed); }
+
   /// Waits for it. After a failure, the next call tries again.
   const Kernel& get() const {
     if (is_loaded_.load(std::memory_order_acquire)) return *loaded_;
     fork_guard_.check();
     const std::lock_guard lock(mutex_);
-    if (loaded_ == nullptr) loaded_ = loading_.valid() ? loading_.get() : runtime_.load(source_);
+    try {
+      if (loaded_ == nullptr) loaded_ = loading_.valid() ? loading_.get() : runtime_.load(source_);
+    } catch (...) {
+      has_failed_ = true;
+      throw;
+    }
+    has_failed_ = false;
     source_ = KernelSource();
     is_loaded_.store(true, std::memory_order_release);
     return *loaded_;
@@ -72,11 +80,24 @@ class PendingKernel final : public Kernel {
   mutable std::future<std::unique_ptr<Kernel>> loading_;
   mutable std::unique_ptr<Kernel> loaded_;
   mutable std::atomic<bool> is_loaded_ = false;
+  mutable std::atomic<bool> has_failed_ = false;
 };
 
+const PendingKernel* as_pending(const Kernel* kernel) {
+  return typeid(*kernel) == typeid(PendingKernel) ? static_cast<const PendingKernel*>(kernel)
+                                                  : nullptr;
+}
+
 const Kernel& loaded(const Kernel* kernel) {
-  const bool is_pending = typeid(*kernel) == typeid(PendingKernel);
-  return is_pending ? static_cast<const PendingKernel*>(kernel)->get() : *kernel;
+  const PendingKernel* pending = as_pending(kernel);
+  return pending != nullptr ? pending->get() : *kernel;
+}
+
+/// The launch of a kernel that could not be loaded is not put off, so that its caller can mend the
+/// cause.
+bool may_put_off(const Kernel& kernel) {
+  const PendingKernel* pending = as_pending(&kernel);
+  return may_add_to_backlog() && (pending == nullptr || !pending->has_failed());
 }
 
 }  // namespace
@@ -92,7 +113,7 @@ std::unique_ptr<Kernel> start_loading(Runtime& runtime, DeviceType type, KernelS
 void launch_in_turn(Runtime& runtime, const Kernel& kernel, Grid grid,
                     std::span<const std::byte> arguments, StreamId stream) {
   if (has_backlog() && Recorder::of(runtime) == nullptr) [[unlikely]] {
-    if (may_add_to_backlog()) {
+    if (may_put_off(kernel)) {
       // Its kernel's own item is ahead of it.
       const auto launch = [&runtime, &kernel, grid, stream,
                            copy = std::vector(arguments.begin(), arguments.end())] {

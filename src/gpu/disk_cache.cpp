@@ -2,11 +2,16 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
+#include <chrono>
+#include <climits>
+#include <ctime>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -22,6 +27,7 @@ namespace {
 constexpr std::uint32_t kDefaultMebibytes = 256;
 /// Ends the name of every file of ours, finished or not. No other file is ever removed.
 constexpr std::string_view kSuffix = ".kernel";
+constexpr std::string_view kDraftPrefix = "draft-";
 constexpr std::size_t kDigestLength = 16;
 /// Trimming leaves one part in this many free, so that it need not follow every write.
 constexpr std::int64_t kSlack = 8;
@@ -69,16 +75,22 @@ std::optional<struct stat> private_status(const Descriptor& file) {
 Descriptor open_folder(const std::string& path) {
   for (std::size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);
-    mkdir(path.substr(0, end).c_str(), S_IRWXU);
+    const std::string part = path.substr(0, end);
+    // The umask may have taken the owner's own rights.
+    if (mkdir(part.c_str(), S_IRWXU) == 0) chmod(part.c_str(), S_IRWXU);
   }
   return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
+Descriptor open_for_reading(int folder, const char* name) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  return Descriptor(
+      openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+}
+
 std::optional<std::string> read_kernel(int folder, const std::string& name,
                                        std::string_view heading, std::int64_t capacity) {
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const Descriptor file(
-      openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  const Descriptor file = open_for_reading(folder, name.c_str());
   const auto status = private_status(file);
   if (!status || !S_ISREG(status->st_mode) || status->st_size > capacity) return std::nullopt;
 
@@ -94,13 +106,32 @@ std::optional<std::string> read_kernel(int folder, const std::string& name,
   return kernel;
 }
 
+/// A write beyond the limit would raise a signal that ends the process.
+bool is_allowed_size(std::size_t bytes) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur;
+}
+
+bool replace(int folder, const std::string& draft, const std::string& name) {
+  const auto rename = [&] { return renameat(folder, draft.c_str(), folder, name.c_str()) == 0; };
+  // An empty folder in the file's place makes way too.
+  return rename() || (unlinkat(folder, name.c_str(), AT_REMOVEDIR) == 0 && rename());
+}
+
 /// Readers see the old file or the new one. What a power cut leaves of it fails its digest.
 void write_atomically(int folder, const std::string& name, std::string_view content) {
-  const std::string draft = text("draft-{}-{}", gettid(), name);
+  if (!is_allowed_size(content.size())) return;
+  // Containers that share the folder have threads of the same numbers.
+  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+  const std::string draft = text("{}{}-{}-{}", kDraftPrefix, gettid(), now, name);
+  constexpr mode_t kMode = S_IRUSR | S_IWUSR;
   const Descriptor file(
-      openat(folder, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+      openat(folder, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kMode));
+  if (file.get() < 0) return;
+  fchmod(file.get(), kMode);
+  flock(file.get(), LOCK_EX | LOCK_NB);  // See `is_abandoned`.
   const bool done = write(file.get(), content.data(), content.size()) == std::ssize(content) &&
-                    renameat(folder, draft.c_str(), folder, name.c_str()) == 0;
+                    replace(folder, draft, name);
   if (!done) unlinkat(folder, draft.c_str(), 0);
 }
 
@@ -110,13 +141,18 @@ struct StoredFile {
   std::pair<std::int64_t, std::int64_t> last_use;
 };
 
-std::vector<StoredFile> list_files(const std::string& path) {
+std::vector<StoredFile> list_files(int folder) {
   struct Close {
     void operator()(DIR* listing) const noexcept { closedir(listing); }
   };
-  const std::unique_ptr<DIR, Close> listing(opendir(path.c_str()));
+  const int own = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (own < 0) return {};
+  const std::unique_ptr<DIR, Close> listing(fdopendir(own));
+  if (!listing) {
+    close(own);
+    return {};
+  }
   std::vector<StoredFile> files;
-  if (!listing) return files;
   while (const dirent* entry = readdir(listing.get())) {  // NOLINT(concurrency-mt-unsafe)
     struct stat status{};
     if (std::string_view(entry->d_name).ends_with(kSuffix) &&
@@ -128,24 +164,42 @@ std::vector<StoredFile> list_files(const std::string& path) {
   return files;
 }
 
+/// Whether it is the draft of a process that was killed. A writer locks its draft before the first
+/// byte, and the lock ends with the process.
+bool is_abandoned(int folder, const StoredFile& file) {
+  constexpr std::int64_t kLongestWriteSeconds = 600;
+  if (!file.name.starts_with(kDraftPrefix)) return false;
+  if (std::time(nullptr) - file.last_use.first > kLongestWriteSeconds) return true;
+  return file.bytes > 0 &&
+         flock(open_for_reading(folder, file.name.c_str()).get(), LOCK_SH | LOCK_NB) == 0;
+}
+
 /// Keeps the most recently used files, up to `limit` bytes.
-void trim(int folder, std::vector<StoredFile> files, std::int64_t limit) {
+void trim(int folder, std::int64_t limit) {
+  std::vector<StoredFile> files = list_files(folder);
   std::ranges::sort(files, std::greater(), &StoredFile::last_use);
   std::int64_t total = 0;
   for (const StoredFile& file : files) {
-    total += file.bytes;
-    if (total > limit) unlinkat(folder, file.name.c_str(), 0);
+    if (is_abandoned(folder, file) || (total += file.bytes) > limit)
+      unlinkat(folder, file.name.c_str(), 0);
   }
 }
 
 std::string user_folder() {
   const std::string_view chosen = environment("RUSHLIGHT_CACHE_DIR");
-  if (!chosen.empty()) return text("{}/kernels", chosen);
+  if (chosen.starts_with('/')) return text("{}/kernels", chosen);
+  if (!chosen.empty()) {
+    // The process may move to another folder later.
+    char here[PATH_MAX];
+    return getcwd(here, sizeof(here)) != nullptr ? text("{}/{}/kernels", here, chosen) : "";
+  }
   // The XDG specification says to ignore a relative path.
   const std::string_view caches = environment("XDG_CACHE_HOME");
   if (caches.starts_with('/')) return text("{}/rushlight/kernels", caches);
-  const std::string_view home = environment("HOME");
-  return home.starts_with('/') ? text("{}/.cache/rushlight/kernels", home) : "";
+  // Accounts without a home have one like /nonexistent, which root could create.
+  const std::string home(environment("HOME"));
+  const bool has_home = home.starts_with('/') && access(home.c_str(), F_OK) == 0;
+  return has_home ? text("{}/.cache/rushlight/kernels", home) : "";
 }
 
 std::int64_t user_capacity() {
@@ -184,7 +238,7 @@ std::string DiskCache::find_or_compile(const CacheKey& key, FunctionRef<std::str
   const std::int64_t limit = capacity_ - capacity_ / kSlack;
   if (std::ssize(content) > limit) return kernel;
   write_atomically(folder.get(), name, content);
-  if (due_for_trimming(std::ssize(content))) trim(folder.get(), list_files(folder_), limit);
+  if (due_for_trimming(std::ssize(content))) trim(folder.get(), limit);
   return kernel;
 }
 

@@ -3,11 +3,11 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <utility>
 
 #include "gpu/handle_pool.h"
 #include "gpu/runtime.h"
-#include "rushlight/error.h"
 
 namespace rushlight::gpu {
 
@@ -26,7 +26,7 @@ class PooledSignal final : public Signal {
     // An error came between launch and wait, so a kernel may yet store to the next owner's word.
     try {
       runtime_.wait_for_all();
-    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a lost device stores nothing.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first error is reported.
     }
   }
 

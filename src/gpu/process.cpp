@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "core/out_of_memory.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -103,6 +104,9 @@ void ExitHook::run_all() {
 }
 
 CompilerScope::CompilerScope() {
+  // glslang and the drivers' compilers are built without exceptions.
+  constexpr std::size_t kRoom = std::size_t{128} << 20;
+  check_room(kRoom, "a kernel's compiler");
   watch_forks();
   ++running_compilers;
   if (!exiting || in_main_thread()) return;

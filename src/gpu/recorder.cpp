@@ -30,10 +30,10 @@ class Recorder::Result final : public RecordedWork {
     try {
       const RecorderScope unrecorded(nullptr);
       backend_.synchronize();
-      for (const MemoryBlock* block : constants) {
-        if (block != nullptr) backend_.allocator().free(block);
-      }
-    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a lost device needs no memory.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait reports it.
+    }
+    for (const MemoryBlock* block : constants) {
+      if (block != nullptr) backend_.allocator().free(block);
     }
   }
 

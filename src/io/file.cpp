@@ -62,7 +62,13 @@ Tensor map_copy_on_write(const Descriptor& file, std::int64_t size) {
   void* address =
       ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.get(), 0);
   if (address == MAP_FAILED) return {};
-  return from_blob(address, {size}, [size](void* start) { ::munmap(start, size); }, kByte);
+  const auto unmap = [size](void* start) { ::munmap(start, size); };
+  try {
+    return from_blob(address, {size}, unmap, kByte);
+  } catch (...) {
+    unmap(address);
+    throw;
+  }
 }
 
 DimVector column_major_strides(IntArrayRef sizes) {

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "core/fail.h"
+#include "core/function_ref.h"
 #include "core/tensor_impl.h"
 #include "rushlight/autograd.h"
 #include "rushlight/binding.h"
@@ -51,6 +52,15 @@ std::vector<Tensor> all_params(const std::vector<OptimizerParamGroup>& groups) {
   for (const OptimizerParamGroup& group : groups)
     params.insert(params.end(), group.params().begin(), group.params().end());
   return params;
+}
+
+std::vector<std::pair<const Tensor*, std::int64_t>> versions_of(
+    TensorList params, FunctionRef<bool(const Tensor&)> is_wanted) {
+  std::vector<std::pair<const Tensor*, std::int64_t>> versions;
+  for (const Tensor& param : params) {
+    if (is_wanted(param)) versions.emplace_back(&param, param._version());
+  }
+  return versions;
 }
 
 void check_option(const char* name, double value, bool is_below_one = false) {
@@ -155,7 +165,17 @@ Tensor Optimizer::step(const LossClosure& closure) {
     for (const OptimizerParamGroup& group : groups_) group.options().check();
     for (const OptimizerParamGroup& group : groups_) {
       const WithGradients ready(group.params());
-      update(group.options(), ready.params, ready.grads);
+      const auto newcomers =
+          versions_of(ready.params, [&](auto& each) { return !has_state(each); });
+      try {
+        update(group.options(), ready.params, ready.grads);
+      } catch (...) {
+        // A first step differs from later ones, so one that was not taken must leave no state.
+        for (const auto& [param, version] : newcomers) {
+          if (param->_version() == version) states_.erase(key_of(*param));
+        }
+        throw;
+      }
     }
   };
   exists_.get();

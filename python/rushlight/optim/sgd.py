@@ -52,6 +52,14 @@ class SGD(BuiltinOptimizer):
             return descend(params, grads, 0)
         # A parameter's first gradient is not damped.
         is_new = ["momentum_buffer" not in self.state[param] for param in params]
-        for wanted, dampening in ((True, 0), (False, group["dampening"])):
-            chosen = [i for i, new in enumerate(is_new) if new is wanted]
-            descend([params[i] for i in chosen], [grads[i] for i in chosen], dampening)
+        versions = {p: p._version for p, new in zip(params, is_new, strict=True) if new}
+        try:
+            for wanted, dampening in ((True, 0), (False, group["dampening"])):
+                chosen = [i for i, new in enumerate(is_new) if new is wanted]
+                descend([params[i] for i in chosen], [grads[i] for i in chosen], dampening)
+        except BaseException:
+            # A first step that was not taken is still to come.
+            for param, version in versions.items():
+                if param._version == version:
+                    self.state[param].pop("momentum_buffer", None)
+            raise

@@ -366,7 +366,7 @@ bool CudaBackend::convolve_with_cudnn(const ConvolutionPlan& plan) {
   // anyway.
   const bool channels_last = !out.is_contiguous() || (plan.bias.defined() && out.dtype() != kFloat);
   const VendorLease<cudnnContext> handle(
-      cuda(), dnn_handles_, make_handle, [&](cudnnHandle_t made) {
+      cuda(), allocator(), dnn_handles_, make_handle, [&](cudnnHandle_t made) {
         check("cudnnSetStream", imported<Cudnn>().cudnnSetStream(made, library_stream()));
       });
   const auto execution = plans().get<Execution>(key_of(plan, channels_last), [&] {

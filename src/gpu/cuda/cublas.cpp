@@ -58,7 +58,7 @@ BlasLease CudaBackend::lease_blas() {
     if (!memory.empty())
       check("cublasSetWorkspace", cublas.cublasSetWorkspace(handle, memory.data(), memory.size()));
   };
-  return {std::move(workspace), {cuda(), blas_handles_, make_handle, prepare}};
+  return {std::move(workspace), {cuda(), allocator(), blas_handles_, make_handle, prepare}};
 }
 
 }  // namespace rushlight::gpu::cuda

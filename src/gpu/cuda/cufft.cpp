@@ -79,7 +79,7 @@ class Handle {
       // Queued work may still read the plan's tables.
       driver().cuCtxSynchronize();
       imported<Cufft>().cufftDestroy(raw_);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): see `Release`.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): see `Release`.
     }
   }
 
@@ -221,8 +221,9 @@ void CudaBackend::fft(const FftPlan& plan) {
   const bool is_inverse = input.is_complex() && (plan.inverse || !output.is_complex());
   {
     const ContextScope scope = cuda().enter();
+    const auto make = [&] { return std::make_shared<Plan>(cuda(), shape); };
     plans()
-        .get<Plan>(shape.key(), [&] { return std::make_shared<Plan>(cuda(), shape); })
+        .get<Plan>(shape.key(), [&] { return retry_with_empty_cache<Error>(allocator(), make); })
         ->run(*this, output, input, is_inverse ? CUFFT_INVERSE : CUFFT_FORWARD);
   }
   if (plan.kind == FftKind::HalfToReal) return;

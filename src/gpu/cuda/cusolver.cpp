@@ -36,7 +36,7 @@ SolverWorkspace::SolverWorkspace(WorkspaceBytes bytes, Device device)
       host_(bytes.host) {}
 
 VendorLease<cusolverDnContext> CudaBackend::lease_solver() {
-  return {cuda(), solver_handles_, make_handle, [&](cusolverDnHandle_t handle) {
+  return {cuda(), allocator(), solver_handles_, make_handle, [&](cusolverDnHandle_t handle) {
             check("cusolverDnSetStream",
                   imported<Cusolver>().cusolverDnSetStream(handle, cuda().stream(stream())));
           }};

@@ -12,7 +12,24 @@ void release(CUcontext context, Function* function, Handle handle) noexcept {
     const std::shared_lock no_capture(capture_mutex());
     driver().cuCtxSynchronize();
     function(handle);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): see `Release`.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): see `Release`.
+  }
+}
+
+/// After these, the driver refuses all further work in the context.
+bool is_sticky(CUresult result) {
+  switch (result) {
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED: return true;
+    default: return false;
   }
 }
 
@@ -27,7 +44,9 @@ void fail_call(const char* call, CUresult result) {
                                  ? text("{} ({})", meaning, name)
                                  : text("the driver returned {}", static_cast<int>(result));
   if (result == CUDA_ERROR_OUT_OF_MEMORY) fail<OutOfMemoryError>("{} failed: {}", call, reason);
-  fail<DeviceError>("{} failed: {}", call, reason);
+  fail<DeviceError>(
+      "{} failed: {}{}", call, reason,
+      is_sticky(result) ? "; the device was lost, and the process must be restarted" : "");
 }
 
 std::shared_mutex& capture_mutex() {

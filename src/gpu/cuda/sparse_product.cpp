@@ -100,7 +100,7 @@ bool suits_cusparse(const SparseProduct& product) {
 void CudaBackend::sparse_product(const SparseProduct& product) {
   if (!suits_cusparse(product)) return GpuBackend::sparse_product(product);
   const VendorLease<cusparseContext> handle(
-      cuda(), sparse_handles_, make_handle, [&](cusparseHandle_t leased) {
+      cuda(), allocator(), sparse_handles_, make_handle, [&](cusparseHandle_t leased) {
         check("cusparseSetStream", cusparse().cusparseSetStream(leased, cuda().stream(stream())));
       });
   const QueuedWork queued(device(), "library");

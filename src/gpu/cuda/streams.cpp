@@ -71,8 +71,7 @@ class EventMarker final : public Marker {
 
 class LockedPages final : public HostMapping {
  public:
-  /// `owned` is null if another device's mapping of the same memory unlocks it.
-  LockedPages(CudaRuntime& runtime, std::byte* owned) : runtime_(runtime), owned_(owned) {}
+  explicit LockedPages(CudaRuntime& runtime) : runtime_(runtime) {}
   LockedPages(const LockedPages&) = delete;
   LockedPages& operator=(const LockedPages&) = delete;
   ~LockedPages() override {
@@ -80,8 +79,15 @@ class LockedPages final : public HostMapping {
       const ContextScope scope = runtime_.enter();
       const std::shared_lock no_capture(capture_mutex());
       if (owned_ != nullptr) api().cuMemHostUnregister(owned_);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): see `Release`.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): see `Release`.
     }
+  }
+
+  /// Returns whether they are locked, perhaps by another device's mapping of the same memory.
+  bool lock(std::byte* host, std::size_t bytes) {
+    const CUresult result = api().cuMemHostRegister(host, bytes, CU_MEMHOSTREGISTER_PORTABLE);
+    if (result == CUDA_SUCCESS) owned_ = host;
+    return result == CUDA_SUCCESS || result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
   }
 
   void queue_upload(std::byte* destination, const std::byte* host, std::size_t bytes,
@@ -100,7 +106,7 @@ class LockedPages final : public HostMapping {
 
  private:
   CudaRuntime& runtime_;
-  std::byte* owned_;
+  std::byte* owned_ = nullptr;
 };
 
 }  // namespace
@@ -132,10 +138,8 @@ bool CudaStreams::is_idle(StreamId stream) {
 
 std::unique_ptr<HostMapping> CudaStreams::map_host(std::byte* host, std::size_t bytes) {
   const ContextScope scope = runtime_.enter();
-  const CUresult result = api().cuMemHostRegister(host, bytes, CU_MEMHOSTREGISTER_PORTABLE);
-  if (result == CUDA_SUCCESS) return std::make_unique<LockedPages>(runtime_, host);
-  if (result != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) return nullptr;
-  return std::make_unique<LockedPages>(runtime_, nullptr);
+  auto pages = std::make_unique<LockedPages>(runtime_);
+  return pages->lock(host, bytes) ? std::move(pages) : nullptr;
 }
 
 std::intptr_t CudaStreams::handle_of(StreamId stream) {

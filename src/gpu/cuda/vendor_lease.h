@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/backlog.h"
+#include "core/out_of_memory.h"
 #include "gpu/cuda/runtime.h"
 #include "gpu/handle_pool.h"
 
@@ -18,9 +19,11 @@ class VendorLease {
  public:
   /// `make` gives a new handle if the pool has none, and `prepare` readies it for this thread.
   template <class Make, class Prepare>
-  VendorLease(const CudaRuntime& runtime, HandlePool<VendorHandle<Context>>& pool, const Make& make,
-              const Prepare& prepare)
-      : context_(runtime.enter()), lease_(pool.lease(make)) {
+  VendorLease(const CudaRuntime& runtime, CachingAllocator& allocator,
+              HandlePool<VendorHandle<Context>>& pool, const Make& make, const Prepare& prepare)
+      : context_(runtime.enter()),
+        // Some libraries report a lack of memory as an internal error.
+        lease_(pool.lease([&] { return retry_with_empty_cache<Error>(allocator, make); })) {
     prepare(get());
   }
 

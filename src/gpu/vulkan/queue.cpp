@@ -256,6 +256,8 @@ void Queue::flush(Ticket ticket) {
     submit(lock);
   } else {
     const std::lock_guard after_any_submission(submit_mutex_);
+    // If that failed, nothing will signal the ticket.
+    check_usable();
   }
 }
 
@@ -318,23 +320,26 @@ void Queue::submit_stragglers() noexcept {
       lock.lock();
       if (open_ == ticket) submit(lock);
     }
-  } catch (const std::exception& error) {
-    set_failure(error.what());
+  } catch (const std::exception&) {
+    set_failure({"its queue's thread has ended"});
   }
 }
 
 bool Queue::drain() noexcept {
   try {
     wait_for_all();
-  } catch (const DeviceError&) {
-    return !fork_guard_.inherited() && !closed_;
+  } catch (const std::exception&) {
+    if (fork_guard_.inherited() || closed_) return false;
+    // Unless the device is lost, it still runs the batches before the one that failed.
+    const std::lock_guard lock(submit_mutex_);
+    sleep_until_done(submitted_, UINT64_MAX);
   }
   return true;
 }
 
 void Queue::close() noexcept {
   if (!submitter_.joinable()) return;
-  set_failure("the process is exiting");
+  set_failure({"the process is exiting"});
   {
     const std::lock_guard lock(record_mutex_);
     closed_ = true;
@@ -348,19 +353,21 @@ void Queue::close() noexcept {
 void Queue::check_usable() const {
   fork_guard_.check();
   if (!failed_.load(std::memory_order_acquire)) return;
-  fail<DeviceError>("{} cannot be used: {}", context_.adapter().properties.name, failure_);
+  const auto [what, result] = failure_;
+  fail<DeviceError>("{} cannot be used: {}", context_.adapter().properties.name,
+                    result == VK_SUCCESS ? what : text("{} failed: {}", what, describe(result)));
 }
 
 /// A batch that fails takes other callers' commands with it, so the queue fails for good.
 void Queue::check_fatal(const char* call, VkResult result) {
   if (result >= VK_SUCCESS) return;
-  set_failure(text("{} failed: {}", call, describe(result)));
+  set_failure({call, result});
   check_usable();
 }
 
-void Queue::set_failure(std::string reason) {
+void Queue::set_failure(Failure failure) noexcept {
   std::call_once(first_failure_, [&] {
-    failure_ = std::move(reason);
+    failure_ = failure;
     failed_.store(true, std::memory_order_release);
   });
 }

@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <mutex>
 #include <span>
-#include <string>
 #include <thread>
 
 #include "core/small_vector.h"
@@ -98,6 +97,12 @@ class Queue {
     Places awaited;
   };
 
+  struct Failure {
+    /// The driver's function if there is a result, and otherwise the whole reason.
+    const char* what = nullptr;
+    VkResult result = VK_SUCCESS;
+  };
+
   // Recording, with `record_mutex_` held.
   Lock lock_with_room(std::size_t inbox_bytes, bool may_interrupt = false);
   VkCommandBuffer begin_command(VkPipelineStageFlags stage);
@@ -112,7 +117,8 @@ class Queue {
   void submit_stragglers() noexcept;
 
   void check_fatal(const char* call, VkResult result);
-  void set_failure(std::string reason);
+  /// Keeps the first. It allocates nothing, since the host may have no memory left either.
+  void set_failure(Failure failure) noexcept;
 
   const Context& context_;
   const ForkGuard& fork_guard_;
@@ -141,7 +147,7 @@ class Queue {
   std::atomic<Ticket> done_ = 0;
 
   std::once_flag first_failure_;
-  std::string failure_;
+  Failure failure_;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> closed_ = false;
 

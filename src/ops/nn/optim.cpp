@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <vector>
 
 #include "core/fail.h"
 #include "generated/optim_parts.h"
@@ -20,7 +22,8 @@ using update::Step;
 /// One number for each parameter. They live on the host, since the factors depend on them.
 class HostNumbers {
  public:
-  HostNumbers(const NamedList& list, TensorList params) : tensors_(list.tensors) {
+  HostNumbers(const NamedList& list, TensorList params)
+      : tensors_(list.tensors), earlier_(tensors_.size()) {
     check_length(list, params.size());
     for (const Tensor& tensor : tensors_) {
       if (tensor.numel() != 1 || tensor.is_complex()) {
@@ -33,15 +36,19 @@ class HostNumbers {
     }
   }
 
-  double count_one(std::size_t index) const { return store(index, load(index) + 1); }
-  double multiply(std::size_t index, double factor) const {
-    return store(index, load(index) * factor);
+  double count_one(std::size_t index) { return store(index, remember(index) + 1); }
+  double multiply(std::size_t index, double factor) {
+    return store(index, remember(index) * factor);
+  }
+  void take_back(std::size_t index) {
+    if (const std::optional<double> number = earlier_[index]) store(index, *number);
   }
 
  private:
   double load(std::size_t index) const {
     return Scalar::load(tensors_[index].data_ptr(), tensors_[index].dtype()).toDouble();
   }
+  double remember(std::size_t index) { return earlier_[index].emplace(load(index)); }
   /// Gives the number as it was rounded.
   double store(std::size_t index, double number) const {
     Scalar(number).store(tensors_[index].data_ptr(), tensors_[index].dtype());
@@ -50,6 +57,7 @@ class HostNumbers {
   }
 
   TensorList tensors_;
+  std::vector<std::optional<double>> earlier_;
 };
 
 NamedList required(const char* name, TensorList tensors, TensorList params) {
@@ -78,14 +86,20 @@ Step with_averages(Step step, double beta1, double beta2, double eps) {
 /// The weight that an average which started from zero has gathered.
 double gathered(double beta, double count) { return 1 - std::pow(beta, count); }
 
-/// Calls `adjust(step, count, index)` for each parameter, with its count of steps raised.
+/// Calls `adjust(step, count, index)` for each parameter, with its count of steps raised. A step
+/// that fails leaves the count as it was, and also the numbers that `adjust` changes.
 void counted_update(const UpdateLists& lists, TensorList steps, const Operand& lr, Step common,
-                    FunctionRef<void(Step&, double, std::size_t)> adjust) {
-  const HostNumbers counts({"steps", steps}, lists[update::kParam].tensors);
-  update_all(lists, lr, [&](std::size_t index) {
+                    FunctionRef<void(Step&, double, std::size_t)> adjust,
+                    HostNumbers* adjusted = nullptr) {
+  HostNumbers counts({"steps", steps}, lists[update::kParam].tensors);
+  const auto step_of = [&](std::size_t index) {
     Step step = common;
     adjust(step, counts.count_one(index), index);
     return step;
+  };
+  update_all(lists, lr, step_of, [&](std::size_t index) {
+    counts.take_back(index);
+    if (adjusted != nullptr) adjusted->take_back(index);
   });
 }
 
@@ -151,20 +165,22 @@ void nadam_step_composite(TensorList params, TensorList grads, TensorList steps,
                           const Operand& lr, double beta1, double beta2, double eps,
                           double weight_decay, bool decoupled_weight_decay, bool maximize,
                           double momentum_decay) {
-  const HostNumbers products({"mu_products", mu_products}, params);
+  HostNumbers products({"mu_products", mu_products}, params);
   const auto mu = [&](double count) {
     return beta1 * (1 - 0.5 * std::pow(0.96, count * momentum_decay));
   };
   Step common = descent(Rule::Adam, weight_decay, decoupled_weight_decay, maximize);
   common.form.looks_ahead = true;
-  counted_update(adam_lists(params, grads, exp_avgs, exp_avg_sqs), steps, lr,
-                 with_averages(common, beta1, beta2, eps),
-                 [&](Step& step, double count, std::size_t index) {
-                   const double product = products.multiply(index, mu(count));
-                   step.factors[kGradientShare] = (1 - mu(count)) / (1 - product);
-                   step.factors[kAverageShare] = mu(count + 1) / (1 - product * mu(count + 1));
-                   step.factors[kRootScale] = 1 / std::sqrt(gathered(beta2, count));
-                 });
+  counted_update(
+      adam_lists(params, grads, exp_avgs, exp_avg_sqs), steps, lr,
+      with_averages(common, beta1, beta2, eps),
+      [&](Step& step, double count, std::size_t index) {
+        const double product = products.multiply(index, mu(count));
+        step.factors[kGradientShare] = (1 - mu(count)) / (1 - product);
+        step.factors[kAverageShare] = mu(count + 1) / (1 - product * mu(count + 1));
+        step.factors[kRootScale] = 1 / std::sqrt(gathered(beta2, count));
+      },
+      &products);
 }
 
 // Liu and others, "On the variance of the adaptive learning rate and beyond" (2020).

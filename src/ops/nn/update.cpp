@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/backend.h"
+#include "core/backlog.h"
 #include "core/fail.h"
 #include "core/tensor_impl.h"
 #include "math/update.h"
@@ -79,9 +80,12 @@ struct Batch {
   Backend* backend;
   ScalarType dtype;
   std::vector<Run> runs;
+  /// Whose the runs are.
+  std::vector<Members> members = {};
 };
 
-void add_to(std::vector<Batch>& batches, const Step& step, const Members& members) {
+/// Returns the number of the batch.
+std::size_t add_to(std::vector<Batch>& batches, const Step& step, const Members& members) {
   Backend* backend = &backend_of(*members[kParam]);
   const ScalarType dtype = to_real(members[kParam]->dtype());
   const auto match = std::find_if(batches.rbegin(), batches.rend(), [&](const Batch& batch) {
@@ -89,6 +93,8 @@ void add_to(std::vector<Batch>& batches, const Step& step, const Members& member
   });
   Batch& batch = match != batches.rend() ? *match : batches.emplace_back(step, backend, dtype);
   batch.runs.push_back(run_of(members));
+  batch.members.push_back(members);
+  return &batch - batches.data();
 }
 
 bool share_parameters(const Batch& batch) {
@@ -204,6 +210,48 @@ bool are_plain_runs(const Members& members) {
   return is_plain_run(param) && std::ranges::all_of(members, fits);
 }
 
+void count_writes(const Step& step, const Members& members) {
+  for (int i = 0; i < kArrays; ++i) {
+    if (step.form.writes(i)) count_write(*members[i]);
+  }
+}
+
+/// How far the steps of one call have come.
+struct Progress {
+  bool is_taken(std::size_t index) const { return waits_for[index] <= launched; }
+
+  /// For each parameter whose step was asked for, how many batches are launched when it is taken.
+  std::vector<std::size_t> waits_for;
+  std::size_t launched = 0;
+};
+
+void take_steps(const UpdateLists& lists, const Operand& rate,
+                FunctionRef<Step(std::size_t)> step_of, Progress& progress) {
+  const TensorList params = lists[kParam].tensors;
+  progress.waits_for.reserve(params.size());
+  std::vector<Batch> batches;
+  for (std::size_t index = 0; index < params.size(); ++index) {
+    const Members members = members_at(lists, index);
+    progress.waits_for.push_back(SIZE_MAX);
+    const Step step = step_of(index);
+    std::size_t waits_for = 0;
+    if (is_recorded(members, rate)) {
+      update_recorded(step, members, rate);
+    } else if (needs_kernel(params[index]) && are_plain_runs(members)) {
+      waits_for = add_to(batches, step, members) + 1;
+    } else if (needs_kernel(params[index])) {
+      update_through_copies(step, members, rate);
+      count_writes(step, members);
+    }
+    progress.waits_for.back() = waits_for;
+  }
+  for (const Batch& batch : batches) {
+    launch(batch, rate);
+    ++progress.launched;
+    for (const Members& members : batch.members) count_writes(batch.step, members);
+  }
+}
+
 }  // namespace
 
 void check_length(const NamedList& list, std::size_t parameters) {
@@ -213,7 +261,7 @@ void check_length(const NamedList& list, std::size_t parameters) {
 }
 
 void update_all(const UpdateLists& lists, const Operand& rate,
-                FunctionRef<Step(std::size_t)> step_of) {
+                FunctionRef<Step(std::size_t)> step_of, FunctionRef<void(std::size_t)> take_back) {
   if (rate.is_tensor() && (rate.tensor().numel() != 1 || rate.tensor().is_complex())) {
     fail<ValueError>("the factor is {} of shape {}; expected one real number",
                      rate.tensor().dtype(), rate.tensor().sizes());
@@ -226,25 +274,22 @@ void update_all(const UpdateLists& lists, const Operand& rate,
     arrays |= 1 << i;
   }
 
-  std::vector<Batch> batches;
-  for (std::size_t index = 0; index < params.size(); ++index) {
-    const Members members = members_at(lists, index);
+  const auto complete_step_of = [&](std::size_t index) {
     Step step = step_of(index);
     step.form.arrays = arrays;
-    if (is_recorded(members, rate)) {
-      update_recorded(step, members, rate);
-    } else if (needs_kernel(params[index])) {
-      if (are_plain_runs(members)) {
-        add_to(batches, step, members);
-      } else {
-        update_through_copies(step, members, rate);
-      }
-      for (int i = 0; i < kArrays; ++i) {
-        if (step.form.writes(i)) count_write(*members[i]);
-      }
+    return step;
+  };
+  // A launch that was put off could fail after its step had been counted.
+  const BacklogPause at_once;
+  Progress progress;
+  try {
+    take_steps(lists, rate, complete_step_of, progress);
+  } catch (...) {
+    for (std::size_t index = progress.waits_for.size(); index-- > 0;) {
+      if (!progress.is_taken(index)) take_back(index);
     }
+    throw;
   }
-  for (const Batch& batch : batches) launch(batch, rate);
 }
 
 std::vector<Tensor> partial_norms(TensorList tensors, double order) {

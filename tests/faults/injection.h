@@ -1,0 +1,63 @@
+#pragma once
+
+// Makes the library's requests fail. The seams in this folder stand between it and the system.
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+
+namespace rushlight::faults {
+
+/// Kinds of request, to be joined with `|`.
+enum Requests : unsigned {
+  /// `operator new` and `aligned_alloc`, in any thread, but not for drivers and their compilers.
+  kHeap = 1,
+  /// What a caching allocator is asked for.
+  kBlock = 2,
+  /// Pages of the system, and a driver's memory and objects.
+  kSegment = 4,
+  kCompilation = 8,
+  kFile = 16,
+  kThread = 32,
+  /// A submission or a wait. If it fails, the device is lost for good.
+  kDeviceWork = 64,
+};
+
+/// Tells apart the places in the program that make requests.
+using Place = std::uintptr_t;
+
+/// While it lives, `choose` decides about each request of these kinds, one at a time.
+class Injection {
+ public:
+  Injection(unsigned kinds, std::function<bool(Place)> choose);
+  Injection(const Injection&) = delete;
+  Injection& operator=(const Injection&) = delete;
+  ~Injection();
+};
+
+/// Whether this request is to fail. The place is taken from `origin` and the depth of the stack.
+bool is_refused(Requests kind, const void* origin);
+
+/// The calling thread's requests neither fail nor count while this is above zero.
+inline constinit thread_local int exemptions = 0;
+
+struct Exempt {
+  Exempt() { ++exemptions; }
+  Exempt(const Exempt&) = delete;
+  Exempt& operator=(const Exempt&) = delete;
+  ~Exempt() { --exemptions; }
+};
+
+/// What the library has been given and has not given back.
+struct Holdings {
+  std::atomic<std::int64_t> heap_blocks;
+  std::atomic<std::int64_t> heap_bytes;
+  std::atomic<std::int64_t> mapped_bytes;
+  std::atomic<std::int64_t> driver_objects;
+};
+inline constinit Holdings holdings = {};
+
+/// Each compilation counts as a place of its own.
+inline constinit std::atomic<Place> kernels_loaded = 0;
+
+}  // namespace rushlight::faults

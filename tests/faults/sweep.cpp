@@ -1,0 +1,146 @@
+#include "faults/sweep.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <new>
+#include <optional>
+#include <system_error>
+#include <unordered_set>
+
+#include "core/backlog.h"
+#include "core/modes.h"
+#include "rushlight/creation.h"
+#include "rushlight/devices.h"
+
+namespace rushlight::faults {
+namespace {
+
+using MakeWork = std::function<std::unique_ptr<Work>()>;
+
+constexpr std::array kMeasures = {"heap blocks",
+                                  "heap bytes",
+                                  "mapped bytes",
+                                  "driver objects",
+                                  "open files",
+                                  "tensors' bytes on the host",
+                                  "tensors' bytes on the device",
+                                  "reserved bytes",
+                                  "handles"};
+using Census = std::array<std::int64_t, kMeasures.size()>;
+
+Census take_census(Device device) {
+  const std::int64_t files =
+      std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  const MemoryStats stats = memory_stats(device);
+  return {holdings.heap_blocks,
+          holdings.heap_bytes,
+          holdings.mapped_bytes,
+          holdings.driver_objects,
+          files,
+          memory_stats(kCPU).allocated_bytes,
+          stats.allocated_bytes,
+          stats.reserved_bytes,
+          stats.handles};
+}
+
+void empty_caches(Device device) {
+  empty_cache(device);
+  empty_cache(kCPU);
+  // These end up as the thread's spare blocks, of which there are then as many as can be.
+  std::array<Tensor, 32> tensors;
+  for (Tensor& each : tensors) each = tensor({1}, kCPU);
+}
+
+bool is_fitting(const std::exception& error, unsigned kinds) {
+  const auto is = [&]<class Type>(Type*, unsigned causes) {
+    return (kinds & causes) != 0 && dynamic_cast<const Type*>(&error) != nullptr;
+  };
+  return is(static_cast<std::bad_alloc*>(nullptr), kHeap) ||
+         is(static_cast<OutOfMemoryError*>(nullptr), kHeap | kBlock | kSegment | kCompilation) ||
+         is(static_cast<DeviceError*>(nullptr), kCompilation) ||
+         is(static_cast<FileError*>(nullptr), kFile) ||
+         is(static_cast<std::system_error*>(nullptr), kThread);
+}
+
+void check_thread(Device device) {
+  EXPECT_TRUE(thread_modes.grad_enabled);
+  EXPECT_FALSE(thread_modes.is_recording);
+  EXPECT_EQ(thread_modes.running_operator, nullptr);
+  EXPECT_EQ(thread_modes.observer, nullptr);
+  EXPECT_EQ(thread_modes.trace_hook, nullptr);
+  EXPECT_EQ(thread_modes.placer, nullptr);
+  EXPECT_EQ(current_stream(device), 0);
+  EXPECT_FALSE(has_backlog() || may_add_to_backlog());
+}
+
+/// The first request to fail is one that `is_chosen(number, place)`. Returns its number.
+std::optional<int> run_once(const Sweep& sweep, const MakeWork& make_work,
+                            const std::function<bool(int, Place)>& is_chosen) {
+  const std::unique_ptr<Work> work = make_work();
+  if ((sweep.kinds & kSegment) != 0 && !sweep.is_first_use) empty_caches(sweep.device);
+  int requests = 0;
+  std::optional<int> failed;
+  const auto choose = [&](Place place) {
+    if (failed) return sweep.is_lasting;
+    if (is_chosen(requests++, place)) failed = requests - 1;
+    return failed.has_value();
+  };
+  try {
+    const Injection injection(sweep.kinds, choose);
+    work->run();
+  } catch (const std::exception& error) {
+    SCOPED_TRACE(testing::Message() << "request " << failed.value_or(-1) << ": " << error.what());
+    EXPECT_TRUE(failed && is_fitting(error, sweep.kinds));
+    check_thread(sweep.device);
+    work->check_remains();
+    if (sweep.is_first_use) return failed;
+    work->run();
+  }
+  SCOPED_TRACE(testing::Message() << "request " << failed.value_or(-1));
+  check_thread(sweep.device);
+  work->check_result();
+  return failed;
+}
+
+/// A cache or a thread's workspace stops growing. A leak does not.
+void check_for_leak(const Sweep& sweep, const MakeWork& make_work, int request) {
+  constexpr int kRepeats = 6;
+  empty_caches(sweep.device);
+  Census before = take_census(sweep.device);
+  Census growth = {};
+  for (int repeat = 0; repeat < kRepeats; ++repeat) {
+    run_once(sweep, make_work, [&](int number, Place) { return number == request; });
+    empty_caches(sweep.device);
+    const Census after = take_census(sweep.device);
+    std::ranges::transform(after, std::exchange(before, after), growth.begin(), std::minus());
+    if (std::ranges::max(growth) <= 0) return;
+  }
+  for (std::size_t i = 0; i < growth.size(); ++i)
+    EXPECT_LE(growth[i], 0) << kMeasures[i] << " leak when request " << request << " fails";
+}
+
+}  // namespace
+
+int run(const Sweep& sweep, const MakeWork& make_work) {
+  SCOPED_TRACE(testing::Message() << "kinds " << sweep.kinds
+                                  << (sweep.is_lasting ? ", lasting" : ""));
+  std::unordered_set<Place> places;
+  int failures = 0;
+  const auto is_chosen = [&](int number, Place place) {
+    return sweep.choice == Sweep::Choice::EachPlace ? places.insert(place).second
+                                                    : number == failures;
+  };
+  for (; !testing::Test::HasFailure(); ++failures) {
+    const Census before = take_census(sweep.device);
+    const std::optional<int> failed = run_once(sweep, make_work, is_chosen);
+    if (!failed) break;
+    if (!sweep.is_first_use && take_census(sweep.device) != before)
+      check_for_leak(sweep, make_work, *failed);
+  }
+  return failures;
+}
+
+}  // namespace rushlight::faults

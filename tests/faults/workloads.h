@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "faults/sweep.h"
+
+namespace rushlight::faults {
+
+struct Workload {
+  const char* name;
+  std::unique_ptr<Work> (*make)(Device device);
+  /// Whether it takes seconds to fail at every place on a GPU that runs on the CPU.
+  bool is_long = false;
+};
+
+std::span<const Workload> workloads();
+
+}  // namespace rushlight::faults
