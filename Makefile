@@ -75,7 +75,7 @@ sanitize-threads: build-thread
 	tools/sanitize thread $</tests/rushlight_tests --gtest_filter='*Threads*'
 
 # Each parser's fuzzer for SECONDS of CPU time. FUZZERS="npz checkpoint" runs only those.
-SECONDS ?= 60
+fuzz: SECONDS = 60
 fuzz: test-build build-address
 	tools/setup fuzz
 	cmake --build build-address -j $(JOBS) --target fuzzers
@@ -87,8 +87,8 @@ sanitize-memcheck sanitize-racecheck: test-build
 	PYTHONPATH=build/python tools/sanitize $(@:sanitize-%=%) $(PYTHON_IN_VENV) -m pytest -q -k cuda $(TESTS)
 
 # Mixed work from 8 threads on every device, which must leave memory and handle counts flat.
-SECONDS ?= 1200
 .PHONY: soak
+soak: SECONDS = 1200
 soak: test-build
 	PYTHONPATH=build/python:tests $(PYTHON_IN_VENV) tests/soak/soak.py $(SECONDS)
 
