@@ -59,8 +59,8 @@ TEST(ProductKernels, CooperativeMatricesGiveValidSpirv) {
   int with_fragments = 0;
   for (const std::string& source : sources_of(backend)) {
     with_fragments += source.find("coopMatMulAdd") != std::string::npos ? 1 : 0;
-    EXPECT_TRUE(
-        is_valid(vulkan::compile_glsl(source, {.special_values = {32}, .subnormals = {}}, "none")));
+    EXPECT_TRUE(is_valid(vulkan::compile_glsl(
+        source, {.special_values = {32}, .subnormals = {}, .nearest_even = {}}, "none")));
   }
   EXPECT_EQ(with_fragments, 4);
 }
