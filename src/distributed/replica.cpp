@@ -11,6 +11,7 @@
 #include "rushlight/creation.h"
 #include "rushlight/function.h"
 #include "rushlight/generated/functions.h"
+#include "rushlight/graph_hooks.h"
 #include "rushlight/nn/parallel.h"
 #include "rushlight/tracing.h"
 
@@ -119,7 +120,7 @@ class Replica::State : public std::enable_shared_from_this<State> {
 
   ~State() {
     for (const Notes& notes : notes_) {
-      if (const auto hook = notes.hook.lock()) *hook = {};
+      if (notes.remove_hook) notes.remove_hook();
     }
   }
 
@@ -150,7 +151,9 @@ class Replica::State : public std::enable_shared_from_this<State> {
   enum Flag : std::uint8_t { kUsed = 1, kLate = 2, kDense = 4 };
 
   struct Notes {
-    std::weak_ptr<autograd::Hook> hook;
+    /// Expires when the graph drops the hook, as when the parameter moves to another device.
+    std::weak_ptr<const autograd::Hook> hook;
+    rushlight::detail::RemoveHook remove_hook;
     /// Whether it has got a gradient since the last mean.
     bool is_used = false;
     /// Whether its gradients have been sparse, so that it is in no bucket.
@@ -189,7 +192,10 @@ class Replica::State : public std::enable_shared_from_this<State> {
       const auto tell = [weak = weak_from_this(), i](const Tensor&) {
         if (const auto self = weak.lock()) self->on_gradient(i);
       };
-      notes_[i].hook = rushlight::detail::add_hook(parameters_[i], tell, true);
+      const auto hook = std::make_shared<const autograd::Hook>(tell);
+      notes_[i].hook = hook;
+      notes_[i].remove_hook = rushlight::detail::add_gradient_hook(
+          parameters_[i], [hook](const Tensor& gradient) { return (*hook)(gradient); }, true);
     }
   }
 
