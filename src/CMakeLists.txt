@@ -58,6 +58,9 @@ set_source_files_properties(c_api/library.cpp PROPERTIES COMPILE_DEFINITIONS
 add_subdirectory(cpu)
 if(RUSHLIGHT_VULKAN OR NOT RUSHLIGHT_CUDA_PROBLEM)
   add_subdirectory(gpu)
+else()
+  # src/distributed treats MPI as a driver.
+  rushlight_layer(gpu gpu/process.cpp)
 endif()
 add_subdirectory(gpu/cuda)
 add_subdirectory(gpu/vulkan)

@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/tests/(faults|fuzz|packages)/")
 if(NOT RUSHLIGHT_VULKAN)
-  list(FILTER sources EXCLUDE REGEX "/tests/gpu/")
+  list(FILTER sources EXCLUDE REGEX "/tests/(gpu/|manual/kernel_test)")
 endif()
 add_executable(rushlight_tests ${sources} ../examples/models/gpt2.cpp ../examples/models/resnet.cpp)
 target_include_directories(rushlight_tests PRIVATE .)
@@ -36,8 +36,9 @@ set_source_files_properties(
              COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC
              SKIP_PRECOMPILE_HEADERS ON)
 
-# ThreadSanitizer does not let a program replace operator new.
-if(NOT RUSHLIGHT_SANITIZE STREQUAL "thread")
+# These replace operator new, which ThreadSanitizer forbids, and divert volk's functions, which a
+# static build renames.
+if(RUSHLIGHT_VULKAN AND BUILD_SHARED_LIBS AND NOT RUSHLIGHT_SANITIZE STREQUAL "thread")
   add_subdirectory(faults)
 endif()
 
