@@ -50,15 +50,19 @@ def installed_file(package: str, pattern: str) -> Path:
 
 
 def cuda_folder() -> Path:
-    """The toolkit, or else NVIDIA's wheels, which have the same headers."""
+    """The toolkit if it has cuDNN, or else NVIDIA's wheels, which have the same headers."""
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-    if (toolkit / "include/cuda.h").exists():
+    cudnn_folders = (toolkit / "include", Path("/usr/include"), *Path("/usr/include").glob("*-gnu"))
+    has_cudnn = any((folder / "cudnn_graph.h").exists() for folder in cudnn_folders)
+    if (toolkit / "include/cuda.h").exists() and has_cudnn:
         return toolkit
     packages = BUILD / "cuda"
     folder = packages / "nvidia/cu13"
     if not folder.exists():
         project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-        libraries = project["optional-dependencies"]["cuda"]
+        libraries = [
+            name for name in project["optional-dependencies"]["cuda"] if "nccl" not in name
+        ]
         headers = ("nvidia-cuda-runtime~=13.0", "nvidia-cuda-crt~=13.0", "nvidia-cuda-cccl~=13.0")
         run_module("pip", "install", "--no-deps", "--target", packages, *libraries, *headers)
         shutil.copytree(packages / "nvidia/cudnn/include", folder / "include", dirs_exist_ok=True)
@@ -113,10 +117,13 @@ def add_licences(folder: Path) -> None:
 
 
 def check_complete(unpacked: Path) -> None:
-    """The build leaves CUDA out if a header is missing, and a system's BLAS may be any."""
+    """The build leaves a part out if its headers are missing, and a system's BLAS may be any."""
     library = unpacked / "rushlight/lib/librushlight.so"
-    if b"was built without" in library.read_bytes():
-        sys.exit("tools/dist.py: the build left out a part; see its messages above")
+    code = library.read_bytes()
+    if lacking := re.search(rb"was built without ([^;]+)", code):
+        sys.exit(f"tools/dist.py: the library was built without {lacking[1].decode()}")
+    if b"cudnnCreate" not in code:
+        sys.exit("tools/dist.py: the library was built without cuDNN; install its headers")
     if BLAS_NAME not in output_of("patchelf", "--print-needed", library).split():
         sys.exit("tools/dist.py: the library was linked to a BLAS that cannot be replaced")
 

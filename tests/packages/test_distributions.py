@@ -20,8 +20,8 @@ def newest(pattern):
     return max((ROOT / "dist").glob(pattern), key=lambda path: path.stat().st_mtime)
 
 
-def python_with(requirement, folder):
-    run(sys.executable, "-m", "venv", folder)
+def python_with(requirement, folder, interpreter=sys.executable):
+    run(interpreter, "-m", "venv", folder)
     # With these a build's paths and compilers are those for which objects have been cached.
     install = (folder / "bin/pip", "install", "--config-settings=build-dir=build", requirement)
     run(*install, TMPDIR=folder, CC="cc", CXX="c++")
@@ -52,10 +52,13 @@ def test_the_wheel_runs_the_beamformer(python, device, tmp_path):
     assert_runs_the_beamformer(python, device, tmp_path)
 
 
-@pytest.mark.parametrize("source", ["sdist", "git"])
-def test_pip_builds_it_from_source(source, tmp_path):
-    requirement = newest("*.tar.gz") if source == "sdist" else f"git+{ROOT.as_uri()}"
-    assert_runs_the_beamformer(python_with(requirement, tmp_path / "venv"), "cpu", tmp_path)
+def test_pip_builds_the_sdist(tmp_path):
+    assert_runs_the_beamformer(python_with(newest("*.tar.gz"), tmp_path / "venv"), "cpu", tmp_path)
+
+
+def test_pip_builds_the_repository_for_the_systems_python(tmp_path):
+    python = python_with(f"git+{ROOT.as_uri()}", tmp_path / "venv", "/usr/bin/python3")
+    assert_runs_the_beamformer(python, "cpu", tmp_path)
 
 
 def test_the_wheel_brings_its_own_blas_and_superlu(python):
