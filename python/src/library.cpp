@@ -1,17 +1,21 @@
 // The library's functions that are not operators: settings and devices. Those with a leading
 // underscore get their public form from the package's Python source.
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include <filesystem>
 #include <string>
+#include <vector>
 
 #include "gil.h"
 #include "module.h"
 #include "rushlight/autocast.h"
 #include "rushlight/devices.h"
 #include "rushlight/io.h"
+#include "rushlight/package_folders.h"
 #include "rushlight/precision.h"
 #include "streams.h"
 #include "tensor_object.h"
@@ -144,9 +148,20 @@ void bind_devices(nb::module_& module) {
   module.def("_empty_cache", empty_cache, Unlocked());
 }
 
+/// pip counts a wheel as installed wherever it can be imported, such as outside the environment.
+std::vector<std::string> import_folders() {
+  std::vector<std::string> folders;
+  for (const nb::handle entry : nb::module_::import_("sys").attr("path")) {
+    std::filesystem::path folder;
+    if (nb::try_cast(entry, folder) && folder.is_absolute()) folders.push_back(folder);
+  }
+  return folders;
+}
+
 }  // namespace
 
 void bind_library(nb::module_& module) {
+  detail::set_package_folders(import_folders());
   bind_dtypes(module);
   bind_settings(module);
   bind_autocast(module);

@@ -1,13 +1,13 @@
 #include "gpu/cuda/vendor_library.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <link.h>
 
 #include <algorithm>
 #include <vector>
 
 #include "core/fail.h"
+#include "core/package_folders.h"
 #include "gpu/process.h"
 
 namespace rushlight::gpu::cuda {
@@ -33,37 +33,22 @@ int newest_runnable_release() {
   return std::clamp(version / 1000, kOldestRelease, kNewestRelease);
 }
 
-/// Where pip puts packages: beside our own, which has this file in `lib`, and in the active
-/// environment.
-std::vector<std::string> package_folders() {
-  std::vector<std::string> folders;
-  Dl_info self{};
-  if (dladdr(kDriverFile, &self) != 0 && self.dli_fname[0] == '/') {
-    folders.push_back(folder_of(folder_of(folder_of(self.dli_fname))));
-  }
-  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    const std::string_view prefix = environment(variable);
-    if (prefix.empty()) continue;
-    glob_t matches{};
-    if (glob(text("{}/lib/python3*/site-packages", prefix).c_str(), 0, nullptr, &matches) == 0) {
-      folders.insert(folders.end(), matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
-    }
-    globfree(&matches);
-  }
-  return folders;
-}
-
 /// NVIDIA's name for the library's package, with `separator` between its words.
 std::string package_of(std::string_view name, char separator) {
   return name == "nvrtc" ? text("cuda{}nvrtc", separator) : std::string(name);
+}
+
+/// From CUDA 13 on, the toolkit's wheels share one folder and have no release in their names.
+bool has_separate_wheel(std::string_view name, int release) {
+  return release == 12 || name == "cudnn" || name == "nccl";
 }
 
 /// What to put before the file's name. The system's search comes first, since it also finds the
 /// copy that another library of this process has loaded.
 std::vector<std::string> prefixes_for(std::string_view name, int release) {
   std::vector<std::string> prefixes = {""};
-  const bool has_own_folder = release == 12 || name == "cudnn" || name == "nccl";
-  const std::string wheel = has_own_folder ? package_of(name, '_') : text("cu{}", release);
+  const std::string wheel =
+      has_separate_wheel(name, release) ? package_of(name, '_') : text("cu{}", release);
   for (const std::string& packages : package_folders()) {
     prefixes.push_back(text("{}/nvidia/{}/lib/", packages, wheel));
   }
@@ -89,7 +74,8 @@ void* open_toolkit_library(std::string_view name, VendorLibrary::Versions versio
   fail<DeviceError>(
       "{} could not be loaded; install the CUDA toolkit {} and set CUDA_HOME, or run: pip install "
       "nvidia-{}{}",
-      file_of(newest), newest, package_of(name, '-'), newest == 12 ? "-cu12" : "");
+      file_of(newest), newest, package_of(name, '-'),
+      has_separate_wheel(name, newest) ? text("-cu{}", newest) : "");
 }
 
 }  // namespace
