@@ -15,7 +15,8 @@ set(swept "*NvrtcMatrixTest.*/float64:*NvrtcMatrixTest.*/complex64:*.MapFunction
 foreach(shard RANGE 3)
   add_test(NAME rushlight_tests_${shard} COMMAND rushlight_tests "--gtest_filter=-${swept}")
   set_tests_properties(rushlight_tests_${shard}
-                       PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
+                       PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}"
+                                  FAIL_REGULAR_EXPRESSION "Vulkan validation:")
 endforeach()
 add_test(NAME sweep CONFIGURATIONS sweep COMMAND rushlight_tests "--gtest_filter=${swept}")
 

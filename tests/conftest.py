@@ -32,6 +32,17 @@ def pytest_runtest_call():
         raise
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """A message of Vulkan's validation layer fails a test, even if no wait raised it or the error
+    was caught."""
+    report = yield
+    if report.when == "teardown" and "Vulkan validation:" in report.capstderr:
+        report.outcome = "failed"
+        report.longrepr = report.capstderr
+    return report
+
+
 @pytest.fixture(params=devices())
 def device(request):
     """A device's name."""

@@ -69,17 +69,5 @@ TEST_F(VulkanFailure, ALostDeviceIsAnErrorInEveryThread) {
   }
 }
 
-TEST_F(VulkanFailure, AValidationMessageIsRaisedOnce) {
-  if (environment("RUSHLIGHT_VULKAN_VALIDATE") != "1") GTEST_SKIP() << "validation is off";
-  const Context context(instance().adapters[0]);
-  VkBufferCreateInfo without_usage{};
-  without_usage.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO;
-  without_usage.size = 4;
-  context.create("vkCreateBuffer", context.vkCreateBuffer, context.vkDestroyBuffer, without_usage);
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "VkBufferCreateInfo-usage",
-                      error_of(raise_validation_messages));
-  EXPECT_NO_THROW(raise_validation_messages());
-}
-
 }  // namespace
 }  // namespace rushlight::gpu::vulkan

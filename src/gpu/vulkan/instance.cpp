@@ -50,7 +50,7 @@ VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlagBitsEXT
                                           VkDebugUtilsMessageTypeFlagsEXT /*type*/,
                                           const VkDebugUtilsMessengerCallbackDataEXT* data,
                                           void* /*user*/) noexcept {
-  std::fprintf(stderr, "%s\n", data->pMessage);
+  std::fprintf(stderr, "Vulkan validation: %s\n", data->pMessage);
   ValidationLog::get().add(data->pMessage);
   return VK_FALSE;
 }
@@ -82,8 +82,17 @@ VkInstance create_validated_instance() {
         "vulkan-validationlayers");
   }
 
+  const VkDebugUtilsMessengerCreateInfoEXT listener{
+      .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
+      .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT |
+                         VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
+      .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
+                     VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
+      .pfnUserCallback = on_message};
   const auto synchronisation = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;
+  // A listener in this chain hears only of the instance's creation.
   const VkValidationFeaturesEXT features{.sType = VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT,
+                                         .pNext = &listener,
                                          .enabledValidationFeatureCount = 1,
                                          .pEnabledValidationFeatures = &synchronisation};
   const std::array extensions = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME,
@@ -94,13 +103,6 @@ VkInstance create_validated_instance() {
                                        .enabledExtensionCount = extensions.size(),
                                        .ppEnabledExtensionNames = extensions.data()});
 
-  const VkDebugUtilsMessengerCreateInfoEXT listener{
-      .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
-      .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT |
-                         VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
-      .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
-                     VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
-      .pfnUserCallback = on_message};
   VkDebugUtilsMessengerEXT messenger = VK_NULL_HANDLE;  // Lives as long as the instance.
   check("vkCreateDebugUtilsMessengerEXT",
         vkCreateDebugUtilsMessengerEXT(handle, &listener, nullptr, &messenger));
