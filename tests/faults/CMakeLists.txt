@@ -1,5 +1,8 @@
 # A program of its own, since it replaces operator new and has the linker divert other calls.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(NOT RUSHLIGHT_VULKAN)
+  list(FILTER sources EXCLUDE REGEX "/vulkan_")
+endif()
 add_executable(rushlight_fault_tests ${sources})
 target_include_directories(rushlight_fault_tests PRIVATE ..)
 if(RUSHLIGHT_CUDA_INCLUDE)

@@ -24,7 +24,7 @@ struct Refusing {
     const CUresult result = real(arguments...);
     if (result != CUDA_SUCCESS) return result;
     holdings.driver_objects += kObjects;
-    if (kKind == kCompilation) ++kernels_loaded;
+    if (kKind == kCompilation) ++live_kernels;
     return result;
   }
 };
@@ -33,6 +33,13 @@ struct Destroying {
   static CUresult call(auto& real, auto... arguments) {
     --holdings.driver_objects;
     return is_lost ? CUDA_ERROR_ILLEGAL_ADDRESS : real(arguments...);
+  }
+};
+
+struct Unloading {
+  static CUresult call(auto& real, auto... arguments) {
+    --live_kernels;
+    return Destroying::call(real, arguments...);
   }
 };
 
@@ -79,7 +86,7 @@ void* stand_in_for(std::string_view name, void* found) {
   TAKE_OVER(cuMemHostUnregister, Destroying);
   TAKE_OVER(cuEventDestroy, Destroying);
   TAKE_OVER(cuGraphExecDestroy, Destroying);
-  TAKE_OVER(cuModuleUnload, Destroying);
+  TAKE_OVER(cuModuleUnload, Unloading);
   TAKE_OVER(cuLaunchKernel, Losing);
   TAKE_OVER(cuGraphLaunch, Losing);
   TAKE_OVER(cuMemcpyHtoDAsync, Losing);

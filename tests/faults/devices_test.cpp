@@ -30,7 +30,7 @@ std::string error_of(const Action& action) {
 }
 
 auto from_request(int first) {
-  return [first, count = 0](Place) mutable { return count++ >= first; };
+  return [first, count = 0](Request) mutable { return count++ >= first; };
 }
 
 /// Ends the child process of a death test, whose failures would otherwise go unseen.
@@ -54,7 +54,7 @@ TEST_P(Memory, TheCacheIsEmptiedBeforeARequestFails) {
   const std::int64_t before = reserved();
   bytes(32 * kMiB);
   ASSERT_GE(reserved(), before + 32 * kMiB);
-  const Injection while_cache_is_full(kSegment, [&](Place) { return reserved() > before; });
+  const Injection while_cache_is_full(kSegment, [&](Request) { return reserved() > before; });
   const Tensor larger = bytes(40 * kMiB);
   EXPECT_LT(reserved(), before + 64 * kMiB);
 }
@@ -84,7 +84,7 @@ TEST_P(Gpu, TheCacheMakesWayForAKernel) {
   const std::int64_t full = reserved();
   int refusals = 0;
   // The first request of a compilation is to the compiler, which needs no memory of the device.
-  const Injection injection(kCompilation, [&, count = 0](Place) mutable {
+  const Injection injection(kCompilation, [&, count = 0](Request) mutable {
     return count++ > 0 && reserved() >= full && ++refusals > 0;
   });
   EXPECT_EQ(x.heaviside(x).cpu().to_vector<float>(), std::vector<float>({0, 1}));
@@ -100,16 +100,15 @@ struct FirstUse final : Work {
   Tensor copy;
 };
 
+[[noreturn]] void open_with_faults(Device device, Sweep::Choice choice) {
+  const Failures failures =
+      run(first_use(device, choice), [&] { return std::make_unique<FirstUse>(device); });
+  EXPECT_GT(failures.all, 2);
+  exit_with_verdict();
+}
+
 TEST_P(Gpu, OpensAtALaterAttempt) {
-  const auto open = [&] {
-    const Sweep sweep{.device = device(),
-                      .kinds = kHeap | kSegment | kCompilation | kThread,
-                      .choice = Sweep::Choice::EachPlace,
-                      .is_first_use = true};
-    EXPECT_GT(run(sweep, [&] { return std::make_unique<FirstUse>(device()); }), 10);
-    exit_with_verdict();
-  };
-  EXPECT_EXIT(open(), ExitedWithCode(0), "");
+  EXPECT_EXIT(open_with_faults(device(), Sweep::Choice::SomePlaces), ExitedWithCode(0), "");
 }
 
 /// Goes through launches, both kinds of copy, recorded work, and waits across streams.
@@ -154,6 +153,10 @@ TEST_P(Gpu, ItsLossIsAnErrorInEveryThreadAndTheProcessExits) {
 
 class SweepGpu : public Gpu {};
 
+TEST_P(SweepGpu, OpensAtALaterAttempt) {
+  EXPECT_EXIT(open_with_faults(device(), Sweep::Choice::EachPlace), ExitedWithCode(0), "");
+}
+
 TEST_P(SweepGpu, IsLostAtAnyMoment) {
   for (int request = 1; request < 400; request += 1 + request / 16)
     ASSERT_EXIT(lose_at(device(), request), ExitedWithCode(0), "") << request;
@@ -188,7 +191,7 @@ struct BadIndices final : Work {
 TEST_P(Gpu, StillReportsBadValuesAfterAReportHasFailed) {
   for (const bool is_lasting : {false, true}) {
     const Sweep sweep{device(), kHeap, Sweep::Choice::EachRequest, is_lasting};
-    EXPECT_GT(run(sweep, [&] { return std::make_unique<BadIndices>(device()); }), 0);
+    EXPECT_GT(run(sweep, [&] { return std::make_unique<BadIndices>(device()); }).all, 0);
   }
 }
 

@@ -43,12 +43,21 @@ struct StoreAndFind final : Work {
 };
 
 TEST(DiskCache, AFailingDiskCostsOnlyACompilation) {
-  for (const unsigned kinds : {kFile, kHeap}) {
+  for (const unsigned kinds : {kFile, kFileWrite, kHeap}) {
     for (const bool is_lasting : {false, true}) {
       const Sweep sweep{kCPU, kinds, Sweep::Choice::EachRequest, is_lasting};
-      EXPECT_GT(run(sweep, [] { return std::make_unique<StoreAndFind>(); }), 5);
+      EXPECT_GT(run(sweep, [] { return std::make_unique<StoreAndFind>(); }).all, 5);
     }
   }
+}
+
+TEST(DiskCache, AReadOnlyDiskStillServesWhatItHolds) {
+  const ScratchFolder folder;
+  find_kernel(folder);
+  const Injection read_only(kFileWrite, [](Request) { return true; });
+  EXPECT_TRUE(find_kernel(folder));
+  EXPECT_FALSE(find_kernel(folder, "other"));
+  EXPECT_FALSE(find_kernel(folder, "other"));
 }
 
 TEST(DiskCache, TheDraftOfAKilledProcessIsRemoved) {
@@ -59,7 +68,7 @@ TEST(DiskCache, TheDraftOfAKilledProcessIsRemoved) {
     return !files.empty() && std::filesystem::file_size(files[0]) > 0;
   };
   const auto die_before_renaming = [&] {
-    const Injection kill(kFile, [&](Place) { return has_written() && std::raise(SIGKILL) != 0; });
+    const Injection kill(kFile, [&](Request) { return has_written() && std::raise(SIGKILL) != 0; });
     find_kernel(folder);
   };
   EXPECT_EXIT(die_before_renaming(), testing::KilledBySignal(SIGKILL), "");
@@ -73,7 +82,7 @@ TEST(DiskCache, TheDraftOfALiveWriterIsKept) {
   const ScratchFolder folder;
   {
     // Another writer tidies the folder at every step of this one.
-    const Injection steps(kFile, [&, count = 0](Place) mutable {
+    const Injection steps(kFile, [&, count = 0](Request) mutable {
       return find_kernel(folder, std::to_string(count++).c_str());
     });
     find_kernel(folder);

@@ -61,16 +61,18 @@ const void* origin_of(const void* caller) {
 
 constinit std::mutex mutex;
 /// Never destroyed. The caller holds the lock.
-std::unordered_map<void*, std::size_t>& live_blocks() {
-  static auto& blocks = *new std::unordered_map<void*, std::size_t>;
+std::unordered_map<std::uintptr_t, std::size_t>& live_blocks() {
+  static auto& blocks = *new std::unordered_map<std::uintptr_t, std::size_t>;
   return blocks;
 }
+/// LeakSanitizer would take a plain address for an owner.
+std::uintptr_t key_of(const void* block) { return ~reinterpret_cast<std::uintptr_t>(block); }
 constinit thread_local bool is_keeping_books = false;
 
 void enter_in_books(void* block, std::size_t bytes) {
   const std::lock_guard lock(mutex);
   is_keeping_books = true;
-  live_blocks().emplace(block, bytes);
+  live_blocks().emplace(key_of(block), bytes);
   is_keeping_books = false;
   ++holdings.heap_blocks;
   holdings.heap_bytes += static_cast<std::int64_t>(bytes);
@@ -93,7 +95,7 @@ void give_back(void* block) noexcept {
   if (!is_keeping_books) {
     const std::lock_guard lock(mutex);
     is_keeping_books = true;
-    if (const auto entry = live_blocks().extract(block)) {
+    if (const auto entry = live_blocks().extract(key_of(block))) {
       --holdings.heap_blocks;
       holdings.heap_bytes -= static_cast<std::int64_t>(entry.mapped());
     }

@@ -17,19 +17,27 @@ enum Requests : unsigned {
   /// Pages of the system, and a driver's memory and objects.
   kSegment = 4,
   kCompilation = 8,
-  kFile = 16,
-  kThread = 32,
+  kFileRead = 16,
+  /// Also creating, renaming and flushing.
+  kFileWrite = 32,
+  kFile = kFileRead | kFileWrite,
+  kThread = 64,
   /// A submission or a wait. If it fails, the device is lost for good.
-  kDeviceWork = 64,
+  kDeviceWork = 128,
 };
 
 /// Tells apart the places in the program that make requests.
 using Place = std::uintptr_t;
 
+struct Request {
+  Requests kind;
+  Place place;
+};
+
 /// While it lives, `choose` decides about each request of these kinds, one at a time.
 class Injection {
  public:
-  Injection(unsigned kinds, std::function<bool(Place)> choose);
+  Injection(unsigned kinds, std::function<bool(Request)> choose);
   Injection(const Injection&) = delete;
   Injection& operator=(const Injection&) = delete;
   ~Injection();
@@ -57,7 +65,7 @@ struct Holdings {
 };
 inline constinit Holdings holdings = {};
 
-/// Each compilation counts as a place of its own.
-inline constinit std::atomic<Place> kernels_loaded = 0;
+/// It makes the compilation of each kernel a place of its own.
+inline constinit std::atomic<Place> live_kernels = 0;
 
 }  // namespace rushlight::faults

@@ -76,71 +76,92 @@ void check_thread(Device device) {
   EXPECT_FALSE(has_backlog() || may_add_to_backlog());
 }
 
-/// The first request to fail is one that `is_chosen(number, place)`. Returns its number.
-std::optional<int> run_once(const Sweep& sweep, const MakeWork& make_work,
-                            const std::function<bool(int, Place)>& is_chosen) {
+struct NumberedRequest : Request {
+  int number;
+};
+using Chooser = std::function<bool(const NumberedRequest&)>;
+
+/// Returns the first request that `is_chosen`, which fails.
+std::optional<NumberedRequest> run_once(const Sweep& sweep, const MakeWork& make_work,
+                                        const Chooser& is_chosen) {
   const std::unique_ptr<Work> work = make_work();
   if ((sweep.kinds & kSegment) != 0 && !sweep.is_first_use) empty_caches(sweep.device);
   int requests = 0;
-  std::optional<int> failed;
-  const auto choose = [&](Place place) {
-    if (failed) return sweep.is_lasting;
-    if (is_chosen(requests++, place)) failed = requests - 1;
+  std::optional<NumberedRequest> failed;
+  const auto choose = [&](Request request) {
+    if (failed) return sweep.is_lasting && (request.kind != kHeap || failed->kind == kHeap);
+    const NumberedRequest numbered{request, requests++};
+    if (is_chosen(numbered)) failed = numbered;
     return failed.has_value();
   };
   try {
     const Injection injection(sweep.kinds, choose);
     work->run();
   } catch (const std::exception& error) {
-    SCOPED_TRACE(testing::Message() << "request " << failed.value_or(-1) << ": " << error.what());
+    SCOPED_TRACE(testing::Message() << "request " << (failed ? failed->number : -1) << ": " << error.what());
     EXPECT_TRUE(failed && is_fitting(error, sweep.kinds));
     check_thread(sweep.device);
     work->check_remains();
     if (sweep.is_first_use) return failed;
     work->run();
   }
-  SCOPED_TRACE(testing::Message() << "request " << failed.value_or(-1));
+  SCOPED_TRACE(testing::Message() << "request " << (failed ? failed->number : -1));
   check_thread(sweep.device);
   work->check_result();
   return failed;
 }
 
 /// A cache or a thread's workspace stops growing. A leak does not.
-void check_for_leak(const Sweep& sweep, const MakeWork& make_work, int request) {
+void check_for_leak(const Sweep& sweep, const MakeWork& make_work, const NumberedRequest& failed) {
   constexpr int kRepeats = 6;
+  // What a first use has put in caches is not asked for again, which changes the numbers.
+  const auto is_same = [&](const NumberedRequest& request) {
+    return sweep.is_first_use ? request.place == failed.place : request.number == failed.number;
+  };
   empty_caches(sweep.device);
   Census before = take_census(sweep.device);
   Census growth = {};
   for (int repeat = 0; repeat < kRepeats; ++repeat) {
-    run_once(sweep, make_work, [&](int number, Place) { return number == request; });
+    run_once(sweep, make_work, is_same);
     empty_caches(sweep.device);
     const Census after = take_census(sweep.device);
     std::ranges::transform(after, std::exchange(before, after), growth.begin(), std::minus());
     if (std::ranges::max(growth) <= 0) return;
   }
   for (std::size_t i = 0; i < growth.size(); ++i)
-    EXPECT_LE(growth[i], 0) << kMeasures[i] << " leak when request " << request << " fails";
+    EXPECT_LE(growth[i], 0) << kMeasures[i] << " leak when request " << failed.number << " fails";
 }
 
 }  // namespace
 
-int run(const Sweep& sweep, const MakeWork& make_work) {
+Failures run(const Sweep& sweep, const MakeWork& make_work) {
   SCOPED_TRACE(testing::Message() << "kinds " << sweep.kinds
                                   << (sweep.is_lasting ? ", lasting" : ""));
   std::unordered_set<Place> places;
-  int failures = 0;
-  const auto is_chosen = [&](int number, Place place) {
-    return sweep.choice == Sweep::Choice::EachPlace ? places.insert(place).second
-                                                    : number == failures;
+  Failures failures;
+  const auto is_chosen = [&](const NumberedRequest& request) {
+    if (sweep.choice == Sweep::Choice::EachRequest) return request.number == failures.all;
+    if (!places.insert(request.place).second) return false;
+    return sweep.choice == Sweep::Choice::EachPlace || request.kind != kHeap ||
+           places.size() % 10 == 1;
   };
-  for (; !testing::Test::HasFailure(); ++failures) {
+  for (; !testing::Test::HasFailure(); ++failures.all) {
     const Census before = take_census(sweep.device);
-    const std::optional<int> failed = run_once(sweep, make_work, is_chosen);
+    const auto failed = run_once(sweep, make_work, is_chosen);
     if (!failed) break;
-    if (!sweep.is_first_use && take_census(sweep.device) != before)
-      check_for_leak(sweep, make_work, *failed);
+    failures.compilations += failed->kind == kCompilation ? 1 : 0;
+    if (sweep.is_first_use && failed->kind == kHeap) continue;
+    if (take_census(sweep.device) != before) check_for_leak(sweep, make_work, *failed);
   }
   return failures;
+}
+
+Sweep first_use(Device device, Sweep::Choice choice) {
+  return {.device = device,
+          .kinds = kHeap | kSegment | kCompilation | kThread,
+          .choice = choice,
+          .is_lasting = true,
+          .is_first_use = true};
 }
 
 }  // namespace rushlight::faults

@@ -27,20 +27,31 @@ struct Sweep {
     EachRequest,
     /// The first request from each place in the program.
     EachPlace,
+    /// The same, but for the heap only from every tenth place.
+    SomePlaces,
   };
 
   Device device;
   unsigned kinds;
   Choice choice;
-  /// Whether all later requests fail too.
+  /// Whether later requests fail too. Those to the heap do only if one of them was the first.
   bool is_lasting = false;
   /// For work that has never been done. It is not finished after a failure, so that each step in
-  /// filling a cache fails in its turn. Leaks cannot be told from those caches.
+  /// filling a cache fails in its turn. That needs lasting failures, which no retry gets past. What
+  /// leaks when the heap fails is then left to LeakSanitizer.
   bool is_first_use = false;
 };
 
+Sweep first_use(Device device, Sweep::Choice choice);
+
+/// How many requests were the first to fail.
+struct Failures {
+  int all = 0;
+  int compilations = 0;
+};
+
 /// Expects that each failure gives an error of a fitting type or else does no harm, that nothing
-/// leaks, and that the work can be finished. Returns how many failures there were.
-int run(const Sweep& sweep, const std::function<std::unique_ptr<Work>()>& make_work);
+/// leaks, and that the work can be finished.
+Failures run(const Sweep& sweep, const std::function<std::unique_ptr<Work>()>& make_work);
 
 }  // namespace rushlight::faults

@@ -26,38 +26,40 @@ bool sets_errno(int error, Requests kind, const void* origin) {
   return true;
 }
 
+Requests kind_of(int flags) { return (flags & O_ACCMODE) == O_RDONLY ? kFileRead : kFileWrite; }
+
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses)
 #define REFUSED(error, kind) sets_errno(error, kind, __builtin_return_address(0))
-#define FILE_CALL(error, Result, name, parameters, arguments) \
+#define FILE_CALL(error, kind, Result, name, parameters, arguments) \
   Result __real_##name parameters;                            \
-  Result __wrap_##name parameters { return REFUSED(error, kFile) ? -1 : __real_##name arguments; }
+  Result __wrap_##name parameters { return REFUSED(error, kind) ? -1 : __real_##name arguments; }
 
 extern "C" {
 
-FILE_CALL(EMFILE, int, open, (const char* path, int flags, mode_t mode), (path, flags, mode))
-FILE_CALL(EROFS, int, openat, (int at, const char* path, int flags, mode_t mode),
+FILE_CALL(EMFILE, kind_of(flags), int, open, (const char* path, int flags, mode_t mode), (path, flags, mode))
+FILE_CALL(EMFILE, kind_of(flags), int, openat, (int at, const char* path, int flags, mode_t mode),
           (at, path, flags, mode))
-FILE_CALL(EROFS, int, mkdir, (const char* path, mode_t mode), (path, mode))
-FILE_CALL(EIO, ssize_t, pread, (int file, void* data, size_t bytes, off_t at),
+FILE_CALL(EIO, kFileRead, ssize_t, pread, (int file, void* data, size_t bytes, off_t at),
           (file, data, bytes, at))
-FILE_CALL(ENOSPC, int, fsync, (int file), (file))
-FILE_CALL(ENOSPC, int, rename, (const char* from, const char* to), (from, to))
-FILE_CALL(ENOSPC, int, renameat, (int at, const char* from, int in, const char* to),
+FILE_CALL(EROFS, kFileWrite, int, mkdir, (const char* path, mode_t mode), (path, mode))
+FILE_CALL(ENOSPC, kFileWrite, int, fsync, (int file), (file))
+FILE_CALL(ENOSPC, kFileWrite, int, rename, (const char* from, const char* to), (from, to))
+FILE_CALL(ENOSPC, kFileWrite, int, renameat, (int at, const char* from, int in, const char* to),
           (at, from, in, to))
 
 decltype(pwrite) __real_pwrite;
 /// A disk that fills up takes a part first.
 ssize_t __wrap_pwrite(int file, const void* data, size_t bytes, off_t at) {
-  if (REFUSED(ENOSPC, kFile)) return -1;
+  if (REFUSED(ENOSPC, kFileWrite)) return -1;
   constexpr size_t kPart = 4096;
   return __real_pwrite(file, data, bytes > kPart ? bytes / 2 : bytes, at);
 }
 
 decltype(write) __real_write;
 ssize_t __wrap_write(int file, const void* data, size_t bytes) {
-  return __real_write(file, data, REFUSED(ENOSPC, kFile) ? bytes / 2 : bytes);
+  return __real_write(file, data, REFUSED(ENOSPC, kFileWrite) ? bytes / 2 : bytes);
 }
 
 decltype(aligned_alloc) __real_aligned_alloc;

@@ -39,7 +39,7 @@ struct Loading {
   static VkResult call(auto& real, auto... arguments) {
     const VkResult result =
         Refusing<kCompilation, VK_ERROR_OUT_OF_DEVICE_MEMORY, 1>::call(real, arguments...);
-    if (result == VK_SUCCESS) ++kernels_loaded;
+    if (result == VK_SUCCESS) ++live_kernels;
     return result;
   }
 };
@@ -48,6 +48,13 @@ struct Destroying {
   static void call(auto& real, auto... arguments) {
     --holdings.driver_objects;
     real(arguments...);
+  }
+};
+
+struct Unloading {
+  static void call(auto& real, auto... arguments) {
+    --live_kernels;
+    Destroying::call(real, arguments...);
   }
 };
 
@@ -88,7 +95,8 @@ void take_over_all(Table& table, VkDevice device) {
   take_over<Loading, &Table::vkCreateComputePipelines>(table);
   take_over<Destroying, &Table::vkFreeMemory, &Table::vkDestroyBuffer, &Table::vkDestroyCommandPool,
             &Table::vkDestroySemaphore, &Table::vkDestroyPipelineLayout, &Table::vkDestroyQueryPool,
-            &Table::vkDestroyShaderModule, &Table::vkDestroyPipeline>(table);
+            &Table::vkDestroyShaderModule>(table);
+  take_over<Unloading, &Table::vkDestroyPipeline>(table);
   Losing::device = device;
   Losing::wait_until_idle = table.vkDeviceWaitIdle;
   take_over<Losing, &Table::vkQueueSubmit, &Table::vkWaitSemaphores,

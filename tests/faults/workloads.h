@@ -10,7 +10,7 @@ namespace rushlight::faults {
 struct Workload {
   const char* name;
   std::unique_ptr<Work> (*make)(Device device);
-  /// Whether it takes seconds to fail at every place on a GPU that runs on the CPU.
+  /// Whether it takes seconds to fail each request, even on the CPU.
   bool is_long = false;
 };
 

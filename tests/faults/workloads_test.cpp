@@ -2,6 +2,7 @@
 
 #include "faults/workloads.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -20,34 +21,38 @@ struct Case {
 
 class Faults : public OnDevice<std::pair<DeviceType, Case>> {
  protected:
-  int sweep(const char* name, const Sweep& how) {
-    const int failures = run(how, [&] { return GetParam().second.workload->make(device()); });
-    RecordProperty(name + std::string(how.is_lasting ? "_lasting" : "_once"), failures);
+  Failures sweep(const char* name, const Sweep& how) {
+    const Failures failures = run(how, [&] { return GetParam().second.workload->make(device()); });
+    RecordProperty(name + std::string(how.is_lasting ? "_lasting" : "_once"), failures.all);
     return failures;
   }
 };
 
 TEST_P(Faults, DoNoHarm) {
   const Choice choice = GetParam().second.choice;
-  constexpr unsigned kAll = kHeap | kSegment | kCompilation | kThread;
-  EXPECT_GT(
-      sweep("first_use",
-            {.device = device(), .kinds = kAll, .choice = Choice::EachPlace, .is_first_use = true}),
-      0);
+  const Place kernels = live_kernels;
+  const Failures at_first =
+      sweep("first_use", first_use(device(), std::max(choice, Choice::EachPlace)));
+  EXPECT_GT(at_first.all, 0);
+  RecordProperty("compilation_lasting", at_first.compilations);
+  EXPECT_GE(at_first.compilations, live_kernels - kernels);
   for (const bool is_lasting : {false, true}) {
-    EXPECT_GT(sweep("heap", {device(), kHeap, choice, is_lasting}), 0);
+    EXPECT_GT(sweep("heap", {device(), kHeap, choice, is_lasting}).all, 0);
     sweep("block", {device(), kBlock, Choice::EachRequest, is_lasting});
     sweep("segment", {device(), kSegment, Choice::EachRequest, is_lasting});
     sweep("file", {device(), kFile, Choice::EachRequest, is_lasting});
   }
 }
 
-auto cases(Choice choice) {
+auto cases(bool is_exhaustive) {
   std::vector<std::pair<DeviceType, Case>> all;
   for (const DeviceType type : {kCPU, kCUDA, kVulkan}) {
     for (const Workload& workload : workloads()) {
-      if (choice == Choice::EachRequest || type == kCPU || !workload.is_long)
-        all.emplace_back(type, Case{&workload, choice});
+      if (is_exhaustive || (type == kCPU && !workload.is_long)) {
+        all.emplace_back(type, Case{&workload, Choice::EachRequest});
+      } else if (type == kCPU || !workload.is_long) {
+        all.emplace_back(type, Case{&workload, Choice::SomePlaces});
+      }
     }
   }
   return testing::ValuesIn(all);
@@ -57,8 +62,8 @@ std::string name_of_case(const testing::TestParamInfo<Faults::ParamType>& info) 
   return std::string(to_string(info.param.first)) + '_' + info.param.second.workload->name;
 }
 
-INSTANTIATE_TEST_SUITE_P(, Faults, cases(Choice::EachPlace), name_of_case);
-INSTANTIATE_TEST_SUITE_P(Sweep, Faults, cases(Choice::EachRequest), name_of_case);
+INSTANTIATE_TEST_SUITE_P(, Faults, cases(/*is_exhaustive=*/false), name_of_case);
+INSTANTIATE_TEST_SUITE_P(Sweep, Faults, cases(/*is_exhaustive=*/true), name_of_case);
 
 }  // namespace
 }  // namespace rushlight::faults
