@@ -2,32 +2,21 @@
 
 #include <array>
 #include <cstddef>
-#include <utility>
 
+#include "core/blamed_operator.h"
 #include "core/fail.h"
 
 namespace rushlight::gpu {
-namespace {
-
-/// Makes errors name the operator that met a fault, and not the one that waits.
-class BlamedOperator {
- public:
-  explicit BlamedOperator(const char* name)
-      : waiting_(std::exchange(thread_modes.running_operator, name)) {}
-  BlamedOperator(const BlamedOperator&) = delete;
-  BlamedOperator& operator=(const BlamedOperator&) = delete;
-  ~BlamedOperator() { thread_modes.running_operator = waiting_; }
-
- private:
-  const char* waiting_;
-};
-
-}  // namespace
 
 FaultLog::FaultLog(Runtime& runtime)
     : runtime_(runtime), signal_(runtime.make_signal()), record_(runtime.acquire(sizeof(Record))) {
   if (record_ == nullptr) fail<OutOfMemoryError>("out of memory: the device has none free");
-  clear();
+  try {
+    clear();
+  } catch (...) {
+    runtime_.release(record_, sizeof(Record));
+    throw;
+  }
 }
 
 FaultLog::~FaultLog() { runtime_.release(record_, sizeof(Record)); }
