@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 
 #include "rushlight/distributed.h"
 
@@ -23,12 +22,7 @@ RUSHLIGHT_API std::optional<Position> announced_position();
 /// What MPI says, once the process has joined its job.
 RUSHLIGHT_API Position position();
 
-/// The MPI library's name and version, or why there is none.
-RUSHLIGHT_API std::string describe_mpi();
 /// How many of this process's collectives have gone through NCCL.
 RUSHLIGHT_API std::int64_t nccl_call_count();
-
-/// The main thread calls `check` now and then while it waits for other ranks. It may throw.
-RUSHLIGHT_API void set_interrupt_check(void (*check)());
 
 }  // namespace rushlight::distributed::detail

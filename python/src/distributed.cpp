@@ -6,7 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "gil.h"
+#include "claims.h"
 #include "module.h"
 #include "rushlight/distributed_binding.h"
 #include "rushlight/nn/parallel.h"
@@ -40,19 +40,30 @@ struct Passed<std::optional<dist::Timeout>> {
 };
 using Milliseconds = Passed<std::optional<dist::Timeout>>;
 
+void append_use(std::vector<Use>& uses, const Tensor& tensor, bool is_written) {
+  uses.push_back({&tensor, is_written});
+}
+void append_use(std::vector<Use>& uses, const std::vector<Tensor>& tensors, bool is_written) {
+  for (const Tensor& tensor : tensors) append_use(uses, tensor, is_written);
+}
+void append_use(std::vector<Use>& /*uses*/, const auto& /*other*/, bool /*is_written*/) {}
+
+constexpr int kNone = -1;
+
+/// Binds a function that writes the tensors at the position `written`, and reads any others.
 template <class Result, class... Parameters>
-void def(nb::module_& module, const char* name, Result (*function)(Parameters...)) {
+void def(nb::module_& module, const char* name, Result (*function)(Parameters...),
+         int written = kNone) {
   module.def(
       name,
-      [function](const typename Passed<std::decay_t<Parameters>>::Type&... arguments) {
-        return function(Passed<std::decay_t<Parameters>>::get(arguments)...);
+      [=](const typename Passed<std::decay_t<Parameters>>::Type&... arguments) {
+        std::vector<Use> uses;
+        [[maybe_unused]] int position = 0;
+        (append_use(uses, arguments, position++ == written), ...);
+        return without_gil(
+            uses, [&] { return function(Passed<std::decay_t<Parameters>>::get(arguments)...); });
       },
-      (static_cast<void>(sizeof(Parameters)), nb::arg().none())..., Unlocked());
-}
-
-void raise_pending_signal() {
-  const nb::gil_scoped_acquire locked;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      (static_cast<void>(sizeof(Parameters)), nb::arg().none())...);
 }
 
 void bind_groups(nb::module_& module) {
@@ -77,7 +88,6 @@ void bind_groups(nb::module_& module) {
 
   def(module, "announced_position", dist::detail::announced_position);
   def(module, "position", dist::detail::position);
-  def(module, "describe_mpi", dist::detail::describe_mpi);
   def(module, "nccl_call_count", dist::detail::nccl_call_count);
   def(module, "is_mpi_available", dist::is_mpi_available);
   def(module, "is_nccl_available", dist::is_nccl_available);
@@ -108,21 +118,21 @@ void bind_collectives(nb::module_& module) {
       .def("source_rank", &dist::Work::source_rank, Unlocked());
 
   def(module, "barrier", dist::barrier);
-  def(module, "broadcast", dist::broadcast);
-  def(module, "all_reduce", dist::all_reduce);
-  def(module, "reduce", dist::reduce);
-  def(module, "reduce_scatter", dist::reduce_scatter);
-  def(module, "reduce_scatter_tensor", dist::reduce_scatter_tensor);
-  def(module, "all_gather", dist::all_gather);
-  def(module, "all_gather_into_tensor", dist::all_gather_into_tensor);
-  def(module, "gather", dist::gather);
-  def(module, "scatter", dist::scatter);
-  def(module, "all_to_all", dist::all_to_all);
-  def(module, "all_to_all_single", dist::all_to_all_single);
+  def(module, "broadcast", dist::broadcast, 0);
+  def(module, "all_reduce", dist::all_reduce, 0);
+  def(module, "reduce", dist::reduce, 0);
+  def(module, "reduce_scatter", dist::reduce_scatter, 0);
+  def(module, "reduce_scatter_tensor", dist::reduce_scatter_tensor, 0);
+  def(module, "all_gather", dist::all_gather, 0);
+  def(module, "all_gather_into_tensor", dist::all_gather_into_tensor, 0);
+  def(module, "gather", dist::gather, 1);
+  def(module, "scatter", dist::scatter, 0);
+  def(module, "all_to_all", dist::all_to_all, 0);
+  def(module, "all_to_all_single", dist::all_to_all_single, 0);
   def(module, "isend", dist::isend);
-  def(module, "irecv", dist::irecv);
+  def(module, "irecv", dist::irecv, 0);
   def(module, "send", dist::send);
-  def(module, "recv", dist::recv);
+  def(module, "recv", dist::recv, 0);
 }
 
 void bind_replica(nb::module_& module) {
@@ -130,19 +140,25 @@ void bind_replica(nb::module_& module) {
   nb::class_<Replica>(module, "Replica")
       .def("__init__",
            [](Replica* self, const Tensors& parameters, const Tensors& buffers,
-              const dist::ProcessGroup& group, bool broadcast_buffers, bool init_sync,
-              double bucket_cap_mb, bool find_unused_parameters) {
-             const ReleasedGil released;
-             new (self) Replica(
-                 parameters, buffers,
-                 {group, broadcast_buffers, init_sync, bucket_cap_mb, find_unused_parameters});
+              const dist::ProcessGroup& group, bool init_sync, double bucket_cap_mb,
+              bool find_unused_parameters) {
+             std::vector<Use> uses;
+             append_use(uses, parameters, /*is_written=*/true);
+             append_use(uses, buffers, /*is_written=*/true);
+             without_gil(uses, [&] {
+               new (self) Replica(parameters, buffers,
+                                  {.process_group = group,
+                                   .init_sync = init_sync,
+                                   .bucket_cap_mb = bucket_cap_mb,
+                                   .find_unused_parameters = find_unused_parameters});
+             });
            })
-      .def(
-          "before_forward",
-          [](const Replica& self, const Tensors& buffers, bool synchronizes) {
-            self.before_forward(buffers, synchronizes);
-          },
-          Unlocked())
+      .def("before_forward",
+           [](const Replica& self, const Tensors& buffers, bool synchronizes) {
+             std::vector<Use> uses;
+             append_use(uses, buffers, /*is_written=*/true);
+             without_gil(uses, [&] { self.before_forward(buffers, synchronizes); });
+           })
       .def("after_forward", [](const Replica& self, const Tensors& outputs, bool synchronizes) {
         self.after_forward(outputs, synchronizes);
       });
@@ -153,7 +169,6 @@ void bind_replica(nb::module_& module) {
 void bind_distributed(nb::module_& module) {
   // On request, so that importing the package does not pay for it.
   module.def("_bind_distributed", [](nb::module_ native) {
-    dist::detail::set_interrupt_check(raise_pending_signal);
     bind_groups(native);
     bind_collectives(native);
     bind_replica(native);

@@ -255,6 +255,8 @@ class Epilogue {
     if (outermost_ == this) outermost_ = nullptr;
   }
 
+  static bool exists() { return outermost_ != nullptr; }
+
   static void add(std::function<void()> action) {
     outermost_->actions_.push_back(std::move(action));
   }
@@ -324,6 +326,8 @@ tensor_list run_backward(std::vector<Edge> roots, tensor_list gradients, std::ve
                          bool retain_graph) {
   return Pass(std::move(roots), std::move(targets)).run(std::move(gradients), retain_graph);
 }
+
+bool is_in_backward() { return Epilogue::exists(); }
 
 void after_backward(std::function<void()> action) { Epilogue::add(std::move(action)); }
 

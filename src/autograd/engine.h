@@ -12,8 +12,11 @@ namespace rushlight::autograd {
 tensor_list run_backward(std::vector<Edge> roots, tensor_list gradients, std::vector<Edge> targets,
                          bool retain_graph);
 
-/// For a hook: has the thread's outermost `backward` call `action` once all its gradients are
-/// collected. If that pass throws, the action is dropped.
+/// Whether the thread is in a call of `backward`, and not only of `grad`.
+bool is_in_backward();
+
+/// For a hook in one: has the thread's outermost `backward` call `action` once all its gradients
+/// are collected. If that pass throws, the action is dropped.
 void after_backward(std::function<void()> action);
 
 }  // namespace rushlight::autograd

@@ -48,7 +48,10 @@ Executor::Executor(Program program) {
     uses_gpu |= !buffers_[id].device.is_cpu();
     bytes_ += buffers_[id].bytes;
   }
-  if (uses_gpu) bytes_ = std::numeric_limits<std::int64_t>::max();
+  // Nothing says how long a pause takes. It may wait for another thread, or another process.
+  const bool pauses =
+      std::ranges::any_of(jobs_, [](const Job& job) { return job.task == nullptr; });
+  if (uses_gpu || pauses) bytes_ = std::numeric_limits<std::int64_t>::max();
 }
 
 Executor::Job Executor::job_of(Step step) const {

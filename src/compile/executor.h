@@ -26,7 +26,7 @@ class Executor {
 
   std::size_t buffer_count() const { return buffers_.size(); }
   std::int64_t step_count() const { return std::ssize(jobs_); }
-  /// Of all its buffers, or no limit if it uses a GPU.
+  /// Of all its buffers, or no limit if it uses a GPU or pauses.
   std::int64_t bytes() const { return bytes_; }
 
  private:

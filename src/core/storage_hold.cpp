@@ -4,7 +4,7 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "core/fork.h"
+#include "core/fork_delay.h"
 #include "core/tensor_impl.h"
 
 namespace rushlight {
@@ -13,8 +13,7 @@ namespace {
 /// Holds are few and growth is rare, so a storage spends no field on them.
 struct Holds {
   static Holds& get() {
-    static Holds& holds = *new Holds;  // Threads may outlive static destructors.
-    return holds;
+    return made_once([] { return Holds(); });
   }
 
   std::mutex mutex;

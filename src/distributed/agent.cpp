@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "core/fail.h"
+#include "core/fork_delay.h"
 #include "cpu/machine.h"
 #include "distributed/coordinator.h"
 #include "distributed/mpi_library.h"
@@ -65,8 +66,7 @@ void check_against_launcher(const Position& position) {
 Agent::Agent() : process_(getpid()) {}
 
 Agent& Agent::get() {
-  static Agent& agent = *new Agent;
-  return agent;
+  return *made_once([] { return new Agent; });
 }
 
 void Agent::check_process() const {

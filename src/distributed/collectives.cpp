@@ -113,6 +113,8 @@ Work start_message(const char* name, Request::Kind kind, const Tensor& tensor,
   if (peer && scope.group->member_of(*peer, argument) == scope.group->member && !may_be_self) {
     fail<ValueError>("{} is {}, the rank of this process; expected another", argument, *peer);
   }
+  if (!peer && scope.group->size() == 1 && !may_be_self)
+    fail<ValueError>("the group has only this rank; expected another to receive from");
   const auto algorithm = [is_send](Plan& plan) {
     if (is_send) return plan.add_round().send(plan.partner(), plan.input(0));
     plan.add_round().receive(plan.partner(), plan.output(0));

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "core/fail.h"
-#include "core/fork.h"
+#include "core/fork_delay.h"
 #include "core/trace_hook.h"
 #include "distributed/agent.h"
 #include "distributed/request.h"
@@ -24,8 +24,7 @@ constexpr Timeout kDefaultTimeout = std::chrono::minutes(30);
 /// The groups of this process.
 struct Registry {
   static Registry& get() {
-    static Registry& registry = *new Registry;  // A global's destructor may still ask for its rank.
-    return registry;
+    return made_once([] { return Registry(); });
   }
 
   /// All who make a group count alike how many came before it, and so agree on its id.

@@ -145,12 +145,6 @@ bool is_mpi_available() try {
   return false;
 }
 
-std::string detail::describe_mpi() try {
-  return MpiLibrary::get().describe();
-} catch (const Error& error) {
-  return error.what();
-}
-
 std::optional<Position> detail::announced_position() {
   // Open MPI's mpirun; MPICH's and Intel's Hydra; Cray's PALS; Slurm's srun; any other on PMIx.
   constexpr const char* kVariables[][4] = {

@@ -1,11 +1,14 @@
 // Keeps the copies of a model alike: one broadcast at first, and then the mean of their gradients.
 
 #include <algorithm>
-#include <cmath>
+#include <atomic>
 #include <map>
+#include <mutex>
+#include <thread>
 
 #include "autograd/engine.h"
 #include "core/fail.h"
+#include "core/fork_delay.h"
 #include "distributed/request.h"
 #include "rushlight/binding.h"
 #include "rushlight/creation.h"
@@ -132,11 +135,11 @@ class Replica::State : public std::enable_shared_from_this<State> {
       forms += (parameter.requires_grad() ? ", " : ", frozen ") + distributed::form_of(parameter);
     distributed::agree(kName, std::move(forms), group_);
     take_first_members(parameters_);
-    if (options_.broadcast_buffers) take_first_members(buffers);
+    take_first_members(buffers);
   }
 
   void before_forward(TensorList buffers, bool synchronizes, bool is_compiled) {
-    if (options_.broadcast_buffers && buffers_may_differ_) take_first_members(buffers);
+    if (options_.forward_sync_buffers && buffers_may_differ_) take_first_members(buffers);
     buffers_may_differ_ = GradMode::is_enabled() && synchronizes;
     if (!GradMode::is_enabled()) return;
     watch_parameters();
@@ -144,7 +147,14 @@ class Replica::State : public std::enable_shared_from_this<State> {
     stays_armed_ = synchronizes && is_compiled;
   }
 
-  void arm() { is_armed_ = true; }
+  /// A backward pass has reached the result of a forward pass that synchronizes.
+  void on_output_gradient() {
+    is_armed_ = true;
+    // It may reach no parameter on this rank, and the others would wait for this one.
+    if (!options_.find_unused_parameters || !autograd::is_in_backward()) return;
+    const ErrorContext context(kName);
+    current_pass();
+  }
 
  private:
   /// What the members tell each other of a parameter after a pass.
@@ -155,13 +165,14 @@ class Replica::State : public std::enable_shared_from_this<State> {
     std::weak_ptr<const autograd::Hook> hook;
     rushlight::detail::RemoveHook remove_hook;
     /// Whether it has got a gradient since the last mean.
-    bool is_used = false;
+    std::atomic<bool> is_used = false;
     /// Whether its gradients have been sparse, so that it is in no bucket.
     bool is_sparse = false;
   };
 
   /// One backward pass. If that throws, this is dropped.
   struct Pass {
+    std::thread::id thread = std::this_thread::get_id();
     std::vector<Bucket> buckets;
     /// For each parameter: whether it has a gradient from this pass, whether that has been sent,
     /// and whether more has come since, as it does from nested passes.
@@ -187,6 +198,7 @@ class Replica::State : public std::enable_shared_from_this<State> {
 
   /// A parameter may have been frozen until now.
   void watch_parameters() {
+    const std::lock_guard lock(mutex_);
     for (std::size_t i = 0; i < parameters_.size(); ++i) {
       if (!notes_[i].hook.expired() || !parameters_[i].requires_grad()) continue;
       const auto tell = [weak = weak_from_this(), i](const Tensor&) {
@@ -199,14 +211,22 @@ class Replica::State : public std::enable_shared_from_this<State> {
     }
   }
 
-  std::shared_ptr<Pass> begin_pass() {
-    const auto pass = std::make_shared<Pass>();
+  /// Begins one if there is none.
+  std::shared_ptr<Pass> current_pass() {
+    std::shared_ptr<Pass> pass;
+    {
+      const std::lock_guard lock(mutex_);
+      if (const std::shared_ptr<Pass> running = pass_.lock()) {
+        if (running->thread == std::this_thread::get_id()) return running;
+        fail("another thread is in a backward pass; expected one at a time");
+      }
+      pass_ = pass = std::make_shared<Pass>();
+    }
     pass->buckets = fill_buckets(parameters_, capacity_, [&](std::size_t i) {
       return (parameters_[i].requires_grad() || notes_[i].is_used) && !notes_[i].is_sparse;
     });
     pass->is_ready = pass->is_sent = pass->is_late = std::vector<bool>(parameters_.size());
     autograd::after_backward([self = shared_from_this(), pass] { self->end_pass(*pass); });
-    pass_ = pass;
     return pass;
   }
 
@@ -215,8 +235,7 @@ class Replica::State : public std::enable_shared_from_this<State> {
     if (!is_armed_) return;
     const ErrorContext context(kName);
     const NoGradGuard no_grad;
-    std::shared_ptr<Pass> pass = pass_.lock();
-    if (pass == nullptr) pass = begin_pass();
+    const std::shared_ptr<Pass> pass = current_pass();
     pass->is_ready[parameter] = true;
     pass->is_late[parameter] = pass->is_sent[parameter];
     // Every rank sends the buckets in one order, whichever is complete first.
@@ -273,7 +292,7 @@ class Replica::State : public std::enable_shared_from_this<State> {
   void end_pass(Pass& pass) {
     const ErrorContext context(kName);
     const NoGradGuard no_grad;
-    is_armed_ = stays_armed_;
+    is_armed_ = stays_armed_.load();
     while (pass.sent.size() < pass.buckets.size()) send_next(pass);
     const std::vector<std::uint8_t> flags = share_flags(pass);
     const auto wants_dense = [&](std::size_t i) {
@@ -309,11 +328,13 @@ class Replica::State : public std::enable_shared_from_this<State> {
   const DistributedDataParallelOptions options_;
   const double capacity_;
   const std::shared_ptr<distributed::Group> group_;
-  bool buffers_may_differ_ = true;
+  std::atomic<bool> buffers_may_differ_ = true;
   /// Whether the next gradient starts a pass that averages.
-  bool is_armed_ = false;
+  std::atomic<bool> is_armed_ = false;
   /// The results of a compiled forward pass have no hooks to arm it again.
-  bool stays_armed_ = false;
+  std::atomic<bool> stays_armed_ = false;
+  /// Guards `pass_` and the hooks.
+  FreedByForks mutex_;
   std::weak_ptr<Pass> pass_;
 };
 
@@ -341,7 +362,7 @@ void Replica::after_forward(TensorList outputs, bool synchronizes) const {
   for (const Tensor& output : outputs) {
     if (!output.defined() || output.is_leaf()) continue;
     output.register_hook([weak = std::weak_ptr(state_)](const Tensor&) {
-      if (const auto state = weak.lock()) state->arm();
+      if (const auto state = weak.lock()) state->on_output_gradient();
     });
   }
 }

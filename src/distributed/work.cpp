@@ -1,10 +1,9 @@
 // Waiting for calls.
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "core/trace_hook.h"
 #include "distributed/agent.h"
 #include "distributed/request.h"
@@ -17,11 +16,7 @@ constexpr Timeout kInterruptPeriod(50);
 /// The agent knows better what a call was waiting for, unless it is itself stuck in a library.
 constexpr std::chrono::seconds kGrace(5);
 
-constinit std::atomic<void (*)()> interrupt_check = nullptr;
-
 }  // namespace
-
-void detail::set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 Outcome::Outcome(const char* name, Timeout timeout)
     : name_(name), timeout_(timeout), deadline_(Clock::now() + timeout) {}
@@ -48,8 +43,7 @@ const Outcome::Result& Outcome::await(std::optional<Timeout> patience) {
       if (settled_.wait_until(lock, std::min(end, Clock::now() + kInterruptPeriod), is_settled))
         return *result_;
     }
-    if (const auto check = interrupt_check.load(); check != nullptr && gettid() == getpid())
-      check();
+    check_interrupt();
     if (Clock::now() >= end) fail("timed out after {} ms", patience.value_or(timeout_).count());
   }
 }

@@ -16,13 +16,13 @@ namespace rushlight::nn::parallel {
 struct DistributedDataParallelOptions {
   distributed::ProcessGroup process_group = {};
   /// Whether a forward pass that follows one of training first takes the first member's buffers.
-  bool broadcast_buffers = true;
+  bool forward_sync_buffers = true;
   /// Whether the parameters and buffers start as the first member's.
   bool init_sync = true;
   /// Gradients travel in buckets of about this many MiB.
   double bucket_cap_mb = 25;
-  /// Buckets wait for the end of the backward pass. Set it if the ranks use different parameters,
-  /// and the backward pass has other collectives.
+  /// Buckets wait for the end of the backward pass. Set it if a rank may use no parameter, or if
+  /// ranks use different ones and the backward pass has other collectives.
   bool find_unused_parameters = false;
 };
 

@@ -2,11 +2,14 @@
 
 import os
 
+from rushlight import _C
 from rushlight.distributed import _native
 
 __all__ = [
+    "get_default_backend_for_device",
     "get_node_local_rank",
     "is_available",
+    "is_backend_available",
     "is_gloo_available",
     "is_mpi_available",
     "is_nccl_available",
@@ -43,6 +46,18 @@ def is_nccl_available() -> bool:
 def is_gloo_available() -> bool:
     """True: the name is accepted, for transfers through the host."""
     return True
+
+
+def is_backend_available(backend: str) -> bool:
+    """For one name, or for all in a list such as "cpu:gloo,cuda:nccl"."""
+    checks = {"mpi": is_mpi_available, "nccl": is_nccl_available, "gloo": is_gloo_available}
+    names = (part.rpartition(":")[2].strip() for part in backend.lower().split(","))
+    return all(name in checks and checks[name]() for name in names)
+
+
+def get_default_backend_for_device(device: str | _C.device) -> str:
+    """As in PyTorch, "nccl" for CUDA and otherwise "gloo"."""
+    return "nccl" if _C.device(device).type == "cuda" else "gloo"
 
 
 def is_torchelastic_launched() -> bool:

@@ -1,7 +1,7 @@
 """Training one model on several ranks, each with a part of the batch."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rushlight._C import Tensor
@@ -29,8 +29,9 @@ class DistributedDataParallel(Module):
 
     With `device_ids`, arguments go to the module's device. `find_unused_parameters` holds the
     buckets back until the backward pass ends; unused parameters are handled without it too.
-    `output_device`, `dim`, `check_reduction`, `gradient_as_bucket_view` and `static_graph` are
-    hints.
+    `forward_sync_buffers=False` shares the buffers only at the start, and `broadcast_buffers=False`
+    never. `output_device`, `dim`, and the arguments from `check_reduction` to `batched_grad_copy`
+    are hints.
     """
 
     def __init__(
@@ -39,7 +40,7 @@ class DistributedDataParallel(Module):
         device_ids: Sequence[Any] | None = None,
         output_device: Any = None,
         dim: int = 0,
-        broadcast_buffers: bool | None = True,
+        broadcast_buffers: bool | None = None,
         init_sync: bool = True,
         process_group: Any = None,
         bucket_cap_mb: float | None = None,
@@ -47,6 +48,11 @@ class DistributedDataParallel(Module):
         check_reduction: bool = False,
         gradient_as_bucket_view: bool = False,
         static_graph: bool = False,
+        *,
+        skip_all_reduce_unused_params: bool = False,
+        bucket_cap_mb_list: Sequence[float] | None = None,
+        batched_grad_copy: bool = False,
+        forward_sync_buffers: bool | None = None,
     ) -> None:
         super().__init__()
         if device_ids is not None and len(device_ids) > 1:
@@ -63,34 +69,54 @@ class DistributedDataParallel(Module):
         self.device_ids, self.output_device = [*device_ids] if device_ids else None, output_device
         self.dim, self.static_graph = dim, static_graph
         self.gradient_as_bucket_view = gradient_as_bucket_view
-        self.broadcast_buffers = broadcast_buffers is None or bool(broadcast_buffers)
+        self.parameters_to_ignore = {*getattr(module, "_ddp_params_and_buffers_to_ignore", ())}
+        shares_buffers = (
+            forward_sync_buffers is not None or broadcast_buffers is None or bool(broadcast_buffers)
+        )
+        self.forward_sync_buffers = (
+            shares_buffers if forward_sync_buffers is None else bool(forward_sync_buffers)
+        )
         self.find_unused_parameters = bool(find_unused_parameters)
         self.bucket_cap_mb = 25 if bucket_cap_mb is None else bucket_cap_mb
         #: What `no_sync` turns off.
         self.require_backward_grad_sync = True
-        self._replicate(bool(init_sync))
+        self._replicate(bool(init_sync), shares_buffers)
 
-    def _replicate(self, init_sync: bool) -> None:
+    @property
+    def broadcast_buffers(self) -> bool:
+        """The older name of `forward_sync_buffers`."""
+        return self.forward_sync_buffers
+
+    @broadcast_buffers.setter
+    def broadcast_buffers(self, value: bool) -> None:
+        self.forward_sync_buffers = value
+
+    @staticmethod
+    def _set_params_and_buffers_to_ignore_for_model(module: Any, names: Iterable[str]) -> None:
+        """Those will stay each rank's own once the module is wrapped."""
+        module._ddp_params_and_buffers_to_ignore = [*names]
+
+    def _replicate(self, init_sync: bool, with_buffers: bool) -> None:
         from rushlight.distributed import _groups, _native
 
         if self.process_group is None:
             self.process_group = _groups.default_group("DistributedDataParallel")
         self._replica = _native.Replica(
-            [*self.module.parameters()],
-            self._shared_buffers(),
+            self._shared(self.module.named_parameters()),
+            self._shared(self.module.named_buffers() if with_buffers else ()),
             _groups.handle_of(self.process_group),
-            self.broadcast_buffers,
             init_sync,
             self.bucket_cap_mb,
             self.find_unused_parameters,
         )
 
-    def _shared_buffers(self) -> list[Tensor]:
-        return [*self.module.buffers()] if self.broadcast_buffers else []
+    def _shared(self, named: Iterable[tuple[str, Tensor]]) -> list[Tensor]:
+        return [tensor for name, tensor in named if name not in self.parameters_to_ignore]
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         synchronizes = bool(self.require_backward_grad_sync)
-        self._replica.before_forward(self._shared_buffers(), synchronizes)
+        buffers = self._shared(self.module.named_buffers() if self.forward_sync_buffers else ())
+        self._replica.before_forward(buffers, synchronizes)
         if self.device_ids and self.device is not None:
             inputs, kwargs = moved((inputs, kwargs), self.device)
         output = self.module(*inputs, **kwargs)
@@ -119,4 +145,4 @@ class DistributedDataParallel(Module):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._replicate(init_sync=False)
+        self._replicate(init_sync=False, with_buffers=False)
