@@ -204,6 +204,8 @@ def check_messages(device):
         assert sorted(pairs) == [(r, r) for r in range(1, SIZE)]
     else:
         dist.send(own[0], 0)
+    with raises(ValueError, "only this rank"):
+        dist.recv(own, group=dist.new_group([RANK], use_local_synchronization=True))
 
 
 def check_groups(device):
@@ -239,6 +241,40 @@ def check_threads_with_a_group_each():
         for thread in threads:
             step(thread)
     assert totals.tolist() == [10 * SIZE, 20 * SIZE, 30 * SIZE]
+
+
+def check_a_replay_that_waits_lets_other_threads_run():
+    """Each rank's main thread waits in a group that only the next rank's other thread joins."""
+    groups = [dist.new_group() for _ in range(2)]
+
+    def total(x, group):
+        dist.all_reduce(x := x + 1, group=group)
+        return x
+
+    mine, other = groups if RANK % 2 else groups[::-1]
+    replayed = torch.compile(lambda x: total(x, mine), fullgraph=True)
+    for _ in range(3):
+        (thread := threading.Timer(0.02, total, [torch.ones(1), other])).start()
+        assert replayed(torch.ones(1)).item() == 2 * SIZE
+        thread.join()
+    assert torch.compiler.stats(replayed).replays == 2
+
+
+def check_another_thread_may_replace_the_tensor():
+    own, is_over = torch.ones(1 << 12), threading.Event()
+
+    def replace():
+        while not is_over.wait(0.0005):
+            own.set_(torch.ones(1 << 12))
+
+    (thread := threading.Thread(target=replace)).start()
+    try:
+        for _ in range(50):
+            dist.all_reduce(own, ReduceOp.MAX)
+            expect(own.clone(), np.ones(1 << 12, "float32"))
+    finally:
+        is_over.set()
+        thread.join()
 
 
 def check_objects():
@@ -311,6 +347,9 @@ def check_loaders_fork_their_workers():
 def check_the_environment():
     names = "RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"
     assert [int(os.environ[name]) for name in names] == [RANK, RANK, SIZE, SIZE]
+    assert dist.is_backend_available(f"cpu:{dist.get_default_backend_for_device('cpu')}")
+    assert dist.get_default_backend_for_device("cuda:0") == "nccl"
+    assert not dist.is_backend_available("cpu:gloo,xpu:xccl")
     if "OMP_NUM_THREADS" not in os.environ:
         assert torch.get_num_threads() <= max(1, len(os.sched_getaffinity(0)) // SIZE)
 

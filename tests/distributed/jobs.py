@@ -10,7 +10,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 
-# Shared memory and loopback only; as root; and with more ranks than cores.
+# Shared memory and loopback only; as root; and with more ranks than cores, which others use too.
 SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -20,6 +20,7 @@ SETTINGS = {
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_plm_rsh_agent": "",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     "PRTE_MCA_prte_if_include": "lo",

@@ -1,19 +1,20 @@
 """Jobs of several processes. Starting one is slow, so each makes many checks."""
 
 import ast
-import os
 import re
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
-from jobs import launch, output_of, run_checks
+from jobs import HERE, launch, output_of, run_checks
+from manual.snippets import snippets
+from support import BUILD, ROOT
 
-ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples/distributed"
-PROGRAMS = Path(os.environ.get("RUSHLIGHT_BUILD", ROOT / "build")) / "examples"
+PROGRAMS = BUILD / "examples"
+# What PyTorch 2.14.1 prints for pytorch_script.py on two ranks.
+PYTORCH_LOSSES = [10.68995, 6.994825, 4.339487]
 
 
 def python(code):
@@ -23,6 +24,28 @@ def python(code):
 
 def test_a_process_without_a_launcher_is_a_job_of_one():
     run_checks(None, "collective_checks", "training_checks")
+
+
+def test_a_job_of_one_loads_no_mpi():
+    program = """
+        dist.init_process_group()
+        dist.all_reduce(torch.ones(1))
+        print(open("/proc/self/maps").read())
+    """
+    maps = output_of(None, *python(program))
+    assert "librushlight" in maps
+    assert "libmpi" not in maps
+
+
+def test_the_cpp_tests_on_several_ranks():
+    program = BUILD / "tests/rushlight_tests"
+    output = output_of(4, program, "--gtest_filter=Distributed*", "--gtest_color=no")
+    assert len(re.findall(r"PASSED +\] [1-9]", output)) == 4
+
+
+def test_the_manual_on_two_ranks():
+    texts = [each.text for each in snippets("python") if each.page == "distributed.md"]
+    assert output_of(2, *python("\n".join(texts))).count("tensor([3.])") == 2
 
 
 def test_collectives_and_their_errors():
@@ -63,21 +86,23 @@ def test_a_rank_that_ends_early_ends_the_job_with_an_error(ending, message):
     assert message in job.stderr
 
 
-def test_a_script_for_torchrun_and_a_rank_that_exits_before_its_message_is_taken():
-    script = """if True:
-        import os, torch
-        rank, size, local = (int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK"))
-        from torch.distributed.distributed_c10d import init_process_group
-        from torch.distributed.fsdp import FullyShardedDataParallel
-        init_process_group("gloo", rank=rank, world_size=size)
-        x = torch.full((1 << 20,), local + 1.0)
-        if rank == 1:
-            torch.distributed.isend(x, 0)
+def test_a_rank_may_exit_before_its_message_is_taken():
+    program = """
+        dist.init_process_group()
+        x = torch.full((1 << 20,), dist.get_rank() + 1.0)
+        if dist.get_rank() == 1:
+            dist.isend(x, 0)
         else:
-            torch.distributed.recv(x)
+            dist.recv(x)
             print(x.mean().item())
     """
-    assert output_of(2, sys.executable, "-m", "rushlight", "-c", script) == "2.0\n"
+    assert output_of(2, *python(program)) == "2.0\n"
+
+
+def test_a_script_for_torchrun_gives_the_losses_that_pytorch_does(tmp_path):
+    script = HERE / "pytorch_script.py"
+    output = output_of(2, sys.executable, "-m", "rushlight", script, tmp_path / "model.pt")
+    assert ast.literal_eval(output) == pytest.approx(PYTORCH_LOSSES, rel=1e-5)
 
 
 def test_the_program_may_start_and_end_mpi_itself():

@@ -1,6 +1,7 @@
 """Training on the ranks' shares of a batch, against one process on the whole of it."""
 
 import copy
+import threading
 import warnings
 
 import rushlight as torch
@@ -116,6 +117,42 @@ def check_unused_parameters():
         assert wrapped.module.heads[2].weight.grad is None
 
 
+def check_a_rank_that_uses_no_parameter():
+    class Optional(nn.Linear):
+        def forward(self, x, applies):
+            return super().forward(x) if applies else 2 * x
+
+    whole, wrapped = pair(lambda: Optional(5, 5), find_unused_parameters=True)
+    (whole(batch(0)[0][:4], True).sum() / SIZE).backward()
+    wrapped(batch(0)[1].clone().requires_grad_(), RANK == 0).sum().backward()
+    expect_same_gradients(whole, wrapped)
+
+
+def check_a_move_after_wrapping(device):
+    whole, wrapped = pair(lambda: tied().double())
+    train_both(whole.float().to(device), wrapped.float().to(device), device, steps=2)
+
+
+def check_one_backward_pass_at_a_time():
+    whole, wrapped = pair(tied, **TINY)
+    refusals = []
+
+    def interfere():
+        with raises(RuntimeError, "another thread is in a backward pass"):
+            wrapped.module[2].bias.backward(torch.zeros(5))
+        refusals.append(True)
+
+    def midway(gradient):
+        (thread := threading.Thread(target=interfere)).start()
+        thread.join()
+
+    wrapped.module[0].bias.register_hook(midway)
+    for model, x in zip((whole, wrapped), batch(0), strict=True):
+        loss_of(model, x).backward()
+    assert refusals == [True]
+    expect_same_gradients(whole, wrapped)
+
+
 class Recomputed(nn.Linear):
     """Its parameters get a gradient in each of two nested backward passes."""
 
@@ -190,6 +227,24 @@ def check_buffers_come_from_the_first_rank():
         # Further passes of evaluation are no collectives.
         if RANK == 0:
             wrapped(first_share)
+
+
+def check_when_buffers_are_shared():
+    for options, ignored, at_start, in_forward in [
+        ({}, [], True, True),
+        ({"forward_sync_buffers": False}, [], True, False),
+        ({"broadcast_buffers": False}, [], False, False),
+        ({"init_sync": False}, [], False, True),
+        ({}, ["mark"], False, False),
+    ]:
+        module = nn.Linear(5, 5)
+        module.register_buffer("mark", torch.tensor(RANK))
+        DistributedDataParallel._set_params_and_buffers_to_ignore_for_model(module, ignored)
+        wrapped = DistributedDataParallel(module, **options)
+        assert module.mark == (0 if at_start else RANK)
+        module.mark.fill_(RANK)
+        wrapped(batch(0)[1])
+        assert module.mark == (0 if in_forward else RANK)
 
 
 def check_synchronized_batch_norm():

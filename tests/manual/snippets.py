@@ -10,6 +10,7 @@ from pathlib import Path
 
 import matplotlib.cbook
 
+from distributed.jobs import SETTINGS
 from support import BUILD, ROOT, devices
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -90,7 +91,7 @@ def run_command(command, folder):
         " ".join([on_a_device_here(command), *extras]),
         shell=True,
         cwd=folder,
-        env=os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
+        env=os.environ | SETTINGS | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
         capture_output=True,
         text=True,
     )
