@@ -8,9 +8,9 @@
 #include "core/caching_allocator.h"
 #include "core/fail.h"
 #include "core/fork.h"
+#include "core/machine.h"
 #include "core/recorded_work.h"
 #include "cpu/instruction_set.h"
-#include "cpu/machine.h"
 #include "cpu/openblas_kernels.h"
 
 namespace rushlight::cpu {

@@ -12,7 +12,7 @@
 
 #include "core/fail.h"
 #include "core/fork_delay.h"
-#include "cpu/machine.h"
+#include "core/machine.h"
 
 // Null with any other BLAS.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void openblas_set_num_threads(int count);

@@ -8,7 +8,7 @@
 
 #include "core/fail.h"
 #include "core/fork_delay.h"
-#include "cpu/machine.h"
+#include "core/machine.h"
 #include "distributed/coordinator.h"
 #include "distributed/mpi_library.h"
 #include "gpu/process.h"
@@ -137,7 +137,7 @@ void Agent::connect() {
   position_ = transport_->position();
   check_against_launcher(position_);
   if (gpu::environment("OMP_NUM_THREADS").empty()) {
-    const int share = std::max(1, cpu::usable_cores() / transport_->core_sharers());
+    const int share = std::max(1, usable_cores() / transport_->core_sharers());
     if (share < get_num_threads()) set_num_threads(share);
   }
   // Registered last, it runs before the handlers of MPI's own libraries.

@@ -3,37 +3,49 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <future>
 #include <mutex>
-#include <semaphore>
-#include <thread>
 #include <typeinfo>
 #include <utility>
 #include <vector>
 
 #include "core/backlog.h"
+#include "core/fork_delay.h"
+#include "core/machine.h"
 #include "gpu/process.h"
 #include "gpu/recorder.h"
 
 namespace rushlight::gpu {
 namespace {
 
-/// Each compiler takes tens of megabytes, so only a few run at once.
+/// Each compiler takes tens of megabytes, so only a few run at once. libstdc++'s semaphore can miss
+/// a release and sleep for ever (GCC bug 104928).
 class CompilerSlot {
  public:
-  CompilerSlot() { vacancies().acquire(); }
+  CompilerSlot() {
+    std::unique_lock lock(slots_.mutex);
+    slots_.freed.wait(lock, [this] { return slots_.vacant > 0; });
+    --slots_.vacant;
+  }
   CompilerSlot(const CompilerSlot&) = delete;
   CompilerSlot& operator=(const CompilerSlot&) = delete;
-  ~CompilerSlot() { vacancies().release(); }
+  ~CompilerSlot() {
+    const std::lock_guard lock(slots_.mutex);
+    ++slots_.vacant;
+    slots_.freed.notify_one();
+  }
 
  private:
-  static constexpr unsigned kMost = 8;
+  static constexpr int kMost = 8;
 
-  static std::counting_semaphore<kMost>& vacancies() {
-    static std::counting_semaphore<kMost> count(
-        std::clamp(std::thread::hardware_concurrency(), 1U, kMost));
-    return count;
-  }
+  struct Slots {
+    std::mutex mutex;
+    std::condition_variable freed;
+    int vacant = std::min(usable_cores(), kMost);
+  };
+
+  Slots& slots_ = renewed_by_forks<Slots>();
 };
 
 class PendingKernel final : public Kernel {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-namespace rushlight::cpu {
+namespace rushlight {
 
 std::string processor_name();
 
@@ -26,4 +26,4 @@ struct GroupLimits {
 /// `membership` is a file like /proc/self/cgroup, and `mount` a folder like /sys/fs/cgroup.
 GroupLimits read_group_limits(const std::string& membership, const std::string& mount);
 
-}  // namespace rushlight::cpu
+}  // namespace rushlight

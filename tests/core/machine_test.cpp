@@ -1,4 +1,4 @@
-#include "cpu/machine.h"
+#include "core/machine.h"
 
 #include <gtest/gtest.h>
 #include <sched.h>
@@ -8,7 +8,7 @@
 #include <fstream>
 #include <thread>
 
-namespace rushlight::cpu {
+namespace rushlight {
 namespace {
 
 class ControlGroups : public testing::Test {
@@ -64,7 +64,7 @@ TEST_F(ControlGroups, MissingFilesAndNegativeQuotasSetNoLimit) {
   EXPECT_FALSE(read().memory);
 }
 
-TEST(Machine, CoresFollowTheAffinityMask) {
+TEST(Machine, CoresFollowTheThreadsAffinityMask) {
   const std::jthread pinned([] {
     cpu_set_t one;
     CPU_ZERO(&one);
@@ -75,4 +75,4 @@ TEST(Machine, CoresFollowTheAffinityMask) {
 }
 
 }  // namespace
-}  // namespace rushlight::cpu
+}  // namespace rushlight

@@ -1,4 +1,4 @@
-#include "cpu/machine.h"
+#include "core/machine.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 
 #include "core/fork_delay.h"
 
-namespace rushlight::cpu {
+namespace rushlight {
 namespace {
 
 /// The number at a place in a file, or zero if it is missing or a word such as "max".
@@ -97,4 +97,4 @@ int usable_cores() {
   return static_cast<int>(std::ceil(std::min(cores, own_limits().cores.value_or(cores))));
 }
 
-}  // namespace rushlight::cpu
+}  // namespace rushlight
