@@ -10,7 +10,7 @@
 #include <tuple>
 #include <utility>
 
-#include "core/fork.h"
+#include "core/fork_delay.h"
 #include "core/sanitizers.h"
 #include "core/stream_uses.h"
 
@@ -69,9 +69,7 @@ struct MemoryBlock {
 };
 
 StreamUses& StreamUses::of(const MemoryBlock& block) {
-  static constinit std::mutex mutex;
-  static auto& fork_safety [[maybe_unused]] = *new HeldAcrossForks(mutex);
-  const std::lock_guard lock(mutex);
+  const auto lock = made_once([] { return ProcessMutex(); }).lock();
   if (block.uses == nullptr) block.uses = std::make_shared<StreamUses>();
   return *block.uses;
 }

@@ -1,6 +1,5 @@
 #include "core/pinned_memory.h"
 
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <atomic>
@@ -11,6 +10,7 @@
 
 #include "core/backend.h"
 #include "core/fail.h"
+#include "core/fork_delay.h"
 #include "core/out_of_memory.h"
 #include "core/stream_control.h"
 #include "core/stream_uses.h"
@@ -21,13 +21,11 @@ namespace rushlight {
 class PinnedCache final : MemorySource {
  public:
   /// A forked child shares its parent's segments, and so starts a cache of its own.
-  static PinnedCache& instance() {
-    [[maybe_unused]] static const int registered =
-        pthread_atfork(nullptr, nullptr, [] { current = nullptr; });
-    PinnedCache* known = current.load();
-    if (known != nullptr) return *known;
-    auto made = std::make_unique<PinnedCache>();
-    return current.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+  static PinnedCache& instance() { return *(latest_ = &renewed_by_forks<PinnedCache>()); }
+  /// Null until `instance` is called in this process.
+  static PinnedCache* current() noexcept {
+    PinnedCache* cache = latest_;
+    return cache != nullptr && cache->generation_ == fork_generation() ? cache : nullptr;
   }
 
   HostMapping* mapping_for(StreamControl& gpu, std::byte* address) {
@@ -39,8 +37,6 @@ class PinnedCache final : MemorySource {
     return known->second.get();
   }
 
-  /// Never destroyed, as back ends are not.
-  static inline constinit std::atomic<PinnedCache*> current = nullptr;
   Backend& cpu = backend_for(kCPU);
   CachingAllocator allocator{*this, static_cast<std::size_t>(cpu.properties().total_memory / 8)};
 
@@ -75,6 +71,8 @@ class PinnedCache final : MemorySource {
     cpu.allocator().reserved().subtract(static_cast<std::int64_t>(bytes));
   }
 
+  static inline constinit std::atomic<PinnedCache*> latest_ = nullptr;
+  const int generation_ = fork_generation();
   std::mutex mutex_;
   Segments segments_;
 };
@@ -94,7 +92,7 @@ PinnedBlock::PinnedBlock(std::int64_t bytes)
 
 PinnedBlock::~PinnedBlock() {
   cache_.cpu.allocated().subtract(bytes_);
-  if (&cache_ == PinnedCache::current) cache_.allocator.free(allocation_.block);
+  if (&cache_ == PinnedCache::current()) cache_.allocator.free(allocation_.block);
 }
 
 StorageRef PinnedBlock::allocate(std::int64_t bytes) {
@@ -114,11 +112,11 @@ StorageRef PinnedBlock::allocate(std::int64_t bytes) {
 
 PinnedBlock* PinnedBlock::of(const Storage& storage) {
   auto* block = dynamic_cast<PinnedBlock*>(storage.loan());
-  return block != nullptr && &block->cache_ == PinnedCache::current ? block : nullptr;
+  return block != nullptr && &block->cache_ == PinnedCache::current() ? block : nullptr;
 }
 
 void PinnedBlock::empty_cache() noexcept {
-  if (PinnedCache* cache = PinnedCache::current) cache->allocator.empty_cache();
+  if (PinnedCache* cache = PinnedCache::current()) cache->allocator.empty_cache();
 }
 
 HostMapping* PinnedBlock::mapping_for(Backend& gpu) const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/fork_delay.h"
 #include "core/matrices.h"
 #include "cpu/lane_batch.h"
 #include "cpu/threads.h"
@@ -14,7 +15,7 @@ namespace {
 
 /// What a block of `b` may take: half of a core's second-level cache.
 std::int64_t block_bytes() {
-  static const std::int64_t bytes = [] {
+  return made_once([]() -> std::int64_t {
     constexpr long kLeast = 256 << 10;
     constexpr long kMost = 2 << 20;
 #ifdef _SC_LEVEL2_CACHE_SIZE
@@ -22,8 +23,7 @@ std::int64_t block_bytes() {
 #else
     return kLeast;
 #endif
-  }();
-  return bytes;
+  });
 }
 
 /// That of the widest instruction set whose vectors the output's rows can fill.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/fork_delay.h"
 #include "cpu/instruction_set.h"
 #include "rushlight/dtype.h"
 
@@ -30,8 +31,7 @@ RUSHLIGHT_FOR_EACH_SET(template <class Key> const KeyLoops<Key>& make_key_loops(
 
 template <class Key>
 const KeyLoops<Key>& key_loops() {
-  static const KeyLoops<Key>& loops = RUSHLIGHT_CHOSEN(make_key_loops<Key>)();
-  return loops;
+  return *made_once([] { return &RUSHLIGHT_CHOSEN(make_key_loops<Key>)(); });
 }
 
 }  // namespace rushlight::cpu

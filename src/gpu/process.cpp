@@ -12,32 +12,29 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "core/fork_delay.h"
 #include "core/out_of_memory.h"
 
 namespace rushlight::gpu {
 namespace {
 
-/// The number of forks between the process that first asked and this one.
-constinit std::atomic<int> generation = 0;
 constinit std::mutex hooks_mutex;
 constinit std::atomic<int> running_compilers = 0;
 constinit std::atomic<bool> exiting = false;
 
-int watch_forks() {
-  // The mutex is held across the fork, so that the child does not inherit it locked.
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { hooks_mutex.lock(); }, [] { hooks_mutex.unlock(); },
-                     [] {
-                       hooks_mutex.unlock();
-                       ++generation;
-                       running_compilers = 0;
-                     });
-  return generation;
+/// Guarded by `hooks_mutex`. Never destroyed, since hooks may outlive static destructors.
+std::vector<ExitHook*>& hooks() {
+  static auto& list = *new std::vector<ExitHook*>;
+  return list;
 }
 
-std::vector<ExitHook*>& hooks() {
-  static auto& list = *new std::vector<ExitHook*>;  // Hooks may outlive static destructors.
-  return list;
+/// The mutex is held across a fork, so that the child does not inherit it locked.
+[[gnu::constructor]] void watch_forks() {
+  pthread_atfork([] { hooks_mutex.lock(); }, [] { hooks_mutex.unlock(); },
+                 [] {
+                   hooks_mutex.unlock();
+                   running_compilers = 0;
+                 });
 }
 
 bool in_main_thread() { return gettid() == getpid(); }
@@ -69,11 +66,9 @@ std::string_view environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-ForkGuard::ForkGuard(DeviceType type) : type_(type), generation_(watch_forks()) {}
+ForkGuard::ForkGuard(DeviceType type) : type_(type), generation_(fork_generation()) {}
 
-bool ForkGuard::inherited() const noexcept {
-  return generation_ != generation.load(std::memory_order_relaxed);
-}
+bool ForkGuard::inherited() const noexcept { return generation_ != fork_generation(); }
 
 void ForkGuard::check() const {
   if (!inherited()) return;
@@ -84,7 +79,7 @@ void ForkGuard::check() const {
 }
 
 ExitHook::ExitHook(std::function<void()> action)
-    : action_(std::move(action)), generation_(watch_forks()) {
+    : action_(std::move(action)), generation_(fork_generation()) {
   const std::lock_guard lock(hooks_mutex);
   // Handlers run last in, first out, so each hook registers anew to come before its own driver's.
   std::atexit(run_all);
@@ -99,7 +94,7 @@ ExitHook::~ExitHook() {
 void ExitHook::run_all() {
   const std::lock_guard lock(hooks_mutex);
   for (const ExitHook* hook : std::exchange(hooks(), {})) {
-    if (hook->generation_ == generation) hook->action_();
+    if (hook->generation_ == fork_generation()) hook->action_();
   }
 }
 
@@ -107,7 +102,6 @@ CompilerScope::CompilerScope() {
   // glslang and the drivers' compilers are built without exceptions.
   constexpr std::size_t kRoom = std::size_t{128} << 20;
   check_room(kRoom, "a kernel's compiler");
-  watch_forks();
   ++running_compilers;
   if (!exiting || in_main_thread()) return;
   leave_compiler();
@@ -118,11 +112,11 @@ CompilerScope::~CompilerScope() { leave_compiler(); }
 
 void skip_exit_handlers_in_forks() {
   const auto end_if_forked = [](int status, void* owner) {
-    if (reinterpret_cast<std::intptr_t>(owner) == generation) return;
+    if (reinterpret_cast<std::intptr_t>(owner) == fork_generation()) return;
     std::fflush(nullptr);
     std::_Exit(status);
   };
-  on_exit(end_if_forked, reinterpret_cast<void*>(std::intptr_t{watch_forks()}));
+  on_exit(end_if_forked, reinterpret_cast<void*>(std::intptr_t{fork_generation()}));
 }
 
 }  // namespace rushlight::gpu

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <list>
 
 #include "core/fail.h"
@@ -93,7 +94,8 @@ Profile::Profile(const Options& options) {
     fail("profile: this thread is being profiled already; expected that profile to stop first");
   }
   // A loader's workers are no part of their parent's profile.
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, withdraw_taps);
+  static constinit std::atomic<bool> watches_forks = false;
+  if (!watches_forks) watches_forks = pthread_atfork(nullptr, nullptr, withdraw_taps) == 0;
   withdraw_taps();
   if (taps.empty() || taps.front().is_in_a_call() || thread_modes.observer != nullptr) {
     taps.emplace_front();
