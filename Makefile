@@ -71,8 +71,9 @@ sanitize: build-address
 	$(if $(TESTS),,tools/sanitize address ctest --test-dir $< --output-on-failure -j $(JOBS))
 	tools/sanitize python $(PYTHON_IN_VENV) -m pytest -q -n $(JOBS) --dist worksteal $(TESTS)
 
+# The C++ tests that start threads, under ThreadSanitizer. Their names say so.
 sanitize-threads: build-thread
-	tools/sanitize thread $</tests/rushlight_tests --gtest_filter='*Threads*'
+	tools/sanitize thread $</tests/rushlight_tests --gtest_filter='*Thread*-*Nvrtc*'
 
 # Each parser's fuzzer for SECONDS of CPU time. FUZZERS="npz checkpoint" runs only those.
 fuzz: SECONDS = 60

@@ -143,8 +143,7 @@ TEST(CountOfThreads, ChangesDuringWork) {
   set_num_threads(before);
 }
 
-// ThreadSanitizer does not follow a child that has threads, so this suite is named otherwise.
-TEST(Fork, LeavesAGraphUsableThatOthersWereIn) {
+TEST(Fork, LeavesAGraphUsableThatOtherThreadsWereIn) {
   const Tensor weight = ones({400, 400}, requires_grad());
   const Tensor view = weight.t();
   std::atomic<bool> is_over = false;

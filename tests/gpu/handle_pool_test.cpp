@@ -14,7 +14,7 @@ using Handle = std::unique_ptr<int>;
 
 Handle make_handle() { return std::make_unique<int>(); }
 
-TEST(HandlePool, GrowsOnlyForLeasesThatOverlap) {
+TEST(HandlePool, GrowsOnlyForThreadsWhoseLeasesOverlap) {
   HandleCount count = 0;
   {
     HandlePool<Handle> pool(count, 5);
