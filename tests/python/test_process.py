@@ -1,4 +1,4 @@
-"""Forks, exits and Ctrl-C while work is going on, each in a process of its own."""
+"""Other libraries, forks, exits and Ctrl-C, each in a process of its own."""
 
 import signal
 import textwrap
@@ -7,6 +7,7 @@ import time
 import pytest
 
 from processes import finish, run, start
+from side_by_side import run_side_by_side
 
 #: `work` has functions that between them take each of the library's locks, or call back to Python.
 WORK = """
@@ -61,6 +62,11 @@ def start_daemons(functions):
 
 def with_work(script):
     return WORK + textwrap.dedent(script)
+
+
+@pytest.mark.parametrize("names", [("numpy", "rushlight"), ("rushlight", "numpy")], ids="-".join)
+def test_numpy_may_be_imported_before_or_after(names):
+    run_side_by_side("cpu", names)
 
 
 def test_a_child_can_do_all_that_other_threads_were_doing():
