@@ -1,10 +1,8 @@
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from processes import python
+from support import ROOT
 
 ENTRY = {
     "signature": '"(Tensor self) -> Tensor"',
@@ -18,8 +16,7 @@ ENTRY = {
 def generate(tmp_path, copies=1, **changes):
     lines = [f"{key} = {value}" for key, value in (ENTRY | changes).items() if value is not None]
     (tmp_path / "trig.toml").write_text("\n".join(["[[tan]]", *lines] * copies))
-    command = [sys.executable, "-m", "codegen", tmp_path, tmp_path / "out"]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    return python("-m", "codegen", tmp_path, tmp_path / "out", folder=ROOT, check=False)
 
 
 def test_one_entry_gives_every_form(tmp_path):

@@ -1,7 +1,5 @@
 """What a compiled function learns of tensors from outside, or does to them, beside their values."""
 
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Thread
 
@@ -9,6 +7,7 @@ import pytest
 from compiling import NO_FALLBACK, assert_notices, eager_results, ramp, replayed, retraced
 
 import rushlight as torch
+from processes import run
 from rushlight.compiler import CompileWarning
 from rushlight.testing import assert_close
 
@@ -183,12 +182,11 @@ def test_a_pool_of_threads_works_in_each_call():
 
 def test_the_first_calls_keep_the_order_of_kernels_and_libraries(device):
     """In a new process no kernel is loaded, so launches wait while NVIDIA's routines do not."""
-    program = f"""if True:
-        import rushlight as torch
-        x, w, b = (torch.randn(shape).to("{device}") for shape in ((64, 128), (128, 256), (256,)))
+    program = """
+        x, w, b = (torch.randn(shape).to(device) for shape in ((64, 128), (128, 256), (256,)))
         function = lambda x: torch.fft.rfft(torch.addmm(b, x.sin().cos(), w).tanh()).abs()
         compiled = torch.compile(function)
         for result in [compiled(x), compiled(x)]:
             torch.testing.assert_close(result, function(x), rtol=1e-3, atol=1e-3)
     """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    run(program, device)

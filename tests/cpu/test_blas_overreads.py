@@ -1,9 +1,9 @@
 """OpenBLAS's complex gemv reads one element beyond its vector, which must not end the process."""
 
-import subprocess
-import sys
 
 import pytest
+
+from processes import run
 
 # Each matrix fills a block of memory to its last byte.
 DECOMPOSITIONS = """
@@ -25,4 +25,4 @@ for x in elements[-40:], elements[3::4]:
 
 @pytest.mark.parametrize("program", [DECOMPOSITIONS, PRODUCT], ids=["decompositions", "product"])
 def test_memory_may_end_where_an_operand_does(program):
-    subprocess.run([sys.executable, "-c", f"import rushlight as torch{program}"], check=True)
+    run(program)

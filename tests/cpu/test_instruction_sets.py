@@ -1,13 +1,12 @@
 """The choice of instruction set. To run a whole suite on a lesser set, set RUSHLIGHT_CPU."""
 
-import os
 import platform
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from processes import python
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has several sets")
 
@@ -30,9 +29,7 @@ print(torch.cpu.get_device_properties().details)
 
 
 def run(limit, *emulator):
-    environment = os.environ | {"RUSHLIGHT_CPU": limit}
-    command = [*emulator, sys.executable, "-c", PROGRAM]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    return python("-c", PROGRAM, under=emulator, check=False, RUSHLIGHT_CPU=limit)
 
 
 @pytest.mark.parametrize(
@@ -66,8 +63,9 @@ name = ctypes.CDLL(torch._C.__file__).openblas_get_corename
 name.restype = ctypes.c_char_p
 print(name().decode())
 """
-    command = ["qemu-x86_64", "-cpu", "Haswell,model=254", sys.executable, "-c", program]
-    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    finished = python(
+        "-c", program, under=["qemu-x86_64", "-cpu", "Haswell,model=254"], check=False
+    )
     if "undefined symbol: openblas_get_corename" in finished.stderr:
         pytest.skip("the BLAS is not OpenBLAS")
     assert finished.stdout.split() == ["Haswell"], finished.stderr

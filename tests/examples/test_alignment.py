@@ -1,16 +1,14 @@
 import re
 import runpy
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 import rushlight as torch
-from support import to_device, to_numpy
+from processes import python
+from support import ROOT, to_device, to_numpy
 
-EXAMPLE = Path(__file__).parents[2] / "examples/alignment.py"
+EXAMPLE = ROOT / "examples/alignment.py"
 align = runpy.run_path(str(EXAMPLE))["align"]
 
 
@@ -36,6 +34,6 @@ def test_the_gradient_is_that_of_finite_differences(device):
 
 
 def test_learning_the_weights_improves_the_rotations(device):
-    printed = subprocess.check_output([sys.executable, EXAMPLE, "--device", device], text=True)
+    printed = python(EXAMPLE, "--device", device).stdout
     errors = [float(number) for number in re.findall(r"(\S+) degrees", printed)]
     assert errors[-1] < errors[0] / 10

@@ -1,10 +1,8 @@
 import importlib
-import os
 import re
 import struct
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,10 +11,8 @@ from scipy.io import wavfile
 from scipy.signal.windows import chebwin
 
 import rushlight as torch
-from support import require
+from support import BUILD, ROOT, require
 
-ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("RUSHLIGHT_BUILD", ROOT / "build"))
 COMMANDS = {
     "cpp": [BUILD / "examples/beamformer"],
     "python": [sys.executable, ROOT / "examples/beamformer/beamformer.py"],

@@ -5,18 +5,16 @@ import functools
 import http.server
 import importlib
 import json
-import os
 import subprocess
 import threading
-from pathlib import Path
 
 import matplotlib.cbook
 import pytest
 
 import rushlight as torch
+from support import BUILD, ROOT
 
-ROOT = Path(__file__).parents[2]
-PROGRAMS = Path(os.environ.get("RUSHLIGHT_BUILD", ROOT / "build")) / "examples"
+PROGRAMS = BUILD / "examples"
 
 # GPT-2 spells a space as this letter.
 SPACE = "\u0120"

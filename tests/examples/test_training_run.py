@@ -3,11 +3,11 @@
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import rushlight as torch
+from support import ROOT
 
-TRAIN = Path(__file__).parents[2] / "examples/models/train.py"
+TRAIN = ROOT / "examples/models/train.py"
 STEPS = 30
 
 

@@ -3,17 +3,14 @@
 `make test-modest` runs all of it so.
 """
 
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 import rushlight as torch
-from support import FACTORIES
+from processes import python
+from support import FACTORIES, ROOT
 
-TESTS = Path(__file__).parent.parent
+TESTS = ROOT / "tests"
 LAYOUTS = [TESTS / "gpu/test_map_layouts.py", TESTS / "gpu/test_reduce_layouts.py"]
 MODEST = "float64,int64,narrow_storage,subgroup_shuffle,minimum_limits"
 
@@ -22,15 +19,7 @@ pytestmark = pytest.mark.skipif(not torch.vulkan.is_available(), reason="no Vulk
 
 def run_python(mask, *arguments):
     variables = {"RUSHLIGHT_VULKAN_MASK": mask, "RUSHLIGHT_TEST_DEVICES": "vulkan"}
-    result = subprocess.run(
-        [sys.executable, *arguments],
-        env=os.environ | variables,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+    return python(*arguments, **variables).stdout
 
 
 def run_masked(mask, *arguments):

@@ -5,14 +5,13 @@ import os
 import re
 import resource
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import rushlight as torch
+from processes import python
 
 
 @pytest.fixture(params=["npy", "npz", "safetensors", "pt"])
@@ -92,7 +91,7 @@ def test_unaligned_data_is_copied_here_and_for_the_safetensors_package(tmp_path)
         "from safetensors.torch import load_file, save_file\n"
         f"save_file({{'x': -load_file({str(path)!r})['x']}}, {str(path)!r})"
     )
-    subprocess.run([sys.executable, "-m", "rushlight", script], check=True)
+    python("-m", "rushlight", script)
     assert load(path).tolist() == [*range(0, -1000, -1)]
 
 

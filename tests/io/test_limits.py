@@ -3,21 +3,17 @@
 import json
 import os
 import re
-import subprocess
-import sys
 
 import hostile_inputs
 
+from processes import python
 from support import ROOT, limits_address_space
 
 
 @limits_address_space
 def test_hostile_inputs_are_refused_within_a_cap_on_memory_and_time():
     paths = os.pathsep.join([str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
-    printed = subprocess.check_output(
-        [sys.executable, hostile_inputs.__file__], env={**os.environ, "PYTHONPATH": paths}
-    )
-    outcomes = json.loads(printed)
+    outcomes = json.loads(python(hostile_inputs.__file__, PYTHONPATH=paths).stdout)
     unexpected = {
         name: outcomes[name]
         for name, (_, words) in hostile_inputs.CASES.items()

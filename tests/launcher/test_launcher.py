@@ -1,17 +1,14 @@
 """`python -m rushlight`, run as users run it."""
 
-import subprocess
-import sys
 import textwrap
 
 import pytest
 
+from processes import python
 
-def launch(*words, folder=None, **options):
-    command = [sys.executable, "-m", "rushlight", *map(str, words)]
-    return subprocess.run(
-        command, capture_output=True, text=True, cwd=folder, timeout=120, **options
-    )
+
+def launch(*words, **options):
+    return python("-m", "rushlight", *words, check=False, **options)
 
 
 def output_of(code, *options):

@@ -1,11 +1,9 @@
 """A fork while other threads are inside LAPACK stops neither process."""
 
-import subprocess
-import sys
+from processes import run
 
 SCRIPT = """
 import os, threading
-import rushlight as torch
 
 torch.set_num_threads(3)
 a = torch.randn(200, 200, dtype=torch.float64)
@@ -30,4 +28,4 @@ finally:
 
 
 def test_a_fork_waits_for_lapack():
-    subprocess.run([sys.executable, "-W", "ignore", "-c", SCRIPT], check=True, timeout=60)
+    run(SCRIPT, PYTHONWARNINGS="ignore")

@@ -6,14 +6,13 @@ import os
 import random
 import select
 import signal
-import subprocess
-import sys
 import time
 
 import numpy as np
 import pytest
 
 import rushlight as torch
+from processes import start
 from rushlight.utils import data
 from rushlight.utils.data import DataLoader
 
@@ -189,12 +188,12 @@ def test_an_error_in_the_first_function_of_a_worker_reaches_the_caller():
 
 
 def test_workers_end_with_a_parent_that_is_killed():
-    script = (
-        "import os, rushlight as torch\n"
-        "next(batches := iter(torch.utils.data.DataLoader(range(99), num_workers=2)))\n"
-        "os.kill(os.getpid(), 9)"
-    )
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+    script = """
+        import os
+        next(batches := iter(torch.utils.data.DataLoader(range(99), num_workers=2)))
+        os.kill(os.getpid(), 9)
+    """
+    with start(script) as parent:
         # The pipe closes when the last process that inherited it has ended.
         assert select.select([parent.stdout], [], [], 60)[0]
         assert parent.wait() == -signal.SIGKILL

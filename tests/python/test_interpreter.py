@@ -1,7 +1,5 @@
 """Starting and ending the interpreter, and sharing it between threads."""
 
-import os
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,20 +8,14 @@ import numpy as np
 import pytest
 
 import rushlight as torch
+from processes import python
 
 NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "VK_DRIVER_FILES": "none", "VK_ICD_FILENAMES": "none"}
 
 
 def run_python(*arguments, **environment):
     """The output of a fresh interpreter, which must end cleanly."""
-    done = subprocess.run(
-        [sys.executable, *arguments],
-        env={**os.environ, **environment},
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert done.returncode == 0, done.stderr
+    done = python(*arguments, **environment)
     assert "Traceback" not in done.stderr
     return done.stdout
 

@@ -1,13 +1,12 @@
 """Limits of dtypes, rules of combination, predicates and settings."""
 
-import subprocess
-import sys
 import threading
 
 import numpy as np
 import pytest
 
 import rushlight as torch
+from processes import python
 from support import INTEGERS
 
 
@@ -159,6 +158,6 @@ def test_every_public_callable_has_a_docstring():
 
 def test_importing_the_package_loads_nothing_that_few_programs_need():
     program = "import sys; old = {*sys.modules}; import rushlight; print(*sys.modules.keys() - old)"
-    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    loaded = python("-c", program).stdout.split()
     heavy = {"numpy", "inspect", "dataclasses", "rushlight.array_api", "rushlight.testing"}
     assert heavy.isdisjoint(loaded)

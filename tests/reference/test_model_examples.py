@@ -1,17 +1,15 @@
 """The example programs, with the published weights."""
 
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import matplotlib.cbook
 import pytest
 
 from manual.snippets import commands, needs_weights, run_command
+from support import BUILD, ROOT
 
-EXAMPLES = Path(__file__).parents[2] / "examples/models"
-BUILD = Path(os.environ.get("RUSHLIGHT_BUILD", EXAMPLES.parents[1] / "build"))
+EXAMPLES = ROOT / "examples/models"
 
 
 def run(program, *words):

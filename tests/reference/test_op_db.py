@@ -10,7 +10,6 @@ import operator
 import random
 import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 import torch
@@ -24,7 +23,7 @@ from known_differences import DIFFERENCES, is_known
 from mirror import Mirror, counterpart, function_of, leaves, map_leaves, to_torch
 from samples import call_reference, case_of, exact_of, expected_of, is_valid, samples
 from sections import SECTION_OF, chosen
-from support import require
+from support import ROOT, require
 from weighted_gradients import derivatives, seeded_weight
 
 VALUE_DTYPES = [torch.float32, torch.float64, torch.complex64, torch.int64, torch.bool]
@@ -281,7 +280,7 @@ def column_major(value):
 
 
 def test_the_manual_names_every_difference():
-    manual = (Path(__file__).parents[2] / "docs/pytorch.md").read_text()
+    manual = (ROOT / "docs/pytorch.md").read_text()
     named = {name for each in DIFFERENCES for name in each.operators.split()}
     assert named <= SECTION_OF.keys()
     assert [name for name in named if f"`{name}" not in manual] == []

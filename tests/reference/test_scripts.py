@@ -6,27 +6,22 @@ import itertools
 import json
 import os
 import re
-import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import processes
 from support import devices, require
 
 SCRIPTS = Path(__file__).with_name("scripts")
 PACKAGES = ["efficientnet-pytorch==0.7.1", "einops==0.8.2", "julius==0.2.8", "pytorch-crf==0.7.2"]
 
 
-def python(*words, path=None, folder=None, **variables):
+def python(*words, path=None, **options):
     paths = os.pathsep.join(str(each) for each in (path, os.getenv("PYTHONPATH")) if each)
-    environment = {**os.environ, "PYTHONPATH": paths, **variables}
-    command = [sys.executable, *map(str, words)]
-    finished = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=folder)
-    assert finished.returncode == 0, finished.stdout[-3000:] + finished.stderr[-3000:]
-    return finished.stdout
+    return processes.python(*words, timeout=None, PYTHONPATH=paths, **options).stdout
 
 
 @pytest.fixture(scope="session")

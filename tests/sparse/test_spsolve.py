@@ -1,7 +1,5 @@
 """`sparse.spsolve`, by its residuals."""
 
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -9,6 +7,7 @@ import scipy.sparse
 from sparse_samples import each_layout, from_matrix, whole_numbers
 
 import rushlight as torch
+from processes import run
 from support import BLAS_DTYPES, to_device, to_numpy
 
 
@@ -67,7 +66,6 @@ def test_bad_arguments(a, b, message):
 def test_a_lack_of_memory_does_not_end_the_process():
     program = """
 import resource
-import rushlight as torch
 
 n = 200_000
 a, b = torch.sparse_coo_tensor(torch.arange(n).expand(2, n), torch.ones(n)), torch.ones(n)
@@ -79,4 +77,4 @@ try:
 except torch.OutOfMemoryError:
     print("caught")
 """
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "caught\n"
+    assert run(program) == "caught\n"
