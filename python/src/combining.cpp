@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "containers.h"
 #include "module.h"
 #include "numbers.h"
 #include "size.h"
@@ -20,9 +21,8 @@ Operand require_operand(nb::handle object) {
 }
 
 std::vector<std::int64_t> read_shape(nb::handle shape) {
-  const bool is_list = PyTuple_Check(shape.ptr()) || PyList_Check(shape.ptr());
   std::vector<std::int64_t> sizes;
-  for (const nb::handle item : is_list ? nb::tuple(shape) : nb::make_tuple(shape)) {
+  for (const nb::handle item : is_tuple_or_list(shape) ? nb::tuple(shape) : nb::make_tuple(shape)) {
     const std::optional<std::int64_t> size = as_integer(item);
     if (!size) throw TypeError("broadcast_shapes: expected sizes; got " + name_of_type(item));
     sizes.push_back(*size);

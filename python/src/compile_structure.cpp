@@ -6,6 +6,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "containers.h"
 #include "overrides.h"
 #include "size.h"
 #include "types.h"
@@ -48,10 +49,6 @@ bool same_attributes(nb::handle first, nb::handle second,
   return std::ranges::all_of(names, [&](const char* name) {
     return same_value(nb::getattr(first, name).ptr(), nb::getattr(second, name).ptr());
   });
-}
-
-Objects items_of(PyObject* sequence) {
-  return {PySequence_Fast_ITEMS(sequence), static_cast<std::size_t>(Py_SIZE(sequence))};
 }
 
 bool has_attributes(PyObject* object) { return Py_TYPE(object)->tp_dictoffset != 0; }

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <memory>
 
+#include "containers.h"
 #include "generator.h"
 #include "gil.h"
 #include "numbers.h"
@@ -14,14 +15,6 @@ namespace rushlight::python {
 namespace {
 
 using Type = ParameterType;
-
-std::optional<std::string_view> as_text(PyObject* object) {
-  if (!PyUnicode_Check(object)) return std::nullopt;
-  Py_ssize_t length = 0;
-  const char* text = PyUnicode_AsUTF8AndSize(object, &length);
-  if (text == nullptr) throw nb::python_error();
-  return std::string_view(text, length);
-}
 
 std::string_view keyword_at(PyObject* keywords, std::size_t index) {
   return as_text(PyTuple_GET_ITEM(keywords, index)).value_or("");
@@ -52,12 +45,6 @@ std::size_t find_parameter(const Overload& overload, std::string_view name) {
   return found - overload.parameters.begin();
 }
 
-bool is_list(PyObject* object) { return PyTuple_Check(object) || PyList_Check(object); }
-
-std::span<PyObject* const> items_of(nb::handle tuple) {
-  return {PySequence_Fast_ITEMS(tuple.ptr()), static_cast<std::size_t>(Py_SIZE(tuple.ptr()))};
-}
-
 template <class Stored, class Value>
 bool store(Argument& argument, const std::optional<Value>& value) {
   if (value) std::construct_at(&argument, Stored(*value));
@@ -73,77 +60,6 @@ template <class Optional>
 bool store_optional(Argument& argument, const Optional& value) {
   std::construct_at(&argument, value);
   return value.has_value();
-}
-
-const char* description_of(Type type) {
-  switch (type) {
-    case Type::Tensor:
-    case Type::OptionalTensor: return "a tensor";
-    case Type::Tensors: return "a tuple of tensors";
-    case Type::Operand:
-    case Type::OptionalOperand: return "a tensor or a number";
-    case Type::Scalar:
-    case Type::OptionalScalar: return "a number";
-    case Type::Float:
-    case Type::OptionalFloat: return "a float";
-    case Type::OptionalFloatList: return "a tuple of floats";
-    case Type::String:
-    case Type::OptionalString: return "a str";
-    case Type::OptionalMemoryFormat: return "a memory format";
-    case Type::OptionalGenerator: return "a Generator";
-    case Type::Int:
-    case Type::OptionalInt: return "an int";
-    case Type::IntList:
-    case Type::OptionalIntList: return "an int or a tuple of ints";
-    case Type::DType:
-    case Type::OptionalDType:
-    case Type::OptionsDType: return "a dtype";
-    case Type::OptionalDevice:
-    case Type::OptionsDevice: return "a device";
-    case Type::OptionalLayout:
-    case Type::OptionsLayout: return "a layout";
-    case Type::Bool:
-    case Type::OptionalBool:
-    case Type::RequiresGrad:
-    case Type::PinMemory: return "a bool";
-    case Type::Out: return "one tensor for each result";
-  }
-  return "";
-}
-
-std::string describe_item(PyObject* object) {
-  // This is why one that looks like a number may not be taken for one.
-  const bool has_grad =
-      is_tensor(object) && unwrap(object).dim() == 0 && unwrap(object).requires_grad();
-  return name_of_type(object) + (has_grad ? " that requires grad" : "");
-}
-
-std::string describe_value(PyObject* object) {
-  if (!is_list(object)) return describe_item(object);
-  constexpr std::size_t kShown = 8;
-  const std::span<PyObject* const> items = items_of(object);
-  std::string text;
-  for (PyObject* item : items.first(std::min(items.size(), kShown))) {
-    text += (text.empty() ? "" : ", ") + describe_item(item);
-  }
-  return name_of_type(object) + "[" + text + (items.size() > kShown ? ", ...]" : "]");
-}
-
-/// With Python's escapes, since a keyword that comes from a dict may be any text.
-std::string shown_keyword(PyObject* keywords, std::size_t index) {
-  const std::string quoted =
-      nb::str(checked(PyUnicode_Type.tp_repr(PyTuple_GET_ITEM(keywords, index)))).c_str();
-  return quoted.substr(1, quoted.size() - 2);
-}
-
-std::string describe_given(const GivenArguments& given) {
-  std::string text;
-  for (std::size_t i = 0; i < given.positional + given.keyword_count(); ++i) {
-    if (i > 0) text += ", ";
-    if (i >= given.positional) text += shown_keyword(given.keywords, i - given.positional) + '=';
-    text += describe_value(given.values[i]);
-  }
-  return text;
 }
 
 }  // namespace
@@ -231,7 +147,8 @@ bool Parser::convert_value(Argument& argument, Type type, PyObject* object) {
     case Type::IntList: return store_list(argument, type, read_list(object));
     case Type::DType: return store<ScalarType>(argument, as_dtype(object));
     case Type::Tensors:
-      return is_list(object) && store<TensorList>(argument, read_tensors(items_of(object)));
+      return is_tuple_or_list(object) &&
+             store<TensorList>(argument, read_tensors(items_of(object)));
     default: return convert_optional(argument, type, object) || object == Py_None;
   }
 }
@@ -288,7 +205,7 @@ bool Parser::convert_options(Type type, PyObject* object) {
 bool Parser::convert_outputs(const Overload& overload, PyObject* object) {
   std::span<PyObject* const> items(&object, 1);
   if (overload.result_tuple != nullptr) {
-    if (!is_list(object)) return false;
+    if (!is_tuple_or_list(object)) return false;
     // Another thread could empty a list while the operator runs.
     out_ = checked(PySequence_Tuple(object));
     items = items_of(out_);
@@ -347,7 +264,7 @@ std::optional<IntArrayRef> Parser::read_list(std::span<PyObject* const> items) {
 }
 
 std::optional<ArrayRef<double>> Parser::read_reals(PyObject* object) {
-  if (!is_list(object)) return std::nullopt;
+  if (!is_tuple_or_list(object)) return std::nullopt;
   const nb::object items = checked(PySequence_Tuple(object));
   std::vector<double>& values = real_lists_.emplace_front();
   for (PyObject* item : items_of(items)) {
@@ -380,34 +297,6 @@ bool Parser::reject(Problem problem, std::size_t index, PyObject* culprit) {
   const std::size_t progress = reached_values ? 2 + index : 1;
   if (progress > closest_.progress) closest_ = {progress, trying_, problem, index, culprit};
   return false;
-}
-
-std::string Parser::describe_problem() const {
-  const auto& [progress, overload, problem, index, culprit] = closest_;
-  if (problem == Problem::TooMany) {
-    return "takes at most " + std::to_string(overload->positional - index) +
-           " positional arguments; got " + std::to_string(given_.positional);
-  }
-  if (problem == Problem::UnknownKeyword) {
-    return "got an unexpected keyword argument '" + shown_keyword(given_.keywords, index) + "'";
-  }
-  const Parameter& parameter = overload->parameters[index];
-  const std::string argument = "argument '" + std::string(parameter.name) + "'";
-  if (problem == Problem::Repeated) return "got multiple values for " + argument;
-  if (problem == Problem::Missing) return "is missing the " + argument;
-  return argument + " must be " + description_of(parameter.type) +
-         (culprit == nullptr ? "" : ", not " + describe_value(culprit));
-}
-
-void Parser::throw_mismatch(const Callable& callable) const {
-  std::string message = std::string(callable.name) + "() " + describe_problem();
-  message += "\n  given: (" + describe_given(given_) + ")\n  accepted:\n    ";
-  const std::string_view doc = callable.doc;
-  for (const char letter : doc.substr(0, doc.find("\n\n"))) {
-    message += letter;
-    if (letter == '\n') message += "    ";
-  }
-  throw TypeError(message);
 }
 
 }  // namespace rushlight::python

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "containers.h"
 #include "module.h"
 #include "numbers.h"
 #include "rushlight/binding.h"
@@ -125,12 +126,7 @@ Device with_stand_in(Device device) {
 
 std::optional<Device> device_as_named(nb::handle object) {
   if (object.type().is(device_type) && nb::inst_ready(object)) return *nb::inst_ptr<Device>(object);
-  if (PyUnicode_Check(object.ptr())) {
-    Py_ssize_t length = 0;
-    const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &length);
-    if (text == nullptr) throw nb::python_error();
-    return Device(std::string_view(text, length));
-  }
+  if (const std::optional<std::string_view> name = as_text(object)) return Device(*name);
   if (is_tensor(object)) return std::nullopt;
   const std::optional<std::int64_t> index = as_integer(object);
   if (!index) return std::nullopt;

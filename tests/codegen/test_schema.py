@@ -1,4 +1,3 @@
-
 import pytest
 
 from processes import python

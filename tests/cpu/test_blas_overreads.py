@@ -1,6 +1,5 @@
 """OpenBLAS's complex gemv reads one element beyond its vector, which must not end the process."""
 
-
 import pytest
 
 from processes import run

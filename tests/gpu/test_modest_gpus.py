@@ -3,7 +3,6 @@
 `make test-modest` runs all of it so.
 """
 
-
 import pytest
 
 import rushlight as torch

@@ -1,6 +1,5 @@
 """`sparse.spsolve`, by its residuals."""
 
-
 import numpy as np
 import pytest
 import scipy.sparse
