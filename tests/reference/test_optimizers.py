@@ -111,6 +111,21 @@ def test_steps_and_checkpoints(device, name, options, dtype):
     assert repr(ours.optimizer) == repr(theirs.optimizer)
 
 
+@pytest.mark.filterwarnings("ignore:.*duplicate")
+@pytest.mark.parametrize(("name", "options"), CASES)
+def test_a_parameter_that_is_listed_twice(device, name, options):
+    def train(library, device):
+        first, second = (library.tensor(x, device=device) for x in values(0, "float32")[::3])
+        optimizer = getattr(library.optim, name)([first, second, first], lr=0.1, **options)
+        for number in range(1, 4):
+            grads = values(number, "float32")[::3]
+            first.grad, second.grad = (library.tensor(x, device=device) for x in grads)
+            optimizer.step()
+        return first, second
+
+    assert_close(train(rushlight, device), train(torch, "cpu"), 1e-5)
+
+
 @pytest.mark.parametrize("name", rushlight.optim.__all__[:-2])
 def test_signatures(name):
     def described(library):

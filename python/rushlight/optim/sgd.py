@@ -1,7 +1,10 @@
 """Stochastic gradient descent."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from rushlight._C import Tensor
-from rushlight._C.functions import _sgd_step
+from rushlight._C.functions import _sgd_step, zeros_like
 from rushlight.optim._builtin import BuiltinOptimizer, Group, Rate, check_option
 from rushlight.optim.optimizer import ParamsT
 
@@ -44,22 +47,34 @@ class SGD(BuiltinOptimizer):
         momentum = group["momentum"]
         options = group["weight_decay"], bool(group["nesterov"]), bool(group["maximize"])
 
-        def descend(params: list[Tensor], grads: list[Tensor], dampening: float) -> None:
-            (buffers,) = self._gather(params, bool(momentum) and "momentum_buffer")
+        def descend(
+            params: list[Tensor], grads: list[Tensor], buffers: list[Tensor], dampening: float
+        ) -> None:
             _sgd_step(params, grads, buffers, group["lr"], momentum, dampening, *options)
 
-        if not (momentum and group["dampening"]):
-            return descend(params, grads, 0)
-        # A parameter's first gradient is not damped.
-        is_new = ["momentum_buffer" not in self.state[param] for param in params]
-        versions = {p: p._version for p, new in zip(params, is_new, strict=True) if new}
+        if not momentum:
+            return descend(params, grads, [], 0)
+        buffers = [self.state[param].get("momentum_buffer") for param in params]
+        new = [i for i, buffer in enumerate(buffers) if buffer is None]
+        if new:
+            # A first gradient is not damped, and starts from rest each time that it is listed.
+            starters = [params[i] for i in new]
+            with self._new_buffers(starters) as zeros:
+                descend(starters, [grads[i] for i in new], zeros, 0)
+            old = [i for i, buffer in enumerate(buffers) if buffer is not None]
+            params, grads, buffers = ([each[i] for i in old] for each in (params, grads, buffers))
+        descend(params, grads, buffers, group["dampening"])
+
+    @contextmanager
+    def _new_buffers(self, params: list[Tensor]) -> Iterator[list[Tensor]]:
+        """Zeros for a first step. After an error, only those that it has written are kept."""
+        buffers = [zeros_like(param) for param in params]
+        versions = [buffer._version for buffer in buffers]
+        is_done = False
         try:
-            for wanted, dampening in ((True, 0), (False, group["dampening"])):
-                chosen = [i for i, new in enumerate(is_new) if new is wanted]
-                descend([params[i] for i in chosen], [grads[i] for i in chosen], dampening)
-        except BaseException:
-            # A first step that was not taken is still to come.
-            for param, version in versions.items():
-                if param._version == version:
-                    self.state[param].pop("momentum_buffer", None)
-            raise
+            yield buffers
+            is_done = True
+        finally:
+            for param, buffer, version in zip(params, buffers, versions, strict=True):
+                if is_done or buffer._version != version:
+                    self.state[param]["momentum_buffer"] = buffer
