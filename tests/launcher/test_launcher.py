@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from processes import python
+from support import ROOT
 
 
 def launch(*words, **options):
@@ -121,12 +122,10 @@ def test_what_libraries_do_as_they_are_imported():
         import torch
         from torch.utils._pytree import tree_flatten, tree_flatten_with_path, tree_map
 
-        @torch.library.custom_op("mine::twice", mutates_args=())
-        def twice(x): ...
-        twice.register_fake(print)
+        torch.library.register_fake("compiled::elsewhere")(print)
         torch._C._log_api_usage_once("mine")
         torch._check(True)
-        for use in (twice, tree_flatten_with_path, torch._check_value):
+        for use in (torch.library.Library, tree_flatten_with_path, torch._check_value):
             try:
                 use(False)
             except (NotImplementedError, ValueError) as error:
@@ -134,11 +133,15 @@ def test_what_libraries_do_as_they_are_imported():
         tree = {"a": [1, (2, None)], "b": torch.ones(2).max(0)}
         print(len(tree_flatten(tree)[0]), tree_map(str, tree)["a"], tree_map(str, tree)["b"].values)
     """) == [
-        "torch.library.custom_op",
+        "torch.library.Library",
         "torch.utils._pytree.tree_flatten_with_path",
         "the",
         "5 ['1', ('2', 'None')] tensor(1.)",
     ]
+
+
+def test_custom_operators():
+    python("-m", "rushlight", ROOT / "tests/launcher/custom_operators.py")
 
 
 def test_a_module_does_not_replace_the_function_of_its_name():

@@ -26,17 +26,6 @@ def _cpu_capability() -> str:
     return next((name for name in ("AVX512", "AVX2") if name in details), "DEFAULT")
 
 
-def _custom_op(name: str, fn: object = None, /, **options: Any) -> Any:
-    """Libraries define operators as they are imported, so only a call of one is refused."""
-    members = dict.fromkeys(("register_fake", "register_autograd"), staticmethod(_unchanged))
-    operator = _AbsentName(name, (), {"_path": f"torch.library.custom_op ({name})", **members})
-    return operator if fn else lambda function: operator
-
-
-def _registration(op: object, func: object = None, /, **options: Any) -> Any:
-    return _unchanged(func)
-
-
 # What programs call to learn that they need not use a submodule, and hints that change no result.
 _ANSWERS: dict[str, dict[str, Any]] = {
     "torch.__config__": {
@@ -62,11 +51,6 @@ _ANSWERS: dict[str, dict[str, Any]] = {
     "torch.jit.annotations": {
         name: getattr(typing, name)
         for name in ("Any", "Dict", "List", "Optional", "Tuple", "Union")
-    },
-    "torch.library": {
-        "custom_op": _custom_op,
-        "register_autograd": _registration,
-        "register_fake": _registration,
     },
     "torch.mps": {"device_count": _none, "is_available": _never, "manual_seed": _ignored},
     "torch.mtia": {"is_available": _never},

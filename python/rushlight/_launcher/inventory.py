@@ -8,7 +8,7 @@ _SUBMODULES = {
         _functorch _guards _higher_order_ops _inductor _jit_internal _lazy _library _linalg_utils
         _lobpcg _logging _numpy _ops _prims _prims_common _refs _subclasses _tensor_str _utils
         _utils_internal _vendor _vmap_internals _weights_only_unpickler ao classes contrib
-        distributions export func futures fx library masked monitor mps mtia nativert
+        distributions export func futures fx masked monitor mps mtia nativert
         nested numa onnx ops package quantization quasirandom torch_version xpu
         """,
     "torch._dynamo": """
@@ -53,7 +53,7 @@ _SUBMODULES = {
         throughput_benchmark viz weak
         """,
     "torch.utils.data": "backward_compatibility datapipes graph graph_settings",
-    "torch.utils.data._utils": "pin_memory signal_handling",
+    "torch.utils.data._utils": "signal_handling",
 }
 
 # Modules of PyTorch whose names are in another one here.
@@ -70,6 +70,7 @@ ELSEWHERE = {
     "torch.cuda.streams": "rushlight.cuda",
     "torch.distributed.distributed_c10d": "rushlight.distributed",
     "torch.functional": "rushlight",
+    "torch.library": "rushlight._launcher.custom_ops",
     "torch.multiprocessing.pool": "multiprocessing.pool",
     "torch.multiprocessing.queue": "multiprocessing.queues",
     "torch.multiprocessing.spawn": "rushlight.multiprocessing",
@@ -87,7 +88,7 @@ _CLASSES = {
         ScriptObject SymBool SymFloat SymInt Value
         """,
     "torch._C": "Graph ScriptFunction ScriptModule Value _TensorMeta",
-    "torch.cuda": "CUDAGraph ExternalStream MemPool StreamContext graph",
+    "torch.cuda": "CUDAGraph MemPool graph",
     "torch.distributed": """
         DeviceMesh DistBackendError DistError DistNetworkError DistStoreError FileStore GradBucket
         HashStore PrefixStore Store TCPStore
