@@ -29,8 +29,8 @@ class DeviceModule(ModuleType):
         super().__init__(f"rushlight.{device_type}", DeviceModule.__doc__)
         self._kind = _C.device(device_type)
         sys.modules[self.__name__] = self
-        self.Stream = Stream.of_kind(self._kind, "Stream")
-        self.Event = DeviceEvent.of_kind(self._kind, "Event")
+        self.Stream = Stream._of_kind(self._kind, "Stream")
+        self.Event = DeviceEvent._of_kind(self._kind, "Event")
         if device_type == "cuda":
             members = {"__module__": self.__name__, "__doc__": ExternalStream.__doc__}
             self.ExternalStream = type("ExternalStream", (ExternalStream, self.Stream), members)

@@ -15,7 +15,7 @@ class _OnDevice:
     _kind: ClassVar[_C.device | None] = None
 
     @classmethod
-    def of_kind(cls, kind: _C.device, name: str) -> type[Self]:
+    def _of_kind(cls, kind: _C.device, name: str) -> type[Self]:
         """The subclass for one type of device."""
         members = {"_kind": kind, "__module__": f"rushlight.{kind.type}", "__doc__": cls.__doc__}
         return type(name, (cls,), members)

@@ -52,7 +52,7 @@ def current_stream(device: Device = None, /) -> Stream:
     return _module().current_stream(device)
 
 
-def set_stream(stream: Stream, /) -> None:
+def set_stream(stream: Stream) -> None:
     """Makes a stream and its GPU this thread's current ones."""
     _module().set_stream(stream)
 

@@ -7,6 +7,9 @@ from rushlight._C import Tensor
 from rushlight._C import return_types as _generated
 from rushlight._C.return_types import *
 
+# Only `unique` sees it, and gives a plain tuple.
+del globals()["unique_runs"]
+
 
 class histogramdd(NamedTuple):
     hist: Tensor

@@ -11,7 +11,7 @@ from rushlight._devices import Device
 from rushlight._members import method
 from rushlight.utils.dlpack import from_dlpack
 
-__all__ = ["TypedStorage", "UntypedStorage", "is_storage"]
+__all__ = ["TypedStorage", "UntypedStorage"]
 
 
 class _Storage:

@@ -255,3 +255,17 @@ def test_a_mode_is_a_class_that_also_decorates_bare(mode):
     assert not mode(torch.is_grad_enabled)()
     assert not Derived(torch.is_grad_enabled)()
     assert torch.is_grad_enabled()
+
+
+def test_the_rarer_arguments_that_pytorch_takes():
+    x, other = (torch.tensor([1.0, 2.0], requires_grad=True) for _ in range(2))
+    torch.autograd.backward(x * other, None, None, False, torch.tensor([1.0, 10.0]), [x])
+    assert (x.grad.tolist(), other.grad) == ([1, 20], None)
+    with pytest.raises(RuntimeError, match="grad_tensors and grad_variables"):
+        torch.autograd.backward(x * 2, x, grad_variables=x)
+
+    functional, forward = torch.autograd.functional, "forward-mode"
+    slopes = functional.jacobian(torch.square, x, vectorize=True, strategy=forward)
+    assert slopes.tolist() == [[2, 0], [0, 4]]
+    bends = functional.hessian(torch.prod, x, vectorize=True, outer_jacobian_strategy=forward)
+    assert bends.tolist() == [[0, 1], [1, 0]]

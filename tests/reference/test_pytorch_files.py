@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from operator import attrgetter
 
 import pytest
 import safetensors.torch
@@ -122,6 +123,20 @@ def test_pytorchs_file_cut_anywhere_is_reported_as_truncated(tmp_path, is_zip):
         os.truncate(path, length)
         with pytest.raises(ValueError, match=f"{re.escape(str(path))}.* is truncated"):
             torch.load(path)
+
+
+def test_layers_optimisers_and_schedulers_have_pytorchs_names():
+    def saved_names(library, path):
+        classes = [getattr(attrgetter(path)(library), name) for name in names]
+        library.save(classes, file := io.BytesIO())
+        return sorted(
+            torch.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(file.getvalue()))
+        )
+
+    for path in ("nn", "optim", "optim.lr_scheduler"):
+        members = vars(attrgetter(path)(torch)).items()
+        names = [name for name, x in members if isinstance(x, type) and name[0] != "_"]
+        assert saved_names(torch, path) == saved_names(pytorch, path)
 
 
 def test_files_of_the_old_format_may_follow_each_other():

@@ -1,31 +1,46 @@
 """Reverse-mode differentiation."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING as _TYPE_CHECKING
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rushlight import _C
 from rushlight._C import Tensor
 from rushlight._C.functions import stack, zeros_like
 from rushlight._members import method
-from rushlight.autograd import functional as functional
-from rushlight.autograd import graph as graph
-from rushlight.autograd._checks import GradcheckError as GradcheckError
-from rushlight.autograd._checks import gradcheck as gradcheck
-from rushlight.autograd._checks import gradgradcheck as gradgradcheck
-from rushlight.autograd._variable import Variable as Variable
-from rushlight.autograd.anomaly_mode import detect_anomaly as detect_anomaly
-from rushlight.autograd.anomaly_mode import set_detect_anomaly as set_detect_anomaly
-from rushlight.autograd.function import Function as Function
-from rushlight.autograd.grad_mode import enable_grad as enable_grad
-from rushlight.autograd.grad_mode import inference_mode as inference_mode
-from rushlight.autograd.grad_mode import no_grad as no_grad
-from rushlight.autograd.grad_mode import set_grad_enabled as set_grad_enabled
+from rushlight.autograd import anomaly_mode, function, functional, grad_mode, graph
+from rushlight.autograd._checks import GradcheckError, gradcheck, gradgradcheck
+from rushlight.autograd._variable import Variable
+from rushlight.autograd.anomaly_mode import detect_anomaly, set_detect_anomaly
+from rushlight.autograd.function import Function
+from rushlight.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
-if _TYPE_CHECKING:
-    from rushlight.autograd import profiler as profiler
-    from rushlight.autograd import profiler_util as profiler_util
-    from rushlight.autograd.profiler_util import DeviceType as DeviceType
+__all__ = [
+    "DeviceType",
+    "Function",
+    "GradcheckError",
+    "Variable",
+    "anomaly_mode",
+    "backward",
+    "detect_anomaly",
+    "enable_grad",
+    "function",
+    "functional",
+    "grad",
+    "grad_mode",
+    "gradcheck",
+    "gradgradcheck",
+    "graph",
+    "inference_mode",
+    "no_grad",
+    "profiler",
+    "profiler_util",
+    "set_detect_anomaly",
+    "set_grad_enabled",
+]
+
+if TYPE_CHECKING:
+    from rushlight.autograd import profiler, profiler_util
+    from rushlight.autograd.profiler_util import DeviceType
 else:
 
     def __getattr__(name: str) -> object:
@@ -48,15 +63,22 @@ def backward(
     grad_tensors: _Gradients = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    *,
+    grad_variables: _Gradients = None,
     inputs: _Tensors | None = None,
 ) -> None:
     """Adds the gradient of `tensors` to the `grad` of each leaf, or of `inputs` alone.
 
     `grad_tensors` has the gradient with respect to each of `tensors`, or None for a real one with
     one element. Saved tensors are freed unless `retain_graph`, which defaults to `create_graph`:
-    whether the gradients can be differentiated in turn.
+    whether the gradients can be differentiated in turn. `grad_variables` is the former name of
+    `grad_tensors`.
     """
+    if grad_variables is not None:
+        if grad_tensors is not None:
+            raise RuntimeError(
+                "backward: got grad_tensors and grad_variables; expected at most one"
+            )
+        grad_tensors = grad_variables
     _C._backward(tensors, grad_tensors, retain_graph, create_graph, inputs)
 
 

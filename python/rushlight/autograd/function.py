@@ -104,19 +104,19 @@ class Function:
         return outputs if isinstance(result, tuple) else outputs[0]
 
 
-def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
+def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
     """Marks a `backward` that is not made of recorded operations: differentiating it raises."""
 
     class NotTwice(Function):
         @staticmethod
         def forward(_: Any, ctx: FunctionCtx, count: int, *tensors: Any) -> Any:
-            return backward(ctx, *tensors[:count])
+            return fn(ctx, *tensors[:count])
 
         @staticmethod
         def backward(ctx: Any, *gradients: Any) -> Any:
-            raise RuntimeError(f"{backward.__qualname__} is once_differentiable, and not twice")
+            raise RuntimeError(f"{fn.__qualname__} is once_differentiable, and not twice")
 
-    @functools.wraps(backward)
+    @functools.wraps(fn)
     def guarded(ctx: FunctionCtx, *gradients: Any) -> Any:
         return NotTwice.apply(ctx, len(gradients), *gradients, *ctx.saved_tensors)
 

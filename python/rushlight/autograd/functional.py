@@ -13,6 +13,7 @@ from rushlight.autograd.grad_mode import enable_grad
 
 _Tensors = Tensor | tuple[Tensor, ...]
 _Function = Callable[..., _Tensors]
+_STRATEGIES = ("forward-mode", "reverse-mode")
 
 
 def _as_tuple(value: object, role: str) -> tuple[Tensor, ...]:
@@ -132,11 +133,14 @@ def jacobian(
     create_graph: bool = False,
     strict: bool = False,
     vectorize: bool = False,
+    strategy: str = "reverse-mode",
 ) -> Any:
     """For each output and input, a tensor with the dimensions of the one and then of the other.
 
-    `vectorize` changes no result and is ignored.
+    `vectorize` and `strategy` change no result, and are ignored.
     """
+    if strategy not in _STRATEGIES:
+        raise AssertionError(f"the strategy is {strategy!r}; expected one of {_STRATEGIES}")
     call = _Evaluation(func, inputs, create_graph, strict)
     blocks = []
     for y in call.outputs:
@@ -159,11 +163,11 @@ def hessian(
     create_graph: bool = False,
     strict: bool = False,
     vectorize: bool = False,
+    outer_jacobian_strategy: str = "reverse-mode",
 ) -> Any:
     """The Jacobian of a scalar function's gradient."""
-    return jacobian(
-        _gradient_function(func, inputs, strict, []), inputs, create_graph, strict, vectorize
-    )
+    gradient = _gradient_function(func, inputs, strict, [])
+    return jacobian(gradient, inputs, create_graph, strict, vectorize, outer_jacobian_strategy)
 
 
 def vhp(

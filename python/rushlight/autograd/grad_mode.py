@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 
 from rushlight._C import _set_grad_enabled, is_grad_enabled
 
+__all__ = ["enable_grad", "inference_mode", "no_grad", "set_grad_enabled"]
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # inspect.CO_GENERATOR; that module takes longer to import than all of rushlight.

@@ -6,12 +6,15 @@ import warnings
 from typing import Any, Self
 
 from rushlight import _C
-from rushlight.autograd.profiler_util import EventList as EventList
-from rushlight.autograd.profiler_util import FunctionEvent as FunctionEvent
-from rushlight.autograd.profiler_util import FunctionEventAvg as FunctionEventAvg
-from rushlight.autograd.profiler_util import events_of, write_trace
+from rushlight.autograd.profiler_util import (
+    EventList,
+    FunctionEvent,
+    FunctionEventAvg,
+    events_of,
+    write_trace,
+)
 
-__all__ = ["EventList", "FunctionEvent", "FunctionEventAvg", "profile", "record_function"]
+__all__ = ["EventList", "FunctionEvent", "emit_nvtx", "profile", "record_function"]
 
 
 class record_function(contextlib.ContextDecorator):

@@ -22,13 +22,8 @@ class _Backend(ModuleType):
         """Whether code that is written for this library can run."""
         return False
 
-    def is_built(self) -> bool:
-        """The same as `is_available`."""
-        return self.is_available()
 
-    def version(self) -> None:
-        """None: no result depends on it."""
-
+class _Switchable(_Backend):
     @contextlib.contextmanager
     def flags(self, enabled: bool = False, **flags: Any) -> Iterator[None]:
         """Sets flags in a `with` block."""
@@ -40,9 +35,19 @@ class _Backend(ModuleType):
             vars(self).update(outer)
 
 
-class _Cudnn(_Backend):
+class _Cudnn(_Switchable):
     def is_available(self) -> bool:
+        """Whether there is a CUDA device."""
         return _devices.cuda.is_available()
+
+    def version(self) -> None:
+        """None: no result depends on it."""
+
+
+class _Mps(_Backend):
+    def is_built(self) -> bool:
+        """False."""
+        return False
 
 
 fp32_precision = "ieee"
@@ -56,9 +61,9 @@ cudnn = _Cudnn(
     conv=SimpleNamespace(fp32_precision="ieee"),
     rnn=SimpleNamespace(fp32_precision="ieee"),
 )
-mkldnn = _Backend("mkldnn", enabled=False, deterministic=False)
+mkldnn = _Switchable("mkldnn", enabled=False, deterministic=False)
 mkl = _Backend("mkl")
-mps = _Backend("mps")
-nnpack = _Backend("nnpack")
+mps = _Mps("mps")
+nnpack = _Switchable("nnpack")
 openmp = _Backend("openmp")
-opt_einsum = _Backend("opt_einsum", enabled=False, strategy=None)
+opt_einsum = _Switchable("opt_einsum", enabled=False, strategy=None)

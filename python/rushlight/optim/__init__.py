@@ -38,3 +38,5 @@ __all__ = [
     "lr_scheduler",
     "swa_utils",
 ]
+
+Adafactor.__module__ = Muon.__module__ = __name__  # Where pickles look for them.

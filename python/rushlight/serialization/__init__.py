@@ -7,15 +7,27 @@ from typing import Any
 from rushlight import _C
 from rushlight._C import Tensor
 from rushlight.serialization import _checkpoints
-from rushlight.serialization._allowed import add_safe_globals as add_safe_globals
-from rushlight.serialization._allowed import clear_safe_globals as clear_safe_globals
-from rushlight.serialization._allowed import get_safe_globals as get_safe_globals
-from rushlight.serialization._allowed import permitted
-from rushlight.serialization._allowed import safe_globals as safe_globals
-from rushlight.serialization._locations import MapLocation, placer_for
-from rushlight.serialization._locations import default_restore_location as default_restore_location
+from rushlight.serialization._allowed import (
+    add_safe_globals,
+    clear_safe_globals,
+    get_safe_globals,
+    permitted,
+    safe_globals,
+)
+from rushlight.serialization._locations import MapLocation, default_restore_location, placer_for
 from rushlight.serialization._rebuilding import PARAMETER_CLASS
 from rushlight.serialization._streams import FileLike, is_path, open_input, open_output
+
+__all__ = [
+    "add_safe_globals",
+    "clear_safe_globals",
+    "default_restore_location",
+    "get_safe_globals",
+    "get_unsafe_globals_in_checkpoint",
+    "load",
+    "safe_globals",
+    "save",
+]
 
 
 def save(

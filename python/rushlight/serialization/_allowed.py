@@ -15,6 +15,8 @@ _added: list[Global] = []
 
 def saved_module(module: str) -> str:
     """Files call our modules by PyTorch's names, so that both libraries read them."""
+    if module == "rushlight.nn.parallel":
+        return "torch.nn.parallel.data_parallel"
     package, dot, rest = module.partition(".")
     return f"torch{dot}{rest}" if package == "rushlight" else module
 

@@ -5,7 +5,6 @@ import typing as _typing
 from rushlight.nn.modules import lazy as lazy
 from rushlight.nn.modules.activation import *
 from rushlight.nn.modules.adaptive import *
-from rushlight.nn.modules.attention import *
 from rushlight.nn.modules.batchnorm import *
 from rushlight.nn.modules.channelshuffle import *
 from rushlight.nn.modules.container import *

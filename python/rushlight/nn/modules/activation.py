@@ -5,7 +5,7 @@ from rushlight._C import Tensor
 from rushlight._C.functions import empty
 from rushlight.nn import functional as F
 from rushlight.nn import init
-from rushlight.nn.modules.attention import MultiheadAttention as MultiheadAttention
+from rushlight.nn.modules._attention import MultiheadAttention
 from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.types import Device
@@ -24,6 +24,7 @@ __all__ = [
     "LogSigmoid",
     "LogSoftmax",
     "Mish",
+    "MultiheadAttention",
     "PReLU",
     "RReLU",
     "ReLU",

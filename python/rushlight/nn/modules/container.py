@@ -119,6 +119,9 @@ class Sequential(_ModuleSequence):
             input = module(input)
         return input
 
+    def extend(self, sequential: Iterable[Module]) -> Self:
+        return super().extend(sequential)
+
     def _of(self, children: list[tuple[str, Module]]) -> Self:
         return type(self)(OrderedDict(children))
 

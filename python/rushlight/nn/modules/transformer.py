@@ -10,7 +10,7 @@ from rushlight._C import Tensor
 from rushlight.nn import functional as F
 from rushlight.nn import init
 from rushlight.nn.functional._attention import _additive
-from rushlight.nn.modules.attention import MultiheadAttention
+from rushlight.nn.modules._attention import MultiheadAttention
 from rushlight.nn.modules.container import ModuleList
 from rushlight.nn.modules.dropout import Dropout
 from rushlight.nn.modules.linear import Linear

@@ -41,6 +41,8 @@ class DataParallel(Module, Generic[_Module]):
     """Wraps a module as PyTorch's does with one GPU: its keys begin with "module.", and the
     arguments go to its device. The whole batch runs there, whatever `device_ids` lists."""
 
+    __module__ = "rushlight.nn.parallel"  # Where pickles look for it.
+
     def __init__(
         self,
         module: _Module,

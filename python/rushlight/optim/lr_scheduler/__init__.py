@@ -37,3 +37,6 @@ __all__ = [
 ]
 
 _LRScheduler = LRScheduler
+
+for _name in __all__:
+    globals()[_name].__module__ = __name__  # Where pickles look for them.

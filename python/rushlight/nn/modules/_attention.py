@@ -10,11 +10,11 @@ from rushlight.nn.modules.module import Module
 from rushlight.nn.parameter import Parameter
 from rushlight.types import Device
 
-__all__ = ["MultiheadAttention"]
-
 
 class MultiheadAttention(Module):
     """Projects queries, keys and values, attends in each head, and projects the joined results."""
+
+    __module__ = "rushlight.nn.modules.activation"  # Where pickles look for it.
 
     # Either the first weight or the next three are None.
     in_proj_weight: Tensor
