@@ -52,12 +52,12 @@ def heap_bytes():
     return counts[4] + counts[7]
 
 
-def living_threads():
-    """A thread that has been joined may take a moment more to leave the system's list."""
+def settled_count(folder):
+    """A joined thread stays listed for a moment, and a driver may still be writing its cache."""
     counts = []
     while len(counts) < 2 or counts[-1] != counts[-2]:
         time.sleep(0.02)
-        counts.append(len(os.listdir("/proc/self/task")))
+        counts.append(len(os.listdir(folder)))
     return counts[-1]
 
 
@@ -75,8 +75,8 @@ def take_counts(names):
     libc.malloc_trim(0)
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     return counts | {
-        ("files", "process"): len(os.listdir("/proc/self/fd")),
-        ("threads", "process"): living_threads(),
+        ("files", "process"): settled_count("/proc/self/fd"),
+        ("threads", "process"): settled_count("/proc/self/task"),
         ("Python blocks", "process"): sys.getallocatedblocks(),
         ("heap bytes", "process"): heap_bytes(),
         ("resident bytes", "process"): pages * resource.getpagesize(),
@@ -146,7 +146,12 @@ def main():
     parser.add_argument("seconds", type=float)
     seconds = parser.parse_args().seconds
     soak = Soak(devices(), WORKLOADS)
-    history = soak.run(seconds, lambda _: print("rounds:", dict(soak.rounds), flush=True))
+
+    def show(counts):
+        heap = counts["heap bytes", "process"] // MIB
+        print(f"rounds: {dict(soak.rounds)}, heap: {heap} MiB", flush=True)
+
+    history = soak.run(seconds, show)
     leaks = growing(history)
     print(f"{'':26}{'once warm':>14}{'at the end':>14}  growth in each period")
     for key in history[0]:
