@@ -10,6 +10,7 @@
 #include "core/fork_delay.h"
 #include "core/machine.h"
 #include "distributed/coordinator.h"
+#include "distributed/launcher.h"
 #include "distributed/mpi_library.h"
 #include "gpu/process.h"
 #include "rushlight/binding.h"
@@ -43,6 +44,23 @@ class Backoff {
 
  private:
   Clock::time_point last_move_ = Clock::now();
+};
+
+/// A launcher may overlook a rank that exits with status 0 before any has started MPI, and MPI
+/// would wait for it. Ranks that are slow to be launched show as a count that falls.
+class RollCall {
+ public:
+  void operator()() {
+    if (Clock::now() < next_) return;
+    const int before = std::exchange(absent_, count_absent_ranks());
+    if (before > 0 && absent_ >= before)
+      fail("{} of this machine's ranks exited; expected all to call init_process_group", absent_);
+    next_ = Clock::now() + 5s;
+  }
+
+ private:
+  Clock::time_point next_ = Clock::now() + 1s;
+  int absent_ = 0;
 };
 
 /// Each process would otherwise go on as a job of its own.
@@ -86,7 +104,8 @@ Position Agent::join(Timeout timeout) {
     }
     joined = joined_;
   }
-  if (const std::exception_ptr error = joined->await(timeout).error) std::rethrow_exception(error);
+  const Outcome::Result& result = joined->await(timeout, RollCall());
+  if (result.error) std::rethrow_exception(result.error);
   return position_;
 }
 

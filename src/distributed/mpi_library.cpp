@@ -1,16 +1,13 @@
 #include "distributed/mpi_library.h"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <sstream>
 
 #include "core/fail.h"
+#include "distributed/launcher.h"
 #include "distributed/transport.h"
 #include "gpu/process.h"
 
@@ -25,14 +22,6 @@ constexpr const char* kOpenMpiFile = "libmpi.so.40";
 constexpr const char* kMpichFiles[] = {"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12"};
 constexpr const char* kLibraryVariable = "RUSHLIGHT_MPI_LIBRARY";
 
-/// The variable's value, or -1.
-int number_in(const char* variable) {
-  const std::string_view value = environment(variable);
-  int number = -1;
-  std::from_chars(value.data(), value.data() + value.size(), number);
-  return number;
-}
-
 std::vector<const char*> file_names() {
   if (number_in("OMPI_COMM_WORLD_RANK") >= 0) return {kOpenMpiFile};
   std::vector<const char*> names(std::begin(kMpichFiles), std::end(kMpichFiles));
@@ -40,39 +29,11 @@ std::vector<const char*> file_names() {
   return names;
 }
 
-/// The program of the nearest ancestor that belongs to a launcher, or an empty path.
-fs::path running_launcher() {
-  std::error_code ignored;
-  for (pid_t process = getppid(); process > 1;) {
-    fs::path program = fs::read_symlink(text("/proc/{}/exe", process), ignored);
-    for (const char* start : {"mpirun", "mpiexec", "orte", "prte", "hydra"}) {
-      if (program.filename().string().starts_with(start)) return program;
-    }
-    std::ifstream status(text("/proc/{}/status", process));
-    process = 0;
-    for (std::string word; process == 0 && status >> word;) {
-      if (word == "PPid:") status >> process;
-    }
-  }
-  return {};
-}
-
-fs::path launcher_on_path() {
-  std::istringstream path{std::string(environment("PATH"))};
-  for (std::string folder; std::getline(path, folder, ':');) {
-    std::error_code error;
-    fs::path program = fs::canonical(folder + "/mpiexec", error);
-    if (folder.starts_with('/') && !error) return program;
-  }
-  return {};
-}
-
 /// Those of the launcher's installation come before the system's, which is the empty path.
 std::vector<fs::path> folders() {
-  fs::path launcher = running_launcher();
-  if (launcher.empty()) launcher = launcher_on_path();
-  if (launcher.empty()) return {fs::path()};
-  const fs::path prefix = launcher.parent_path().parent_path();
+  const std::optional<fs::path> launcher = launcher_program();
+  if (!launcher) return {fs::path()};
+  const fs::path prefix = launcher->parent_path().parent_path();
   return {prefix / "lib", prefix / "lib64", {}};
 }
 
@@ -143,25 +104,6 @@ bool is_mpi_available() try {
   return true;
 } catch (const Error&) {
   return false;
-}
-
-std::optional<Position> detail::announced_position() {
-  // Open MPI's mpirun; MPICH's and Intel's Hydra; Cray's PALS; Slurm's srun; any other on PMIx.
-  constexpr const char* kVariables[][4] = {
-      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
-       "OMPI_COMM_WORLD_LOCAL_SIZE"},
-      {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
-      {"PALS_RANKID", "", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
-      {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", ""},
-      {"PMIX_RANK", "", "", ""},
-  };
-  for (const auto& [rank, size, local_rank, local_size] : kVariables) {
-    // A batch script and an interactive shell are tasks of Slurm too.
-    if (std::string_view(rank) == "SLURM_PROCID" && number_in(size) <= 1) continue;
-    if (number_in(rank) < 0) continue;
-    return Position{number_in(rank), number_in(size), number_in(local_rank), number_in(local_size)};
-  }
-  return std::nullopt;
 }
 
 }  // namespace rushlight::distributed

@@ -63,8 +63,8 @@ class Outcome {
   void settle(Result result);
   /// Null until it is settled.
   const Result* peek();
-  /// Throws if the time is up first, but not the result's error.
-  const Result& await(std::optional<Timeout> patience = std::nullopt);
+  /// Throws if the time is up first, but not the result's error. It calls `watch` now and then.
+  const Result& await(std::optional<Timeout> patience, const std::function<void()>& watch = {});
 
  private:
   const char* name_;

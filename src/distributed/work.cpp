@@ -34,7 +34,8 @@ const Outcome::Result* Outcome::peek() {
   return result_ ? &*result_ : nullptr;
 }
 
-const Outcome::Result& Outcome::await(std::optional<Timeout> patience) {
+const Outcome::Result& Outcome::await(std::optional<Timeout> patience,
+                                      const std::function<void()>& watch) {
   const Clock::time_point end = patience ? Clock::now() + *patience : deadline_ + kGrace;
   while (true) {
     {
@@ -44,6 +45,7 @@ const Outcome::Result& Outcome::await(std::optional<Timeout> patience) {
         return *result_;
     }
     check_interrupt();
+    if (watch) watch();
     if (Clock::now() >= end) fail("timed out after {} ms", patience.value_or(timeout_).count());
   }
 }

@@ -86,6 +86,19 @@ def test_a_rank_that_ends_early_ends_the_job_with_an_error(ending, message):
     assert message in job.stderr
 
 
+def test_a_rank_that_exits_without_joining_ends_the_job_with_an_error():
+    program = """
+        import time
+        if os.environ["RANK"] == "0":
+            # Long enough for the launcher to have taken the other's exit as a normal one.
+            time.sleep(1)
+            dist.init_process_group()
+    """
+    job = launch(2, *python(program))
+    assert job.returncode != 0
+    assert re.search("1 of this machine's ranks exited|exiting improperly", job.stderr)
+
+
 def test_a_rank_may_exit_before_its_message_is_taken():
     program = """
         dist.init_process_group()
