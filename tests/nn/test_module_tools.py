@@ -30,6 +30,8 @@ def uniform(bound):
         (lambda w: init.trunc_normal_(w, 1, 2), stats.truncnorm(-1.5, 0.5, 1, 2)),
         (lambda w: init.trunc_normal_(w, std=0.02), stats.norm(0, 0.02)),
         (lambda w: init.trunc_normal_(w, a=8, b=9), stats.truncnorm(8, 9)),
+        (lambda w: init.trunc_normal_(w, a=12, b=12.1), stats.truncnorm(12, 12.1)),
+        (lambda w: init.trunc_normal_(w, a=-math.inf, b=-36), stats.truncnorm(-math.inf, -36)),
     ],
 )
 def test_distributions(fill, distribution, device):

@@ -2,12 +2,12 @@
 
 import math
 
-from rushlight._C import Generator, Tensor, float32, float64, promote_types
+from rushlight._C import Generator, Tensor, float32, promote_types
 from rushlight._C.functions import where
 from rushlight._members import overridable
 from rushlight.autograd import no_grad
 from rushlight.linalg import qr
-from rushlight.special import ndtri
+from rushlight.special import log_ndtr, ndtri
 
 _GAINS = {"linear": 1, "sigmoid": 1, "tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
 _GAINS |= {f"conv{kind}{dims}d": 1 for kind in ("", "_transpose") for dims in (1, 2, 3)}
@@ -102,14 +102,25 @@ def trunc_normal_(
             f"trunc_normal_: [{a}, {b}] has no probability for mean={mean}, std={std}; "
             "expected bounds within 38 standard deviations"
         )
-    chances = _scratch(tensor, tensor.shape, wide=high < 1e-30)
     # Neither end is drawn, since a bound far out has the chance 0 or 1 and an infinite quantile.
-    chances.uniform_(generator=generator).clamp_(2**-25, 1 - 2**-24).mul_(high - low).add_(low)
-    return tensor.copy_(ndtri(chances).mul_(scale).add_(mean).clamp_(a, b))
+    shares = _scratch(tensor, tensor.shape).uniform_(generator=generator).clamp_(2**-25, 1 - 2**-24)
+    if high < 1e-30 and shares.dtype is float32:
+        drawn = _far_quantiles(shares.mul_(1 - low / high).add_(low / high).log_() + math.log(high))
+    else:
+        drawn = ndtri(shares.mul_(high - low).add_(low))
+    return tensor.copy_(drawn.mul_(scale).add_(mean).clamp_(a, b))
 
 
-def _scratch(tensor: Tensor, shape: tuple[int, ...], wide: bool = False) -> Tensor:
-    return tensor.new_empty(shape, dtype=promote_types(tensor.dtype, float64 if wide else float32))
+def _far_quantiles(log_chances: Tensor) -> Tensor:
+    """`ndtri` of chances too small for float32, by Newton's method on their logarithms."""
+    x = -(-2 * log_chances).sqrt()
+    for _ in range(3):
+        x += (log_ndtr(x) - log_chances) / (x + 1 / x)
+    return x
+
+
+def _scratch(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return tensor.new_empty(shape, dtype=promote_types(tensor.dtype, float32))
 
 
 @overridable
