@@ -1,7 +1,10 @@
-"""Slices of the suite again, on a Vulkan device with no optional feature and minimum limits.
+"""A slice of the suite again, on a Vulkan device with no optional feature and minimum limits.
 
 `make test-modest` runs all of it so.
 """
+
+import re
+from pathlib import Path
 
 import pytest
 
@@ -10,8 +13,17 @@ from processes import python
 from support import FACTORIES, ROOT
 
 TESTS = ROOT / "tests"
-LAYOUTS = [TESTS / "gpu/test_map_layouts.py", TESTS / "gpu/test_reduce_layouts.py"]
-MODEST = "float64,int64,narrow_storage,subgroup_shuffle,minimum_limits"
+MODEST = "float64,int64,narrow_storage,subgroup_shuffle,host_import,minimum_limits"
+# Files, and words in the names of their tests.
+SLICE = {
+    "gpu/test_map_layouts.py": "tail or casts_to_and_from or copy_between or any_byte",
+    "gpu/test_reduce_layouts.py": "beyond_the_end",
+    "gpu/test_pinned_memory.py": "their_place or conjugate",
+    "nn/test_standardizing.py": "bfloat16",
+    "nn/test_module_tools.py": "test_distributions",
+    "ops/test_gather_scatter.py": "stays_whole or rounded_once",
+    "ops/test_summaries.py": "histc",
+}
 
 pytestmark = pytest.mark.skipif(not torch.vulkan.is_available(), reason="no Vulkan device")
 
@@ -21,35 +33,12 @@ def run_python(mask, *arguments):
     return python(*arguments, **variables).stdout
 
 
-def run_masked(mask, *arguments):
-    report = run_python(mask, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *arguments)
-    assert " passed" in report
-
-
-def test_maps_and_sums_without_any_optional_feature():
-    run_masked(
-        f"{MODEST},max_groups=3",
-        *LAYOUTS,
-        "-k",
-        "tail or casts_to_and_from or copy_between or beyond_the_end or any_byte",
-    )
-
-
-def test_scatters_without_any_optional_feature():
-    scatters = TESTS / "ops/test_gather_scatter.py"
-    run_masked(MODEST, scatters, "-k", "stays_whole or rounded_once")
-
-
-def test_a_norm_whose_arguments_spill_without_any_optional_feature():
-    run_masked(MODEST, TESTS / "nn/test_standardizing.py", "-k", "bfloat16")
-
-
-def test_pinned_memory_that_the_driver_cannot_import():
-    run_masked("host_import", TESTS / "gpu/test_pinned_memory.py", "-k", "their_place or conjugate")
-
-
-def test_operators_that_prefer_float64_do_without():
-    run_masked(MODEST, TESTS / "ops/test_summaries.py", "-k", "histc")
+def test_a_slice_of_the_suite_with_split_launches():
+    wanted = " or ".join(f"({Path(file).name} and ({words}))" for file, words in SLICE.items())
+    files = [TESTS / file for file in SLICE]
+    pytest_options = ["-m", "pytest", "-v", "-x", "-p", "no:cacheprovider", "-k", wanted]
+    report = run_python(f"{MODEST},max_groups=3", *pytest_options, *files)
+    assert [file for file in SLICE if not re.search(f"{file}::.* PASSED", report)] == []
 
 
 def test_float64_is_refused_only_when_it_is_asked_for():

@@ -15,6 +15,9 @@ namespace {
 constexpr std::uint32_t kMaxPushBytes = 256;
 constexpr int kMaxGroupSize = 1024;
 constexpr std::uint32_t kPreferredSubgroupSize = 32;
+/// Vulkan allows subgroups of one thread. Kernels keep a value for each subgroup in shared memory,
+/// which would then not fit.
+constexpr std::uint32_t kLeastSubgroupSize = 4;
 /// Every device with cooperative matrices has as much, and their kernels count on it.
 constexpr int kSharedBytesForFragments = 48 << 10;
 
@@ -141,6 +144,7 @@ void fix_subgroups(const Report& report, Adapter& adapter) {
   }
   const std::uint32_t size =
       std::clamp(kPreferredSubgroupSize, sizes.minSubgroupSize, sizes.maxSubgroupSize);
+  if (size < kLeastSubgroupSize) return;
   if (sizes.minSubgroupSize != sizes.maxSubgroupSize) {
     const int group_size = least(adapter.limits.max_group_size,
                                  std::uint64_t{sizes.maxComputeWorkgroupSubgroups} * size);
