@@ -7,17 +7,13 @@
 #include "core/pinned_memory.h"
 
 namespace rushlight {
-namespace {
 
-/// The pages are never touched, so this takes microseconds.
-bool can_map(std::size_t bytes) {
+bool can_map(std::size_t bytes) noexcept {
   void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (room == MAP_FAILED) return false;
   munmap(room, bytes);
   return true;
 }
-
-}  // namespace
 
 void empty_host_caches() noexcept {
   if (Backend* cpu = backend_if_started(kCPU)) cpu->allocator().empty_cache();

@@ -9,10 +9,16 @@
 
 namespace rushlight {
 
+/// A new thread's stack by default, and what the C library takes for that thread besides.
+constexpr std::size_t kThreadBytes = std::size_t{9} << 20;
+
 /// Empties the CPU's cache, and that of pinned memory.
 void empty_host_caches() noexcept;
 
-/// Whether the process could map this much more memory, if need be after `empty_host_caches`.
+/// Whether the process could map this much more memory. It touches no page, so it takes
+/// microseconds.
+bool can_map(std::size_t bytes) noexcept;
+/// The same, if need be after `empty_host_caches`.
 bool has_room(std::size_t bytes) noexcept;
 
 /// Throws an `OutOfMemoryError` unless it could. Call this before code of others that ends the

@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "core/fork_delay.h"
-#include "cpu/blas_buffers.h"
+#include "cpu/openblas_memory.h"
 #include "cpu/threads.h"
 
 using rushlight::cpu::Blas;
@@ -30,22 +30,11 @@ Blas<std::complex<double>>::Gemm zgemm_;
 Blas<std::complex<double>>::Gemv zgemv_;
 Blas<std::complex<double>>::Getrf zgetrf_;
 Blas<std::complex<double>>::Getrs zgetrs_;
-
-// Null with any other BLAS.
-[[gnu::weak]] int openblas_get_num_threads();
-[[gnu::weak]] void openblas_set_num_threads(int count);
 }
 #pragma GCC visibility pop
 
 namespace rushlight::cpu {
 namespace {
-
-/// Each call reads the setting once, so a change by another thread costs it time at worst.
-void set_blas_threads(int count) {
-  if (openblas_get_num_threads != nullptr && openblas_get_num_threads() != count) {
-    openblas_set_num_threads(count);
-  }
-}
 
 /// Keeps the BLAS to the threads that call it.
 class SerialBlas {
@@ -110,9 +99,10 @@ void for_blas_ranges(std::int64_t batch, double multiplications,
     body(begin, end);
   };
   const ForkDelay delay;
+  revive_blas_threads();
   const int threads = thread_count();
   const bool members_balance = batch % threads == 0 || batch >= 4 * threads;
-  if (members_balance || multiplications < kGrain) {
+  if (members_balance || multiplications < kGrain || !can_share_blas_call()) {
     const SerialBlas serial;
     const auto grain = static_cast<std::int64_t>(kGrain / (multiplications + kCallOverhead));
     parallel_for(batch, grain + 1, admitted);
@@ -124,6 +114,7 @@ void for_blas_ranges(std::int64_t batch, double multiplications,
 
 void for_blas_pieces(std::int64_t count, FunctionRef<void(std::int64_t)> body) {
   const ForkDelay delay;
+  revive_blas_threads();
   const SerialBlas serial;
   parallel_for(count, 1, [&](std::int64_t begin, std::int64_t end) {
     const Admission admission;

@@ -13,9 +13,9 @@
 #include "core/fail.h"
 #include "core/fork_delay.h"
 #include "core/machine.h"
-
-// Null with any other BLAS.
-extern "C" [[gnu::weak, gnu::visibility("default")]] void openblas_set_num_threads(int count);
+#include "core/modes.h"
+#include "core/out_of_memory.h"
+#include "cpu/openblas_memory.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -33,6 +33,13 @@ void relax() {
 #elif defined(__aarch64__)
   asm volatile("yield");
 #endif
+}
+
+/// In a library that was opened at run time, as Python's are, a thread's own variables are
+/// allocated at their first use, and the process ends if that fails. So are those of exceptions.
+void claim_thread_variables() {
+  [[maybe_unused]] const volatile bool ours = thread_modes.grad_enabled;
+  [[maybe_unused]] const volatile int of_exceptions = std::uncaught_exceptions();
 }
 
 /// Lets one thread wait for a condition on atomics: by spinning at first, then asleep.
@@ -148,8 +155,9 @@ class Pool {
   std::int64_t grow(std::int64_t threads) noexcept {
     std::int64_t started = std::ssize(seats_);
     try {
-      for (; started < threads; ++started) {
+      for (; started < threads && can_map(kThreadBytes); ++started) {
         std::thread(&Pool::serve, this, &seats_.emplace_back(), started).detach();
+        caller_.wait_until([&] { return ready_workers_ == started; });
       }
     } catch (const std::exception&) {
       // The system has no more threads to give, and those that there are can do the work.
@@ -180,6 +188,9 @@ class Pool {
   }
 
   [[noreturn]] void serve(Seat* seat, std::int64_t index) {
+    claim_thread_variables();
+    ++ready_workers_;
+    caller_.notify();
     for (std::uint64_t heard = 0;;) {
       seat->waiter.wait_until([&] { return seat->last_call != heard; });
       heard = seat->last_call;
@@ -192,6 +203,7 @@ class Pool {
   }
 
   std::atomic<bool> taken_ = false;
+  std::atomic<std::int64_t> ready_workers_ = 0;
   Job* job_ = nullptr;
   std::uint64_t calls_ = 0;
   Waiter caller_;
@@ -219,7 +231,7 @@ void set_thread_count(int count) {
   if (count < 1) fail<Error>("got {} threads; expected at least 1", count);
   thread_setting().store(count, std::memory_order_relaxed);
   const ForkDelay delay;
-  if (openblas_set_num_threads != nullptr) openblas_set_num_threads(count);
+  set_blas_threads(count);
 }
 
 void parallel_for(std::int64_t count, std::int64_t grain, Body body) {
