@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,6 +18,7 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "core/file_size_limit.h"
 #include "gpu/process.h"
 
 namespace rushlight::gpu {
@@ -71,15 +71,17 @@ std::optional<struct stat> private_status(const Descriptor& file) {
   return status;
 }
 
-/// Makes the folder and its parents where they are missing.
+/// Makes the folder and its parents where they are missing. Those may be links, but not the folder
+/// itself: in a shared parent, another user could point it at any folder of this one's.
 Descriptor open_folder(const std::string& path) {
   for (std::size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);
     const std::string part = path.substr(0, end);
     // The umask may have taken the owner's own rights.
-    if (mkdir(part.c_str(), S_IRWXU) == 0) chmod(part.c_str(), S_IRWXU);
+    if (mkdir(part.c_str(), S_IRWXU) == 0)
+      fchmodat(AT_FDCWD, part.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
   }
-  return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
 Descriptor open_for_reading(int folder, const char* name) {
@@ -106,12 +108,6 @@ std::optional<std::string> read_kernel(int folder, const std::string& name,
   return kernel;
 }
 
-/// A write beyond the limit would raise a signal that ends the process.
-bool is_allowed_size(std::size_t bytes) {
-  rlimit limit{};
-  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur;
-}
-
 bool replace(int folder, const std::string& draft, const std::string& name) {
   const auto rename = [&] { return renameat(folder, draft.c_str(), folder, name.c_str()) == 0; };
   // An empty folder in the file's place makes way too.
@@ -120,7 +116,7 @@ bool replace(int folder, const std::string& draft, const std::string& name) {
 
 /// Readers see the old file or the new one. What a power cut leaves of it fails its digest.
 void write_atomically(int folder, const std::string& name, std::string_view content) {
-  if (!is_allowed_size(content.size())) return;
+  if (!is_allowed_file_size(content.size())) return;
   // Containers that share the folder have threads of the same numbers.
   const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
   const std::string draft = text("{}{}-{}-{}", kDraftPrefix, gettid(), now, name);
@@ -185,6 +181,14 @@ void trim(int folder, std::int64_t limit) {
   }
 }
 
+/// Accounts without a home have one like /nonexistent, which root could create. Under sudo it may
+/// be another user's, who would be locked out of the folders made there.
+bool is_own_home(const std::string& home) {
+  struct stat status{};
+  return home.starts_with('/') && stat(home.c_str(), &status) == 0 &&
+         (status.st_uid == geteuid() || geteuid() != 0);
+}
+
 std::string user_folder() {
   const std::string_view chosen = environment("RUSHLIGHT_CACHE_DIR");
   if (chosen.starts_with('/')) return text("{}/kernels", chosen);
@@ -196,10 +200,8 @@ std::string user_folder() {
   // The XDG specification says to ignore a relative path.
   const std::string_view caches = environment("XDG_CACHE_HOME");
   if (caches.starts_with('/')) return text("{}/rushlight/kernels", caches);
-  // Accounts without a home have one like /nonexistent, which root could create.
   const std::string home(environment("HOME"));
-  const bool has_home = home.starts_with('/') && access(home.c_str(), F_OK) == 0;
-  return has_home ? text("{}/.cache/rushlight/kernels", home) : "";
+  return is_own_home(home) ? text("{}/.cache/rushlight/kernels", home) : "";
 }
 
 std::int64_t user_capacity() {

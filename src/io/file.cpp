@@ -14,6 +14,7 @@
 
 #include "core/escaping.h"
 #include "core/fail.h"
+#include "core/file_size_limit.h"
 #include "core/shapes.h"
 #include "core/tensors.h"
 #include "rushlight/creation.h"
@@ -207,6 +208,7 @@ void AtomicOutputFile::discard() noexcept {
 }
 
 void AtomicOutputFile::write(const void* source, std::int64_t bytes) {
+  if (!is_allowed_file_size(position_ + bytes)) fail_to("write", path_, EFBIG);
   const auto* next = static_cast<const char*>(source);
   while (bytes > 0) {
     const ssize_t count = ::pwrite(descriptor_.get(), next, bytes, position_);

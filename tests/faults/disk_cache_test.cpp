@@ -1,11 +1,14 @@
-// A disk that is full or read-only, and a process that is killed. See also gpu/disk_cache_test.cpp.
+// A disk that is full or read-only, and processes that are killed. See also gpu/disk_cache_test.cpp.
 
 #include "gpu/disk_cache.h"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <vector>
 
 #include "faults/sweep.h"
 #include "scratch_folder.h"
@@ -60,22 +63,83 @@ TEST(DiskCache, AReadOnlyDiskStillServesWhatItHolds) {
   EXPECT_FALSE(find_kernel(folder, "other"));
 }
 
-TEST(DiskCache, TheDraftOfAKilledProcessIsRemoved) {
-  GTEST_FLAG_SET(death_test_style, "fast");
-  const ScratchFolder folder;
-  const auto has_written = [&] {
-    const auto files = folder.files();
-    return !files.empty() && std::filesystem::file_size(files[0]) > 0;
-  };
-  const auto die_before_renaming = [&] {
-    const Injection kill(kFile, [&](Request) { return has_written() && std::raise(SIGKILL) != 0; });
+template <class Action>
+pid_t start_child(const Action& action) {
+  const pid_t child = fork();
+  if (child != 0) return child;
+  try {
+    action();
+  } catch (const std::exception&) {
+    _exit(1);
+  }
+  _exit(0);
+}
+
+int status_of(pid_t child) {
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+bool is_killed(int status) { return WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL; }
+
+auto kill_at(int step) {
+  return [step](Request) mutable { return step-- == 0 && std::raise(SIGKILL) != 0; };
+}
+
+TEST(DiskCache, AKillAtAnyStepLeavesNothingThatLasts) {
+  int drafts = 0;
+  for (int step = 0;; ++step) {
+    const ScratchFolder folder;
+    const int status = status_of(start_child([&] {
+      const Injection kill(kFile, kill_at(step));
+      find_kernel(folder);
+    }));
+    if (status == 0) break;
+    ASSERT_TRUE(is_killed(status));
+    for (const std::filesystem::path& file : folder.files()) {
+      if (!file.filename().string().starts_with("draft")) continue;
+      ++drafts;
+      // An empty one may be a live writer's, until it is old.
+      if (is_empty(file)) last_write_time(file, last_write_time(file) - std::chrono::hours(1));
+    }
     find_kernel(folder);
+    EXPECT_TRUE(find_kernel(folder));
+    EXPECT_EQ(folder.files().size(), 1) << step;
+  }
+  EXPECT_EQ(drafts, 2) << "expected one without bytes and one with all";
+}
+
+TEST(DiskCache, EightProcessesShareASmallOneWhileOthersAreKilled) {
+  constexpr std::int64_t kCapacity = 40'000;
+  const ScratchFolder folder;
+  const auto work = [&](int seed) {
+    gpu::DiskCache cache(folder.path, kCapacity);
+    for (int i = 0; i < 200; ++i) {
+      const int number = (i * i + seed) % 23;
+      const std::string kernel(500 * number, static_cast<char>(number));
+      const std::string source = std::to_string(number);
+      if (cache.find_or_compile({"cc", "-O", "gpu", source}, [&] { return std::string(kernel); }) != kernel)
+        throw std::logic_error("the kernel is wrong");
+    }
   };
-  EXPECT_EXIT(die_before_renaming(), testing::KilledBySignal(SIGKILL), "");
-  ASSERT_EQ(folder.files().size(), 1);
-  EXPECT_FALSE(find_kernel(folder));
-  EXPECT_EQ(folder.files().size(), 1);
-  EXPECT_TRUE(find_kernel(folder));
+  std::vector<pid_t> workers;
+  std::vector<pid_t> victims;
+  for (int i = 0; i < 8; ++i) {
+    workers.push_back(start_child([&] { work(i); }));
+    victims.push_back(start_child([&] {
+      const Injection kill(kFileWrite, kill_at(50 + i));
+      work(i);
+    }));
+  }
+  for (const pid_t worker : workers) EXPECT_EQ(status_of(worker), 0);
+  for (const pid_t victim : victims) EXPECT_TRUE(is_killed(status_of(victim)));
+
+  work(0);
+  std::int64_t total = 0;
+  for (const auto& file : folder.files()) total += static_cast<std::int64_t>(file_size(file));
+  EXPECT_GT(total, 0);
+  EXPECT_LE(total, kCapacity);
 }
 
 TEST(DiskCache, TheDraftOfALiveWriterIsKept) {

@@ -2,14 +2,16 @@
 
 #include <gtest/gtest.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <chrono>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "scratch_folder.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -21,13 +23,6 @@ constexpr CacheKey kKey{.compiler = "cc 1", .options = "-O", .device = "gpu", .s
 
 class DiskCacheTest : public testing::Test {
  protected:
-  DiskCacheTest() {
-    std::string pattern = testing::TempDir() + "rushlight-XXXXXX";
-    root_ = mkdtemp(pattern.data());
-    folder_ = root_ / "new" / "kernels";
-  }
-  ~DiskCacheTest() override { fs::remove_all(root_); }
-
   /// Whether the cache had the kernel, which must come out right either way.
   static bool hits(DiskCache& cache, const CacheKey& key, std::size_t bytes = 20) {
     const std::string kernel = std::string(key.source) + std::string(bytes, '\0');
@@ -42,8 +37,8 @@ class DiskCacheTest : public testing::Test {
 
   std::vector<fs::path> files() const { return {fs::directory_iterator(folder_), {}}; }
 
-  fs::path root_;
-  fs::path folder_;
+  ScratchFolder root_;
+  fs::path folder_ = root_.path / "new" / "kernels";
 };
 
 TEST_F(DiskCacheTest, EveryPartOfTheKeyCounts) {
@@ -85,6 +80,7 @@ TEST_F(DiskCacheTest, SurvivesOtherThingsInAFilesPlace) {
   fs::create_directory(file);
   EXPECT_FALSE(hits(cache, kKey));
   EXPECT_EQ(files().size(), 1) << "a draft was left behind";
+  EXPECT_TRUE(hits(cache, kKey));
 }
 
 TEST_F(DiskCacheTest, IsPrivateAndTrustsNothingThatOthersCanWrite) {
@@ -99,6 +95,65 @@ TEST_F(DiskCacheTest, IsPrivateAndTrustsNothingThatOthersCanWrite) {
   EXPECT_TRUE(hits(cache, kKey));
   fs::permissions(folder_, fs::perms::group_write, fs::perm_options::add);
   EXPECT_FALSE(hits(cache, kKey));
+}
+
+TEST_F(DiskCacheTest, ItsModesDoNotDependOnTheUmask) {
+  for (const mode_t mask : {0, 0777}) {
+    fs::remove_all(folder_.parent_path());
+    DiskCache cache(folder_, kRoomy);
+    const mode_t earlier = umask(mask);
+    hits(cache, kKey);
+    umask(earlier);
+    EXPECT_EQ(fs::status(folder_.parent_path()).permissions(), fs::perms::owner_all);
+    EXPECT_EQ(fs::status(folder_).permissions(), fs::perms::owner_all);
+    EXPECT_EQ(fs::status(files().at(0)).permissions(),
+              fs::perms::owner_read | fs::perms::owner_write);
+  }
+}
+
+TEST_F(DiskCacheTest, TrustsNothingThatAnotherUserOwns) {
+  constexpr uid_t kStranger = 12345;
+  DiskCache cache(folder_, kRoomy);
+  hits(cache, kKey);
+  if (chown(files().at(0).c_str(), kStranger, -1) != 0)
+    GTEST_SKIP() << "only root can give a file away";
+  EXPECT_FALSE(hits(cache, kKey));
+  EXPECT_TRUE(hits(cache, kKey));
+  ASSERT_EQ(chown(folder_.c_str(), kStranger, -1), 0);
+  EXPECT_FALSE(hits(cache, kKey));
+  EXPECT_FALSE(hits(cache, {"cc 1", "-O", "gpu", "other"}));
+  EXPECT_EQ(files().size(), 1);
+}
+
+TEST_F(DiskCacheTest, NeitherReadsNorWritesThroughALinkInAFilesPlace) {
+  DiskCache cache(folder_, kRoomy);
+  hits(cache, kKey);
+  const fs::path file = files().at(0);
+  const fs::path elsewhere = root_.path / "elsewhere";
+  fs::rename(file, elsewhere);
+  fs::create_symlink(elsewhere, file);
+  EXPECT_FALSE(hits(cache, kKey));
+
+  fs::resize_file(elsewhere, 3);
+  fs::remove(file);
+  fs::create_symlink(elsewhere, file);
+  EXPECT_FALSE(hits(cache, kKey));
+  EXPECT_EQ(fs::file_size(elsewhere), 3);
+  EXPECT_TRUE(hits(cache, kKey));
+}
+
+TEST_F(DiskCacheTest, FollowsALinkAboveItsFolderButNotInItsPlace) {
+  DiskCache cache(folder_, kRoomy);
+  hits(cache, kKey);
+  fs::create_directory_symlink(folder_.parent_path(), root_.path / "parent");
+  DiskCache below_link(root_.path / "parent" / "kernels", kRoomy);
+  EXPECT_TRUE(hits(below_link, kKey));
+
+  fs::create_directory_symlink(folder_, root_.path / "kernels");
+  DiskCache at_link(root_.path / "kernels", kRoomy);
+  EXPECT_FALSE(hits(at_link, kKey));
+  EXPECT_FALSE(hits(at_link, {"cc 1", "-O", "gpu", "other"}));
+  EXPECT_EQ(files().size(), 1);
 }
 
 TEST_F(DiskCacheTest, StaysWithinItsCapacityAndKeepsWhatIsUsed) {

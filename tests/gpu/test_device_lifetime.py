@@ -1,6 +1,7 @@
 """Drivers, the kernel cache, threads, forks and exits, each seen from a fresh process."""
 
 import os
+import re
 
 import pytest
 
@@ -78,7 +79,7 @@ def test_processes_share_the_cache_and_repair_it(gpu, tmp_path):
     def stored():
         return {file: (file.stat().st_ino, file.read_bytes()) for file in tmp_path.glob("*/*")}
 
-    for process in [start(COMPUTE, gpu, RUSHLIGHT_CACHE_DIR=tmp_path) for _ in range(3)]:
+    for process in [start(COMPUTE, gpu, RUSHLIGHT_CACHE_DIR=tmp_path) for _ in range(8)]:
         finish(process)
     first = stored()
     assert first
@@ -99,9 +100,10 @@ def test_processes_share_the_cache_and_repair_it(gpu, tmp_path):
         ({"HOME": "{}"}, ".cache/rushlight"),
         ({"HOME": "{}", "RUSHLIGHT_CACHE_MB": "0"}, None),
         ({"HOME": "{}", "RUSHLIGHT_CACHE_DIR": "{}/file/below"}, None),
+        ({"HOME": "{}/nonexistent"}, None),
         ({}, None),
     ],
-    ids=["xdg", "home", "off", "unwritable", "no home"],
+    ids=["xdg", "home", "off", "unwritable", "missing home", "no home"],
 )
 def test_where_the_cache_goes(gpu, tmp_path, variables, folder):
     (tmp_path / "file").touch()
@@ -109,6 +111,14 @@ def test_where_the_cache_goes(gpu, tmp_path, variables, folder):
     run(COMPUTE, gpu, **unset | {name: value.format(tmp_path) for name, value in variables.items()})
     folders = {file.parent for file in tmp_path.rglob("*.kernel")}
     assert folders == ({tmp_path / folder / "kernels"} if folder else set())
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_root_leaves_no_cache_in_another_users_home(gpu, tmp_path):
+    os.chown(tmp_path, 12345, -1)
+    unset = dict.fromkeys(["RUSHLIGHT_CACHE_DIR", "RUSHLIGHT_CACHE_MB", "XDG_CACHE_HOME"])
+    run(COMPUTE, gpu, HOME=tmp_path, **unset)
+    assert not list(tmp_path.rglob("rushlight"))
 
 
 def test_first_use_from_many_threads(device, tmp_path):
@@ -237,4 +247,5 @@ def test_recovery_after_memory_runs_out(device):
         large = torch.empty(size, dtype=torch.uint8, device=device)
         assert large[-1000:].fill_(2).sum().item() == 2000
     """
-    assert "out of memory" in run(script, device)
+    sizes = rf"out of memory on {device}.*wanted {100 << 20} bytes while tensors hold \d{{9,}} of"
+    assert re.search(sizes, run(script, device))
