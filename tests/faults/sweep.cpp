@@ -12,8 +12,7 @@
 
 #include "core/backlog.h"
 #include "core/modes.h"
-#include "rushlight/creation.h"
-#include "rushlight/devices.h"
+#include "rushlight/rushlight.h"
 
 namespace rushlight::faults {
 namespace {
@@ -66,6 +65,7 @@ bool is_fitting(const std::exception& error, unsigned kinds) {
 }
 
 void check_thread(Device device) {
+  empty({0});  // A profile that was not stopped leaves the thread at its next call.
   EXPECT_TRUE(thread_modes.grad_enabled);
   EXPECT_FALSE(thread_modes.is_recording);
   EXPECT_EQ(thread_modes.running_operator, nullptr);

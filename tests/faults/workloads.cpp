@@ -247,6 +247,29 @@ Results other_families(const Tensor& host, Device device) {
   return {pooled, spectrum, sorted, product, gradient, linalg::svdvals(plane)};
 }
 
+Results factorisations(const Tensor& host, Device device) {
+  const Tensor a = host.flatten().narrow(0, 0, 2312).view({2, 34, 34}).to(device) / 8;
+  const Tensor positive = matmul(a, a.mT()) + eye(34, a.options());
+  return {linalg::cholesky(positive), linalg::eigvalsh(positive), linalg::inv(positive),
+          std::get<1>(linalg::qr(positive)).abs(), linalg::pinv(positive), linalg::matrix_exp(a),
+          linalg::eigvals(positive).abs().sum(), std::get<0>(linalg::lstsq(positive, a))};
+}
+
+/// Gradients through views, writes, indices, hooks and layers, under the profiler.
+Results gradients(const Tensor& host, Device device) {
+  const Tensor x = host.to(device).detach().requires_grad_();
+  const Tensor rows = tensor({3, 0, 3}).to(device);
+  profiler::Profile profile;
+  const Tensor y = layer_norm(x, {14}) * 2;
+  y.register_hook([](const Tensor& grad) { return grad * 3; });
+  y[1].mul_(x[0]);
+  const Tensor z = cat({y.index_select(0, rows), scaled_dot_product_attention(x, x, x)});
+  const Tensor loss = einsum("abcd,abed->", {z, z.softmax(2)}) / 100;
+  const Tensor slope = autograd::grad({loss}, {x})[0];
+  profile.stop();
+  return {slope, slope.masked_select(x > 0.9)};
+}
+
 template <class Type, auto... kArguments>
 std::unique_ptr<Work> make(Device device) {
   return std::make_unique<Type>(device, kArguments...);
@@ -273,6 +296,8 @@ constexpr Workload kWorkloads[] = {
     {"safetensors", make<Save, kSafetensors>, true},
     {"streams", make<Calls<cross_streams>>},
     {"other_families", make<Calls<other_families>>, true},
+    {"factorisations", make<Calls<factorisations>>, true},
+    {"gradients", make<Calls<gradients>>, true},
 };
 
 }  // namespace

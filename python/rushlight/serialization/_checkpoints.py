@@ -205,6 +205,9 @@ class _Counter:
         self._position += len(data)
         return len(data)
 
+    def drop_the_rest(self) -> None:
+        self._write = lambda _: None
+
     def tell(self) -> int:
         return self._position
 
@@ -228,8 +231,13 @@ def write(obj: object, output: Write, protocol: int) -> None:
             content.writelines(chunks)
 
     with zipfile.ZipFile(cast(IO[bytes], counter), "w") as archive:
-        add("data.pkl", [pickled.getvalue()], pickled.tell())
-        add("byteorder", [b"little"])
-        for record in pickler.records.values():
-            add(f"data/{record.key}", chunks_of(record.content), record.content.nbytes)
-        add("version", [b"3\n"])
+        try:
+            add("data.pkl", [pickled.getvalue()], pickled.tell())
+            add("byteorder", [b"little"])
+            for record in pickler.records.values():
+                add(f"data/{record.key}", chunks_of(record.content), record.content.nbytes)
+            add("version", [b"3\n"])
+        except BaseException:
+            # With a directory at its end, a part of the archive would pass for a whole one.
+            counter.drop_the_rest()
+            raise
