@@ -4,6 +4,7 @@
 #include "core/changing.h"
 #include "core/fail.h"
 #include "core/shapes.h"
+#include "core/sparse_parts.h"
 #include "core/tensors.h"
 
 namespace rushlight::autograd {
@@ -21,6 +22,71 @@ class LeafNode : public GraphNode {
 };
 
 thread_local const detail::Packer* current_packer = nullptr;
+
+/// What tells how much memory a kernel may read.
+struct Form {
+  explicit Form(const Tensor& tensor)
+      : sizes(tensor.sizes()),
+        dtype(tensor.dtype()),
+        device(tensor.device()),
+        layout(tensor.layout()),
+        stored(layout == kStrided ? IntArrayRef() : parts_of(tensor).values.sizes()) {}
+
+  bool is_like(const Form& other) const {
+    return IntArrayRef(sizes) == other.sizes && dtype == other.dtype && device == other.device &&
+           layout == other.layout && IntArrayRef(stored) == other.stored;
+  }
+
+  std::string describe() const {
+    const std::string entries = layout == kStrided ? "" : text(" with values of shape {}", stored);
+    return text("a {} {} tensor of shape {}{} on {}", layout, dtype, sizes, entries, device);
+  }
+
+  DimVector sizes;
+  ScalarType dtype;
+  Device device;
+  Layout layout;
+  /// The shape of a sparse tensor's values.
+  DimVector stored;
+};
+
+/// Kernels of a backward pass rely on the form and the order in memory that the forward pass gave
+/// their arguments, but a packer may give back any tensor.
+class CheckedPack final : public detail::PackedTensor {
+ public:
+  CheckedPack(const detail::Packer& packer, const Tensor& values)
+      : form_(values), had_lazy_flag_(has_lazy_flag(values)) {
+    if (form_.layout == kStrided) {
+      strides_ = values.strides();
+      dense_strides_ = strides_like(values);
+    }
+    packed_ = packer.pack(values);
+  }
+
+  detail::Unpacked unpack() const override {
+    detail::Unpacked unpacked = packed_->unpack();
+    if (const Form given(unpacked.values); !given.is_like(form_)) {
+      fail("unpack_hook gave {}; expected {}", given.describe(), form_.describe());
+    }
+    if (form_.layout != kStrided || lies_as_before(unpacked.values)) return unpacked;
+    const Tensor copy = allocate_tensor(form_.sizes, dense_strides_, form_.dtype, form_.device);
+    copy_elements(copy, unpacked.values);
+    return {copy, unpacked.is_intact};
+  }
+
+ private:
+  bool lies_as_before(const Tensor& values) const {
+    return (had_lazy_flag_ || !has_lazy_flag(values)) &&
+           (equivalent_strides(form_.sizes, values.strides(), strides_) ||
+            equivalent_strides(form_.sizes, values.strides(), dense_strides_));
+  }
+
+  Form form_;
+  bool had_lazy_flag_;
+  DimVector strides_;
+  DimVector dense_strides_;
+  std::shared_ptr<detail::PackedTensor> packed_;
+};
 
 void check_not_stale(const Tensor& tensor) {
   const TensorState* state = state_if_any(tensor);
@@ -136,7 +202,7 @@ SavedTensor::SavedTensor(const Tensor& tensor, Edge edge)
   if (!TensorImpl::of(tensor).counts_writes) TensorImpl::of(tensor).counts_writes = true;
   if (current_packer == nullptr) return;
   const NoGradGuard unrecorded;
-  packed_ = current_packer->pack(std::exchange(values_, Tensor()));
+  packed_ = std::make_shared<CheckedPack>(*current_packer, std::exchange(values_, Tensor()));
 }
 
 SavedTensor::SavedTensor(const Tensor& tensor, std::uint32_t output)

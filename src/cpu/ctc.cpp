@@ -25,8 +25,9 @@ template <class T>
 void align(const CtcPlan& plan, std::int64_t sequence) {
   constexpr T kNever = -INFINITY;
   const bool is_forward = plan.losses.defined();
-  const std::int64_t steps = plan.lengths.data_ptr<std::int64_t>()[2 * sequence];
-  const std::int64_t states = plan.lengths.data_ptr<std::int64_t>()[2 * sequence + 1];
+  const std::int64_t* lengths = plan.lengths.data_ptr<std::int64_t>() + 2 * sequence;
+  const std::int64_t steps = std::min(lengths[0], plan.lattice.size(0));
+  const std::int64_t states = std::clamp<std::int64_t>(lengths[1], 1, plan.lattice.size(2));
   const std::int64_t* labels =
       plan.labels.data_ptr<std::int64_t>() + sequence * plan.labels.size(1);
   const IntArrayRef strides = plan.log_probs.strides();

@@ -118,6 +118,18 @@ def test_a_bad_hook_is_an_error(unpack, error):
         y.backward()
 
 
+def test_a_hook_may_give_back_other_strides(device):
+    def with_gaps(x):
+        return torch.stack([x, torch.zeros_like(x)], -1)[..., 0]
+
+    scores = torch.zeros(3, 2, device=device, requires_grad=True)
+    labels = torch.tensor([1, 1, 0], device=device)
+    with graph.saved_tensors_hooks(with_gaps, lambda x: x):
+        loss = nn.functional.cross_entropy(scores, labels, reduction="sum")
+    loss.backward()
+    assert_close(scores.grad.cpu(), torch.tensor([[0.5, -0.5], [0.5, -0.5], [-0.5, 0.5]]))
+
+
 def test_hooks_of_nodes():
     x = torch.ones(1, requires_grad=True)
     y = x * 3

@@ -65,7 +65,7 @@ class saved_tensors_hooks(_Keeping):
         self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]
     ) -> None:
         def keep(tensor: Tensor) -> _Restore:
-            packed, form = pack_hook(tensor), _form_of(tensor)
+            packed = pack_hook(tensor)
             watched = packed if isinstance(packed, Tensor) else tensor
             reference, version = ref(watched), watched._version
 
@@ -75,8 +75,6 @@ class saved_tensors_hooks(_Keeping):
                     raise TypeError(
                         f"unpack_hook gave a {type(values).__name__}; expected a Tensor"
                     )
-                if _form_of(values) != form:
-                    raise RuntimeError(f"unpack_hook gave {_form_of(values)}; expected {form}")
                 return values, kept is None or kept._version == version
 
             return restore

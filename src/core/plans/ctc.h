@@ -17,7 +17,8 @@ struct CtcPlan {
   /// [batch, states]: the class of each state, in int64. A state whose class is out of range is
   /// never reached.
   Tensor labels;
-  /// [batch, 2]: the steps and the states that each sequence has, in int64.
+  /// [batch, 2]: the steps and the states that each sequence has, in int64. A hook on saved
+  /// tensors can write to them, so kernels keep them within the lattice.
   Tensor lengths;
   /// [steps, batch, states], and minus infinity at first. It gets the logarithm of the probability
   /// of all paths from the start up to and including each place, or from after it to the end.

@@ -32,6 +32,7 @@ struct CtcKernel {
     Argument<const std::int64_t*> lengths;
     Argument<std::byte*> lattice;
     Argument<std::uint64_t> lattice_step;
+    Argument<std::uint32_t> most_steps;
     Argument<std::uint32_t> most_states;
     Argument<std::byte*> losses;
     Argument<std::uint32_t> first_rank;
@@ -52,8 +53,8 @@ class Tracer {
       : kernel_(kernel),
         arguments_(arguments),
         sequence_(cast<std::uint64_t>(group_index())),
-        steps_(cast<std::uint32_t>(arguments.lengths().load(sequence_ * 2))),
-        states_(cast<std::uint32_t>(arguments.lengths().load(sequence_ * 2 + 1))),
+        steps_(length(0, arguments.most_steps())),
+        states_(length(1, arguments.most_states())),
         rank_(arguments.first_rank() + thread_index() - kOverlap),
         has_state_(rank_ < states_),
         label_(label_at(rank_)),
@@ -89,6 +90,10 @@ class Tracer {
   }
 
  private:
+  U32 length(int column, const U32& most) const {
+    return smaller(cast<std::uint32_t>(arguments_.lengths().load(sequence_ * 2 + column)), most);
+  }
+
   /// Sums the paths that come to this thread's state. Turns use the two rows alternately, so one
   /// barrier is enough.
   V arrive(U32 turn, const V& stayed) const {
@@ -182,6 +187,7 @@ void align_labels(GpuBackend& backend, const CtcPlan& plan) {
                       .lengths = plan.lengths.data_ptr(),
                       .lattice = plan.lattice.data_ptr(),
                       .lattice_step = batch * states,
+                      .most_steps = static_cast<std::uint32_t>(steps),
                       .most_states = static_cast<std::uint32_t>(states),
                       .losses = kernel.is_forward ? plan.losses.data_ptr() : nullptr,
                       .first_rank = static_cast<std::uint32_t>(rank),

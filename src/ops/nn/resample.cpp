@@ -141,15 +141,13 @@ TensorSpec window_max_backward_meta(const Tensor& gradient, const Tensor& indice
 void window_max_backward_kernel(const Tensor& out, const Tensor& gradient, const Tensor& indices,
                                 IntArrayRef rules) {
   if (indices.numel() == 0) return fill_elements(out, 0);
-  // A hook on saved tensors may have given the indices other strides.
-  const Tensor dense = indices.contiguous(format_for(indices, unpack(rules)));
   Tensor input = gradient;
   if (has_lazy_flag(input) ||
-      !equivalent_strides(dense.sizes(), dense.strides(), input.strides())) {
-    input = allocate_tensor(dense.sizes(), dense.strides(), out.dtype(), out.device());
+      !equivalent_strides(indices.sizes(), indices.strides(), input.strides())) {
+    input = allocate_tensor(indices.sizes(), indices.strides(), out.dtype(), out.device());
     copy_elements(input, gradient);
   }
-  run(TapOperation::MaxGradient, out, input, rules, true, dense);
+  run(TapOperation::MaxGradient, out, input, rules, true, indices);
 }
 
 Tensor take_from_planes_composite(const Tensor& self, const Tensor& indices, IntArrayRef rules) {
