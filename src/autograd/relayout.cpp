@@ -55,6 +55,7 @@ class Scratch {
 
 /// `target += values`, where elements of `target` may share a place, which then gets all of theirs.
 void add_overlapping(const Tensor& target, const Tensor& values) {
+  if (target.is_meta()) return;
   if (!may_overlap_itself(target)) {
     target.add_(values);
     return;
@@ -125,7 +126,7 @@ struct Relayout {
         view.dtype == base.dtype && view.conj == base.conj && view.neg == base.neg;
     if (!reads_alike || offset < 0 ||
         !equivalent_strides(base.sizes, base.strides, whole.strides()) ||
-        checked_storage_bytes(view.sizes, view.strides, offset, view.dtype) > whole.nbytes()) {
+        checked_storage_bytes(view.sizes, view.strides, offset, whole.dtype()) > whole.nbytes()) {
       return {};
     }
     return restride(whole, view.sizes, view.strides, offset);
@@ -190,6 +191,17 @@ class RelayoutNode : public GraphNode {
   std::vector<Relayout> maps_;
 };
 
+/// The base may have got data of another precision since the view was made, as in a module's
+/// `half()`. Its elements then still correspond by their positions, but not by their bytes.
+MemoryLayout layout_of_base(const Tensor& base, const Tensor& view) {
+  MemoryLayout layout(base);
+  if (to_real(layout.dtype) != to_real(view.dtype())) {
+    layout.dtype = view.dtype();
+    layout.conj = layout.conj && view.is_complex();
+  }
+  return layout;
+}
+
 Edge record(const Tensor& output, Edge input, const Relayout& backward) {
   return make_node<RelayoutNode>("AsStridedBackward0", std::vector{std::move(input)},
                                  std::vector{backward})
@@ -213,12 +225,12 @@ Tensor gradient_of_base(const Tensor& gradient, const MemoryLayout& view,
 
 Edge record_view(const Tensor& view, const Tensor& base, Edge base_edge) {
   return record(view, std::move(base_edge),
-                {Relayout::Kind::ViewToBase, MemoryLayout(view), MemoryLayout(base)});
+                {Relayout::Kind::ViewToBase, MemoryLayout(view), layout_of_base(base, view)});
 }
 
 Edge record_write_through_view(const Tensor& view, const Tensor& base, Edge old_base,
                                Edge written) {
-  const Relayout kept{Relayout::Kind::EraseView, MemoryLayout(view), MemoryLayout(base)};
+  const Relayout kept{Relayout::Kind::EraseView, MemoryLayout(view), layout_of_base(base, view)};
   const Relayout replaced{Relayout::Kind::BaseToView, kept.view, kept.base};
   return make_node<RelayoutNode>("CopySlices", std::vector{std::move(old_base), std::move(written)},
                                  std::vector{kept, replaced})

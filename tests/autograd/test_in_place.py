@@ -185,3 +185,12 @@ def test_results_that_pytorch_does_not_keep_may_be_overwritten(function):
     x, y = torch.tensor([[0.3, 0.9], [0.7, 0.4]], dtype=torch.float64)
     inputs = x.clone().requires_grad_(), y.clone().requires_grad_()
     assert torch.autograd.gradcheck(lambda *each: function(*each).mul_(2), inputs)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float64])
+def test_a_view_outlives_a_change_of_its_base_to_another_precision(dtype):
+    base = torch.ones(5, requires_grad=True)
+    view = base[3:]
+    base.data = base.data.to(dtype)
+    (view * torch.tensor([2.0, 3.0])).sum().backward()
+    assert (base.grad.dtype, base.grad.tolist()) == (dtype, [0, 0, 0, 2, 3])
