@@ -55,8 +55,10 @@ def tensordot(
     `dims` may also be two lists, of the dimensions of `a` and of their partners in `b`.
     """
     given: Any = dims
-    if isinstance(dims, Tensor):
-        given = dims.item() if dims.numel() == 1 else dims.tolist()
+    if isinstance(dims, Tensor) and dims.numel() == 1:
+        given = dims.item()
+    elif isinstance(dims, Tensor) and dims.shape[:1] == (2,) and dims.dim() <= 2:
+        given = dims.tolist()
     if isinstance(given, list | tuple) and len(given) == 2:
         return functions._tensordot(a, b, given[0], given[1], out=out)
     if not isinstance(given, int) or not 0 <= given <= min(a.dim(), b.dim()):

@@ -14,6 +14,8 @@ from rushlight._members import method, overridable
 
 __all__ = ["histogramdd", "unique", "unique_consecutive"]
 
+_MOST_DIMS = 64
+
 
 def _unique(input: Tensor, sorts: bool, inverse: bool, counts: bool, dim: int | None) -> Any:
     values, *others = _unique_runs(input, sorts, inverse, counts, dim)
@@ -65,7 +67,12 @@ def histogramdd(
     `range` has the two ends for each coordinate in turn.
     """
     if not isinstance(bins, Sequence):
-        bins = [bins] * (input.shape[-1] if input.ndim else 0)
+        coordinates = input.shape[-1] if input.ndim else 0
+        if coordinates > _MOST_DIMS:
+            raise RuntimeError(
+                f"histogramdd: input has {coordinates} coordinates; expected at most {_MOST_DIMS}"
+            )
+        bins = [bins] * coordinates
     if any(isinstance(entry, Tensor) for entry in bins):
         edges = tuple(cast("Sequence[Tensor]", bins))
     else:

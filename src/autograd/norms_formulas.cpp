@@ -34,7 +34,9 @@ struct Pairs {
 };
 
 std::tuple<Tensor, Tensor> in_pieces(const Pairs& pairs, double p) {
-  const std::int64_t step = std::max<std::int64_t>(kMostDifferences / pairs.x2.numel(), 1);
+  const std::int64_t step = pairs.x1.is_meta()
+                                ? pairs.x1.size(-2)
+                                : std::max<std::int64_t>(kMostDifferences / pairs.x2.numel(), 1);
   std::vector<Tensor> of_x1;
   Tensor of_x2;
   for (std::int64_t first = 0; first < pairs.x1.size(-2); first += step) {

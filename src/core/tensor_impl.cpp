@@ -12,6 +12,17 @@ namespace {
 
 detail::WrapperHooks wrapper_hooks;
 
+/// No memory is this large.
+constexpr std::int64_t kFarStride = std::int64_t{1} << 48;
+
+/// Nothing steps along a dimension of size 1, so its stride may be any number. Kernels still scale
+/// strides to bytes and to tiles, which must not overflow.
+[[gnu::cold]] void shorten_idle_strides(IntArrayRef sizes, std::int64_t* strides) {
+  for (std::size_t dim = 0; dim < sizes.size(); ++dim) {
+    if (sizes[dim] == 1 && strides[dim] >= kFarStride) strides[dim] = 1;
+  }
+}
+
 }  // namespace
 
 Tensor TensorImpl::make(StorageRef storage, Device device, ScalarType dtype, IntArrayRef sizes,
@@ -43,12 +54,17 @@ void TensorImpl::set_geometry(IntArrayRef new_sizes, IntArrayRef new_strides) {
   const std::size_t count = new_sizes.size();
   std::int64_t* const geometry = geometry_.overwrite(2 * count);
   std::int64_t product = 1;
+  std::int64_t stride_bits = 0;
   bool in_order = true;
   for (std::size_t dim = count; dim-- > 0;) {
     geometry[dim] = new_sizes[dim];
     geometry[count + dim] = new_strides[dim];
     in_order &= new_sizes[dim] == 1 || new_strides[dim] == product;
     product *= new_sizes[dim];
+    stride_bits |= new_strides[dim];
+  }
+  if (stride_bits >= kFarStride && product > 0 && !device.is_meta()) [[unlikely]] {
+    shorten_idle_strides({geometry, count}, geometry + count);
   }
   rank = static_cast<std::uint8_t>(count);
   sizes = geometry;

@@ -3,8 +3,10 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "core/tensor_impl.h"
 #include "generated/sets_parts.h"
 #include "ops/checks.h"
+#include "ops/huge_sizes.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::ops {
@@ -40,6 +42,7 @@ Tensor combinations_composite(const Tensor& self, std::int64_t r, bool with_repl
   if (widest_gap < 0) return self.narrow(0, 0, 0).reshape({0, r}).clone();
 
   const std::int64_t rows = count_combinations(widest_gap, r);
+  check_room_for_list(r, sizeof(TensorImpl), "a table for each choice");
   const TensorOptions options = self.options().dtype(kLong);
   const Tensor positions = empty({r, rows}, options);
   // Element g of table j counts the ways to make j + 1 choices with gaps below g.

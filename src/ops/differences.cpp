@@ -204,7 +204,7 @@ Tensor diff_composite(const Tensor& self, std::int64_t n, std::int64_t dim,
     if (append.has_value()) pieces.push_back(*append);
     result = cat(pieces, axis.dim);
   }
-  if (result.numel() == 0) {
+  if (result.numel() == 0 || result.is_meta()) {
     // Nothing is left to compute, however many times.
     result = axis.from(result, std::min(n - 1, result.size(axis.dim)));
     n = 1;

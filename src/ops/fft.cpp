@@ -10,6 +10,7 @@
 #include "core/fail.h"
 #include "generated/fft_parts.h"
 #include "ops/conversions.h"
+#include "ops/huge_sizes.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::ops {
@@ -130,7 +131,9 @@ DimVector lengths_of(const Tensor& self, OptionalIntArrayRef s, IntArrayRef dims
     const std::int64_t size = self.size(dims[i]);
     const bool is_half = form == Form::FromHalf && i + 1 == dims.size();
     const std::int64_t given = s ? (*s)[i] : kOwnLength;
-    lengths.push_back(given != kOwnLength ? given : is_half ? 2 * (size - 1) : size);
+    const bool is_doubled = is_half && given == kOwnLength;
+    lengths.push_back(given == kOwnLength ? size : given);
+    if (is_doubled) lengths.back() = add_sizes(size - 1, size - 1);
     if (lengths.back() < 1) {
       fail<ShapeError>(
           "the transform along dimension {} of shape {} has length {}; expected at least 1",

@@ -6,6 +6,7 @@
 #include "generated/joins_parts.h"
 #include "ops/assembler.h"
 #include "ops/checks.h"
+#include "ops/huge_sizes.h"
 #include "ops/memory_format.h"
 #include "rushlight/generated/functions.h"
 
@@ -46,13 +47,6 @@ MemoryFormat common_format(TensorList tensors) {
   return format == MemoryFormat::Contiguous || std::ranges::all_of(tensors, has_it)
              ? format
              : MemoryFormat::Contiguous;
-}
-
-std::int64_t add_sizes(std::int64_t total, std::int64_t size) {
-  if (__builtin_add_overflow(total, size, &total)) {
-    fail<ShapeError>("the result's size overflows; expected fewer than 2^63 elements");
-  }
-  return total;
 }
 
 /// As in PyTorch, an empty vector can be joined to anything.

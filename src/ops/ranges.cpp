@@ -13,6 +13,7 @@
 #include "generated/map_function.h"
 #include "ops/checks.h"
 #include "ops/conversions.h"
+#include "ops/huge_sizes.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -35,7 +36,8 @@ ScalarType widest_float(const Tensor& out) {
 std::int64_t count_steps(const Scalar& start, const Scalar& end, const Scalar& step) {
   // The difference of any two doubles is within the range of a long double.
   const long double span = exactly(end) - exactly(start);
-  if (!std::isfinite(span) || std::isnan(exactly(step)) || step == 0 || span / exactly(step) < 0) {
+  const bool leads_there = (exactly(step) > 0 && span >= 0) || (exactly(step) < 0 && span <= 0);
+  if (!std::isfinite(span) || !leads_there) {
     fail(
         "start, end and step are {}, {} and {}; expected finite bounds and a step that leads from "
         "start to end",
@@ -189,7 +191,7 @@ TensorSpec range_meta(const Scalar& start, const Scalar& end, const Scalar& step
                       const TensorOptions& options) {
   TensorSpec spec = arange_meta(start, end, step, options.dtype(options.dtype()));
   const double steps = (end.toDouble() - start.toDouble()) / step.toDouble();
-  if (steps == std::floor(steps)) ++spec.sizes[0];
+  if (steps == std::floor(steps)) spec.sizes[0] = add_sizes(spec.sizes[0], 1);
   return spec;
 }
 

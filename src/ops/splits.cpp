@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "generated/splits_parts.h"
 #include "ops/checks.h"
+#include "ops/huge_sizes.h"
 #include "ops/view.h"
 #include "rushlight/generated/functions.h"
 
@@ -17,6 +18,7 @@ void check_part_count(std::int64_t count) {
   if (count <= 0 || count > kMostParts) {
     fail("the number of parts is {}; expected 1 to {}", count, kMostParts);
   }
+  check_room_for_list(count, sizeof(TensorImpl), "the list of parts");
 }
 
 std::int64_t size_to_split(const Tensor& self, std::int64_t dim) {

@@ -204,8 +204,11 @@ Tensor overlap_add_composite(const Tensor& self, IntArrayRef shape, std::int64_t
   const bool by_windows = self.size(dim) < size / step;
   const std::int64_t along = by_windows ? dim : -1;
   const std::int64_t width = by_windows ? 1 : std::min(step, size);
-  for (std::int64_t start = 0; start < self.size(along); start += width) {
-    windows.slice(along, start, start + width).add_(self.slice(along, start, start + width));
+  for (std::int64_t start = 0, count = 0; start < self.size(along); start += count) {
+    count = std::min(width, self.size(along) - start);
+    windows.narrow(along, start, count).add_(self.narrow(along, start, count));
+    // Without elements, one strip gives the result its place in the graph.
+    if (self.numel() == 0 || self.is_meta()) break;
   }
   return result;
 }

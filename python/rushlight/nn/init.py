@@ -151,6 +151,8 @@ def eye_(tensor: Tensor) -> Tensor:
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     """The weight with which each group of a convolution passes its inputs on."""
     _check_dims("dirac_", tensor, 3, 5)
+    if groups < 1:
+        raise ValueError(f"dirac_: groups is {groups}; expected at least 1")
     if len(tensor) % groups:
         raise ValueError(f"dirac_: got {len(tensor)} outputs; expected a multiple of {groups}")
     centres = tensor.zero_()[(..., *(size // 2 for size in tensor.shape[2:]))]
@@ -225,6 +227,8 @@ def sparse_(
 ) -> Tensor:
     """Normal, but for the share `sparsity` of each column, which is zero (Martens, 2010)."""
     _check_dims("sparse_", tensor, 2, 2)
+    if not 0 <= sparsity <= 1:
+        raise ValueError(f"sparse_: sparsity is {sparsity}; expected a share from 0 to 1")
     order = _scratch(tensor, tensor.shape).uniform_(generator=generator).argsort(0)
     tensor.normal_(0, std, generator=generator)
     return tensor.masked_fill_(order < math.ceil(sparsity * len(tensor)), 0)

@@ -104,7 +104,9 @@ Tensor rrelu_composite(const Tensor& self, const Scalar& lower, const Scalar& up
   check_dtype("input", self.dtype(), kFloatingDTypes);
   const double low = lower.toDouble();
   const double high = upper.toDouble();
-  if (!(low <= high)) fail("lower is {} and upper is {}; expected lower <= upper", low, high);
+  if (!std::isfinite(low) || !std::isfinite(high) || low > high) {
+    fail("lower is {} and upper is {}; expected lower <= upper, both finite", low, high);
+  }
   if (!training) return leaky_relu(self, (low + high) / 2);
   return _leak(self, self.detach(), empty_like(self).uniform_(low, high, generator));
 }

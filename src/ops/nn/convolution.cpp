@@ -78,7 +78,7 @@ class Sliding {
   }
 
   DimVector response_shape(IntArrayRef image) const {
-    check_input(image, reach(weight_[1] + 1, groups_));
+    check_input(image, image_channels());
     DimVector shape = image;
     shape[1] = weight_[0];
     for (std::int64_t dim = 0; dim < dims_ && !keeps_size_; ++dim) {
@@ -98,7 +98,7 @@ class Sliding {
     const DimVector extra = per_dim("output_padding", output_padding, dims_, 0);
     check_input(response, weight_[0]);
     DimVector shape = response;
-    shape[1] = reach(weight_[1] + 1, groups_);
+    shape[1] = image_channels();
     for (std::int64_t dim = 0; dim < dims_; ++dim) {
       if (extra[dim] >= std::max(stride_[dim], dilation_[dim])) {
         fail("output_padding is {}; expected less than the stride, {}, or the dilation, {}", extra,
@@ -161,6 +161,8 @@ class Sliding {
   }
 
  private:
+  std::int64_t image_channels() const { return checked_numel({weight_[1], groups_}); }
+
   /// From the kernel's first tap to its last.
   std::int64_t span(std::int64_t dim) const { return reach(weight_[2 + dim], dilation_[dim]); }
 
@@ -250,6 +252,9 @@ void run(const ConvolutionPlan& plan) {
 Tensor convolution_composite(const Tensor& self, const Tensor& weight, OptionalRef<Tensor> bias,
                              IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
                              bool transposed, IntArrayRef output_padding, std::int64_t groups) {
+  if (std::ranges::any_of(output_padding, [](std::int64_t width) { return width < 0; })) {
+    fail("output_padding is {}; expected no negative value", output_padding);
+  }
   return Sliding(weight.sizes(), stride, padding, dilation, groups)
       .convolve(self, weight, bias, transposed ? std::optional(output_padding) : std::nullopt);
 }

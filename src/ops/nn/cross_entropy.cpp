@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "core/backend.h"
+#include "core/tensor_impl.h"
 #include "generated/class_losses_parts.h"
 #include "ops/conversions.h"
 #include "ops/deferred.h"
+#include "ops/huge_sizes.h"
 #include "ops/lines.h"
 #include "ops/nn/losses.h"
 #include "rushlight/autograd.h"
@@ -264,9 +266,11 @@ Tensor chunked_cross_entropy_composite(const Tensor& input, const Tensor& linear
                                        OptionalRef<Tensor> linear_bias, const Tensor& target,
                                        OptionalRef<Tensor> weight, std::int64_t ignore_index,
                                        double smoothing, std::int64_t chunk_size) {
+  check_room_for_list(input.size(0) / chunk_size, sizeof(TensorImpl), "the losses of the chunks");
   std::vector<Tensor> losses;
-  for (std::int64_t first = 0; first < input.size(0); first += chunk_size) {
-    const auto chunk = [&](const Tensor& rows) { return rows.slice(0, first, first + chunk_size); };
+  for (std::int64_t first = 0; first < input.size(0); first = add_sizes(first, chunk_size)) {
+    const std::int64_t end = add_sizes(first, chunk_size);
+    const auto chunk = [&](const Tensor& rows) { return rows.slice(0, first, end); };
     losses.push_back(cross_entropy_loss(linear(chunk(input), linear_weight, linear_bias),
                                         chunk(target), weight, kEachLoss, ignore_index, smoothing,
                                         compute_dtype(loss_dtype(input, target))));

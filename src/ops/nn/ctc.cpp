@@ -8,6 +8,7 @@
 #include "generated/class_losses_parts.h"
 #include "ops/checks.h"
 #include "ops/deferred.h"
+#include "ops/huge_sizes.h"
 #include "ops/nn/losses.h"
 #include "rushlight/autograd.h"
 #include "rushlight/creation.h"
@@ -17,6 +18,7 @@ namespace {
 
 std::vector<std::int64_t> read_lengths(Named lengths) {
   check_dtype(lengths.name, lengths.tensor.dtype(), {kUInt8, kInt8, kInt16, kInt, kLong});
+  check_room_for_list(lengths.tensor.numel(), sizeof(std::int64_t), lengths.name);
   if (lengths.tensor.is_meta()) return std::vector<std::int64_t>(lengths.tensor.numel());
   const Tensor numbers = plain_contiguous(lengths.tensor.to(kCPU, kLong));
   const std::int64_t* first = numbers.data_ptr<std::int64_t>();
@@ -46,7 +48,7 @@ std::vector<std::int64_t> find_starts(const Tensor& targets, IntArrayRef lengths
   std::int64_t end = 0;
   for (const std::int64_t length : lengths) {
     starts.push_back(end);
-    end += targets.dim() == 2 ? targets.size(1) : length;
+    end = add_sizes(end, targets.dim() == 2 ? targets.size(1) : length);
   }
   if (end != targets.numel() && !targets.is_meta()) {
     fail<ShapeError>("targets has {} labels; expected {}, the sum of target_lengths",
@@ -60,8 +62,8 @@ Tensor label_states(const Tensor& targets, IntArrayRef lengths, std::int64_t bat
                     std::int64_t blank) {
   const std::vector<std::int64_t> starts = find_starts(targets, lengths, batch);
   const std::int64_t longest = batch == 0 ? 0 : std::ranges::max(lengths);
-  const Tensor places =
-      full({batch, 2 * longest + 1}, targets.numel(), TensorOptions(kLong).device(kCPU));
+  const std::int64_t states = add_sizes(add_sizes(longest, longest), 1);
+  const Tensor places = full({batch, states}, targets.numel(), TensorOptions(kLong).device(kCPU));
   for (std::int64_t sequence = 0; sequence < batch; ++sequence) {
     std::int64_t* row = places.data_ptr<std::int64_t>() + sequence * places.size(1);
     for (std::int64_t i = 0; i < lengths[sequence]; ++i) row[2 * i + 1] = starts[sequence] + i;

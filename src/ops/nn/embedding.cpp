@@ -5,6 +5,7 @@
 #include "generated/embedding_parts.h"
 #include "ops/conversions.h"
 #include "ops/deferred.h"
+#include "ops/huge_sizes.h"
 #include "ops/indexed.h"
 #include "rushlight/operators.h"
 
@@ -183,7 +184,7 @@ Tensor one_hot_composite(const Tensor& self, std::int64_t num_classes) {
   check_dtype("input", self.dtype(), {kLong});
   if (num_classes == -1) {
     if (self.numel() == 0) fail("input is empty; expected num_classes, which it cannot tell");
-    num_classes = std::max<std::int64_t>(self.max().item<std::int64_t>(), 0) + 1;
+    num_classes = add_sizes(std::max<std::int64_t>(self.max().item<std::int64_t>(), 0), 1);
   }
   if (num_classes < 0 || (num_classes == 0 && self.numel() > 0)) {
     fail("num_classes is {}; expected a positive number, or -1", num_classes);

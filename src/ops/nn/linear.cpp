@@ -87,6 +87,7 @@ Tensor bilinear_composite(const Tensor& input1, const Tensor& input2, const Tens
   if (bias && bias->sizes() != IntArrayRef{outputs}) {
     fail<ShapeError>("bias has shape {}; expected [{}]", bias->sizes(), outputs);
   }
+  if (bias) check_same_dtype_and_device({"bias", *bias}, {"weight", weight});
   const Tensor forms =
       linear(input2, weight.flatten(0, 1)).unflatten(-1, {outputs, weight.size(1)});
   const Tensor values = matmul(forms, input1.unsqueeze(-1)).squeeze(-1);

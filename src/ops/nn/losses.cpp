@@ -214,6 +214,10 @@ Tensor cosine_embedding_loss_composite(const Tensor& input1, const Tensor& input
   if (target.dim() != 0) check_rank({"target", target}, 1);
   check_rank({"input1", input1}, target.dim() + 1);
   check_rank({"input2", input2}, target.dim() + 1);
+  if (input1.is_complex() || input2.is_complex()) {
+    fail<NotImplementedError>("the inputs have dtypes {} and {}; expected real ones",
+                              input1.dtype(), input2.dtype());
+  }
   const auto direction = [&](const Tensor& input) {
     const Tensor x = input.is_floating_point() ? widen_half(input) : input.to(get_default_dtype());
     const Tensor length = linalg::vector_norm(x, 2, -1, true);
@@ -300,6 +304,8 @@ Tensor cosine_similarity_composite(const Tensor& x1, const Tensor& x2, std::int6
     DimVector own(shape.size() - x.dim(), 1);
     own.append(x.sizes());
     if (!own.empty()) own[along] = shape[along];
+    // Long vectors need not be measured for an empty batch.
+    if (checked_numel(shape) == 0) own = shape;
     return directions(x.to(compute).expand(own), along, eps);
   };
   return rounded_for((direction(x1) * direction(x2)).sum(along), {&x1, &x2});

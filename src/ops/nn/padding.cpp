@@ -8,6 +8,7 @@
 #include "generated/images_parts.h"
 #include "ops/assembler.h"
 #include "ops/checks.h"
+#include "ops/huge_sizes.h"
 #include "ops/memory_format.h"
 #include "ops/nn/resample.h"
 #include "rushlight/generated/functions.h"
@@ -24,7 +25,7 @@ AxisRule padding_rule(Kind kind, std::int64_t size, std::int64_t before, std::in
   };
   const auto [least, most] = std::minmax(before, after);
   if (least < -kMostPositions || most > kMostPositions) refuse("widths below 2^31");
-  const std::int64_t outputs = size + before + after;
+  const std::int64_t outputs = add_sizes(add_sizes(size, before), after);
   if (outputs < (kind == Kind::Circular ? 0 : 1)) refuse("some of it to remain");
   if (kind == Kind::Reflect && most >= size) refuse("widths below its size");
   if (kind == Kind::Circular && most > size + std::min<std::int64_t>(least, 0)) {

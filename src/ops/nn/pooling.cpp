@@ -6,6 +6,7 @@
 #include "core/tap_table.h"
 #include "generated/pooling_parts.h"
 #include "ops/checks.h"
+#include "ops/huge_sizes.h"
 #include "ops/nn/resample.h"
 #include "rushlight/autograd.h"
 #include "rushlight/operators.h"
@@ -43,8 +44,8 @@ Rules window_rules(const Tensor& input, const Windows& windows) {
            windows.kernel_size);
     }
     const std::int64_t reach = std::int64_t{rule.kernel - 1} * rule.dilation + 1;
-    const std::int64_t room =
-        rule.inputs + 2 * rule.padding - reach + (windows.ceil_mode ? rule.stride - 1 : 0);
+    const std::int64_t slack = 2 * rule.padding + (windows.ceil_mode ? rule.stride - 1 : 0);
+    const std::int64_t room = add_sizes(rule.inputs, slack) - reach;
     if (room < 0) {
       fail<ShapeError>("input has shape {}; expected room in it and its padding for a window of {}",
                        input.sizes(), reach);

@@ -4,6 +4,7 @@
 #include "core/recurrence.h"
 #include "generated/recurrent_parts.h"
 #include "ops/checks.h"
+#include "ops/huge_sizes.h"
 #include "rushlight/creation.h"
 #include "rushlight/generated/functions.h"
 
@@ -147,6 +148,8 @@ Results run_rows(Tensor x, IntArrayRef batch_sizes, const Stack& layers) {
 Results run_padded(const Tensor& input, bool batch_first, const Stack& layers) {
   check_rank({"input", input}, 3);
   const Tensor steps = batch_first ? input.transpose(0, 1) : input;
+  check_room_for_list(steps.size(0), sizeof(std::int64_t) + sizeof(Recurrence::Run),
+                      "the list of time steps");
   const std::vector<std::int64_t> batch_sizes(steps.size(0), steps.size(1));
   Results results = run_rows(steps.flatten(0, 1), batch_sizes, layers);
   Tensor& output = std::get<0>(results);

@@ -97,6 +97,10 @@ Tensor sparse_coo_tensor_composite(const Tensor& indices, const Tensor& values,
     fail<DTypeError>("indices has dtype {}; expected integers", indices.dtype());
   }
   check_rank({"indices", indices}, 2);
+  if (indices.size(0) > kMaxRank) {
+    fail<ShapeError>("indices has shape {}; expected at most {} rows, one for each dimension",
+                     indices.sizes(), kMaxRank);
+  }
   Tensor stored = taken_values(values, options_in(kSparse, options));
   if (stored.dim() == 0) stored = stored.unsqueeze(0);
   if (stored.size(0) != indices.size(1)) {

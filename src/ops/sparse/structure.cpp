@@ -8,6 +8,7 @@
 #include "core/shapes.h"
 #include "core/tensor_impl.h"
 #include "core/tensors.h"
+#include "ops/huge_sizes.h"
 #include "ops/matrix_batches.h"
 #include "ops/sparse/invariants.h"
 #include "ops/sparse/multiply.h"
@@ -69,12 +70,13 @@ Tensor compress_rows(const Tensor& coo, ScalarType index_dtype) {
   const IntArrayRef batch = coo.sizes().slice(0, batch_rank);
   const std::int64_t members = checked_numel(batch);
   const std::int64_t rows = coo.size(batch_rank);
+  const std::int64_t bounds = add_sizes(rows, 1);
   const std::int64_t entries = members == 0 ? 0 : coo._nnz() / members;
 
   const Tensor flat_rows = keys_of(parts.indices, coo.sizes().slice(0, batch_rank + 1));
   Tensor starts = starts_of(flat_rows, members * rows);
   if (batch_rank > 0) {
-    starts = starts.as_strided({members, rows + 1}, {rows, 1});
+    starts = starts.as_strided({members, bounds}, {rows, 1});
     starts = starts - starts.narrow(1, 0, 1);
     if (!coo.is_meta() && starts.select(1, -1).ne(entries).any().item<bool>()) {
       fail("the matrices of the batch have different numbers of entries; expected the same number");
@@ -83,7 +85,7 @@ Tensor compress_rows(const Tensor& coo, ScalarType index_dtype) {
   const DimVector per_entry = joined(batch, {entries});
   return assemble_checked(
       kSparseCsr, coo.sizes(),
-      {.starts = starts.view(joined(batch, {rows + 1})).to(index_dtype),
+      {.starts = starts.view(joined(batch, {bounds})).to(index_dtype),
        .indices = parts.indices[-1].view(per_entry).to(index_dtype, false, true),
        .values = parts.values.reshape(joined(per_entry, dense_sizes(coo))),
        .is_coalesced = true});
@@ -208,7 +210,7 @@ Tensor keys_of(const Tensor& coordinates, IntArrayRef sizes) {
 }
 
 Tensor starts_of(const Tensor& rows, std::int64_t count) {
-  return searchsorted(rows, arange(count + 1, rows.options()));
+  return searchsorted(rows, arange(add_sizes(count, 1), rows.options()));
 }
 
 Tensor lines_of(const Tensor& self) {

@@ -128,8 +128,15 @@ def _fractional_max_pool(
         if output_size is None:
             if output_ratio is None:
                 raise ValueError(f"{native.__name__}: expected output_size or output_ratio")
-            ratios = zip(input.shape[-rank:], _ntuple(rank)(output_ratio), strict=True)
-            output_size = [int(size * ratio) for size, ratio in ratios]
+            ratios = _ntuple(rank)(output_ratio)
+            if len(ratios) != rank or not all(0 <= ratio <= 1 for ratio in ratios):
+                raise ValueError(
+                    f"{native.__name__}: output_ratio is {output_ratio}; expected one or {rank} "
+                    "numbers from 0 to 1"
+                )
+            # The operator refuses an input with too few dimensions.
+            axes = zip(input.shape[-rank:], ratios, strict=False)
+            output_size = [int(size * ratio) for size, ratio in axes]
         if _random_samples is None:
             batch, channels = (1, 1, *input.shape[:-rank])[-2:]
             _random_samples = rushlight.rand(
@@ -181,8 +188,14 @@ def _max_unpool(rank: int) -> Callable[..., Tensor]:
         output_size: Sequence[int] | None = None,
     ) -> Tensor:
         """Zeros in the shape of a max pool's input, with its results put back where they were."""
-        steps = each(kernel_size if stride is None else stride)
-        axes = zip(input.shape[-rank:], each(kernel_size), steps, each(padding), strict=False)
+        kernels, margins = each(kernel_size), each(padding)
+        steps = kernels if stride is None else each(stride)
+        if any(len(setting) != rank for setting in (kernels, steps, margins)):
+            raise ValueError(
+                f"{name}: kernel_size, stride and padding are {kernel_size}, {stride} and "
+                f"{padding}; expected one number or {rank} for each"
+            )
+        axes = zip(input.shape[-rank:], kernels, steps, margins, strict=False)
         sizes = [(count - 1) * step + kernel - 2 * margin for count, kernel, step, margin in axes]
         if output_size is not None:
             given = list(output_size[2:] if len(output_size) == rank + 2 else output_size)
