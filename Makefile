@@ -83,6 +83,13 @@ fuzz: test-build build-address
 	PYTHONPATH=build/python:tests tools/sanitize address $(PYTHON_IN_VENV) tests/fuzz/run_fuzzers.py \
 	  --seconds $(SECONDS) $(FUZZERS)
 
+# Hostile calls of every operator. ARGS="--devices vulkan --seed 7" reaches the fuzzer, and
+# SANITIZE=address runs it under the sanitizers.
+.PHONY: fuzz-operators
+fuzz-operators: $(if $(SANITIZE),build-address,test-build)
+	RUSHLIGHT_EXACT_ALLOCATIONS=1 PYTHONPATH=.:tests/fuzz:build/python \
+	  $(if $(SANITIZE),tools/sanitize python) $(PYTHON_IN_VENV) -m operator_fuzzer $(ARGS)
+
 # The tests of CUDA under compute-sanitizer.
 sanitize-memcheck sanitize-racecheck: test-build
 	PYTHONPATH=build/python tools/sanitize $(@:sanitize-%=%) $(PYTHON_IN_VENV) -m pytest -q -k cuda $(TESTS)

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 
+from operator_fuzzer import harness
 from operator_fuzzer.supervisor import Campaign
 from operator_fuzzer.targets import all_targets
 
@@ -14,7 +15,8 @@ def parse_options(arguments):
     parser = argparse.ArgumentParser(
         prog="operator_fuzzer",
         description="Calls every operator with hostile arguments. To repeat a finding, give its "
-        "device and seed, its number as --first, and --count 1.",
+        "device and its --line. If it depends on the calls just before it, give its device and "
+        "seed, its number as --first, and --count 1.",
     )
     add = parser.add_argument
     add("--devices", default="cpu:4,meta:1", help="their names, and their shares of the calls")
@@ -25,7 +27,8 @@ def parse_options(arguments):
     add("--only", default="", help="a pattern for the names of targets")
     add("--limit", type=float, default=5, help="seconds of CPU time for one call")
     add("--seconds", type=float, default=math.inf, help="the most time to spend on each device")
-    add("--verbose", action="store_true", help="print each call before it is made")
+    add("--verbose", action="store_true", help="print each call and its outcome")
+    add("--line", help="make this one call, in this process and without limits")
     options = parser.parse_args(arguments)
     options.console = os.dup(1)
     return options
@@ -33,9 +36,13 @@ def parse_options(arguments):
 
 def main(arguments):
     options = parse_options(arguments)
-    targets = [target for target in all_targets() if re.search(options.only, target.name)]
     items = (item.partition(":") for item in options.devices.split(","))
     shares = {device: float(share or 1) for device, _, share in items}
+    if options.line:
+        for device in shares:
+            print(device, harness.describe(harness.run(options.line, device)))
+        return 0
+    targets = [target for target in all_targets() if re.search(options.only, target.name)]
     findings = 0
     for device, share in shares.items():
         count = math.ceil(options.count * share / sum(shares.values()))

@@ -1,11 +1,13 @@
 """A call as data that can be mutated, and as the line of Python that harness.py runs."""
 
 import dataclasses
+import functools
 import math
 from dataclasses import dataclass
 
 from operator_fuzzer.harness import T
 
+_SEQUENCES = (list, tuple)
 OMITTED = type("Omitted", (), {"__repr__": lambda self: "OMITTED"})()
 
 
@@ -64,14 +66,19 @@ class Call:
 
     @property
     def tensors(self):
-        return [leaf for leaf in leaves(self.values) if isinstance(leaf, T)]
+        return [leaf for leaf in leaves(self.values) if type(leaf) is T]
 
-    def __str__(self):
+    def spell(self):
+        """The text of a function, and the tensors to call it with."""
         speller = _Speller(self.tensors)
         pairs = zip(self.form.parameters, self.values, strict=True)
         body = self.form.spell([speller.spell(value, p.is_written) for p, value in pairs])
         names = ", ".join(map(_name, range(len(speller.tensors))))
-        items = [f"lambda{names and ' '}{names}: {body}", *speller.descriptions()]
+        return f"lambda{names and ' '}{names}: {body}", speller.tensors
+
+    def line(self, function, tensors):
+        """From what `spell` gives."""
+        items = [function, *map(_describe, tensors)]
         if self.mode != "plain":
             items.append(f"mode={self.mode!r}")
         if self.tampering:
@@ -79,16 +86,27 @@ class Call:
         return f"call({', '.join(items)})"
 
 
-def leaves(value):
-    if isinstance(value, list | tuple):
-        return [leaf for item in value for leaf in leaves(item)]
-    return [value]
+def replace(original, **fields):
+    """`dataclasses.replace`, without the checks that would take a tenth of the fuzzer's time."""
+    copy = object.__new__(type(original))
+    copy.__dict__.update(original.__dict__, **fields)
+    return copy
 
 
-def map_leaves(function, value):
-    if isinstance(value, list | tuple):
-        return type(value)(map_leaves(function, item) for item in value)
-    return function(value)
+def leaves(values):
+    found = []
+    for value in values:
+        if type(value) in _SEQUENCES:
+            found += leaves(value)
+        else:
+            found.append(value)
+    return found
+
+
+def map_leaves(function, values):
+    return type(values)(
+        [map_leaves(function, v) if type(v) in _SEQUENCES else function(v) for v in values]
+    )
 
 
 def _enclosed(expression):
@@ -111,33 +129,36 @@ def _spell_plain(value):
     return _POWERS.get(value, repr(value)) if type(value) is int else repr(value)
 
 
+@functools.lru_cache(maxsize=1024)
+def _describe(tensor):
+    fields = (item for item in vars(tensor).items() if item[0] != "shape")
+    named = (f", {name}={_spell_plain(v)}" for name, v in fields if v != _DEFAULTS[name])
+    return f"T({_spell_plain(tensor.shape)}{''.join(named)})"
+
+
 class _Speller:
-    """Names the tensors in their order, and notes which of them the call may write."""
+    """Names the tensors in their order, and marks those that the call may write."""
 
     def __init__(self, tensors):
         self.tensors = tensors
-        self._written = {position for position, spec in enumerate(tensors) if spec.written}
         self._met = 0
 
     def spell(self, value, is_written):
-        if isinstance(value, T):
+        kind = type(value)
+        if kind is T:
             self._met += 1
-            return self.spell(Alias(self._met - 1, "{}"), is_written)
-        if isinstance(value, Alias):
-            if not self.tensors:
-                return "None"
-            position = value.position % len(self.tensors)
-            if is_written:
-                self._written.add(position)
-            return value.view.replace("{}", _name(position))
-        if isinstance(value, list | tuple):
-            items = ", ".join(self.spell(item, is_written) for item in value)
-            return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
-        return value.text if isinstance(value, Choice) else _spell_plain(value)
+            return self._name(self._met - 1, is_written)
+        if kind is Alias:
+            return value.view.replace("{}", self._name(value.position, is_written))
+        if kind in _SEQUENCES:
+            items = ", ".join([self.spell(item, is_written) for item in value])
+            return f"[{items}]" if kind is list else f"({items}{',' * (len(value) == 1)})"
+        return value.text if kind is Choice else _spell_plain(value)
 
-    def descriptions(self):
-        for position, spec in enumerate(self.tensors):
-            fields = {**vars(spec), "written": position in self._written}
-            shape = _spell_plain(fields.pop("shape"))
-            named = (f", {k}={_spell_plain(v)}" for k, v in fields.items() if v != _DEFAULTS[k])
-            yield f"T({shape}{''.join(named)})"
+    def _name(self, position, is_written):
+        if not self.tensors:
+            return "None"
+        position %= len(self.tensors)
+        if is_written:
+            self.tensors[position] = replace(self.tensors[position], written=True)
+        return _name(position)

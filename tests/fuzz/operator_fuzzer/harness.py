@@ -9,6 +9,8 @@ import functools
 import math
 import operator
 import pickle
+import re
+import traceback
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,15 +21,24 @@ import rushlight.nn.functional as F
 # A tensor of more elements is expanded from one, so it costs no memory.
 MOST_STORED = 2**16
 SPARSE_LAYOUTS = ("coo", "uncoalesced", "hybrid", "csr", "csc")
+GPUS = ("cuda", "vulkan")
 _POOL = 509
 _FILLS = {
     "normal": lambda random: random.normal(size=_POOL) * 2,
     "unit": lambda random: random.uniform(0.05, 0.95, _POOL),
+    "definite": lambda random: random.uniform(0.05, 0.95, _POOL),  # Where `_definite` cannot serve.
     "rising": lambda random: np.arange(MOST_STORED),
     "special": lambda random: random.choice(
         [math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0, 1e-40, 3e38, -3e38, 1e308], _POOL
     ),
 }
+# Our messages begin with a name, or go on to say what is wanted.
+_EXPLAINED = re.compile(r"^[\w.]+(\(\))?: |; ")
+# What C++'s library and a GPU's driver or compiler say.
+_FOREIGN = re.compile(
+    r"std::|::_M_|::at\b|bad (optional|variant)|bad_function_call|the device was lost|validation"
+    r"|\w failed(:| with status)|refused a (kernel|shader)"
+)
 
 
 class Finding(BaseException):
@@ -51,13 +62,18 @@ def _values(fill, dtype, count, device):
     return values.to(device)
 
 
-@functools.lru_cache(maxsize=4096)
 def _definite(shape, dtype, device):
     """The elements of positive definite matrices, or as near as the shape allows."""
     values = np.full(shape, 0.25)
     if len(shape) >= 2:
         values += np.eye(*shape[-2:]) * np.arange(1, shape[-1] + 1)
     return torch.from_numpy(values.ravel()).to(getattr(torch, dtype)).to(device)
+
+
+@functools.cache
+def _other_than(device):
+    others = (name for name in GPUS if name != device and device in GPUS)
+    return next((name for name in others if getattr(torch, name).is_available()), "meta")
 
 
 def _strides(shape, layout):
@@ -79,6 +95,17 @@ def _strides(shape, layout):
     return strides
 
 
+@functools.lru_cache(maxsize=4096)
+def _elements(shape, dtype, fill, layout, device):
+    """A tensor's strides and offset, and the memory that they reach."""
+    strides, offset = _strides(shape, layout), int(layout in ("stepped", "far"))
+    count = offset + 1 + sum((n - 1) * s for n, s in zip(shape, strides, strict=True))
+    count = 0 if 0 in shape else count
+    if fill == "definite" and count == math.prod(shape) > 0:
+        return strides, offset, _definite(shape, dtype, device)
+    return strides, offset, _values(fill, dtype, count, device)
+
+
 @dataclass(frozen=True)
 class T:
     """Describes a tensor."""
@@ -87,49 +114,37 @@ class T:
     dtype: str = "float32"
     fill: object = "normal"
     layout: str = "plain"
-    device: str = ""  # By default, that of the run.
+    device: str = ""  # By default, that of the run. "other" is another GPU, or else meta.
     bad_index: object = None  # What a sparse tensor's last index becomes.
     written: bool = False  # Whether the call may change it.
 
     @property
-    def numel(self):
-        return math.prod(self.shape)
-
-    @property
     def is_vast(self):
-        return self.numel > MOST_STORED
+        return math.prod(self.shape) > MOST_STORED
 
     def build(self, device):
         """The tensor, all the memory behind it, and what that memory holds at first."""
-        device = self.device or device
+        device = _other_than(device) if self.device == "other" else self.device or device
         if self.layout in SPARSE_LAYOUTS:
             tensor = self._sparse(device)
             return tensor, tensor._values(), tensor._values().clone()
-        strides, offset = _strides(self.shape, self.layout), int(self.layout in ("stepped", "far"))
-        count = offset + 1 + sum((n - 1) * s for n, s in zip(self.shape, strides, strict=True))
-        count = 0 if 0 in self.shape else count
-        if self.fill == "definite" and count == self.numel > 0:
-            original = _definite(self.shape, self.dtype, device)
-        else:
-            original = _values(self._plain_fill, self.dtype, count, device)
+        strides, offset, original = _elements(
+            self.shape, self.dtype, self.fill, self.layout, device
+        )
         memory = original.clone()
         tensor = memory.as_strided(self.shape, strides, offset).detach()
         if self.layout == "conj":
             tensor = tensor.conj()
-        elif self.layout == "neg" and tensor.is_floating_point():
+        elif self.layout == "neg" and self.dtype in ("float32", "float64"):
             tensor = torch.complex(tensor, tensor).conj().imag
         return tensor, memory, original
-
-    @property
-    def _plain_fill(self):
-        return "unit" if self.fill == "definite" else self.fill
 
     def _sparse(self, device):
         sparse_dims = len(self.shape) - (self.layout == "hybrid")
         count = 0 if 0 in self.shape else 6
         places = [[entry % max(n, 1) for entry in range(count)] for n in self.shape[:sparse_dims]]
         indices = torch.tensor(places, dtype=torch.int64, device=device).reshape(sparse_dims, count)
-        values = T((count, *self.shape[sparse_dims:]), self.dtype, self._plain_fill)
+        values = T((count, *self.shape[sparse_dims:]), self.dtype, self.fill)
         tensor = torch.sparse_coo_tensor(indices, values.build(device)[0], self.shape)
         if self.layout in ("csr", "csc"):
             tensor = getattr(tensor, f"to_sparse_{self.layout}")()
@@ -167,13 +182,17 @@ def _check_result(tensor):
         raise Finding(f"a result is malformed: {error}") from None
 
 
+def _bytes(tensor):
+    return tensor.reshape(-1).view(torch.uint8)
+
+
 def _check_unchanged(spec, tensor, memory, original):
     if tensor.shape != spec.shape:
         raise Finding("the shape of an input has changed")
     if memory.is_meta or memory.numel() == 0:
         return
-    now, before = (values.reshape(-1).view(torch.uint8) for values in (memory, original))
-    if not torch.equal(now, before):
+    # NaN differs from itself, but its bytes do not.
+    if not torch.equal(memory, original) and not torch.equal(_bytes(memory), _bytes(original)):
         raise Finding("the elements of an input have changed")
 
 
@@ -223,8 +242,7 @@ def _run_with_gradients(function, tensors, mode, tampering, written):
     for tensor in [*tensors, *_tensors_in(results)] if mode == "data" else ():
         with contextlib.suppress(Exception):
             tensor.data = tamper(tensor.data)
-    with contextlib.suppress(RuntimeError):
-        _differentiate(results, leaves, _ORDERS[mode])
+    _differentiate(results, leaves, _ORDERS[mode])
     return results
 
 
@@ -257,12 +275,12 @@ def _call(device, function, *specs, mode="plain", tampering=None):
     results = _tensors_in(results)
     for result in results:
         _check_result(result)
-    return max((result.numel() for result in results), default=0)
+    return results
 
 
 def _wait_for(device):
     """Raises the errors that kernels have deferred."""
-    if device in ("cuda", "vulkan"):
+    if device in GPUS:
         getattr(torch, device).synchronize()
 
 
@@ -270,17 +288,50 @@ def _wait_for(device):
 def _names(device):
     modules = {"torch": torch, "F": F, "np": np, "copy": copy, "pickle": pickle, "op": operator}
     numbers = {"nan": math.nan, "inf": math.inf}
-    return {**modules, **numbers, "T": T, "device": device, "call": functools.partial(_call, device)}
+    return {
+        **modules,
+        **numbers,
+        "T": T,
+        "device": device,
+        "call": functools.partial(_call, device),
+    }
+
+
+@functools.lru_cache(maxsize=256)
+def _function(text, device):
+    return eval(text, _names(device))
+
+
+def _is_accident(error):
+    """Whether the library met the error by chance, and so could not say what is wrong."""
+    if isinstance(error, SystemError | SyntaxError | NameError) or _FOREIGN.search(str(error)):
+        return True
+    if not isinstance(error, ArithmeticError | LookupError) or _EXPLAINED.search(str(error)):
+        return False
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return frame.f_globals.get("__name__", "").startswith("rushlight")
+
+
+def _judge(work):
+    """The list of tensors that the work gave, or the exception that it raised."""
+    try:
+        return work()
+    except Exception as error:
+        if _is_accident(error):
+            raise Finding(repr(error)) from None
+        return error.with_traceback(None)
 
 
 def run(line, device):
-    """The elements in the call's largest result, or the exception that it raised."""
-    code = compile(line, "<call>", "eval")
-    try:
-        return eval(code, _names(device))
-    except SystemError as error:
-        raise Finding(f"the interpreter was misused: {error}") from None
-    except Exception as error:
-        if "the device was lost" in str(error) or "validation" in str(error):
-            raise Finding(str(error)) from None
-        return error
+    return _judge(lambda: eval(line, _names(device)))
+
+
+def run_parts(function, tensors, device, **modes):
+    """As `run`, without the cost of compiling the whole line."""
+    return _judge(lambda: _call(device, _function(function, device), *tensors, **modes))
+
+
+def describe(outcome):
+    if isinstance(outcome, list):
+        return f"returns {', '.join(f'{t.dtype}{list(t.shape)}' for t in outcome)}".rstrip()
+    return "is left out" if outcome is None else f"raises {outcome!r}"

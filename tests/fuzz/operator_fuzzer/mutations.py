@@ -1,15 +1,14 @@
 """Spoils one thing about a call."""
 
 import math
-from dataclasses import replace
 
-from operator_fuzzer.calls import OMITTED, Alias, Choice, leaves, map_leaves
+from operator_fuzzer.calls import OMITTED, Alias, Choice, leaves, map_leaves, replace
 from operator_fuzzer.harness import SPARSE_LAYOUTS, TAMPERINGS, T
 from operator_fuzzer.plausible import DTYPES
 
 # Nothing lies between these two. A request is then either quick or beyond the memory cap, and a
 # call that takes long has no excuse.
-_SMALL_SIZES = (0, 0, 0, 1, 1, 1, 2, 3, 9, 16, 17, 33, 64, 65, 130)
+_SMALL_SIZES = (0, 0, 0, 1, 1, 1, 2, 3, 9, 16, 17, 33, 64, 65, 130, 257)
 _HUGE_SIZES = (
     *(2**31 - 1, 2**31, 2**32, 2**32 + 1, 3037000500, 2**40, 2**59),
     *(2**61, 2**62, 2**62 + 1, 2**63 - 2, 2**63 - 1, 2**63 - 1),
@@ -29,7 +28,7 @@ _VIEWS = (
     *("{}.flatten()", "{}.conj()", "{}.real", "{}.view(torch.uint8)", "{}.view(torch.int32)"),
     "{}.as_strided({}.shape, [0] * {}.dim())",
 )
-_MODES = ("backward",) * 6 + ("twice",) * 3 + ("thrice", "autocast", "compiled", "compiled")
+_MODES = ("backward",) * 6 + ("twice", "twice", "thrice", "autocast", "compiled") + ("plain",) * 3
 
 
 def _is_integer(value):
@@ -47,17 +46,19 @@ class Mutator:
 
     def vary(self, call):
         """Often adds what leaves a call valid, but lets later mutations reach further."""
-        if self._random.random() < 0.4:
+        if self._random.random() < 0.3:
             call = self._mode(call)
         # No lack of memory stops a huge size if the result is empty.
         return self._size_everywhere(call, 0) if self._random.random() < 0.15 else call
 
     def mutate(self, call):
-        ways = (self._argument,) * 8 + (self._size_everywhere,) * 3 + (self._mode,) * 2
+        ways = (self._argument,) * 8 + (self._size_everywhere,) * 3 + (self._mode,)
         mutant = self._pick((*ways, self._all_tensors, self._empty_and_huge))(call)
         # Most work on a vast tensor would be cut short, which costs a new process.
-        is_costly = not self._is_free and any(tensor.is_vast for tensor in mutant.tensors)
-        return self.mutate(call) if is_costly and self._random.random() < 0.97 else mutant
+        tensors = mutant.tensors
+        is_costly = not self._is_free and any(tensor.is_vast for tensor in tensors)
+        is_wasted = is_costly or (not tensors and call.tensors)
+        return self.mutate(call) if is_wasted and self._random.random() < 0.97 else mutant
 
     def _mode(self, call):
         if self._random.random() < 0.25:
@@ -116,7 +117,9 @@ class Mutator:
         if value is OMITTED or value is None:
             value = self._draw.value(parameter)
         changed = self._value(value) if self._random.random() < 0.98 else self._pick(_MISFITS)
-        return replace(call, values=(*call.values[:position], changed, *call.values[position + 1 :]))
+        return replace(
+            call, values=(*call.values[:position], changed, *call.values[position + 1 :])
+        )
 
     def _value(self, value):
         match value:
@@ -129,7 +132,9 @@ class Mutator:
             case list() | tuple():
                 return type(value)(self._sequence(list(value)))
             case slice():
-                return slice(*self._one_changed([value.start or 0, value.stop or 9, value.step or 1]))
+                return slice(
+                    *self._one_changed([value.start or 0, value.stop or 9, value.step or 1])
+                )
             case Choice():
                 return replace(value, text=self._pick(value.others))
             case T():
@@ -160,7 +165,7 @@ class Mutator:
                 *(lambda: {"layout": self._pick(_LAYOUTS)},) * 3,
                 *(lambda: {"fill": self._fill(tensor)},) * (6 if tensor.dtype[0] in "ib" else 2),
                 *(lambda: {"dtype": self._pick(DTYPES)},) * 2,
-                lambda: {"device": self._pick(("cpu", "meta"))},
+                lambda: {"device": self._pick(("cpu", "other"))},
                 lambda: self._sparse(tensor),
                 *(dict,) * 2,
             )

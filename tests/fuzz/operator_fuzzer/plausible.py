@@ -2,9 +2,8 @@
 
 import functools
 import math
-from dataclasses import replace
 
-from operator_fuzzer.calls import OMITTED, Call, Choice, Form, leaves
+from operator_fuzzer.calls import OMITTED, Call, Choice, Form, leaves, replace
 from operator_fuzzer.harness import T
 
 DTYPES = (
@@ -111,7 +110,9 @@ class Draw:
             case "int[]" if is_dim:
                 return random.sample(range(len(self.shape)), random.randint(1, len(self.shape)))
             case "int[]":
-                return list(self.shape) if name in ("size", "shape", "s") else [random.randint(1, 2)]
+                return (
+                    list(self.shape) if name in ("size", "shape", "s") else [random.randint(1, 2)]
+                )
             case "float[]":
                 return [1.0, 2.0]
             case "bool":
@@ -145,7 +146,7 @@ def _outputs(count, draw):
 
 def _marked_if_written(parameter, value):
     """So that the call may also write whatever a mutation puts in the value's place."""
-    is_written = any(isinstance(leaf, T) and leaf.written for leaf in leaves(value))
+    is_written = any(isinstance(leaf, T) and leaf.written for leaf in leaves([value]))
     return replace(parameter, is_written=True) if is_written else parameter
 
 

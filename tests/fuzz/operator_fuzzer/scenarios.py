@@ -17,6 +17,11 @@ _READERS = (
     "torch.Tensor.data_ptr torch.Tensor.is_coalesced torch.Tensor._nnz torch.Tensor.sparse_dim "
     "torch.nn.Parameter"
 )
+_METHODS = (
+    "bfloat16 byte cdouble cfloat char double half long short dense_dim get_device is_pinned "
+    "is_shared retain_grad"
+)
+_DERIVATIVES = {"jacobian hessian": "", "vjp jvp vhp hvp": ", {1}"}
 _OPTIMIZERS = "SGD Adam AdamW NAdam RAdam Adamax RMSprop Adagrad Adadelta ASGD Rprop Adafactor"
 # Each reads a view or a saved tensor after the tensor {0} has changed beneath it.
 _CHANGES = {
@@ -37,6 +42,10 @@ SCENARIOS = {
         f"code(*['op.' + name for name in {_IN_PLACE.split()}]), W(i), one(2, X(i))",
     ),
     **{f"{reader}({{0}})": "one(X(*s), X(), I(2), S(i, j))" for reader in _READERS.split()},
+    **{f"{{0}}.{method}()": "one(X(*s), X(), S(i, j))" for method in _METHODS.split()},
+    "{0}.detach_()": "W(*s)",
+    "{0}.share_memory_()": "W(*s)",
+    "torch.from_dlpack(torch.to_dlpack({0}))": "X(*s)",
     "next(iter({0}))": "X(*s)",
     "format({0}, {1})": "X(), text('.2f d')",
     "pickle.loads(pickle.dumps({0}))": "one(X, S)(i, j)",
@@ -45,6 +54,7 @@ SCENARIOS = {
     "{0}.type({1})": f"X(*s), {_DTYPE}",
     "{0}.apply_(lambda x: {1})": "W(*s), 1",
     "{0}.map_({1}, lambda x, y: {2})": "W(i, j), X(j), 1",
+    "{0}.map2_({1}, {2}, lambda x, y, z: {3})": "W(i, j), X(j), X(i, 1), 1",
     # Creation.
     "torch.tensor({0}, dtype={1}, device=device)": f"{_DATA}, one(None, {_DTYPE})",
     "torch.as_tensor({0}, {1}, device)": f"{_DATA}, one(None, {_DTYPE})",
@@ -68,7 +78,9 @@ SCENARIOS = {
     "{0}.set_({1}.untyped_storage(), {2}, {3}, {4}).clone()": "W(i), W(j, k), 1, [k, 2], [1, k]",
     "{0}.set_({1}.untyped_storage()[{2}]).clone()": "W(i), W(j, k), slice(8, 16, 1)",
     **{
-        f"(view := {{0}}[1:], {change}, view.clone(), view.zero_(), {{0}}.clone())": f"W(i, j), {rest}"
+        f"(view := {{0}}[1:], {change}, view.clone(), view.zero_(), {{0}}.clone())": (
+            f"W(i, j), {rest}"
+        )
         for change, rest in _CHANGES.items()
     },
     **{
@@ -139,6 +151,22 @@ SCENARIOS = {
     "torch.nn.utils.clip_grad_norm_([setattr({0}, 'grad', {1}) or {0}], {2}, {3})": (
         "W(*s), W(*s), 1.0, 2.0"
     ),
+    "torch.nn.utils.clip_grad_value_([setattr({0}, 'grad', {1}) or {0}], {2})": "W(*s), W(*s), 1.0",
+    "torch.nn.utils.get_total_norm({0}, {1}, {2})": "[X(i), X(j, k)], 2.0, one(True, False)",
+    "torch.nn.utils.parameters_to_vector({0})": "[X(i), X(j, k)]",
+    "torch.nn.utils.rnn.unpack_sequence(torch.nn.utils.rnn.pack_sequence({0}, {1}))": (
+        "[X(3, k), X(2, k)], one(True, False)"
+    ),
+    "torch.nn.utils.rnn.unpad_sequence({0}, {1}, {2})": (
+        "X(2, 2, k), I((2, 1), 2), one(True, False)"
+    ),
+    **{
+        f"torch.autograd.functional.{name}(lambda x: x.sin().sum(), {{0}}{vector})": (
+            "X(i), X()" if name == "vjp" else "X(i), X(i)"
+        )
+        for names, vector in _DERIVATIVES.items()
+        for name in names.split()
+    },
     "torch.nn.utils.vector_to_parameters({0}, {1})": "X(i + j), [W(i), W(j)]",
     "torch.nn.utils.rnn.pad_sequence({0}, {1}, {2})": "[X(i, k), X(j, k)], one(True, False), 0.0",
     "torch.nn.utils.rnn.pack_padded_sequence({0}, {1}, {2}, {3})": (

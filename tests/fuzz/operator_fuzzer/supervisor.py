@@ -15,6 +15,7 @@ from operator_fuzzer.worker import CALLS_IN_ROUND, Progress, Worker, schedule_fo
 
 # AddressSanitizer ends the process where `new` would throw.
 _REFUSED_MEMORY = re.compile(r"AddressSanitizer: (allocation-size-too-big|out-of-memory)")
+_MOST_LISTED = 100
 
 
 def _shared(kind):
@@ -44,6 +45,7 @@ class Campaign:
         start = options.first - options.first % CALLS_IN_ROUND
         self._lanes = [Lane(start + n * CALLS_IN_ROUND, targets) for n in range(options.workers)]
         self.findings = self.cut_short = 0
+        self._shown = set()
 
     def run(self):
         running = {self._fork(lane): lane for lane in self._lanes}
@@ -81,14 +83,14 @@ class Campaign:
         counted_from = max(lane.skipped, default=self._options.first)
         start = lane.progress.number - lane.progress.number % CALLS_IN_ROUND
         for first in range(start, self._end, CALLS_IN_ROUND * self._options.workers):
-            if time.monotonic() > self._deadline:
-                return
-            index = self._schedule[first // CALLS_IN_ROUND % len(self._schedule)]
+            index = self._target_at(first)
             outcomes = worker.run_round(self._targets[index], first, lane.skipped)
             for number, outcome in zip(range(first, self._end), outcomes, strict=False):
                 if outcome is not None and number >= counted_from:
                     lane.made[index] += 1
-                    lane.returned[index] += isinstance(outcome, int)
+                    lane.returned[index] += isinstance(outcome, list)
+                if time.monotonic() > self._deadline:
+                    return
             outcomes.close()
 
     def _judge(self, lane, status, printed):
@@ -102,18 +104,33 @@ class Campaign:
             return
         self.findings += 1
         what = "too slow" if is_late else signal.strsignal(-status) if status < 0 else "failed"
-        print(f"FINDING on {self._device}, seed {self._options.seed}, call {progress.number}: {what}")
+        kind = self._target_at(progress.number), what, re.sub(r"\d\w*", "", printed[:200])
+        if kind in self._shown:
+            return
+        self._shown.add(kind)
+        print(
+            f"FINDING on {self._device}, seed {self._options.seed}, call {progress.number}: {what}"
+        )
         print(progress.line.decode())
         print("".join(f"  {line[:200]}\n" for line in printed.splitlines()[:16]), flush=True)
 
+    def _target_at(self, number):
+        return self._schedule[number // CALLS_IN_ROUND % len(self._schedule)]
+
     def summary(self):
         made, returned = (
-            [sum(counts) for counts in zip(*(getattr(lane, name) for lane in self._lanes), strict=True)]
+            [
+                sum(counts)
+                for counts in zip(*(getattr(lane, name) for lane in self._lanes), strict=True)
+            ]
             for name in ("made", "returned")
         )
-        never = [t.name for t, m, r in zip(self._targets, made, returned, strict=True) if m and not r]
+        never = [
+            t.name for t, m, r in zip(self._targets, made, returned, strict=True) if m and not r
+        ]
         return (
-            f"{self._device}: {sum(made)} calls of {sum(map(bool, made))} targets, of which "
-            f"{sum(returned) / max(sum(made), 1):.0%} returned; {self.cut_short} huge requests cut "
-            f"short; {self.findings} findings\n  never returned: {', '.join(never) or 'none'}"
+            f"{self._device}: {sum(made)} calls, of which {sum(returned)} returned; "
+            f"{self.cut_short} huge requests cut short; {self.findings} findings\n"
+            f"  {sum(map(bool, returned))} of the {sum(map(bool, made))} targets have returned"
+            + (f"; not {', '.join(never)}" if 0 < len(never) <= _MOST_LISTED else "")
         )

@@ -23,6 +23,7 @@ _OPTIONS = tuple(
         ("requires_grad", "bool"),
     )
 )
+_OBJECTS = re.compile(r"tolist|Size\(|np\.")
 _OUT = Parameter("out", "out", is_keyword=True, is_written=True)
 # The first that an annotation mentions decides.
 _ANNOTATIONS = {
@@ -44,6 +45,7 @@ class Target:
     recipes: tuple
     results: int = 1
     is_elementwise: bool = False
+    makes_objects: bool = False  # Whether Python may run out of memory for what is asked for.
 
     @property
     def weight(self):
@@ -97,7 +99,10 @@ def _schema_forms(callable_, overload):
         for short in (f"torch.{callable_.qualified_name}", f"F.{callable_.name}"):
             module = torch.nn.functional if short.startswith("F.") else torch
             names = short.split(".")[1:]
-            if functools.reduce(lambda at, name: getattr(at, name, None), names, module) is built_in:
+            if (
+                functools.reduce(lambda at, name: getattr(at, name, None), names, module)
+                is built_in
+            ):
                 callee = short
         yield Form(callee, parameters)
         if overload.out_function:
@@ -144,7 +149,7 @@ def _scenario_targets():
     for text, recipes in SCENARIOS.items():
         holes = sorted(set(re.findall(r"\{(\d)\}", text)))
         form = Form(text, tuple(Parameter(hole, "hole") for hole in holes))
-        yield Target(text, (form,), _as_tuple(recipes))
+        yield Target(text, (form,), _as_tuple(recipes), makes_objects=bool(_OBJECTS.search(text)))
 
 
 @functools.cache
