@@ -15,6 +15,8 @@ from operator_fuzzer.worker import CALLS_IN_ROUND, Progress, Worker, schedule_fo
 
 # AddressSanitizer ends the process where `new` would throw.
 _REFUSED_MEMORY = re.compile(r"AddressSanitizer: (allocation-size-too-big|out-of-memory)")
+# UndefinedBehaviorSanitizer begins with a place in the source, which many targets may reach.
+_PLACE = re.compile(r"\S+:\d+")
 _MOST_LISTED = 100
 
 
@@ -104,7 +106,9 @@ class Campaign:
             return
         self.findings += 1
         what = "too slow" if is_late else signal.strsignal(-status) if status < 0 else "failed"
-        kind = self._target_at(progress.number), what, re.sub(r"\d\w*", "", printed[:200])
+        place = _PLACE.match(printed)
+        words = re.sub(r"\d\w*", "", printed[:200])
+        kind = place[0] if place else (self._target_at(progress.number), what, words)
         if kind in self._shown:
             return
         self._shown.add(kind)
