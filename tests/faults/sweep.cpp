@@ -112,12 +112,8 @@ std::optional<NumberedRequest> run_once(const Sweep& sweep, const MakeWork& make
 }
 
 /// A cache or a thread's workspace stops growing. A leak does not.
-void check_for_leak(const Sweep& sweep, const MakeWork& make_work, const NumberedRequest& failed) {
+void check_for_leak(const Sweep& sweep, const MakeWork& make_work, int request, const Chooser& is_same) {
   constexpr int kRepeats = 6;
-  // What a first use has put in caches is not asked for again, which changes the numbers.
-  const auto is_same = [&](const NumberedRequest& request) {
-    return sweep.is_first_use ? request.place == failed.place : request.number == failed.number;
-  };
   empty_caches(sweep.device);
   Census before = take_census(sweep.device);
   Census growth = {};
@@ -129,7 +125,7 @@ void check_for_leak(const Sweep& sweep, const MakeWork& make_work, const Numbere
     if (std::ranges::max(growth) <= 0) return;
   }
   for (std::size_t i = 0; i < growth.size(); ++i)
-    EXPECT_LE(growth[i], 0) << kMeasures[i] << " leak when request " << failed.number << " fails";
+    EXPECT_LE(growth[i], 0) << kMeasures[i] << " leak when request " << request << " fails";
 }
 
 }  // namespace
@@ -151,7 +147,15 @@ Failures run(const Sweep& sweep, const MakeWork& make_work) {
     if (!failed) break;
     failures.compilations += failed->kind == kCompilation ? 1 : 0;
     if (sweep.is_first_use && failed->kind == kHeap) continue;
-    if (take_census(sweep.device) != before) check_for_leak(sweep, make_work, *failed);
+    // What a first use has put in caches is not asked for again, so its requests change their
+    // numbers or do not recur. Then the next new one must stop it from filling the rest.
+    const auto is_same = [&](const NumberedRequest& request) {
+      if (!sweep.is_first_use) return request.number == failed->number;
+      return request.place == failed->place ||
+             (request.kind != kHeap && !places.contains(request.place));
+    };
+    if (take_census(sweep.device) != before)
+      check_for_leak(sweep, make_work, failed->number, is_same);
   }
   return failures;
 }

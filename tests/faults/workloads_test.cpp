@@ -35,7 +35,7 @@ TEST_P(Faults, DoNoHarm) {
       sweep("first_use", first_use(device(), std::max(choice, Choice::EachPlace)));
   EXPECT_GT(at_first.all, 0);
   RecordProperty("compilation_lasting", at_first.compilations);
-  EXPECT_GE(at_first.compilations, live_kernels - kernels);
+  ASSERT_GE(at_first.compilations, live_kernels - kernels);
   for (const bool is_lasting : {false, true}) {
     EXPECT_GT(sweep("heap", {device(), kHeap, choice, is_lasting}).all, 0);
     sweep("block", {device(), kBlock, Choice::EachRequest, is_lasting});
