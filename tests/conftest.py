@@ -4,6 +4,7 @@ RUSHLIGHT_TEST_DEVICES=cpu,vulkan names the devices instead, so that a missing o
 """
 
 import ctypes
+import gc
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -47,6 +48,13 @@ def pytest_runtest_makereport():
 def device(request):
     """A device's name."""
     return request.param
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _short_collections():
+    """Hides the suite's own objects from the collector, which would visit them all in each run."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=IS_SANITIZED)

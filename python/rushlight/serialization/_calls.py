@@ -1,6 +1,7 @@
 """The calls that a pickle may make of what is always allowed: those that picklers write."""
 
 from collections import Counter, OrderedDict, defaultdict, deque
+from types import NoneType
 from typing import Any
 
 from rushlight import _C
@@ -12,7 +13,7 @@ from rushlight.serialization._budget import Budget
 from rushlight.storage import TypedStorage, UntypedStorage
 
 _ITEMS = (list, tuple)
-_FLAGS = dict | None
+_FLAGS = (dict, NoneType)
 _VIEW = (TypedStorage | UntypedStorage, int, _ITEMS, _ITEMS)
 
 # The types of the arguments, of which the last may be left out. With others, `set` would take a
