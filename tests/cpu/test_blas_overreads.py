@@ -6,6 +6,7 @@ from processes import run
 
 # Each matrix fills a block of memory to its last byte.
 DECOMPOSITIONS = """
+torch.set_num_threads(1)  # More would only wait for each other on a busy machine.
 a = torch.randn(4096, 256, dtype=torch.complex128)
 torch.linalg.lstsq(a.mT, a[:256, :1], driver="gelsd")
 torch.linalg.svdvals(a.view(1024, 1024))

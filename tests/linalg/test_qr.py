@@ -1,5 +1,7 @@
 """QR has LAPACK's reflectors on every route; test_residuals.py has the hard matrices."""
 
+import functools
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -119,15 +121,20 @@ def test_each_column_and_each_remainder_has_its_own_scale(shape, device):
     assert_close(torch.geqrf(to_device(a, device)).tau, list(lapack_qr(a))[1])
 
 
+@functools.cache
+def factored_by_numpy(shape):
+    a = with_clear_signs(sample(shape, "complex128"))
+    return a, *np.linalg.qr(a)
+
+
 @pytest.mark.parametrize("shape", [(1, 500, 450), (1, 100, 700), (1, 2500, 100)], ids=str)
 @pytest.mark.parametrize("threads", [1, 2, 5])
 def test_threads_share_one_matrix(shape, threads):
-    a = with_clear_signs(sample(shape, "complex128"))
-    q, r = np.linalg.qr(a)
+    a, q, r = factored_by_numpy(shape)
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        tensor = torch.from_numpy(a)
+        tensor = torch.tensor(a)
         found = torch.linalg.qr(tensor)
         turned = torch.ormqr(*tensor.geqrf(), tensor.mH, left=False).mH
     finally:
