@@ -2,7 +2,6 @@
 
 import io
 import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -134,12 +133,14 @@ def streams(device, random):
 def files(device, random):
     array = normal(random, *random.integers(1, 100, 2))
     state = {"weight": to_device(array, device)}
+    suffix = str(random.choice([".pt", ".npz", ".safetensors"]))
+    # Not with pathlib, whose names Python 3.12 keeps for ever.
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, random.choice(["a.pt", "a.npz", "a.safetensors"]))
+        path = f"{folder}/a{suffix}"
         torch.save(state, path)
         check(torch.load(path, map_location=device)["weight"], array, 0)
-        with pytest.raises((RuntimeError, ValueError)):
-            torch.load(io.BytesIO(path.read_bytes()[:-30]))
+        with open(path, "rb") as file, pytest.raises((RuntimeError, ValueError)):
+            torch.load(io.BytesIO(file.read()[:-30]))
 
 
 def errors(device, random):
