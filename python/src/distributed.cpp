@@ -16,6 +16,7 @@ namespace rushlight::python {
 namespace {
 
 namespace dist = distributed;
+using namespace nb::literals;
 using nn::parallel::detail::Replica;
 using Unlocked = nb::call_guard<ReleasedGil>;
 
@@ -48,22 +49,20 @@ void append_use(std::vector<Use>& uses, const std::vector<Tensor>& tensors, bool
 }
 void append_use(std::vector<Use>& /*uses*/, const auto& /*other*/, bool /*is_written*/) {}
 
-constexpr int kNone = -1;
-
-/// Binds a function that writes the tensors at the position `written`, and reads any others.
-template <class Result, class... Parameters>
+/// Binds a function that writes the tensors at the position `kWritten`, and reads any others.
+template <int kWritten = -1, class Result, class... Parameters>
 void def(nb::module_& module, const char* name, Result (*function)(Parameters...),
-         int written = kNone) {
+         const auto&... names) {
   module.def(
       name,
       [=](const typename Passed<std::decay_t<Parameters>>::Type&... arguments) {
         std::vector<Use> uses;
         [[maybe_unused]] int position = 0;
-        (append_use(uses, arguments, position++ == written), ...);
+        (append_use(uses, arguments, position++ == kWritten), ...);
         return without_gil(
             uses, [&] { return function(Passed<std::decay_t<Parameters>>::get(arguments)...); });
       },
-      (static_cast<void>(sizeof(Parameters)), nb::arg().none())...);
+      names...);
 }
 
 void bind_groups(nb::module_& module) {
@@ -93,7 +92,7 @@ void bind_groups(nb::module_& module) {
   def(module, "is_nccl_available", dist::is_nccl_available);
   def(module, "init_process_group", dist::init_process_group);
   def(module, "destroy_process_group", dist::destroy_process_group);
-  def(module, "new_group", dist::new_group);
+  def(module, "new_group", dist::new_group, "ranks"_a, "options"_a, "use_local_synchronization"_a);
 }
 
 void bind_collectives(nb::module_& module) {
@@ -117,22 +116,30 @@ void bind_collectives(nb::module_& module) {
       .def("is_completed", &dist::Work::is_completed, Unlocked())
       .def("source_rank", &dist::Work::source_rank, Unlocked());
 
-  def(module, "barrier", dist::barrier);
-  def(module, "broadcast", dist::broadcast, 0);
-  def(module, "all_reduce", dist::all_reduce, 0);
-  def(module, "reduce", dist::reduce, 0);
-  def(module, "reduce_scatter", dist::reduce_scatter, 0);
-  def(module, "reduce_scatter_tensor", dist::reduce_scatter_tensor, 0);
-  def(module, "all_gather", dist::all_gather, 0);
-  def(module, "all_gather_into_tensor", dist::all_gather_into_tensor, 0);
-  def(module, "gather", dist::gather, 1);
-  def(module, "scatter", dist::scatter, 0);
-  def(module, "all_to_all", dist::all_to_all, 0);
-  def(module, "all_to_all_single", dist::all_to_all_single, 0);
-  def(module, "isend", dist::isend);
-  def(module, "irecv", dist::irecv, 0);
-  def(module, "send", dist::send);
-  def(module, "recv", dist::recv, 0);
+  def(module, "barrier", dist::barrier, "group"_a, "async_op"_a, "timeout"_a.none());
+  def<0>(module, "broadcast", dist::broadcast, "tensor"_a, "src"_a, "group"_a, "async_op"_a);
+  def<0>(module, "all_reduce", dist::all_reduce, "tensor"_a, "op"_a, "group"_a, "async_op"_a);
+  def<0>(module, "reduce", dist::reduce, "tensor"_a, "dst"_a, "op"_a, "group"_a, "async_op"_a);
+  def<0>(module, "reduce_scatter", dist::reduce_scatter, "output"_a, "input_list"_a, "op"_a,
+         "group"_a, "async_op"_a);
+  def<0>(module, "reduce_scatter_tensor", dist::reduce_scatter_tensor, "output"_a, "input"_a,
+         "op"_a, "group"_a, "async_op"_a);
+  def<0>(module, "all_gather", dist::all_gather, "tensor_list"_a, "tensor"_a, "group"_a,
+         "async_op"_a);
+  def<0>(module, "all_gather_into_tensor", dist::all_gather_into_tensor, "output_tensor"_a,
+         "input_tensor"_a, "group"_a, "async_op"_a);
+  def<1>(module, "gather", dist::gather, "tensor"_a, "gather_list"_a, "dst"_a, "group"_a,
+         "async_op"_a);
+  def<0>(module, "scatter", dist::scatter, "tensor"_a, "scatter_list"_a, "src"_a, "group"_a,
+         "async_op"_a);
+  def<0>(module, "all_to_all", dist::all_to_all, "output_tensor_list"_a, "input_tensor_list"_a,
+         "group"_a, "async_op"_a);
+  def<0>(module, "all_to_all_single", dist::all_to_all_single, "output"_a, "input"_a,
+         "output_split_sizes"_a, "input_split_sizes"_a, "group"_a, "async_op"_a);
+  def(module, "isend", dist::isend, "tensor"_a, "dst"_a, "group"_a, "tag"_a);
+  def<0>(module, "irecv", dist::irecv, "tensor"_a, "src"_a.none(), "group"_a, "tag"_a);
+  def(module, "send", dist::send, "tensor"_a, "dst"_a, "group"_a, "tag"_a);
+  def<0>(module, "recv", dist::recv, "tensor"_a, "src"_a.none(), "group"_a, "tag"_a);
 }
 
 void bind_replica(nb::module_& module) {

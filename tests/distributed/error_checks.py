@@ -33,7 +33,7 @@ def check_bad_arguments():
         (ValueError, "positive", lambda: dist.barrier(timeout=-BRIEFLY)),
         (TypeError, "timedelta", lambda: dist.barrier(timeout=3)),
         (TypeError, "ProcessGroup", lambda: dist.barrier("world")),
-        (TypeError, "all_reduce", lambda: dist.all_reduce(None)),
+        (TypeError, r"all_reduce\(tensor: Tensor,", lambda: dist.all_reduce(None)),
         (TypeError, "all_reduce", lambda: dist.all_reduce(x, None)),
         (TypeError, "all_gather", lambda: dist.all_gather([None] * SIZE, x)),
         (RuntimeError, "ReduceOp.AVG", lambda: dist.all_reduce(x.int(), ReduceOp.AVG)),
