@@ -205,7 +205,7 @@ def test_ctrl_c_stops_each_kind_of_wait_for_a_gpu(device):
     if device == "cpu":
         pytest.skip("the CPU queues no work")
     script = """
-        import _thread, signal, threading, time
+        import signal, threading, time
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         module = getattr(torch, device)
@@ -218,20 +218,24 @@ def test_ctrl_c_stops_each_kind_of_wait_for_a_gpu(device):
             end.record()
             return product
 
-        def seconds_for(size):
-            queue(size, 1).cpu()
+        def seconds_for(size, count):
             start = time.perf_counter()
-            queue(size, 1)[0, 0].item()
+            queue(size, count)[0, 0].item()
             return time.perf_counter() - start
 
+        def seconds_for_each(size):
+            # A difference, since a GPU that serves other programs is slow to start.
+            alone = min(seconds_for(size, 1) for _ in range(2))
+            return (min(seconds_for(size, 9) for _ in range(2)) - alone) / 8
+
         size = 64
-        while (each := seconds_for(size)) < 0.005:
+        while (each := seconds_for_each(size)) < 0.005:
             size *= 2
         pending = queue(size, int(1.5 / each) + 1)
-        stopped = 0
+        stopped, ctrl_c = 0, (threading.get_ident(), signal.SIGINT)
         for wait in (module.synchronize, pending.cpu, end.synchronize, stream.synchronize):
-            threading.Timer(0.02, _thread.interrupt_main).start()
             try:
+                threading.Timer(0.02, signal.pthread_kill, ctrl_c).start()
                 wait()
                 time.sleep(100)
             except KeyboardInterrupt:
