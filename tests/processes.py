@@ -32,9 +32,9 @@ def start(script, device="cpu", **variables):
     return subprocess.Popen(command, env=_environment(variables), stdout=subprocess.PIPE, text=True)
 
 
-def finish(process):
+def finish(process, timeout=180):
     try:
-        output, _ = process.communicate(timeout=180)
+        output, _ = process.communicate(timeout=timeout)
     finally:
         process.kill()
     assert process.returncode == 0

@@ -50,10 +50,12 @@ def systems(new, size):
     torch.linalg.cholesky_ex(a)
 
 
-def decompositions(new, size):
-    a = new(size(10), size(40), size(40))
-    torch.linalg.qr(a)
-    torch.linalg.svdvals(a)
+def qr(new, size):
+    torch.linalg.qr(new(size(10), size(40), size(40)))
+
+
+def singular_values(new, size):
+    torch.linalg.svdvals(new(size(10), size(40), size(40)))
 
 
 def transforms(new, size):
@@ -84,7 +86,7 @@ def compiled(new, size):
 
 FAMILIES = [
     maps, reductions, scans_and_rows, norms_and_losses, sorts, selections, products, systems,
-    decompositions, transforms, convolutions, resampling, attention, compiled,
+    qr, singular_values, transforms, convolutions, resampling, attention, compiled,
 ]  # fmt: skip
 
 

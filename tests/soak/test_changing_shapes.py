@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from families import FAMILIES
 
-from processes import run
+from processes import finish, run, start
 
 MIB = 1 << 20
 
@@ -49,7 +49,8 @@ def test_new_kernels_become_rare(device, family, tmp_path):
             getattr(torch, device).synchronize()
             print(len([*pathlib.Path({str(tmp_path)!r}).rglob("*.kernel")]))
     """
-    counts = [*map(int, run(script, device, RUSHLIGHT_CACHE_DIR=tmp_path).split())]
+    process = start(script, device, RUSHLIGHT_CACHE_DIR=tmp_path)
+    counts = [*map(int, finish(process, timeout=1800).split())]
     print("kernels of", family, "after each 100 shapes:", counts)
     # If a key held a size, the last hundred would add over half as many as the first.
     assert counts[3] - counts[2] < counts[0] / 3
