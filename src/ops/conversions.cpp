@@ -1,7 +1,6 @@
 #include "ops/conversions.h"
 
 #include "core/backend.h"
-#include "core/tensors.h"
 
 namespace rushlight::ops {
 

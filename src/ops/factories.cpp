@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "generated/factories_parts.h"
 #include "ops/checks.h"
+#include "ops/matrix_batches.h"
 #include "ops/memory_format.h"
 #include "rushlight/generated/functions.h"
 
@@ -142,8 +143,7 @@ TensorSpec eye_meta(std::int64_t n, std::int64_t m, const TensorOptions& options
   return spec_from({n, m}, options);
 }
 void eye_kernel(const Tensor& out, std::int64_t, std::int64_t, const TensorOptions&) {
-  fill_elements(out, 0);
-  fill_elements(alias(out).diagonal(), 1);
+  fill_identity(out);
 }
 
 Tensor eye_square_composite(std::int64_t n, const TensorOptions& options) {

@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "generated/indexing_parts.h"
+#include "ops/conversions.h"
 #include "ops/indexed.h"
 #include "ops/output.h"
 
@@ -64,7 +65,7 @@ void put(const Tensor& self, TensorList indices, IntArrayRef dims, const Operand
   } else {
     check_fill_value(values.scalar(), self.dtype());
   }
-  const Tensor table = has_lazy_flag(self) ? plain_contiguous(self) : self;
+  const Tensor table = without_lazy_flags(self);
   scatter_into(table, selection, values, combine, /*checks_first=*/true);
   if (has_lazy_flag(self)) copy_elements(self, table);
 }

@@ -1,3 +1,5 @@
+#include "ops/matrix_products.h"
+
 #include "core/backend.h"
 #include "core/fail.h"
 #include "core/full_precision.h"
@@ -9,15 +11,6 @@
 
 namespace rushlight::ops {
 namespace {
-
-void check_inner_size(Named first, Named second) {
-  const std::int64_t rows = second.tensor.size(second.tensor.dim() == 1 ? 0 : -2);
-  if (rows != first.tensor.size(-1)) {
-    fail<ShapeError>("{} has shape {}; expected {} rows, one per column of {}, which has shape {}",
-                     second.name, second.tensor.sizes(), first.tensor.size(-1), first.name,
-                     first.tensor.sizes());
-  }
-}
 
 /// For two matrices (rank 2) or two batches of them (rank 3).
 TensorSpec product_spec(Named first, Named second, std::int64_t rank) {
@@ -65,12 +58,6 @@ Tensor as_batch(const Tensor& tensor, IntArrayRef shape, bool is_column = false)
   DimVector strides(3, 0);
   for (std::int64_t dim = 0; dim < rank; ++dim) strides[dim] = broadcast_stride(tensor, rank, dim);
   return restride(tensor, shape, strides, tensor.storage_offset());
-}
-
-/// As in PyTorch, a fraction is cut off for integers. A real dtype gets a real number.
-Scalar factor_for(const Scalar& factor, ScalarType dtype) {
-  if (factor.kind() <= kind_of(dtype)) return factor;
-  return is_floating_point(dtype) ? Scalar(factor.toDouble()) : Scalar(factor.toLong());
 }
 
 /// As in BLAS, a term whose factor is zero is not read, so NaN in it does not spread.
@@ -140,6 +127,20 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b, IntArrayRef batch) {
 }
 
 }  // namespace
+
+void check_inner_size(Named first, Named second) {
+  const std::int64_t rows = second.tensor.size(second.tensor.dim() == 1 ? 0 : -2);
+  if (rows != first.tensor.size(-1)) {
+    fail<ShapeError>("{} has shape {}; expected {} rows, one per column of {}, which has shape {}",
+                     second.name, second.tensor.sizes(), first.tensor.size(-1), first.name,
+                     first.tensor.sizes());
+  }
+}
+
+Scalar factor_for(const Scalar& factor, ScalarType dtype) {
+  if (factor.kind() <= kind_of(dtype)) return factor;
+  return is_floating_point(dtype) ? Scalar(factor.toDouble()) : Scalar(factor.toLong());
+}
 
 TensorSpec mm_meta(const Tensor& self, const Tensor& mat2) {
   return product_spec({"input", self}, {"mat2", mat2}, 2);

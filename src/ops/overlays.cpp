@@ -8,6 +8,7 @@
 #include "generated/rearranging_parts.h"
 #include "ops/assembler.h"
 #include "ops/checks.h"
+#include "ops/conversions.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -21,7 +22,7 @@ TensorSpec triangle_spec(const Tensor& self) {
 /// Keeps the elements for which `side * (column - row - diagonal)` is not positive.
 void copy_triangle(const Tensor& out, const Tensor& self, std::int64_t diagonal,
                    std::int64_t side) {
-  const Tensor source = has_lazy_flag(self) ? plain_contiguous(self) : self;
+  const Tensor source = without_lazy_flags(self);
   Box box(out.sizes(), out.strides(), source.strides());
   box.axes[out.dim() - 1].slope = side;
   box.axes[out.dim() - 2].slope = -side;

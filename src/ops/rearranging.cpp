@@ -6,6 +6,7 @@
 #include "generated/rearranging_parts.h"
 #include "ops/assembler.h"
 #include "ops/checks.h"
+#include "ops/conversions.h"
 #include "ops/memory_format.h"
 #include "ops/view.h"
 #include "rushlight/generated/functions.h"
@@ -46,7 +47,7 @@ TensorSpec flip_meta(const Tensor& self, IntArrayRef dims) {
 }
 
 void flip_kernel(const Tensor& out, const Tensor& self, IntArrayRef dims) {
-  const Tensor source = has_lazy_flag(self) ? plain_contiguous(self) : self;
+  const Tensor source = without_lazy_flags(self);
   const DimSet flipped = wrap_dims(dims, self.dim());
   Box box(out.sizes(), out.strides(), source.strides());
   for (std::size_t dim = 0; dim < box.axes.size(); ++dim) {

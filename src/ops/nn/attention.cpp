@@ -14,6 +14,7 @@
 #include "ops/checks.h"
 #include "ops/draw.h"
 #include "ops/nn/attention_problem.h"
+#include "ops/operands.h"
 #include "rushlight/operators.h"
 
 namespace rushlight::ops {
@@ -62,13 +63,10 @@ Tensor weights_of(const AttentionProblem& problem) {
   return softmax(scores.masked_fill(sees_nothing, 0), -1).masked_fill(sees_nothing, 0);
 }
 
-IntArrayRef batch_sizes(const Tensor& matrices) {
-  return {matrices.sizes().data(), matrices.sizes().size() - 2};
-}
-
 DimVector batch_of(const Tensor& query, const Tensor& key, const Tensor& value) {
-  DimVector batch(batch_sizes(query));
-  if (!broadcast_into(batch, batch_sizes(key)) || !broadcast_into(batch, batch_sizes(value))) {
+  DimVector batch(leading_sizes(query, 2));
+  if (!broadcast_into(batch, leading_sizes(key, 2)) ||
+      !broadcast_into(batch, leading_sizes(value, 2))) {
     fail<ShapeError>(
         "query, key and value have shapes {}, {} and {}; expected all but their last two sizes to "
         "broadcast",

@@ -10,6 +10,7 @@
 #include "core/function_ref.h"
 #include "generated/convolution_parts.h"
 #include "ops/checks.h"
+#include "ops/conversions.h"
 #include "ops/memory_format.h"
 #include "rushlight/operators.h"
 
@@ -232,10 +233,6 @@ TensorSpec spec_from(const Tensor& a, const Tensor& b, DimVector shape, IntArray
   return {shape, strides_in(format, shape), a.dtype(), a.device()};
 }
 
-Tensor resolved(const Tensor& tensor) {
-  return has_lazy_flag(tensor) ? plain_contiguous(tensor) : tensor;
-}
-
 void run(const ConvolutionPlan& plan) {
   const Tensor& out = plan.output();
   if (std::min({plan.image.numel(), plan.weight.numel(), plan.response.numel()}) > 0) {
@@ -347,9 +344,9 @@ void convolve_kernel(const Tensor& out, const Tensor& self, const Tensor& weight
                      IntArrayRef padding, IntArrayRef dilation, bool transposed,
                      std::int64_t groups) {
   run({.direction = transposed ? Direction::ToImage : Direction::ToResponse,
-       .image = transposed ? out : resolved(self),
-       .weight = resolved(weight),
-       .response = transposed ? resolved(self) : out,
+       .image = transposed ? out : without_lazy_flags(self),
+       .weight = without_lazy_flags(weight),
+       .response = transposed ? without_lazy_flags(self) : out,
        .bias = bias ? plain_contiguous(*bias) : Tensor(),
        .stride = stride,
        .padding = padding,
@@ -368,9 +365,9 @@ void convolve_backward_weight_kernel(const Tensor& out, const Tensor& image, con
                                      IntArrayRef /*size*/, IntArrayRef stride, IntArrayRef padding,
                                      IntArrayRef dilation, std::int64_t groups) {
   run({.direction = Direction::ToWeight,
-       .image = resolved(image),
+       .image = without_lazy_flags(image),
        .weight = out,
-       .response = resolved(response),
+       .response = without_lazy_flags(response),
        .bias = {},
        .stride = stride,
        .padding = padding,

@@ -8,6 +8,7 @@
 #include "core/plans/grid.h"
 #include "generated/images_parts.h"
 #include "ops/checks.h"
+#include "ops/conversions.h"
 #include "ops/nn/resample.h"
 #include "rushlight/generated/functions.h"
 
@@ -89,7 +90,7 @@ void grid_spread_kernel(const Tensor& out, const Tensor& gradient, const Tensor&
                         std::int64_t rule, IntArrayRef /*shape*/) {
   if (gradient.numel() == 0) return fill_elements(out, 0);
   backend_of(out).sample_grid({std::bit_cast<GridRule>(rule), true, plain_contiguous(grid), out,
-                               has_lazy_flag(gradient) ? plain_contiguous(gradient) : gradient});
+                               without_lazy_flags(gradient)});
 }
 
 Tensor affine_grid_generator_composite(const Tensor& theta, IntArrayRef size, bool align_corners) {

@@ -7,6 +7,7 @@
 #include "core/tap_table.h"
 #include "generated/images_parts.h"
 #include "ops/assembler.h"
+#include "ops/conversions.h"
 #include "ops/huge_sizes.h"
 #include "ops/nn/resample.h"
 #include "rushlight/generated/functions.h"
@@ -117,7 +118,7 @@ TensorSpec continue_edges_meta(const Tensor& self, IntArrayRef rules) {
 }
 
 void continue_edges_kernel(const Tensor& out, const Tensor& self, IntArrayRef rules) {
-  const Tensor source = has_lazy_flag(self) ? plain_contiguous(self) : self;
+  const Tensor source = without_lazy_flags(self);
   Assembler assembler(out);
   copy_parts(assembler, Box(out.sizes(), out.strides(), source.strides()), source, unpack(rules));
   assembler.finish();

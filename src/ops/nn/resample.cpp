@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "generated/pooling_parts.h"
 #include "ops/checks.h"
+#include "ops/conversions.h"
 #include "ops/memory_format.h"
 #include "rushlight/generated/functions.h"
 
@@ -25,8 +26,8 @@ void run(TapOperation operation, const Tensor& out, const Tensor& self, IntArray
   const Rules rules = unpack(words);
   const Tensor& model = operation == TapOperation::MaxGradient ? indices : self;
   const bool channels_last = format_for(model, rules) != MemoryFormat::Contiguous;
-  backend_of(out).resample({operation, rules, transposed, channels_last, out,
-                            has_lazy_flag(self) ? plain_contiguous(self) : self, indices});
+  backend_of(out).resample(
+      {operation, rules, transposed, channels_last, out, without_lazy_flags(self), indices});
 }
 
 TensorSpec kernel_spec(const Tensor& input, IntArrayRef words, bool transposed) {

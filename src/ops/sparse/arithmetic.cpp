@@ -1,6 +1,7 @@
 // Sums and element-wise products of sparse tensors. An element that is not stored counts as a zero
 // that even an infinite or NaN factor leaves zero.
 
+#include "core/call.h"
 #include "core/fail.h"
 #include "generated/arithmetic_parts.h"
 #include "generated/elementary_parts.h"
@@ -23,10 +24,6 @@ bool is_sparse_tensor(const Operand& operand) {
 
 bool is_one_number(const Operand& operand) {
   return !operand.is_tensor() || (is_strided(operand.tensor()) && operand.tensor().dim() == 0);
-}
-
-TensorList tensor_of(const Operand& operand) {
-  return operand.is_tensor() ? TensorList(operand.tensor()) : TensorList();
 }
 
 void check_alike(const Tensor& self, const Tensor& other) {
@@ -134,7 +131,7 @@ Tensor neg_sparse(const Tensor& self) {
 
 Tensor mul_sparse(const Operand& self, const Operand& other) {
   if (!is_sparse_tensor(self)) return mul_sparse(other, self);
-  std::vector<Tensor> inputs = tensor_of(other).vec();
+  std::vector<Tensor> inputs = tensors_in(other).vec();
   inputs.push_back(self.tensor());
   return with_gradient_needs_of(is_sparse_tensor(other)
                                     ? multiply_entries(self.tensor(), other.tensor())
@@ -150,7 +147,7 @@ Tensor div_sparse(const Operand& self, const Operand& other) {
         other.tensor().sizes(), other.tensor().layout());
   }
   const Tensor entries = with_exact_repeats(self.tensor());
-  std::vector<Tensor> inputs = tensor_of(other).vec();
+  std::vector<Tensor> inputs = tensors_in(other).vec();
   inputs.push_back(self.tensor());
   return with_gradient_needs_of(replace_values(entries, parts_of(entries).values / other), inputs);
 }

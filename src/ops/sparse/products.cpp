@@ -4,6 +4,7 @@
 #include "generated/linear_algebra_parts.h"
 #include "generated/sparse_parts.h"
 #include "ops/matrix_batches.h"
+#include "ops/matrix_products.h"
 #include "ops/operands.h"
 #include "ops/sparse/multiply.h"
 #include "ops/sparse/structure.h"
@@ -30,11 +31,7 @@ void check_factors(Named first, Named second) {
   check_same_dtype_and_device(second, first);
   if (first.tensor.dtype() == kBool)
     fail<DTypeError>("{} has dtype bool; expected numbers", first.name);
-  if (second.tensor.size(second.tensor.dim() == 1 ? 0 : -2) != first.tensor.size(-1)) {
-    fail<ShapeError>("{} has shape {}; expected {} rows, one per column of {}, which has shape {}",
-                     second.name, second.tensor.sizes(), first.tensor.size(-1), first.name,
-                     first.tensor.sizes());
-  }
+  check_inner_size(first, second);
 }
 
 void check_factors(Named first, std::int64_t first_rank, Named second, std::int64_t second_rank) {
@@ -123,8 +120,7 @@ Tensor product(const Tensor& first, const Tensor& second) {
 Scalar factor_in(const char* name, const Scalar& factor, ScalarType dtype) {
   if (!factor.fits(dtype))
     fail<DTypeError>("{} is {}; expected a number that {} holds", name, factor, dtype);
-  if (factor.kind() <= kind_of(dtype)) return factor;
-  return is_floating_point(dtype) ? Scalar(factor.toDouble()) : Scalar(factor.toLong());
+  return factor_for(factor, dtype);
 }
 
 /// `beta * bias + alpha * wide`. If `beta` is zero, NaN in the bias does not spread.
