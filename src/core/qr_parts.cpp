@@ -15,6 +15,10 @@ std::int64_t size_if_any(const Tensor& matrices, int dim) {
   return matrices.defined() ? matrices.size(dim) : 0;
 }
 
+Tensor transposed_if_any(const Tensor& matrices) {
+  return matrices.defined() ? transposed(matrices) : matrices;
+}
+
 Tensor allocate_by_columns(const Tensor& like, std::int64_t batch, std::int64_t rows,
                            std::int64_t columns) {
   return allocate_tensor({batch, rows, columns}, {rows * columns, 1, rows}, like.dtype(),

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the back ends' routes for large QR have in common.
+// What the back ends' routes for QR and the other factorisations have in common.
 
 #include <cstdint>
 
@@ -13,6 +13,9 @@ std::int64_t reflectors_in(const Tensor& matrices);
 
 /// The size of an optional output along `dim`, or zero.
 std::int64_t size_if_any(const Tensor& matrices, int dim);
+
+/// The transposes of an optional output.
+Tensor transposed_if_any(const Tensor& matrices);
 
 /// A new batch in which each matrix is stored column after column.
 Tensor allocate_by_columns(const Tensor& like, std::int64_t batch, std::int64_t rows,

@@ -40,10 +40,24 @@ inline Tensor allocate_with_spare_column(const Tensor& like, std::int64_t rows,
   return section(allocate_by_columns(like, 1, rows, columns + 1), kColumnDim, 0, columns);
 }
 
-/// A workspace that has such a column for matrices of up to `rows`.
-inline Tensor allocate_work(const Tensor& like, std::int64_t size, std::int64_t rows) {
-  return section(allocate_by_columns(like, 1, size + rows, 1), kRowDim, 0, size);
-}
+/// A workspace of at least one element, with such a column for matrices of up to `spare_rows`.
+class WorkArray {
+ public:
+  WorkArray(ScalarType dtype, std::int64_t size, std::int64_t spare_rows = 0)
+      : size_(lapack_int(std::max<std::int64_t>(size, 1))),
+        elements_(allocate_tensor(size_ + spare_rows, dtype, kCPU)) {}
+
+  template <class T>
+  T* data() const {
+    return elements_.data_ptr<T>();
+  }
+  /// By address, as Fortran takes it.
+  const int* size() const { return &size_; }
+
+ private:
+  int size_;
+  Tensor elements_;
+};
 
 /// LAPACK may loop for ever on other numbers, index out of bounds, or end the process.
 template <class T>

@@ -72,7 +72,7 @@ class Solver {
         k_(cpu::lapack_int(plan.b.size(kColumnDim))),
         a_(cpu::allocate_with_spare_column(plan.a, m_, n_)),
         sides_(cpu::allocate_with_spare_column(plan.a, std::max(m_, n_), k_)),
-        work_(allocate_tensor(1, plan.a.dtype(), kCPU)),
+        work_(plan.a.dtype(), 1),
         real_work_(allocate_tensor(std::int64_t{5} * n_, to_real(plan.a.dtype()), kCPU)),
         integers_(n_) {
     visit_matrix_dtype(a_.dtype(), [&]<class T>(std::type_identity<T>) { size_workspaces<T>(); });
@@ -85,9 +85,8 @@ class Solver {
     copy_elements(section(sides_, kRowDim, 0, m_), cpu::member_of(plan_.b, member));
     // A pivot that is not zero would fix its column in place.
     std::fill_n(integers_.begin(), n_, 0);
-    visit_matrix_dtype(a_.dtype(), [&]<class T>(std::type_identity<T>) {
-      call<T>(member, static_cast<int>(work_.numel()));
-    });
+    visit_matrix_dtype(a_.dtype(),
+                       [&]<class T>(std::type_identity<T>) { call<T>(member, *work_.size()); });
     copy_elements(cpu::member_of(plan_.x, member), section(sides_, kRowDim, 0, n_));
   }
 
@@ -109,8 +108,8 @@ class Solver {
   void size_workspaces() {
     const int least = least_workspace();
     call<T>(0, -1);
-    const int asked = cpu::asked_size(*work_.data_ptr<T>());
-    work_ = cpu::allocate_work(a_, std::max(asked, least), std::max(m_, n_));
+    const int asked = cpu::asked_size(*work_.data<T>());
+    work_ = cpu::WorkArray(a_.dtype(), std::max(asked, least), std::max(m_, n_));
     if (plan_.driver != Driver::Gelsd) return;
     integers_.resize(std::max(integers_[0], n_));
     if (!a_.is_complex()) return;
@@ -130,7 +129,7 @@ class Solver {
     const auto run = [&](auto* driver, auto* second_result, auto*... rest) {
       const auto with = [&](auto*... workspaces) {
         driver(&m_, &n_, &k_, a_.data_ptr<T>(), &m_, sides_.data_ptr<T>(), &height, second_result,
-               &rcond, &rank, work_.data_ptr<T>(), &work_size, workspaces..., &info);
+               &rcond, &rank, work_.data<T>(), &work_size, workspaces..., &info);
       };
       if constexpr (std::is_same_v<T, Real>) {
         with(rest...);
@@ -156,7 +155,7 @@ class Solver {
   Tensor a_;
   /// The right-hand sides, and then the solutions.
   Tensor sides_;
-  Tensor work_;
+  cpu::WorkArray work_;
   Tensor real_work_;
   std::vector<int> integers_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/matrices.h"
+#include "core/qr_parts.h"
 #include "cpu/lane_batch.h"
 #include "cpu/small_spectral.h"
 #include "cpu/spectral_lapack.h"
@@ -10,9 +11,7 @@
 namespace rushlight::cpu {
 namespace {
 
-Matrices by_columns(const Tensor& matrices) {
-  return matrices_of(matrices.defined() ? transposed(matrices) : matrices);
-}
+Matrices by_columns(const Tensor& matrices) { return matrices_of(transposed_if_any(matrices)); }
 
 /// Returns false, having done nothing, if LAPACK is the faster. An eigenproblem has no `right`.
 bool run_if_small(const LaneKernel<SmallSpectra>& kernel, const SvdPlan& plan) {

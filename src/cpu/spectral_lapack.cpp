@@ -67,22 +67,7 @@ auto routine_for(Routine*... routines) {
 }
 
 /// Sizes are reckoned in floating point, where they cannot overflow.
-int lapack_size(double size) { return lapack_int(static_cast<std::int64_t>(std::max(size, 1.0))); }
-
-template <class T>
-class WorkArray {
- public:
-  explicit WorkArray(double size)
-      : size_(lapack_size(size)),
-        bytes_(allocate_tensor({size_, std::int64_t{sizeof(T)}}, kUInt8, kCPU)) {}
-
-  T* data() const { return static_cast<T*>(bytes_.data_ptr()); }
-  Int size() const { return &size_; }
-
- private:
-  int size_;
-  Tensor bytes_;
-};
+int lapack_size(double size) { return lapack_int(static_cast<std::int64_t>(size)); }
 
 void spoil(std::initializer_list<Tensor> results, std::int64_t member) {
   for (const Tensor& result : results) {
@@ -107,10 +92,10 @@ class Eigensolver {
   explicit Eigensolver(const EighPlan& plan)
       : plan_(plan),
         n_(lapack_int(plan.a.size(kRowDim))),
-        beside_(n_),
-        panel_(64.0 * n_),
-        reals_(plan.vectors.defined() ? (n_ + 4.0) * n_ + 1 : 0),
-        integers_(5.0 * n_ + 3) {}
+        beside_(plan.values.dtype(), n_),
+        panel_(plan.a.dtype(), lapack_size(64.0 * n_)),
+        reals_(plan.values.dtype(), plan.vectors.defined() ? lapack_size((n_ + 4.0) * n_ + 1) : 0),
+        integers_(kInt, lapack_size(5.0 * n_ + 3)) {}
 
   /// Gives the values, the vectors of a tridiagonal matrix, and the reflectors that lead to it.
   void run(std::int64_t member, const Tensor& reflectors, T* tau) const {
@@ -123,8 +108,9 @@ class Eigensolver {
     }
     R* const values = plan_.values.data_ptr<R>() + member * n_;
     int info = 0;
-    routine_for<T>(ssytrd_, dsytrd_, chetrd_, zhetrd_)("L", &n_, a, &n_, values, beside_.data(),
-                                                       tau, panel_.data(), panel_.size(), &info, 1);
+    routine_for<T>(ssytrd_, dsytrd_, chetrd_, zhetrd_)("L", &n_, a, &n_, values, beside_.data<R>(),
+                                                       tau, panel_.data<T>(), panel_.size(), &info,
+                                                       1);
     check_converged(solve_tridiagonal(values, member), member);
     for (int i = 0; i < n_; ++i) values[i] = values[i] / *root / *root;
   }
@@ -157,19 +143,19 @@ class Eigensolver {
     const Tensor real =
         wanted && !kIsReal<T> ? allocate_by_columns(plan_.values, 1, n_, n_) : vectors;
     int info = 0;
-    routine_for<R>(sstedc_, dstedc_)(wanted ? "I" : "N", &n_, values, beside_.data(),
-                                     wanted ? real.data_ptr<R>() : nullptr, &n_, reals_.data(),
-                                     reals_.size(), integers_.data(), integers_.size(), &info, 1);
+    routine_for<R>(sstedc_, dstedc_)(
+        wanted ? "I" : "N", &n_, values, beside_.data<R>(), wanted ? real.data_ptr<R>() : nullptr,
+        &n_, reals_.data<R>(), reals_.size(), integers_.data<int>(), integers_.size(), &info, 1);
     if (wanted) copy_unless_same(vectors, real);
     return info;
   }
 
   const EighPlan& plan_;
   int n_;
-  WorkArray<R> beside_;
-  WorkArray<T> panel_;
-  WorkArray<R> reals_;
-  WorkArray<int> integers_;
+  WorkArray beside_;
+  WorkArray panel_;
+  WorkArray reals_;
+  WorkArray integers_;
 };
 
 /// Rounded up generously, since most of the work is not in matrix products.
@@ -206,21 +192,20 @@ class SingularSolver {
       : m_(lapack_int(plan.a.size(kRowDim))),
         n_(static_cast<int>(plan.a.size(kColumnDim))),
         job_(!plan.left.defined() ? "N" : (plan.left.size(kColumnDim) == n_ ? "S" : "A")),
-        integers_(8.0 * n_),
-        reals_(kIsReal<T> ? 0 : reals_size(m_, n_, plan.left.defined())),
-        work_(allocate_work(plan.a, work_size(plan.left.defined()), m_)) {}
+        integers_(kInt, lapack_size(8.0 * n_)),
+        reals_(plan.values.dtype(), kIsReal<T> ? 0 : reals_size(m_, n_, plan.left.defined())),
+        work_(plan.a.dtype(), work_size(plan.left.defined()), m_) {}
 
   /// Spoils `a`. Returns LAPACK's info.
   int run(T* a, Real<T>* values, T* u, T* vh) const {
-    const auto size = static_cast<int>(work_.numel());
-    return call(a, values, u, vh, work_.data_ptr<T>(), &size);
+    return call(a, values, u, vh, work_.data<T>(), work_.size());
   }
 
  private:
-  static double reals_size(double m, double n, bool vectors) {
-    if (!vectors) return 7 * n;
+  static int reals_size(double m, double n, bool vectors) {
+    if (!vectors) return lapack_size(7 * n);
     // Beyond twice its width a matrix is first reduced by QR.
-    return std::max(5 * n * n + 5 * n, m >= 2 * n ? 0 : 2 * m * n + 2 * n * n + n);
+    return lapack_size(std::max(5 * n * n + 5 * n, m >= 2 * n ? 0 : 2 * m * n + 2 * n * n + n));
   }
 
   int work_size(bool vectors) const {
@@ -237,11 +222,11 @@ class SingularSolver {
     const auto routine = routine_for<T>(sgesdd_, dgesdd_, cgesdd_, zgesdd_);
     int info = 0;
     if constexpr (kIsReal<T>) {
-      routine(job_, &m_, &n_, a, &m_, values, u, &m_, vh, &n_, work, size, integers_.data(), &info,
-              1);
+      routine(job_, &m_, &n_, a, &m_, values, u, &m_, vh, &n_, work, size, integers_.data<int>(),
+              &info, 1);
     } else {
-      routine(job_, &m_, &n_, a, &m_, values, u, &m_, vh, &n_, work, size, reals_.data(),
-              integers_.data(), &info, 1);
+      routine(job_, &m_, &n_, a, &m_, values, u, &m_, vh, &n_, work, size, reals_.data<Real<T>>(),
+              integers_.data<int>(), &info, 1);
     }
     return info;
   }
@@ -249,9 +234,9 @@ class SingularSolver {
   int m_;
   int n_;
   const char* job_;
-  WorkArray<int> integers_;
-  WorkArray<Real<T>> reals_;
-  Tensor work_;
+  WorkArray integers_;
+  WorkArray reals_;
+  WorkArray work_;
 };
 
 template <class T>

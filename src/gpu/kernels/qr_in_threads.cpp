@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/qr_parts.h"
 #include "gpu/kernels/qr.h"
 #include "gpu/kernels/thread_matrices.h"
 #include "math/small_qr.h"
@@ -58,10 +59,6 @@ struct QrInThreads : Transposes {
     }
   }
 };
-
-Tensor transposed_if_any(const Tensor& matrices) {
-  return matrices.defined() ? transposed(matrices) : matrices;
-}
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/qr_parts.h"
 #include "gpu/kernels/spectral_parts.h"
 #include "gpu/kernels/thread_matrices.h"
 #include "math/small_condense.h"
@@ -102,12 +103,9 @@ bool suits_threads(const SpectralProblem& problem) {
 }
 
 void decompose_in_threads(GpuBackend& backend, const SpectralProblem& problem) {
-  const auto by_columns = [](const Tensor& matrices) {
-    return matrices.defined() ? transposed(matrices) : matrices;
-  };
-  const Tensor a = by_columns(problem.a);
-  const Tensor left = by_columns(problem.sides[0]);
-  const Tensor right = by_columns(problem.sides[1]);
+  const Tensor a = transposed(problem.a);
+  const Tensor left = transposed_if_any(problem.sides[0]);
+  const Tensor right = transposed_if_any(problem.sides[1]);
   const Layouts layouts{.values = thread_layout(problem.values),
                         .sides = {thread_layout(left), thread_layout(right)},
                         .a = thread_layout(a),
