@@ -7,6 +7,7 @@
 #include "gpu/cuda/backend.h"
 #include "gpu/cuda/cublas.h"
 #include "gpu/cuda/data_type.h"
+#include "gpu/kernels/row_products.h"
 #include "gpu/kernels/tiling.h"
 
 namespace rushlight::gpu::cuda {

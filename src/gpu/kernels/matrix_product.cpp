@@ -4,28 +4,15 @@
 #include <optional>
 
 #include "core/dtypes.h"
-#include "core/plans/reduce.h"
 #include "core/widened_product.h"
 #include "gpu/kernels/fragment_product.h"
 #include "gpu/kernels/packed_product.h"
+#include "gpu/kernels/product_parts.h"
 #include "gpu/kernels/row_products.h"
 #include "gpu/kernels/tiled_product.h"
 
 namespace rushlight::gpu {
 namespace {
-
-struct ProductSizes {
-  explicit ProductSizes(const MatrixProduct& product)
-      : batch(product.out.size(kBatchDim)),
-        rows(product.out.size(kRowDim)),
-        columns(product.out.size(kColumnDim)),
-        inner(product.a.size(kColumnDim)) {}
-
-  std::int64_t batch;
-  std::int64_t rows;
-  std::int64_t columns;
-  std::int64_t inner;
-};
 
 /// Into how many parts to cut the inner dimension so that a small output keeps the device busy.
 std::int64_t count_parts(const MatrixProduct& product, const Tiling& tiling, const Limits& limits) {
@@ -58,91 +45,6 @@ std::optional<ProductDim> oversized_dim(const MatrixProduct& product, const Tili
     return ProductDim::Inner;
   }
   return std::nullopt;
-}
-
-void add_parts(GpuBackend& backend, const Tensor& out, const Tensor& parts) {
-  const std::int64_t batch = out.size(kBatchDim);
-  const std::int64_t elements = out.numel() / batch;
-  const std::int64_t count = parts.size(kBatchDim) / batch;
-  ReducePlan plan;
-  plan.outputs = {elements_of(out)};
-  plan.input = elements_of(parts);
-  plan.compute = kind_of(parts.dtype()) == NumberKind::Integer ? kLong : parts.dtype();
-  if (elements > 1) plan.kept.push_back({elements, 1, 1});
-  if (batch > 1) plan.kept.push_back({batch, count * elements, elements});
-  plan.reduced.push_back({count, elements, 0});
-  backend.reduce(Reduction::Sum, plan);
-}
-
-/// A thread's steps are the only chain in a row's sum, so these bound the error.
-constexpr std::int64_t kMostRowSteps = 32;
-constexpr std::int64_t kFewestRowSteps = 4;
-constexpr std::int64_t kEnoughThreads = 1 << 18;
-/// Shorter rows leave most of a team idle, which matters unless they are few.
-constexpr std::int64_t kShortestRow = 128;
-constexpr std::int64_t kFewRows = 1024;
-
-struct RowStep {
-  int team;
-  int runs_per_thread;
-};
-
-/// Each step waits for memory once, so a row takes only one if a group's registers hold it.
-RowStep shape_row_step(std::int64_t rows, std::int64_t runs, int run) {
-  constexpr int kMostRuns = 8;
-  if (runs < 2 * kSmallestTeam) return {kSmallestTeam, 1};
-  int team = kSmallestTeam;
-  while (team < kGroupSize && runs > team * kMostRuns && rows * team < kEnoughThreads) team *= 2;
-  if (runs > team * kMostRuns) return {team, run == 1 ? kMostRuns : kMostRuns / 2};
-  // Only even counts, so that few kernels serve all lengths.
-  return {team, static_cast<int>(ceil_div(runs, 2 * team)) * 2};
-}
-
-void multiply_rows(GpuBackend& backend, const MatrixProduct& product) {
-  const bool by_vector = product.out.size(kColumnDim) == 1;
-  const Tensor matrix = by_vector ? product.a : transposed(product.b);
-  const Tensor vector = by_vector ? transposed(product.b) : product.a;
-  const bool biased = product.bias.defined();
-  const Tensor bias = !biased ? matrix : by_vector ? product.bias : transposed(product.bias);
-
-  int run = std::min(kVectorBytes / static_cast<int>(matrix.element_size()), 8);
-  if (!has_runs(matrix, kColumnDim, run) || !has_runs(vector, kColumnDim, run)) run = 1;
-  const std::int64_t runs = matrix.size(kColumnDim) / run;
-  const std::int64_t rows = product.out.numel();
-  const auto [team, runs_per_step] = shape_row_step(rows, runs, run);
-  const std::int64_t steps = ceil_div(runs, std::int64_t{team} * runs_per_step);
-  const std::int64_t steps_per_part = std::clamp(
-      ceil_div(steps, ceil_div(kEnoughThreads, rows * team)), kFewestRowSteps, kMostRowSteps);
-  const std::int64_t parts = ceil_div(steps, steps_per_part);
-
-  const ScalarType compute = compute_dtype(matrix.dtype());
-  const Tensor out = parts == 1
-                         ? product.out
-                         : allocate_tensor({matrix.size(kBatchDim) * parts, matrix.size(kRowDim)},
-                                           compute, matrix.device());
-  visit_product_dtype(compute, [&]<class T>(std::type_identity<T>) {
-    const RowProducts<T> kernel{.matrix = encoding_of(elements_of(matrix)),
-                                .vector = encoding_of(elements_of(vector)),
-                                .bias = encoding_of(elements_of(bias)),
-                                .output = out.dtype(),
-                                .biased = biased,
-                                .run = static_cast<std::uint8_t>(run),
-                                .runs_per_step = static_cast<std::uint8_t>(runs_per_step),
-                                .team_size = static_cast<std::uint8_t>(team)};
-    backend.launch(kernel, {ceil_div(rows * parts, kGroupSize / team)},
-                   {.out = out.data_ptr(),
-                    .matrix = matrix,
-                    .vector = vector,
-                    .bias = bias,
-                    .alpha = factor_as<T>(product.alpha),
-                    .beta = factor_as<T>(product.beta),
-                    .runs = runs,
-                    .steps_per_part = steps_per_part,
-                    .teams = rows * parts,
-                    .rows = matrix.size(kRowDim),
-                    .parts = parts});
-  });
-  if (parts > 1) add_parts(backend, product.out, out);
 }
 
 void launch_tiles(GpuBackend& backend, const MatrixProduct& product, Tiling tiling,
@@ -223,18 +125,6 @@ class FragmentEngine final : public ResidueEngine {
 };
 
 }  // namespace
-
-bool suits_row_products(const MatrixProduct& product) {
-  const ProductSizes sizes(product);
-  const bool has_rows = sizes.columns == 1 ? sizes.rows == 1 || product.a.stride(kColumnDim) == 1
-                                           : sizes.rows == 1 && product.b.stride(kRowDim) == 1;
-  // There are fewer teams than this, however rows are cut.
-  const double teams =
-      static_cast<double>(product.out.numel()) * ceil_div(sizes.inner, kShortestRow);
-  const bool fills_teams = sizes.inner >= kShortestRow || product.out.numel() <= kFewRows;
-  return has_rows && fills_teams && sizes.inner < kIndexLimit && teams < kIndexLimit &&
-         product.out.is_contiguous();
-}
 
 void matrix_product(GpuBackend& backend, const MatrixProduct& product) {
   if (suits_row_products(product)) {

@@ -5,9 +5,6 @@
 
 namespace rushlight::gpu {
 
-/// Whether it is a matrix times a vector, or the reverse, that can be read at the speed of memory.
-bool suits_row_products(const MatrixProduct& product);
-
 void matrix_product(GpuBackend& backend, const MatrixProduct& product);
 
 }  // namespace rushlight::gpu
