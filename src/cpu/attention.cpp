@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "core/divisions.h"
 #include "cpu/attention_blocks.h"
 #include "cpu/threads.h"
 
@@ -17,10 +18,6 @@ constexpr std::int64_t kBackwardKeys = 128;
 constexpr std::int64_t kMostQueriesInTask = 8 * kStrip;
 /// Up to this many queries do not repay a copy of the keys.
 constexpr std::int64_t kFewQueries = 3;
-
-constexpr std::int64_t pieces(std::int64_t count, std::int64_t length) {
-  return (count + length - 1) / length;
-}
 
 template <class T>
 class Forward {
@@ -237,9 +234,9 @@ class Backward {
 /// As many as leave each thread a few tasks.
 std::int64_t queries_per_task(const AttentionPlan& plan) {
   constexpr std::int64_t kTasksPerThread = 4;
-  const std::int64_t wanted = pieces(kTasksPerThread * thread_count(), plan.head_count());
-  const std::int64_t tasks = std::max(wanted, pieces(plan.queries, kMostQueriesInTask));
-  return std::min(pieces(plan.queries, tasks * kStrip) * kStrip, plan.queries);
+  const std::int64_t wanted = divide_up(kTasksPerThread * thread_count(), plan.head_count());
+  const std::int64_t tasks = std::max(wanted, divide_up(plan.queries, kMostQueriesInTask));
+  return std::min(divide_up(plan.queries, tasks * kStrip) * kStrip, plan.queries);
 }
 
 /// The tasks that take some ten microseconds, if a head has that many.
@@ -255,7 +252,7 @@ std::int64_t grain_of(const AttentionPlan& plan, std::int64_t tasks_per_head) {
 template <class T>
 void forward(const AttentionPlan& plan) {
   const std::int64_t length = queries_per_task(plan);
-  const std::int64_t per_head = pieces(plan.queries, length);
+  const std::int64_t per_head = divide_up(plan.queries, length);
   const auto work = [&](std::int64_t begin, std::int64_t end) {
     Forward<T> worker(plan, length);
     for (std::int64_t task = begin; task < end; ++task) {
@@ -271,15 +268,15 @@ void forward(const AttentionPlan& plan) {
 bool cuts_heads(const AttentionPlan& plan) {
   const std::int64_t threads = thread_count();
   return plan.keys > kBackwardKeys &&
-         7 * plan.head_count() < 5 * pieces(plan.head_count(), threads) * threads;
+         7 * plan.head_count() < 5 * round_up(plan.head_count(), threads);
 }
 
 template <class T>
 void backward(const AttentionPlan& plan) {
   const bool is_cut = cuts_heads(plan);
   const std::int64_t length = is_cut ? queries_per_task(plan) : plan.queries;
-  const std::int64_t of_keys = is_cut ? pieces(plan.keys, kBackwardKeys) : 0;
-  const std::int64_t per_head = of_keys + pieces(plan.queries, length);
+  const std::int64_t of_keys = is_cut ? divide_up(plan.keys, kBackwardKeys) : 0;
+  const std::int64_t per_head = of_keys + divide_up(plan.queries, length);
   const Span queries{0, plan.queries};
   const Span keys{0, plan.keys};
   const auto task_at = [&](std::int64_t i) -> typename Backward<T>::Task {

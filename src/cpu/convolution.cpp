@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/divisions.h"
+#include "cpu/cache_lines.h"
 #include "cpu/correlation_blocks.h"
 #include "cpu/threads.h"
 
@@ -13,8 +14,6 @@ namespace {
 
 using enum Correlation::Box;
 using Offsets = std::vector<std::int32_t>;
-
-constexpr std::int64_t kLineBytes = 64;
 
 /// Repeats the offsets `count` times, each time moved by `shift(i)`, which is zero at first.
 void repeat(Offsets& offsets, std::int64_t count, FunctionRef<std::int64_t(std::int64_t)> shift) {
@@ -82,10 +81,10 @@ class Worker {
   void add_block(const Region& block, bool is_first) {
     const Patch patch(correlation_.source, block);
     const BufferLayout layout(patch.region().sizes, correlation_.source,
-                              lanes_unless(LaneKind::Filters), kLineBytes / bytes_);
+                              lanes_unless(LaneKind::Filters), kCacheLine / bytes_);
     // The idle lanes of the last vector read beyond the patch.
-    std::byte* const source = memory_.source.at_least(layout.size * bytes_ + kLineBytes);
-    std::memset(source + layout.size * bytes_, 0, kLineBytes);
+    std::byte* const source = memory_.source.at_least(layout.size * bytes_ + kCacheLine);
+    std::memset(source + layout.size * bytes_, 0, kCacheLine);
     copier_.read(source, layout, correlation_.source, patch.region());
 
     const Blocks panels(block, blocking_.panel);
@@ -155,7 +154,7 @@ class Worker {
   std::int64_t bytes_;
   Scratches& memory_ = scratches_of_this_thread();
   RegionCopier copier_;
-  alignas(kLineBytes) std::array<std::byte, kMostSiteVectors * kLineBytes> bias_row_;
+  alignas(kCacheLine) std::array<std::byte, kMostSiteVectors * kCacheLine> bias_row_;
   Offsets sites_;
   Offsets terms_;
   std::byte* sums_ = nullptr;

@@ -158,12 +158,6 @@ BufferLayout::BufferLayout(const Indices& sizes, const Operand& operand, std::op
   has_gaps = size > elements;
 }
 
-std::byte* Scratch::at_least(std::int64_t bytes) {
-  const std::int64_t count = divide_up(bytes, sizeof(Line));
-  if (std::ssize(lines_) < count) lines_ = std::vector<Line>(count);
-  return reinterpret_cast<std::byte*>(lines_.data());
-}
-
 void RegionCopier::read(std::byte* buffer, const BufferLayout& layout, const Operand& operand,
                         const Region& region) {
   const auto bytes = static_cast<std::int64_t>(layout.size * element_size(operand.dtype));

@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "core/correlation.h"
 #include "core/small_vector.h"
+#include "cpu/cache_lines.h"
 
 namespace rushlight::cpu {
 
@@ -41,20 +41,6 @@ struct BufferLayout {
   SmallVector<int, Correlation::kDims> order;
   std::int64_t size = 1;
   bool has_gaps = false;
-};
-
-/// Memory that grows as needed, and then loses what it held. Each thread keeps its own: blocks of
-/// the allocator would come through one lock, and from the cache of another core.
-class Scratch {
- public:
-  std::byte* at_least(std::int64_t bytes);
-
- private:
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
-
-  std::vector<Line> lines_;
 };
 
 /// Copies regions, converting between the operands' dtypes and that of the buffers.

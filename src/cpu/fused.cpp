@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/divisions.h"
 #include "core/fail.h"
+#include "cpu/cache_lines.h"
 #include "cpu/fused_boxes.h"
 #include "cpu/fused_program.h"
 #include "cpu/threads.h"
@@ -18,10 +20,6 @@ namespace {
 /// The points, times the steps that each takes, that are worth giving to another thread.
 constexpr std::int64_t kGrain = 1 << 16;
 constexpr std::int64_t kTasksPerThread = 8;
-
-struct alignas(kCacheLine) Line {
-  std::byte bytes[kCacheLine];
-};
 
 /// A dimension that has several boxes.
 struct Cut {
@@ -60,7 +58,7 @@ struct Schedule {
         const std::int64_t size = plan.dims[dim].size;
         if (plan.dims[dim].reduced != reduced || extents[dim] == size) continue;
         const bool is_ragged = size % extents[dim] != 0;
-        cuts.push_back({dim, extents[dim], (size + extents[dim] - 1) / extents[dim],
+        cuts.push_back({dim, extents[dim], divide_up(size, extents[dim]),
                         is_ragged ? shape_count : 0, box_strides(plan, dim, extents[dim])});
         shape_count *= is_ragged ? 2 : 1;
         (reduced ? boxes_per_tile : tiles) *= cuts.back().boxes;
@@ -70,7 +68,7 @@ struct Schedule {
 
     std::int64_t work = std::max<std::int64_t>(std::ssize(shapes[0].points.body), 1);
     for (const std::int64_t extent : extents) work *= extent;
-    grain = (kGrain + work - 1) / work;
+    grain = divide_up(kGrain, work);
     const std::int64_t levels = std::bit_width(static_cast<std::uint64_t>(boxes_per_tile - 1)) + 1;
     states_bytes = levels * reducers.states_bytes;
   }
@@ -126,11 +124,9 @@ class Walker {
  public:
   Walker(const Schedule& schedule, std::span<std::byte* const> operands)
       : schedule_(schedule), operands_(operands) {
-    thread_local std::vector<Line> scratch;
-    const std::size_t words = schedule.value_count + schedule.rank;
-    const std::size_t bytes = schedule.buffers_bytes + schedule.states_bytes + words * 8;
-    if (scratch.size() <= bytes / sizeof(Line)) scratch.resize(bytes / sizeof(Line) + 1);
-    buffers_ = reinterpret_cast<std::byte*>(scratch.data());
+    thread_local Scratch scratch;
+    const auto words = static_cast<std::int64_t>(schedule.value_count + schedule.rank);
+    buffers_ = scratch.at_least(schedule.buffers_bytes + schedule.states_bytes + words * 8);
     states_ = buffers_ + schedule.buffers_bytes;
     frame_.addresses = reinterpret_cast<std::byte**>(states_ + schedule.states_bytes);
     frame_.start = reinterpret_cast<std::int64_t*>(frame_.addresses + schedule.value_count);
@@ -265,7 +261,7 @@ class BoxKernel final : public FusedKernel {
   void run_tiles_in_parts(std::span<std::byte* const> addresses, int depth) const {
     const std::int64_t bytes = schedule_.reducers.states_bytes;
     const std::int64_t tasks = schedule_.tiles << depth;
-    const auto memory = std::make_unique_for_overwrite<Line[]>(tasks * bytes / sizeof(Line));
+    const auto memory = std::make_unique_for_overwrite<CacheLine[]>(tasks * bytes / kCacheLine);
     auto* states = reinterpret_cast<std::byte*>(memory.get());
     parallel_for(tasks, 1, [&](std::int64_t begin, std::int64_t end) {
       Walker walker(schedule_, addresses);

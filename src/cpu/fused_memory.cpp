@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/divisions.h"
 #include "cpu/fused_steps.h"
 
 namespace rushlight::cpu {
@@ -42,7 +43,7 @@ void StepBuilder::list_streams(std::size_t walked) {
     if (!is_touched[operand] || !values_[operand].moves || merged_stride(operand, axes) != 1)
       continue;
     const std::int64_t size = element_size(values_[operand].dtype);
-    const std::int64_t share = round_up((volume(axes) * size + steps - 1) / steps, kCacheLine);
+    const std::int64_t share = round_up(divide_up(volume(axes) * size, steps), kCacheLine);
     const std::int64_t next = extents_[walked] * plan_.operands[operand].strides[walked] * size;
     program_.streams.push_back({operand, next, share});
     fetched += share;

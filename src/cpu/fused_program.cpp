@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/divisions.h"
 #include "cpu/fused_boxes.h"
 #include "cpu/map.h"
 
@@ -170,7 +171,7 @@ RowReducers::RowReducers(const FusedPlan& plan, std::int64_t rows) : of_node(pla
         node.reduction, node.compute, plan.nodes[node.inputs[0]].dtype);
     firsts.push_back(&node);
     all.push_back({&kernel, node.compute, node.parameter, states_bytes});
-    const std::int64_t blocks = (rows + ReduceKernel::kBlock - 1) / ReduceKernel::kBlock;
+    const std::int64_t blocks = divide_up(rows, ReduceKernel::kBlock);
     states_bytes += blocks * ReduceKernel::kBlock * kernel.state_bytes;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/divisions.h"
 #include "cpu/convert.h"
 #include "cpu/lazy_flags.h"
 #include "cpu/map.h"

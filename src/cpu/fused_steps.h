@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/plans/fused.h"
+#include "cpu/cache_lines.h"
 #include "cpu/map_blocks.h"
 #include "cpu/reduce_kernel.h"
 
@@ -133,10 +134,6 @@ class StepBuilder {
     bool moves;
     SmallVector<ValueId, 1 + kMaxMapInputs> touched;
   };
-
-  static std::int64_t round_up(std::int64_t count, std::int64_t unit) {
-    return (count + unit - 1) / unit * unit;
-  }
 
   Axes axes_of(ArrayRef<ValueId> values) const;
   Axes axes_if_reduced_is(bool reduced) const;

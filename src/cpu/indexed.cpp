@@ -11,6 +11,7 @@
 #include "core/indexed_loops.h"
 #include "core/shapes.h"
 #include "core/tensors.h"
+#include "cpu/cache_lines.h"
 #include "cpu/indexed_lines.h"
 #include "cpu/threads.h"
 
@@ -133,7 +134,6 @@ class Walker {
 
   /// A short row that will be read all over comes sooner in order.
   void prefetch_table() const {
-    constexpr std::int64_t kCacheLine = 64;
     constexpr std::int64_t kBytesPerEntry = 16;
     constexpr std::int64_t kShortRow = 65536;
     const std::int64_t bytes = line_.size * line_.stride;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/divisions.h"
 #include "cpu/threads.h"
 
 namespace rushlight::cpu {
@@ -19,20 +20,18 @@ constexpr std::int64_t kMostTiles = 64;
 /// Columns are shared among threads in pieces of no fewer than this.
 constexpr std::int64_t kFewestColumns = 64;
 
-constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 std::int64_t count_even_parts(const Lines& lines, std::int64_t longest_part) {
   const auto [outer, length, inner] = lines;
   const bool is_narrow = inner < kLaneUnit;
-  std::int64_t parts = ceil_div(length, longest_part);
+  std::int64_t parts = divide_up(length, longest_part);
   if (length < kLaneUnit * kShortestPart) return parts;
 
   const std::int64_t tiles =
-      is_narrow ? outer / kLaneUnit : outer * ceil_div(inner, kFewestColumns);
+      is_narrow ? outer / kLaneUnit : outer * divide_up(inner, kFewestColumns);
   const std::int64_t wanted = std::min(outer * length * inner / (4 * kGrain), kMostTiles);
   const bool fills_lanes = outer * inner >= kLaneUnit / 4;
   if (!fills_lanes || (tiles < kEnoughTiles / 4 && wanted >= kEnoughTiles)) {
-    parts = std::max(parts, ceil_div(wanted, outer) * (is_narrow ? kLaneUnit : 1));
+    parts = std::max(parts, divide_up(wanted, outer) * (is_narrow ? kLaneUnit : 1));
     if (is_narrow) parts = std::max(parts, kLaneUnit);
   }
   return is_narrow && parts > 1 ? pad_lanes(parts) : parts;
@@ -59,12 +58,12 @@ LineTiles::LineTiles(const Lines& lines, std::int64_t longest_part, std::int64_t
     slabs_per_tile_ = std::max(most - most % kLaneUnit, kLaneUnit);
   } else if (const std::int64_t whole = inner - inner % kLaneUnit; whole > 0) {
     // The columns beyond the last whole vector are a tile of their own, which is staged.
-    const std::int64_t for_threads = ceil_div(thread_count(), lines.outer * even_parts_);
-    const std::int64_t pieces = ceil_div(ceil_div(whole, most_columns), for_threads) * for_threads;
-    columns_per_tile_ = std::max(pad_lanes(ceil_div(whole, pieces)), kFewestColumns);
-    tiles_across_ = ceil_div(whole, columns_per_tile_) + (whole < inner ? 1 : 0);
+    const std::int64_t for_threads = divide_up(thread_count(), lines.outer * even_parts_);
+    const std::int64_t pieces = round_up(divide_up(whole, most_columns), for_threads);
+    columns_per_tile_ = std::max(pad_lanes(divide_up(whole, pieces)), kFewestColumns);
+    tiles_across_ = divide_up(whole, columns_per_tile_) + (whole < inner ? 1 : 0);
   }
-  tiles_per_series_ = ceil_div(series_, slabs_per_tile_) + (rest_ > 0 ? 1 : 0);
+  tiles_per_series_ = divide_up(series_, slabs_per_tile_) + (rest_ > 0 ? 1 : 0);
 }
 
 Tile LineTiles::tile_at(std::int64_t index) const {
@@ -95,7 +94,7 @@ void LineTiles::for_each(FunctionRef<void(const Tile&)> visit) const {
       (even_parts_ > 1 ? lines_.outer : 1) * tiles_per_series_ * tiles_across_;
   if (count == 1) return visit(tile_at(0));
   const std::int64_t elements = slabs_per_tile_ * part_length_ * columns_per_tile_;
-  parallel_for(count, ceil_div(kGrain, elements), [&](std::int64_t begin, std::int64_t end) {
+  parallel_for(count, divide_up(kGrain, elements), [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t index = begin; index < end; ++index) visit(tile_at(index));
   });
 }

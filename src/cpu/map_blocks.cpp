@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "core/dtypes.h"
+#include "cpu/cache_lines.h"
 #include "cpu/convert.h"
 #include "cpu/lazy_flags.h"
 #include "cpu/strided_copy.h"
@@ -70,20 +71,17 @@ struct Grid {
 };
 
 /// Memory for buffers: on the stack, unless there are tiles or many operands.
-class Scratch {
+class BoxMemory {
  public:
-  explicit Scratch(std::size_t bytes) {
-    if (bytes > sizeof(near_)) far_ = std::make_unique_for_overwrite<Line[]>(bytes / kCacheLine);
+  explicit BoxMemory(std::size_t bytes) {
+    if (bytes > sizeof(near_))
+      far_ = std::make_unique_for_overwrite<CacheLine[]>(bytes / kCacheLine);
   }
   std::byte* data() { return reinterpret_cast<std::byte*>(far_ ? far_.get() : near_); }
 
  private:
-  struct alignas(kCacheLine) Line {
-    std::byte bytes[kCacheLine];
-  };
-
-  Line near_[5 * (kBlockBytes / kCacheLine + 1)];
-  std::unique_ptr<Line[]> far_;
+  CacheLine near_[5 * (kBlockBytes / kCacheLine + 1)];
+  std::unique_ptr<CacheLine[]> far_;
 };
 
 /// Works through boxes in one thread. It has a buffer for each operand, and a spare one.
@@ -356,8 +354,8 @@ void map_in_blocks(const MapKernel* kernel, const MapPlan& plan) {
   const Grid grid(plan);
   parallel_for(grid.boxes, map_grain(plan.compute) / grid.volume,
                [&](std::int64_t begin, std::int64_t end) {
-                 Scratch scratch((plan.operands.size() + 1) * grid.buffer_bytes);
-                 BoxRunner runner(kernel, plan, grid, scratch.data());
+                 BoxMemory memory((plan.operands.size() + 1) * grid.buffer_bytes);
+                 BoxRunner runner(kernel, plan, grid, memory.data());
                  for (std::int64_t box = begin; box < end; ++box) runner.run(box);
                });
 }

@@ -5,7 +5,6 @@
 
 namespace rushlight::cpu {
 
-inline constexpr std::int64_t kCacheLine = 64;
 /// From this length on, a loop is called for each row of a box. Shorter rows are packed together.
 inline constexpr std::int64_t kLongRow = 128;
 

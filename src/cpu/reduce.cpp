@@ -8,6 +8,8 @@
 #include <cmath>
 #include <memory>
 
+#include "core/divisions.h"
+#include "cpu/cache_lines.h"
 #include "cpu/convert.h"
 #include "cpu/reduce_copy.h"
 #include "cpu/reduce_kernel.h"
@@ -34,7 +36,7 @@ constexpr std::int64_t kShortRowBytes = 256;
 constexpr std::int64_t kCostAlone = 8;
 
 template <std::int64_t kBytes>
-struct alignas(64) Buffer {
+struct alignas(kCacheLine) Buffer {
   std::byte bytes[kBytes];
 };
 
@@ -174,7 +176,7 @@ void ReduceDriver::choose_sizes() {
     leaf_terms_ = is_narrow ? stage / pitch : ReduceKernel::kMostRowsSwept;
   }
   if (!in_place_) leaf_terms_ = std::min(leaf_terms_, stage / width_);
-  tiles_per_line_ = (tiled_->size + width_ - 1) / width_;
+  tiles_per_line_ = divide_up(tiled_->size, width_);
   tile_count_ = results_ / tiled_->size * tiles_per_line_;
 }
 
@@ -261,11 +263,10 @@ void ReduceDriver::reduce_tile(const Part& tile) const {
 }
 
 void ReduceDriver::reduce_tiles_in_parts(int depth) const {
-  using Line = Buffer<64>;
   const std::int64_t parts = std::int64_t{1} << depth;
-  const std::int64_t blocks = (width_ + ReduceKernel::kBlock - 1) / ReduceKernel::kBlock;
-  const std::int64_t lines = blocks * ReduceKernel::kBlock * kernel_.state_bytes / sizeof(Line);
-  const auto memory = std::make_unique_for_overwrite<Line[]>(tile_count_ * parts * lines);
+  const std::int64_t lines =
+      round_up(width_, ReduceKernel::kBlock) * kernel_.state_bytes / kCacheLine;
+  const auto memory = std::make_unique_for_overwrite<CacheLine[]>(tile_count_ * parts * lines);
   const auto states = [&](std::int64_t task) { return memory[task * lines].bytes; };
   parallel_for(tile_count_ * parts, 1, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t task = begin; task < end; ++task) {

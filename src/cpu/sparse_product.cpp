@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <complex>
 
+#include "cpu/cache_lines.h"
 #include "cpu/dot_kernel.h"
 #include "cpu/sparse_kernel.h"
 #include "cpu/threads.h"
@@ -19,7 +20,6 @@ constexpr std::int64_t kLookAhead = 6;
 
 /// Fetches the start of a row. The processor sees for itself that the rest follows.
 void prefetch(const std::byte* row, std::int64_t bytes) {
-  constexpr std::int64_t kCacheLine = 64;
   for (std::int64_t byte = 0; byte < std::min(bytes, 8 * kCacheLine); byte += kCacheLine) {
     __builtin_prefetch(row + byte);
   }

@@ -6,6 +6,7 @@
 #include "core/matrices.h"
 #include "cpu/blas.h"
 #include "cpu/blas_triangular.h"
+#include "cpu/cache_lines.h"
 #include "cpu/lane_batch.h"
 #include "cpu/small_triangular.h"
 #include "cpu/threads.h"
@@ -51,11 +52,10 @@ BlasSubstitution some_sides(BlasSubstitution s, std::int64_t first, std::int64_t
 
 /// For a few large systems: the pool's threads share out the right-hand sides.
 void solve_in_strips(const TriangularSystems& systems) {
-  constexpr std::int64_t kCacheLineBytes = 64;
   const Tensor& x = systems.x;
   const std::int64_t batch = x.size(kBatchDim);
   const std::int64_t k = x.size(kColumnDim);
-  const std::int64_t line = kCacheLineBytes / x.element_size();
+  const std::int64_t line = kCacheLine / x.element_size();
   const std::int64_t width =
       ((k - 1) / (std::max<std::int64_t>(thread_count() / batch, 1) * line) + 1) * line;
   const std::int64_t strips = (k - 1) / width + 1;

@@ -6,6 +6,7 @@
 
 #include "core/dtypes.h"
 #include "core/tensors.h"
+#include "cpu/cache_lines.h"
 #include "cpu/convert.h"
 #include "cpu/reduce.h"
 #include "cpu/threads.h"
@@ -18,7 +19,6 @@ using update::kArrays;
 constexpr std::int64_t kGrain = 16384;
 /// The elements of each array that go through a buffer at a time.
 constexpr std::int64_t kBlock = 256;
-constexpr std::int64_t kCacheLine = 64;
 
 class Pass {
  public:
