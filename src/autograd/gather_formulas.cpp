@@ -11,7 +11,7 @@ Tensor gather_backward(const Tensor& gradient, const Tensor& so_far, IntArrayRef
                        std::int64_t dim, const Tensor& index, bool sparse_grad) {
   if (sparse_grad) {
     fail<NotImplementedError>(
-        "gather has sparse_grad set; expected False, since tensors are dense");
+        "gather has sparse_grad set; expected False, since its gradient is always dense");
   }
   return or_zeros(so_far, shape, gradient).scatter_add_(dim, index, gradient);
 }
