@@ -59,7 +59,7 @@ class RuntimeTest : public testing::TestWithParam<DeviceType> {
     const char* glsl = R"(#version 450
       #extension GL_EXT_buffer_reference : require
       layout(local_size_x = 1) in;
-      layout(buffer_reference, buffer_reference_align = 4) buffer Words {{ uint at[]; }};
+      layout(buffer_reference, buffer_reference_align = {4}) buffer Words {{ uint at[]; }};
       layout(buffer_reference) buffer Step {{ Words word; uint term; uint rest[{2}]; }};
       layout(push_constant) uniform Arguments {{ {0} }};
       #define words {1}word.at
@@ -69,13 +69,15 @@ class RuntimeTest : public testing::TestWithParam<DeviceType> {
         {3}
       }})";
     const int rest = indirect ? kLongWords : 1;
+    // glslang loads a pointer with the alignment of what it points to.
+    const int alignment = indirect ? 8 : 4;
     const std::string source =
         GetParam() == kCUDA
             ? text(fmt::runtime(cuda), indirect ? "const Step*" : "Step",
                    indirect ? "*step" : "step", rest, statement)
             : text(fmt::runtime(glsl),
                    indirect ? "Step block;" : "Words word; uint term; uint rest[1];",
-                   indirect ? "block." : "", rest, statement);
+                   indirect ? "block." : "", rest, statement, alignment);
     return runtime().load({.text = source, .group_size = 1});
   }
 

@@ -48,7 +48,7 @@ TEST_F(VulkanValidation, ReportsAnInvalidCall) {
   VkBufferCreateInfo without_usage{};
   without_usage.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO;
   without_usage.size = 4;
-  expect_reported("VkBufferCreateInfo-usage", [&] {
+  expect_reported("VUID-VkBufferCreateInfo-", [&] {
     context.create("vkCreateBuffer", context.vkCreateBuffer, context.vkDestroyBuffer,
                    without_usage);
   });

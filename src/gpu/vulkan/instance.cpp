@@ -26,7 +26,7 @@ class ValidationLog {
     return log;
   }
 
-  void add(const char* message) {
+  void add(const std::string& message) {
     const std::lock_guard lock(mutex_);
     if (count_++ == 0) first_ = message;
   }
@@ -50,8 +50,11 @@ VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlagBitsEXT
                                           VkDebugUtilsMessageTypeFlagsEXT /*type*/,
                                           const VkDebugUtilsMessengerCallbackDataEXT* data,
                                           void* /*user*/) noexcept {
-  std::fprintf(stderr, "Vulkan validation: %s\n", data->pMessage);
-  ValidationLog::get().add(data->pMessage);
+  // Newer layers leave the rule's name out of the message.
+  const std::string message =
+      text("{}: {}", data->pMessageIdName != nullptr ? data->pMessageIdName : "", data->pMessage);
+  std::fprintf(stderr, "Vulkan validation: %s\n", message.c_str());
+  ValidationLog::get().add(message);
   return VK_FALSE;
 }
 
