@@ -5,6 +5,7 @@
 
 #include "core/plans/reduce.h"
 #include "core/tensors.h"
+#include "core/workload.h"
 
 namespace rushlight {
 namespace {
@@ -56,6 +57,7 @@ void MapPlanner::make_nested_loops() {
 
 ReducePlan plan_reduction(ArrayRef<const Tensor*> outputs, const Tensor& input, DimSet reduced,
                           ScalarType compute, const Tensor* subtrahend) {
+  check_workload(input);
   ReducePlan plan;
   plan.input = elements_of(input);
   if (subtrahend != nullptr) plan.subtrahend = elements_of(*subtrahend);

@@ -8,11 +8,13 @@
 #include "core/shapes.h"
 #include "core/tensor_impl.h"
 #include "core/trace_hook.h"
+#include "core/workload.h"
 
 namespace rushlight {
 namespace {
 
 bool has_work(const Tensor& destination) {
+  check_workload(destination);
   return destination.numel() > 0 && !destination.is_meta();
 }
 

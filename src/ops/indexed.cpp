@@ -9,6 +9,7 @@
 #include "core/shapes.h"
 #include "core/tensor_impl.h"
 #include "core/tensors.h"
+#include "core/workload.h"
 #include "ops/conversions.h"
 
 namespace rushlight::ops {
@@ -153,6 +154,7 @@ void scatter_into(const Tensor& table, const Selection& selection, const Operand
   if (values.is_tensor() && has_lazy_flag(values.tensor())) {
     return scatter_into(table, selection, plain_contiguous(values.tensor()), combine, checks_first);
   }
+  check_workload(checked_numel(selection.shape));
   if (table.dtype() == kBool && combine == Combine::Sum) combine = Combine::Max;
   if (table.dtype() == kBool && combine == Combine::Product) combine = Combine::Min;
   with_plain_indices(selection, [&](const Selection& plain) {

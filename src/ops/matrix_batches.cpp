@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/workload.h"
 #include "ops/matrix_checks.h"
 #include "ops/operands.h"
 
@@ -41,6 +42,7 @@ TensorSpec solution_spec(Named a, Named b, bool left) {
 }
 
 Tensor as_one_batch(const Tensor& matrices, IntArrayRef batch) {
+  check_workload(matrices);
   const std::int64_t rows = matrices.size(-2);
   const std::int64_t columns = matrices.size(-1);
   const Tensor plain = matrices.is_neg() ? alias(matrices).resolve_neg() : matrices;
@@ -55,6 +57,7 @@ Tensor as_one_batch(const Tensor& matrices, IntArrayRef batch) {
 }
 
 Tensor as_one_batch(const Tensor& matrices) {
+  check_workload(matrices);
   if (matrices.dim() == 3 && !matrices.is_neg()) return matrices;
   return as_one_batch(matrices, leading_sizes(matrices, 2));
 }

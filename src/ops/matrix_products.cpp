@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "core/full_precision.h"
 #include "core/plans/linear_algebra.h"
+#include "core/workload.h"
 #include "generated/linear_algebra_parts.h"
 #include "ops/checks.h"
 #include "ops/operands.h"
@@ -71,6 +72,7 @@ void multiply(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor&
     return has_bias ? copy_elements(out, mul(bias, beta)) : fill_elements(out, 0);
   }
 
+  check_workload(std::max(a.numel(), b.numel()));
   const bool by_vector = b.dim() == 1;
   const std::int64_t batch = out.dim() == 3 ? out.size(0) : 1;
   const std::int64_t m = a.dim() == 1 ? 1 : a.size(-2);

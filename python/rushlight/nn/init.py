@@ -19,7 +19,7 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
         slope = 0.01 if param is None else param
         if isinstance(slope, bool) or not isinstance(slope, int | float):
             raise ValueError(f"calculate_gain: the slope is {slope!r}; expected a number")
-        return math.sqrt(2 / (1 + slope**2))
+        return math.sqrt(2 / (1 + slope * slope))
     if nonlinearity not in _GAINS:
         raise ValueError(
             f"calculate_gain: got {nonlinearity!r}; expected one of {[*_GAINS, 'leaky_relu']}"

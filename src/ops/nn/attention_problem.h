@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <tuple>
 
+#include "core/divisions.h"
 #include "core/plans/attention.h"
+#include "core/shapes.h"
 #include "core/small_vector.h"
 #include "rushlight/optional_ref.h"
 #include "rushlight/tensor.h"
@@ -18,8 +20,9 @@ struct AttentionProblem {
   std::int64_t keys() const { return key.size(-2); }
   /// The Philox blocks that the dropout of one head takes.
   std::int64_t blocks_per_head() const {
-    return AttentionDropout::squares(queries()) * AttentionDropout::squares(keys()) *
-           AttentionDropout::kBlocksPerSquare;
+    constexpr int kSide = AttentionDropout::kSide;
+    return checked_numel({divide_up(queries(), kSide), divide_up(keys(), kSide),
+                          AttentionDropout::kBlocksPerSquare});
   }
   /// That of a matrix for each head.
   DimVector shape(std::int64_t rows, std::int64_t columns) const {

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/full_precision.h"
 #include "core/function_ref.h"
+#include "core/workload.h"
 #include "generated/convolution_parts.h"
 #include "ops/checks.h"
 #include "ops/conversions.h"
@@ -236,6 +237,7 @@ TensorSpec spec_from(const Tensor& a, const Tensor& b, DimVector shape, IntArray
 void run(const ConvolutionPlan& plan) {
   const Tensor& out = plan.output();
   if (std::min({plan.image.numel(), plan.weight.numel(), plan.response.numel()}) > 0) {
+    check_workload(std::max({plan.image.numel(), plan.weight.numel(), plan.response.numel()}));
     backend_of(out).convolve(plan);
   } else if (plan.bias.defined()) {
     copy_elements(out, along_channels(plan.bias, out));

@@ -2,6 +2,7 @@
 #include "core/fail.h"
 #include "core/full_precision.h"
 #include "core/plans/linear_algebra.h"
+#include "core/workload.h"
 #include "generated/linear_parts.h"
 #include "ops/operands.h"
 #include "rushlight/operators.h"
@@ -52,6 +53,7 @@ void linear_kernel(const Tensor& out, const Tensor& input, const Tensor& weight,
                    OptionalRef<Tensor> bias) {
   if (input.size(-1) == 0) return bias ? copy_elements(out, *bias) : fill_elements(out, 0);
   const std::int64_t outputs = weight.dim() == 2 ? weight.size(0) : 1;
+  check_workload(std::max(input.numel(), weight.numel()));
   const std::int64_t rows = out.numel() / outputs;
   MatrixProduct product = {.out = as_rows(out, rows, outputs),
                            .a = as_rows(input, rows, input.size(-1)),

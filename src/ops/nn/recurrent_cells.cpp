@@ -2,6 +2,7 @@
 
 #include "core/recurrence.h"
 #include "generated/recurrent_parts.h"
+#include "ops/huge_sizes.h"
 #include "rushlight/generated/functions.h"
 
 namespace rushlight::ops {
@@ -13,7 +14,7 @@ Tensor sum_of(OptionalRef<Tensor> first, OptionalRef<Tensor> second) {
 }
 
 Tensor states_from(const Tensor& initial, const Recurrence& order) {
-  Tensor states = initial.new_empty({order.batch + order.rows, initial.size(1)});
+  Tensor states = initial.new_empty({add_sizes(order.batch, order.rows), initial.size(1)});
   states.narrow(0, order.first_initial, order.batch).copy_(initial);
   return states;
 }

@@ -7,6 +7,7 @@
 
 #include "core/backend.h"
 #include "core/fail.h"
+#include "core/workload.h"
 #include "generated/pooling_parts.h"
 #include "ops/checks.h"
 #include "ops/conversions.h"
@@ -23,6 +24,7 @@ MemoryFormat format_for(const Tensor& input, ArrayRef<AxisRule> rules) {
 
 void run(TapOperation operation, const Tensor& out, const Tensor& self, IntArrayRef words,
          bool transposed, const Tensor& indices = {}) {
+  check_workload(self);
   const Rules rules = unpack(words);
   const Tensor& model = operation == TapOperation::MaxGradient ? indices : self;
   const bool channels_last = format_for(model, rules) != MemoryFormat::Contiguous;

@@ -304,8 +304,11 @@ def _function(text, device):
 
 def _is_accident(error):
     """Whether the library met the error by chance, and so could not say what is wrong."""
-    if isinstance(error, SystemError | SyntaxError | NameError) or _FOREIGN.search(str(error)):
+    if isinstance(error, SystemError | SyntaxError | NameError):
         return True
+    if _FOREIGN.search(str(error)):
+        # A GPU that an argument names cannot start under the cap on memory.
+        return "is not available" not in str(error)
     if not isinstance(error, ArithmeticError | LookupError) or _EXPLAINED.search(str(error)):
         return False
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)

@@ -35,6 +35,25 @@ def _is_integer(value):
     return type(value) is int
 
 
+def resized(call, old, new, with_numbers):
+    def change(leaf):
+        if isinstance(leaf, T):
+            return replace(leaf, shape=tuple(new if n == old else n for n in leaf.shape))
+        return new if with_numbers and _is_integer(leaf) and leaf == old else leaf
+
+    return replace(call, values=map_leaves(change, call.values))
+
+
+def largest_size(call, old):
+    """About the largest that can take the place of `old` while the tensors' sizes still fit."""
+    largest = 2**63 - 1
+    for shape in (tensor.shape for tensor in call.tensors if old in tensor.shape):
+        room = (2**63 - 1) // math.prod(n for n in shape if n not in (0, old))
+        count = shape.count(old)
+        largest = min(largest, room if count == 1 else int(room ** (1 / count)))
+    return largest
+
+
 class Mutator:
     """`draw` is what the call was made from. `is_free` says that a tensor's size costs nothing."""
 
@@ -75,15 +94,15 @@ class Mutator:
         sizes = sizes or [leaf for leaf in leaves(call.values) if _is_integer(leaf)]
         if not sizes:
             return call
-        old, new = self._pick(sizes), self._size() if size is None else size
-
-        def change(leaf, is_listed):
-            if isinstance(leaf, T):
-                return replace(leaf, shape=tuple(new if n == old else n for n in leaf.shape))
-            return new if is_listed and _is_integer(leaf) and leaf == old else leaf
-
+        old = self._pick(sizes)
+        new = self._size() if size is None else size
         with_numbers = self._random.random() < 0.6
-        return replace(call, values=map_leaves(lambda v: change(v, with_numbers), call.values))
+        if new in _HUGE_SIZES and self._random.random() < 0.6:
+            # Other sizes of 1 leave room for the largest of all.
+            for other in sorted({*sizes} - {old}) if self._random.random() < 0.6 else ():
+                call = resized(call, other, 1, with_numbers)
+            new = largest_size(call, old)
+        return resized(call, old, new, with_numbers)
 
     def _empty_and_huge(self, call):
         return self._size_everywhere(self._size_everywhere(call, 0), self._pick(_HUGE_SIZES))

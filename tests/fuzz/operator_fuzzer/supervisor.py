@@ -13,8 +13,11 @@ import traceback
 from operator_fuzzer.harness import Finding
 from operator_fuzzer.worker import CALLS_IN_ROUND, Progress, Worker, schedule_for
 
-# AddressSanitizer ends the process where `new` would throw.
-_REFUSED_MEMORY = re.compile(r"AddressSanitizer: (allocation-size-too-big|out-of-memory)")
+# AddressSanitizer ends the process where `new` would throw, and warns where `malloc` fails.
+_REFUSED_MEMORY = re.compile(
+    r"AddressSanitizer: (allocation-size-too-big|out-of-memory)"
+    r"|\A(.*AddressSanitizer failed to allocate.*\n)+something was printed"
+)
 # UndefinedBehaviorSanitizer begins with a place in the source, which many targets may reach.
 _PLACE = re.compile(r"\S+:\d+")
 _MOST_LISTED = 100

@@ -120,7 +120,7 @@ def _attend_in_heads(
 
     weights = None
     if need_weights:
-        scores = (query * query.shape[-1] ** -0.5) @ key.mT
+        scores = (query * max(query.shape[-1], 1) ** -0.5) @ key.mT
         scores = scores if mask is None else scores + mask.to(scores.dtype)
         weights = dropout(scores.softmax(-1), dropout_p)
         out = weights @ value
@@ -165,7 +165,7 @@ def multi_head_attention_forward(
 
     `static_k` and `static_v`, of [batch * heads, length, head size], replace the projected ones.
     """
-    if embed_dim_to_check % num_heads != 0:
+    if num_heads < 1 or embed_dim_to_check % num_heads != 0:
         raise AssertionError(f"{num_heads} heads do not divide {embed_dim_to_check} features")
     if (bias_k is None) != (bias_v is None):
         raise AssertionError("got one of bias_k and bias_v; expected both or neither")

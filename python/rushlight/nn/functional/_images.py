@@ -95,6 +95,10 @@ def interpolate(
     if size is None:
         factors = _for_each_axis("scale_factor", scale_factor, rank)
         if recompute_scale_factor or mode == "area":
+            if not all(0 < factor < 2**63 for factor in factors):
+                raise ValueError(
+                    f"interpolate: scale_factor is {scale_factor}; expected it positive and finite"
+                )
             size = [int(n * factor) for n, factor in zip(input.shape[2:], factors, strict=True)]
             factors = None
     elif recompute_scale_factor:
