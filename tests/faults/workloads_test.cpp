@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "faults/on_device.h"
+#include "rushlight/creation.h"
 
 namespace rushlight::faults {
 namespace {
@@ -30,10 +31,12 @@ class Faults : public OnDevice<std::pair<DeviceType, Case>> {
 
 TEST_P(Faults, DoNoHarm) {
   const Choice choice = GetParam().second.choice;
+  // Opening a device has a test of its own, since each attempt can take a second.
+  if (type() != kCPU) tensor({1}, device());
   const Place kernels = live_kernels;
   const Failures at_first =
       sweep("first_use", first_use(device(), std::max(choice, Choice::EachPlace)));
-  EXPECT_GT(at_first.all, 0);
+  ASSERT_GT(at_first.all, 0);
   RecordProperty("compilation_lasting", at_first.compilations);
   ASSERT_GE(at_first.compilations, live_kernels - kernels);
   for (const bool is_lasting : {false, true}) {
