@@ -36,7 +36,7 @@ U32 PivotElection::choose(std::span<const Candidate> own) {
   Words best = ballot_of(own[0]);
   for (const Candidate& candidate : own.subspan(1)) best = better(best, ballot_of(candidate));
   best = best_among(cluster_, best);
-  if (cluster_ < team_.size) best = best_of_clusters(best);
+  if (synchronizes()) best = best_of_clusters(best);
   return ~best[0] & spare_;
 }
 

@@ -39,6 +39,9 @@ class PivotElection {
   /// come between two elections.
   U32 choose(std::span<const Candidate> own);
 
+  /// Whether an election passes a barrier of the team. Shuffles alone do not order memory.
+  bool synchronizes() const { return cluster_ < team_.size; }
+
  private:
   /// A number of several words, lowest first, which is largest for the winner.
   Words ballot_of(const Candidate& candidate) const;

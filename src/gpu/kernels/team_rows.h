@@ -145,6 +145,8 @@ class TeamRows {
       const U32 end = larger(n_, narrower) - narrower;
       loop(begin, end, 1, [&](U32 step) {
         const U32 chosen = elect(election, step, pivoting);
+        // The row before ran on into this one's place, and others may still be reading it.
+        if (layout_.goal == LuGoal::Solution && !election.synchronizes()) team_.synchronize();
         publish(step, chosen, narrower + 1, width - (step - begin));
         note({step, chosen, subtract_pivot_row(step, width)});
         top_ = next_top(step);
