@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "core/shapes.h"
 #include "core/tensors.h"
 #include "gpu/kernels/correlation_parts.h"
+#include "gpu/kernels/spans.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -33,11 +33,6 @@ Route route_for(const Correlation& correlation, const Limits& limits) {
   if (suits_fragments(correlation, limits)) return {count_fragment_parts, correlate_in_fragments};
   if (suits_tiles(correlation)) return {count_tiled_parts, correlate_in_tiles};
   return {count_direct_parts, correlate_directly};
-}
-
-bool fits_words(const Tensor& tensor) {
-  return tensor.numel() < kIndexLimit &&
-         checked_storage_bytes(tensor.sizes(), tensor.strides(), 0, kUInt8) < kIndexLimit;
 }
 
 Tensor members(const Tensor& batch, std::int64_t first, std::int64_t count) {
@@ -78,6 +73,13 @@ bool fits_words(const ConvolutionPlan& plan) {
 }
 
 void convolve(GpuBackend& backend, const ConvolutionPlan& plan) {
+  for (const auto operand :
+       {&ConvolutionPlan::image, &ConvolutionPlan::weight, &ConvolutionPlan::response}) {
+    if (&(plan.*operand) == &plan.output() || !is_too_spread(plan.*operand)) continue;
+    ConvolutionPlan packed = plan;
+    packed.*operand = plain_contiguous(plan.*operand);
+    return convolve(backend, packed);
+  }
   if (!fits_words(plan)) return convolve_halves(backend, plan);
   const Limits& limits = backend.limits();
   const auto count_parts = [&](const Correlation& first) {

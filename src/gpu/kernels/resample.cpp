@@ -11,6 +11,7 @@
 #include "core/tensors.h"
 #include "gpu/kernels/elements.h"
 #include "gpu/kernels/resample_kernel.h"
+#include "gpu/kernels/spans.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -180,6 +181,10 @@ void resample_in_two_steps(GpuBackend& backend, const ResamplePlan& plan) {
 }  // namespace
 
 void resample(GpuBackend& backend, const ResamplePlan& plan) {
+  if (is_too_spread(plan.input)) {
+    return resample(backend, {plan.operation, plan.rules, plan.transposed, plan.channels_last,
+                              plan.output, plain_contiguous(plan.input), plan.indices});
+  }
   const Tables tables = find_tables(backend, plan);
   if (gains_by_two_steps(plan, tables)) return resample_in_two_steps(backend, plan);
   const ResampleKernel kernel = choose_kernel(plan, tables, backend.limits());
