@@ -158,9 +158,12 @@ def _definition(function: Function) -> Iterator[str]:
         yield "  const FullPrecision full_precision;"
     if function.form == "out" and any(p.is_options for p in op.parameters):
         yield f"  const TensorOptions options = {op.results[0]}.options();"
-    if function.form == "out" and any(p.type.name == "ScalarType?" for p in op.parameters):
-        # As in PyTorch, a reduction then accumulates in the dtype of `out`, which may be wider.
-        yield f"  if (!dtype) dtype = {op.results[0]}.dtype();"
+    if function.form in ("out", "inplace") and any(
+        p.type.name == "ScalarType?" for p in op.parameters
+    ):
+        # As in PyTorch, a reduction or scan then accumulates in the dtype of what it writes.
+        written = op.results[0] if function.form == "out" else "self"
+        yield f"  if (!dtype) dtype = {written}.dtype();"
     if function.form == "out" and op.out_checked:
         yield f"  ops::{op.identifier}_check_out({', '.join(op.results)}, {names(op.parameters)});"
     yield from (f"  {line}" for line in _steps(function))
