@@ -71,6 +71,13 @@ sanitize: build-address
 	$(if $(TESTS),,tools/sanitize address ctest --test-dir $< --output-on-failure -j $(JOBS))
 	tools/sanitize python $(PYTHON_IN_VENV) -m pytest -q -n $(JOBS) --dist worksteal $(TESTS)
 
+# A minute of that, with the objects of `make test` for all but core and io.
+.PHONY: sanitize-slice
+sanitize-slice: test-build
+	cmake --build build -j $(JOBS) --target rushlight_slice
+	RUSHLIGHT_TEST_DEVICES=cpu tools/sanitize slice $(PYTHON_IN_VENV) -m pytest -q -n $(JOBS) \
+	  $(or $(TESTS),tests/io tests/python/test_buffers.py tests/python/test_storage.py)
+
 # The C++ tests that start threads, under ThreadSanitizer. Their names say so.
 sanitize-threads: build-thread
 	tools/sanitize thread $</tests/rushlight_tests --gtest_filter='*Thread*-*Nvrtc*'
@@ -152,6 +159,11 @@ lint-all: test-build
 # Adds new public names to the lists that tests/project/test_promised_names.py holds us to.
 promise: test-build
 	PYTHONPATH=build/python:tests $(PYTHON_IN_VENV) tests/project/promised_names.py
+
+# Writes docs/operators.md.
+.PHONY: reference
+reference: test-build
+	PYTHONPATH=build/python:.:tests:tests/fuzz $(PYTHON_IN_VENV) tests/manual/operator_support.py
 
 format:
 	tools/setup dev

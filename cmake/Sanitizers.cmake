@@ -32,3 +32,29 @@ function(rushlight_guide_fuzzers)
                                                       SKIP_PRECOMPILE_HEADERS ON)
   endif()
 endfunction()
+
+# Adds rushlight_slice, a copy of the library that is quick to build: only the layers that manage
+# memory and read files are instrumented, and by GCC. Leaks are found in all of it.
+function(rushlight_add_sanitized_slice)
+  set(flags -fsanitize=address,undefined -fno-sanitize=vptr)
+  get_target_property(layers rushlight_objects INTERFACE_LINK_LIBRARIES)
+  foreach(layer rushlight_core rushlight_io)
+    get_target_property(sources ${layer} SOURCES)
+    add_library(${layer}_slice OBJECT EXCLUDE_FROM_ALL ${sources})
+    foreach(property COMPILE_DEFINITIONS INCLUDE_DIRECTORIES LINK_LIBRARIES INTERFACE_LINK_LIBRARIES)
+      get_property(value TARGET ${layer} PROPERTY ${property})
+      set_property(TARGET ${layer}_slice PROPERTY ${property} "${value}")
+    endforeach()
+    target_compile_options(${layer}_slice PRIVATE ${flags} -O0 -g1)
+    target_precompile_headers(${layer}_slice PRIVATE ${RUSHLIGHT_COMMON_HEADERS} <fmt/format.h>)
+    list(TRANSFORM layers REPLACE "^${layer}$" ${layer}_slice)
+  endforeach()
+  add_library(rushlight_slice SHARED EXCLUDE_FROM_ALL)
+  target_link_libraries(rushlight_slice PRIVATE ${layers})
+  target_link_options(rushlight_slice PRIVATE ${flags} $<TARGET_PROPERTY:rushlight,LINK_OPTIONS>)
+  set_target_properties(
+    rushlight_slice
+    PROPERTIES OUTPUT_NAME rushlight
+               SOVERSION ${PROJECT_VERSION_MAJOR}
+               LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/slice")
+endfunction()

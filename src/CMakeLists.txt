@@ -92,3 +92,7 @@ else()
   # A program keeps only the operators and kernel families that it can reach.
   target_link_options(rushlight INTERFACE LINKER:--gc-sections)
 endif()
+
+if(RUSHLIGHT_TESTS AND BUILD_SHARED_LIBS AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  rushlight_add_sanitized_slice()
+endif()

@@ -24,7 +24,9 @@ def command_for(name, programs, folder):
     escaped = ("".join(f"\\x{byte:02x}" for byte in word) for word in words if len(word) <= 64)
     (folder / "words").write_text("".join(f'"{word}"\n' for word in escaped))
     script = HERE / f"{name}_fuzzer.py"
-    program = [programs / f"{name}_fuzzer"]
+    # Clang may link libFuzzer's C++ library ahead of the sanitizer's, which has to come first.
+    runtime = (programs.parents[1] / "asan.so").resolve()
+    program = ["env", f"LD_PRELOAD={runtime}", programs / f"{name}_fuzzer"]
     return [
         *([sys.executable, script] if script.exists() else program),
         *(f"-dict={folder}/words", f"-max_len={most_bytes}", f"-artifact_prefix={folder}/"),

@@ -43,6 +43,8 @@ def python_api(name, result, *parameters):
     return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
 
 
+# A capsule does not copy its name.
+OTHER_NAME = b"other"
 new_capsule = python_api(
     "PyCapsule_New", ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
 )
@@ -293,7 +295,7 @@ def test_an_export_is_on_the_requested_memory_or_refused(requested):
 
 
 @pytest.mark.parametrize("place", [(CPU, 0), (CUDA, -1), (CUDA, 2**70), (CUDA, None), (CPU,), None])
-@pytest.mark.parametrize("answer", [None, 2**40, new_capsule(8, b"other", None)])
+@pytest.mark.parametrize("answer", [None, 2**40, new_capsule(8, OTHER_NAME, None)])
 def test_a_producer_may_answer_anything(place, answer):
     class Producer:
         def __dlpack_device__(self):
