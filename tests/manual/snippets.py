@@ -53,7 +53,9 @@ def on_a_device_here(text):
 
 def commands():
     lines = (line for snippet in snippets("sh") for line in snippet.text.splitlines())
-    return sorted({re.sub(r"\s+# .*", "", line) for line in lines if line})
+    # tests/packages configures, builds and installs.
+    kept = (line for line in lines if line and not line.startswith("cmake "))
+    return sorted({re.sub(r"\s+# .*", "", line) for line in kept})
 
 
 def needs_weights(command):
@@ -63,7 +65,7 @@ def needs_weights(command):
 
 # What is appended to a command that would install packages, run this suite, or take minutes.
 _SHORTENED = {
-    r"^make ": "--dry-run",
+    r"\bmake ": "--dry-run",
     r"\bpytest tests/": "--collect-only",
     r"models/train\.py": "--steps 1",
 }

@@ -1,13 +1,11 @@
 import math
-import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("RUSHLIGHT_BUILD", ROOT / "build"))
+from manual.snippets import snippets
+from support import BUILD, ROOT
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.22)
@@ -24,12 +22,6 @@ def run(*command):
     return result.stdout
 
 
-def readme_example(language):
-    """The README's first snippet in that language, and the output that its comments promise."""
-    source = re.search(f"```{language}\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    return source, "".join(re.findall(r"(?:#|//) (tensor\(.*\n)", source))
-
-
 def output_of_program(source, folder):
     """Builds it as a project of its own against the installed library, and runs it."""
     (folder / "main.cpp").write_text(source)
@@ -42,8 +34,8 @@ def output_of_program(source, folder):
 
 
 def test_the_readme_program_builds_against_the_installed_library(tmp_path):
-    source, output = readme_example("cpp")
-    assert output_of_program(source, tmp_path) == output != ""
+    (program,) = (snippet for snippet in snippets("cpp") if snippet.page == "README.md")
+    assert output_of_program(program.text, tmp_path).splitlines() == program.output != []
 
 
 def test_a_users_elementwise_function_builds_against_the_installed_library(tmp_path):
@@ -55,9 +47,3 @@ def test_a_users_elementwise_function_builds_against_the_installed_library(tmp_p
         temperature, power, peak = map(float, re.findall(r"\d+\.\d+", line))
         assert power == pytest.approx((math.pi * temperature) ** 4 / 15, abs=1e-3)
         assert peak == pytest.approx(2.821439 * temperature, abs=2e-3)  # Wien's law.
-
-
-def test_the_readme_script_runs(capsys):
-    source, output = readme_example("python")
-    exec(source, {})
-    assert capsys.readouterr().out == output != ""
