@@ -17,8 +17,8 @@ bool is_exclusive(const Tensor& tensor) {
   const TensorImpl& impl = TensorImpl::of(tensor);
   const bool has_own_base = tensor.is_view() && TensorImpl::of(tensor._base()).use_count() == 1;
   return !GradMode::is_enabled() && impl.use_count() == 1 && !impl.storage()->is_pinned() &&
-         impl.storage()->use_count() == (has_own_base ? 2 : 1) &&
-         impl.storage()->bytes() == tensor.nbytes() && is_dense(tensor) && !has_lazy_flag(tensor);
+         impl.storage()->use_count() == (has_own_base ? 2 : 1) && is_dense(tensor) &&
+         impl.storage()->bytes() == tensor.nbytes() && !has_lazy_flag(tensor);
 }
 
 Tensor densified(const Tensor& gradient) {

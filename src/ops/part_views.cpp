@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "generated/views_parts.h"
 #include "ops/checks.h"
+#include "ops/huge_sizes.h"
 #include "ops/view.h"
 
 namespace rushlight::ops {
@@ -93,7 +94,7 @@ Tensor unfold_view(const Tensor& self, std::int64_t dimension, std::int64_t size
   sizes.push_back(size);
   strides.push_back(self.dim() == 0 ? 1 : strides[dim]);
   if (self.dim() > 0) {
-    sizes[dim] = (whole - size) / step + 1;
+    sizes[dim] = add_sizes((whole - size) / step, 1);
     strides[dim] = scale_stride(strides[dim], step);
   }
   checked_numel(sizes);

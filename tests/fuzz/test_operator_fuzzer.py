@@ -61,7 +61,7 @@ def test_a_seeded_slice_finds_nothing():
         ("any(iter(int, 1))", "too slow"),
         ("input.data.fill_(7)", "elements of an input have changed"),
         ("os.write(2, b'runtime error')", "something was printed"),
-        ("bytes(2**50)", "names no operator"),
+        ("exec('raise MemoryError')", "names no operator"),
     ],
 )
 def test_a_planted_fault_is_reported(fault, report):
