@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "claims.h"
+#include "containers.h"
 #include "creation.h"
 #include "numbers.h"
 #include "numpy.h"
@@ -59,8 +60,7 @@ TensorIndex read_index(PyObject* object) {
 bool counts_as_tuple(PyObject* index) {
   constexpr Py_ssize_t kLongList = 32;
   if (!PyList_Check(index) || PyList_GET_SIZE(index) >= kLongList) return PyTuple_Check(index);
-  const std::span items(PySequence_Fast_ITEMS(index), PyList_GET_SIZE(index));
-  return std::ranges::any_of(items, [](PyObject* item) {
+  return std::ranges::any_of(items_of(index), [](PyObject* item) {
     return is_tensor(item) || is_sequence(item) || PySlice_Check(item) || item == Py_Ellipsis ||
            item == Py_None;
   });
@@ -72,7 +72,7 @@ auto with_indices(PyObject* index, const Use& use) {
   if (!counts_as_tuple(index)) return use(Indices(read_index(index)));
   // Reading an item may run Python code, which could change a list.
   const nb::object tuple = checked(PySequence_Tuple(index));
-  const std::span items(PySequence_Fast_ITEMS(tuple.ptr()), PyTuple_GET_SIZE(tuple.ptr()));
+  const std::span items = items_of(tuple);
   if (items.size() == 2) return use(Indices({read_index(items[0]), read_index(items[1])}));
   std::vector<TensorIndex> indices;
   indices.reserve(items.size());

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "containers.h"
 #include "errors.h"
 #include "gil.h"
 #include "module.h"
@@ -31,9 +32,8 @@ bool has_no_hooks(PyObject* attributes) {
   const auto is_unused = [&](PyObject* key) {
     return is_empty(PyDict_GetItemWithError(attributes, key));
   };
-  PyObject** shared = PySequence_Fast_ITEMS(global_hook_tables);
   return std::ranges::all_of(hook_tables, is_unused) &&
-         std::all_of(shared, shared + Py_SIZE(global_hook_tables), is_empty);
+         std::ranges::all_of(items_of(global_hook_tables), is_empty);
 }
 
 PyObject* method_to_call(PyObject* attributes) {

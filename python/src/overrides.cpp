@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "containers.h"
 #include "gil.h"
 #include "module.h"
 #include "slots.h"
@@ -30,9 +31,8 @@ nb::handle protocol_name;
 nb::handle opt_out;
 
 bool argument_overrides(PyObject* object) {
-  if (!PyTuple_Check(object) && !PyList_Check(object)) return class_overrides(object);
-  return std::ranges::any_of(Objects(PySequence_Fast_ITEMS(object), Py_SIZE(object)),
-                             class_overrides);
+  if (!is_tuple_or_list(object)) return class_overrides(object);
+  return std::ranges::any_of(items_of(object), class_overrides);
 }
 
 bool mode_is_active() { return threads_in_mode != 0 && in_mode && ignored != Ignored::All; }
