@@ -13,10 +13,7 @@ target_compile_options(rushlight_vulkan PRIVATE -Wno-missing-field-initializers)
 target_link_libraries(rushlight_vulkan PRIVATE glslang::SPIRV glslang::glslang
                                                glslang::glslang-default-resource-limits)
 
-if(BUILD_SHARED_LIBS)
-  target_precompile_headers(rushlight_vulkan REUSE_FROM rushlight_core)
-  set_source_files_properties("${RUSHLIGHT_VOLK_INCLUDE}/volk.c" PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-else()
+if(NOT BUILD_SHARED_LIBS)
   # volk's pointers are named as Vulkan's functions are, and would take the place of those in a
   # program that uses Vulkan itself.
   file(READ "${RUSHLIGHT_VOLK_INCLUDE}/volk.h" declarations)
@@ -25,10 +22,15 @@ else()
   string(JOIN "" renaming ${names})
   file(CONFIGURE OUTPUT volk_names.h CONTENT "${renaming}")
   target_compile_options(rushlight_vulkan PRIVATE "SHELL:-include \"${CMAKE_CURRENT_BINARY_DIR}/volk_names.h\"")
+  return()
 endif()
 
+target_precompile_headers(rushlight_vulkan REUSE_FROM rushlight_core)
+set_source_files_properties("${RUSHLIGHT_VOLK_INCLUDE}/volk.c" PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
 # glslang calls SPIRV-Tools only to validate, optimise, print or strip, which spirv.cpp never asks
-# for. Leading those four calls to an empty function keeps 4 MB out of a static link.
+# for. Leading those four calls to an empty function keeps 4 MB out of the library. In a
+# static link it would also silence the program's own use of them.
 foreach(
   call
   _ZN7glslang18SpirvToolsValidateERKNS_13TIntermediateERSt6vectorIjSaIjEEPN3spv14SpvBuildLoggerEb
