@@ -84,7 +84,7 @@ Condition less(Op op, U64 a, U64 b) {
 F32 to_float(U64 x) {
   const U32 excess = 32 - leading_zeros(high_word(x));
   const U64 top = x >> cast<std::uint64_t>(excess);
-  const U32 sticky = one_if(top << cast<std::uint64_t>(excess) != x);
+  const U32 sticky = one_if((top << cast<std::uint64_t>(excess)) != x);
   return cast<float>(low_word(top) | sticky) * F32::from_bits((excess + 127) << 23);
 }
 
