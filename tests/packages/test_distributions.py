@@ -81,6 +81,15 @@ print(open("/proc/self/maps").read())
     assert [path for path in foreign if not path.name.startswith(("libpython", "libexpat"))] == []
 
 
+def test_the_wheels_blas_passes_the_tests_that_use_it(python):
+    (packages,) = python.parents[1].glob("lib/python3*/site-packages")
+    settings = {"PYTHONPATH": packages, "RUSHLIGHT_TEST_DEVICES": "cpu"}
+    found = run(sys.executable, "-c", "import rushlight; print(rushlight.__file__)", **settings)
+    assert Path(found).is_relative_to(packages)
+    tests = ("linalg", "cpu/test_blas_overreads.py", "sparse/test_spsolve.py")
+    run(sys.executable, "-m", "pytest", "-q", *tests, cwd=ROOT / "tests", **settings)
+
+
 def test_outside_projects_link_the_wheels_library(python, tmp_path):
     script = "import rushlight as torch; print(torch.utils.cmake_prefix_path)"
     prefix = run(python, "-c", script).strip()
