@@ -28,8 +28,9 @@ _SUBMODULES = {
     "torch.cuda.amp": "common",
     "torch.distributed": """
         _composable _functional_collectives _shard _tensor _tools algorithms argparse_util autograd
-        c10d_logger checkpoint collective_utils constants device_mesh elastic fsdp launch launcher
-        nn optim pipelining remote_device rendezvous rpc run tensor utils
+        c10d_logger checkpoint collective_utils config constants debug device_mesh elastic
+        flight_recorder fsdp launch launcher logging_handlers nn optim pipelining remote_device
+        rendezvous rpc run tensor utils
         """,
     "torch.jit": """
         _builtins _recursive _script _state _trace annotations frontend generate_bytecode mobile
