@@ -25,12 +25,12 @@ ZipWriter::ZipWriter(detail::AtomicOutputFile& file) : file_(file) {
   callbacks.zwrite_file = [](void* opaque, void*, const void* source, uLong bytes) -> uLong {
     ZipWriter& self = *static_cast<ZipWriter*>(opaque);
     try {
-      self.file_.write(source, static_cast<std::int64_t>(bytes));
-      return bytes;
+      if (!self.failure_) self.file_.write(source, static_cast<std::int64_t>(bytes));
     } catch (...) {
       self.failure_ = std::current_exception();
-      return 0;
     }
+    // Only `check` learns of a failure: minizip leaks a member's header if it cannot write it.
+    return bytes;
   };
   callbacks.ztell64_file = [](void* self, void*) -> ZPOS64_T {
     return static_cast<ZipWriter*>(self)->file_.position();
