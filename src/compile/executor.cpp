@@ -83,29 +83,36 @@ void Executor::schedule() {
   needs_schedule_ = false;
 }
 
-void Executor::settle(BufferId restless) {
-  std::vector<Job*> users;
-  Access read{{restless, buffers_[restless].bytes}, 0, false};
-  for (Job& job : jobs_) {
-    read.writes |= job.task == nullptr;
+std::optional<Access> Executor::read_worth_staging(BufferId id) const {
+  const Buffer& buffer = buffers_[id];
+  if (buffer.role != Buffer::Role::Outside) return std::nullopt;
+  std::int64_t offset = buffer.bytes;
+  int reads = 0;
+  for (const Job& job : jobs_) {
+    // Code that is not traced may write anywhere.
+    if (job.task == nullptr) return std::nullopt;
     for (const Access& access : job.accesses) {
-      if (access.place.buffer != restless) continue;
-      read.place.offset = std::min(read.place.offset, access.place.offset);
-      read.writes |= access.writes;
-      users.push_back(&job);
+      if (access.place.buffer != id) continue;
+      if (access.writes) return std::nullopt;
+      offset = std::min(offset, access.place.offset);
+      ++reads;
     }
   }
-  read.bytes = buffers_[restless].bytes - read.place.offset;
-  const Buffer& buffer = buffers_[restless];
-  const bool is_staged = std::ranges::count(staged_, read.place, [](const Staged& staged) {
-                           return staged.read.place;
-                         }) > 0;
-  if (is_staged) return;
-  if (buffer.role == Buffer::Role::Outside && !read.writes && read.bytes <= kLargestStaged &&
-      users.size() > 1) {
-    staged_.push_back({read, Storage::allocate(buffer.device, buffer.bytes)});
-  } else {
-    for (Job* job : users) job->gpu.reset();
+  const std::int64_t bytes = buffer.bytes - offset;
+  if (reads < 2 || bytes > kLargestStaged) return std::nullopt;
+  return Access{{id, offset}, bytes, false};
+}
+
+void Executor::settle(BufferId restless) {
+  const auto touches = [&](const Access& access) { return access.place.buffer == restless; };
+  if (std::ranges::any_of(staged_, touches, &Staged::read)) return;
+  if (const std::optional<Access> read = read_worth_staging(restless)) {
+    const Buffer& buffer = buffers_[restless];
+    staged_.push_back({*read, Storage::allocate(buffer.device, buffer.bytes)});
+    return;
+  }
+  for (Job& job : jobs_) {
+    if (std::ranges::any_of(job.accesses, touches)) job.gpu.reset();
   }
 }
 

@@ -60,6 +60,9 @@ class Executor {
 
   Job job_of(Step step) const;
   void schedule();
+  /// The part of an argument that jobs read, if it is small, read several times and never written.
+  std::optional<Access> read_worth_staging(BufferId id) const;
+  /// For a buffer that moves between runs: stages it, or else keeps its jobs out of recordings.
   void settle(BufferId restless);
   void stage_arguments();
   void run_jobs(const Stretch& stretch, FunctionRef<void(const Pause&)> pause);

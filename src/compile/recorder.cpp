@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <exception>
 #include <new>
+#include <span>
 #include <string_view>
 
 #include "autograd/history.h"
@@ -151,52 +152,61 @@ void Recorder::leave(const Call& call, ArrayRef<const Tensor*> results) noexcept
   if (outer_observer_ != nullptr) outer_observer_->leave(call, results);
 }
 
+WholeCall::Argument Recorder::describe_argument(const Frame& frame, const Tensor& tensor,
+                                                ArrayRef<const Tensor*> returned) {
+  if (!tensor.defined()) return {};
+  const View view = allocations_.view_of(tensor);
+  if (!view.place) return {view};
+  const Access access{*view.place, view.geometry.bytes(), true};
+  const bool is_written =
+      std::ranges::any_of(returned,
+                          [&](const Tensor* result) { return result->is_same(tensor); }) ||
+      std::ranges::any_of(std::span(writes_).subspan(frame.writes),
+                          [&](const Access& write) { return write.overlaps(access); });
+  return {view, is_written};
+}
+
+WholeCall::Result Recorder::describe_result(const Frame& frame, const Tensor& tensor,
+                                            BufferId buffer) {
+  const Buffer& own = program_.buffers[buffer];
+  const std::int64_t bytes = own.bytes;
+  const auto ordinal = std::ranges::count_if(
+      std::span(program_.buffers).subspan(frame.buffers, buffer - frame.buffers),
+      [&](const Buffer& other) {
+        return other.role == own.role && other.device == own.device && other.bytes == bytes;
+      });
+  return {allocations_.view_of(tensor), bytes, byte_offset(tensor), static_cast<int>(ordinal)};
+}
+
 void Recorder::replace_steps(const Frame& frame, const Call& call,
                              ArrayRef<const Tensor*> results) {
-  const bool gives_arguments = call.info.form != CallForm::Functional;
-  std::vector<bool> is_visible(program_.buffers.size() - frame.buffers);
-  const auto expose = [&](BufferId buffer) {
+  const std::size_t buffer_count = program_.buffers.size();
+  std::unordered_set<BufferId> outputs;
+  const auto add_output = [&](BufferId buffer) {
     allocations_.mark_written(buffer, /*varies=*/true);
-    if (buffer >= frame.buffers && buffer - frame.buffers < is_visible.size())
-      is_visible[buffer - frame.buffers] = true;
+    outputs.insert(buffer);
   };
+  ArrayRef<const Tensor*> returned;
+  if (call.info.form != CallForm::Functional) returned = std::exchange(results, {});
 
   WholeCall whole{.call = BoxedCall(call), .modes = frame.modes, .needs_host = frame.needs_host};
   for (Tensor& slot : whole.call.tensors()) {
-    const Tensor tensor = std::exchange(slot, Tensor());
-    WholeCall::Argument& argument = whole.arguments.emplace_back();
-    if (!tensor.defined()) continue;
-    const auto& [geometry, place] = argument.view.emplace(allocations_.view_of(tensor));
-    if (!place) continue;
-    const Access access{*place, geometry.bytes(), true};
-    argument.is_written =
-        (gives_arguments &&
-         std::ranges::any_of(results,
-                             [&](const Tensor* result) { return result->is_same(tensor); })) ||
-        std::any_of(writes_.begin() + static_cast<std::ptrdiff_t>(frame.writes), writes_.end(),
-                    [&](const Access& write) { return write.overlaps(access); });
-    if (argument.is_written) expose(place->buffer);
+    const WholeCall::Argument& argument = whole.arguments.emplace_back(
+        describe_argument(frame, std::exchange(slot, Tensor()), returned));
+    if (argument.is_written) add_output(argument.view->place->buffer);
   }
-  for (const Tensor* tensor : gives_arguments ? ArrayRef<const Tensor*>() : results) {
-    WholeCall::Result& result = whole.results.emplace_back();
+  for (const Tensor* tensor : results) {
     const std::optional<BufferId> buffer =
         tensor->defined() ? allocations_.buffer_of(*tensor) : std::nullopt;
-    if (!buffer || *buffer < frame.buffers) continue;
-    expose(*buffer);
-    const Buffer& own = program_.buffers[*buffer];
-    result.bytes = own.bytes;
-    result.offset = byte_offset(*tensor);
-    for (std::size_t earlier = frame.buffers; earlier < *buffer; ++earlier) {
-      const Buffer& other = program_.buffers[earlier];
-      result.ordinal +=
-          other.role == own.role && other.device == own.device && other.bytes == own.bytes ? 1 : 0;
-    }
-    result.view = allocations_.view_of(*tensor);
+    const bool is_new = buffer && *buffer >= frame.buffers;
+    if (is_new) add_output(*buffer);
+    whole.results.push_back(is_new ? describe_result(frame, *tensor, *buffer)
+                                   : WholeCall::Result());
   }
-  for (std::size_t i = 0; i < is_visible.size(); ++i) {
-    if (!is_visible[i]) allocations_.hide(static_cast<BufferId>(frame.buffers + i));
+  for (auto id = static_cast<BufferId>(frame.buffers); id < buffer_count; ++id) {
+    if (!outputs.contains(id)) allocations_.hide(id);
     // The step that copied it goes with the others.
-    program_.buffers[frame.buffers + i].starts_as.reset();
+    program_.buffers[id].starts_as.reset();
   }
 
   program_.steps.erase(program_.steps.begin() + static_cast<std::ptrdiff_t>(frame.steps),

@@ -87,8 +87,14 @@ class Recorder final : public TraceHook, public CallObserver {
   void notice(const Tensor& tensor);
   void notice_arguments(const Call& call);
   void add_pass(std::optional<Pass> pass);
-  /// The innermost running operator that can be called again, and passes the test, is replayed so.
+  /// Has a replay call the innermost running operator that can be called again, and has fixed
+  /// shapes if those are needed. If there is none, `otherwise` is the obstacle.
   Frame& make_whole(bool needs_fixed_shapes, const char* otherwise);
+  /// `returned` are the arguments that the operator gave back as its results.
+  WholeCall::Argument describe_argument(const Frame& frame, const Tensor& tensor,
+                                        ArrayRef<const Tensor*> returned);
+  WholeCall::Result describe_result(const Frame& frame, const Tensor& tensor, BufferId buffer);
+  /// Puts one call of the operator in place of the steps that it took.
   void replace_steps(const Frame& frame, const Call& call, ArrayRef<const Tensor*> results);
   void check_ending();
   void check_nothing_escaped();

@@ -8,7 +8,6 @@
 #include "core/backlog.h"
 #include "core/fail.h"
 #include "core/fork.h"
-#include "rushlight/traced_reads.h"
 #include "rushlight/tracing.h"
 
 namespace rushlight::detail {
@@ -225,24 +224,6 @@ void TraceCache::clear() { state_->clear(); }
 CompileStats TraceCache::stats() const { return state_->stats(); }
 void TraceCache::visit(const std::function<void(const Circumstances&)>& visitor) const {
   state_->visit(visitor);
-}
-
-bool is_tracing() { return tracing::Recorder::active() != nullptr; }
-
-void stop_tracing(const std::string& what) { obstruct_trace(what.c_str()); }
-
-void note_form_read(const Tensor& tensor) {
-  if (tracing::Recorder* recorder = tracing::Recorder::active()) recorder->guard_form(tensor);
-}
-
-void note_offset_read(const Tensor& tensor) {
-  if (tracing::Recorder* recorder = tracing::Recorder::active()) recorder->guard_offset(tensor);
-}
-
-void run_untraced(const std::function<void(TensorList)>& work, TensorList tensors) {
-  if (tracing::Recorder* recorder = tracing::Recorder::active())
-    return recorder->run_untraced(work, tensors);
-  work(tensors);
 }
 
 }  // namespace rushlight::detail
