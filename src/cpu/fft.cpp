@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/divisions.h"
 #include "core/fft_planner.h"
 #include "core/fork_delay.h"
 #include "core/matrices.h"
 #include "core/tensors.h"
+#include "cpu/cache_lines.h"
 #include "cpu/fft_kernels.h"
 #include "cpu/threads.h"
 
@@ -17,7 +19,6 @@ namespace {
 constexpr std::int64_t kGrain = 8192;
 /// With its workspaces, a part of this size stays in a core's own cache.
 constexpr std::int64_t kPartBytes = std::int64_t{256} << 10;
-constexpr std::int64_t kCacheLine = 64;
 
 class Heap final : public MemorySource {
  public:
@@ -36,15 +37,9 @@ TableStore& table_store() {
   return made_once([] { return TableStore(); });
 }
 
-/// Each thread keeps its own, which stays in its cache and costs no lock.
 std::byte* scratch_of(std::int64_t bytes) {
-  struct alignas(kCacheLine) Line {
-    std::byte bytes[kCacheLine];
-  };
-  thread_local std::vector<Line> lines;
-  const auto count = static_cast<std::size_t>((bytes + kCacheLine - 1) / kCacheLine);
-  if (lines.size() < count) lines = std::vector<Line>(count);
-  return reinterpret_cast<std::byte*>(lines.data());
+  thread_local Scratch scratch;
+  return scratch.at_least(bytes);
 }
 
 FftTables::Numbers stage_twiddles(std::int64_t length) {
@@ -172,7 +167,7 @@ void CpuPlanner::transform(const FftPass& pass, const FftAxes& axes) const {
     stages.lane_twiddles = by_lane->data();
   }
 
-  const std::int64_t groups = (across.count + lanes - 1) / lanes;
+  const std::int64_t groups = divide_up(across.count, lanes);
   const auto transform_groups = [&](std::int64_t begin, std::int64_t end) {
     std::byte* scratch = scratch_of((length + 1) * lanes * element_size(pass.dtype));
     for (std::int64_t number = begin; number < end; ++number) {
@@ -191,7 +186,7 @@ void CpuPlanner::transform(const FftPass& pass, const FftAxes& axes) const {
 
 void CpuPlanner::convert(const FftPass& pass, const FftAxes& axes) const {
   const std::int64_t entries = pass.destination.entries();
-  const std::int64_t pieces = (entries + kGrain - 1) / kGrain;
+  const std::int64_t pieces = divide_up(entries, kGrain);
   const std::int64_t grain = 2 * kGrain * pieces / entries;
   parallel_for(pieces * count_lines(axes), grain, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t number = begin; number < end; ++number) {
@@ -231,10 +226,9 @@ void fft(Backend& backend, const FftPlan& plan) {
   const std::int64_t members = plan.output.size(0);
   const std::int64_t bytes = plan.output.nbytes() / members;
   std::int64_t width = std::max<std::int64_t>(kPartBytes / bytes, 1);
-  if (plan.rank == 1 || width > kMostLanes)
-    width = (width + kMostLanes - 1) / kMostLanes * kMostLanes;
+  if (plan.rank == 1 || width > kMostLanes) width = round_up(width, kMostLanes);
   if (width >= members) return planner.run(plan);
-  share_out((members + width - 1) / width, width * bytes, [&](std::int64_t number) {
+  share_out(divide_up(members, width), width * bytes, [&](std::int64_t number) {
     const std::int64_t end = std::min((number + 1) * width, members);
     FftPlan part = plan;
     part.output = section(plan.output, 0, number * width, end);

@@ -7,10 +7,12 @@
 #include <array>
 #include <memory>
 
+#include "core/divisions.h"
 #include "core/fork_delay.h"
 #include "core/shapes.h"
 #include "core/tap_table.h"
 #include "core/tensors.h"
+#include "cpu/cache_lines.h"
 #include "cpu/convert.h"
 #include "cpu/lane_rows.h"
 #include "cpu/strided_copy.h"
@@ -24,34 +26,28 @@ constexpr std::int64_t kBlockElements = 16384;
 /// The lanes that a transposition aims to fill.
 constexpr std::int64_t kTileLanes = 64;
 
-std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 /// Room for values and indices, with some to spare for a `TapPass` of short rows.
-class Scratch {
+class SlabMemory {
  public:
   Slabs reserve(std::int64_t bytes, bool with_indices, std::int64_t pitch) {
-    const std::int64_t each = (bytes + kLaneUnit * 8) / 64 * 64 + 64;
+    const std::int64_t each = (bytes + kLaneUnit * 8) / kCacheLine * kCacheLine + kCacheLine;
     if (const std::int64_t wanted = with_indices ? 2 * each : each; wanted > size_) {
-      lines_ = std::make_unique<Line[]>(wanted / sizeof(Line));
+      lines_ = std::make_unique<CacheLine[]>(wanted / kCacheLine);
       size_ = wanted;
     }
-    return {lines_[0].bytes, with_indices ? lines_[each / sizeof(Line)].bytes : nullptr, pitch};
+    return {lines_[0].bytes, with_indices ? lines_[each / kCacheLine].bytes : nullptr, pitch};
   }
   void release_if_large() {
     if (size_ > 4 << 20) *this = {};
   }
 
  private:
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
-
-  std::unique_ptr<Line[]> lines_;
+  std::unique_ptr<CacheLine[]> lines_;
   std::int64_t size_ = 0;
 };
 
 /// Passes take turns at the first two, and transpose through the others.
-using Workspace = std::array<Scratch, 4>;
+using Workspace = std::array<SlabMemory, 4>;
 
 Tensor dense_copy(const Tensor& tensor, bool channels_last, ScalarType dtype) {
   const DimVector strides = resampling_strides(tensor.sizes(), channels_last);
@@ -112,8 +108,8 @@ class Resampler {
   }
 
   void run() const {
-    const std::int64_t bands = ceil_div(outputs(0), band_);
-    parallel_for(ceil_div(planes_.outer, block_planes_) * bands, 1,
+    const std::int64_t bands = divide_up(outputs(0), band_);
+    parallel_for(divide_up(planes_.outer, block_planes_) * bands, 1,
                  [&](std::int64_t begin, std::int64_t end) {
                    thread_local Workspace workspace;
                    for (std::int64_t block = begin; block < end; ++block) {
@@ -122,7 +118,7 @@ class Resampler {
                      run_block(workspace, {plane, std::min(block_planes_, planes_.outer - plane)},
                                {row, std::min(band_, outputs(0) - row)});
                    }
-                   for (Scratch& scratch : workspace) scratch.release_if_large();
+                   for (SlabMemory& scratch : workspace) scratch.release_if_large();
                  });
   }
 
@@ -134,18 +130,18 @@ class Resampler {
   void cut_into_blocks() {
     const std::int64_t plane = std::max(planes_.inputs, planes_.outputs) * planes_.inner;
     const bool transposes = planes_.inner < kLaneUnit;
-    const std::int64_t lines = transposes ? ceil_div(kTileLanes / 2, planes_.inner) : 1;
+    const std::int64_t lines = transposes ? divide_up(kTileLanes / 2, planes_.inner) : 1;
     block_planes_ =
         std::clamp(kBlockElements / plane, planes_.rank == 1 ? lines : 1, kBlockElements);
     block_planes_ = std::min(block_planes_, planes_.outer);
     // A band has rows enough to fill the lanes, and to be worth what its neighbours read too.
     std::int64_t least = 1;
     if (transposes) {
-      least = std::max(planes_.rank == 2 ? lines * ceil_div(outputs(0), inputs(0)) : 1,
+      least = std::max(planes_.rank == 2 ? lines * divide_up(outputs(0), inputs(0)) : 1,
                        tables_[0]->taps / inputs(0));
     }
-    const std::int64_t bands = ceil_div(plane * block_planes_, kBlockElements);
-    band_ = ceil_div(outputs(0), std::clamp<std::int64_t>(outputs(0) / least, 1, bands));
+    const std::int64_t bands = divide_up(plane * block_planes_, kBlockElements);
+    band_ = divide_up(outputs(0), std::clamp<std::int64_t>(outputs(0) / least, 1, bands));
   }
 
   /// The positions along the first axis that a band reads.
@@ -184,7 +180,7 @@ class Resampler {
     std::byte* data;
   };
 
-  Slabs read(const Region& region, Scratch& scratch) const {
+  Slabs read(const Region& region, SlabMemory& scratch) const {
     if (region.dtype == compute_) return {region.data, nullptr, region.pitch};
     const Slabs copy = scratch.reserve(bytes(region.count * region.length), false, region.length);
     const Converter convert = find_converter(region.dtype, compute_);
@@ -306,8 +302,9 @@ class Resampler {
 template <class T>
 void send_to_indices(const Planes& planes, T* output, const T* input, const std::int64_t* indices) {
   const std::int64_t inner = planes.inner;
-  const std::int64_t parts = ceil_div(inner, kTileLanes);
-  const std::int64_t grain = ceil_div(kBlockElements, planes.outputs * std::min(inner, kTileLanes));
+  const std::int64_t parts = divide_up(inner, kTileLanes);
+  const std::int64_t grain =
+      divide_up(kBlockElements, planes.outputs * std::min(inner, kTileLanes));
   parallel_for(planes.outer * parts, grain, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t part = begin; part < end; ++part) {
       const std::int64_t channel = part % parts * kTileLanes;
