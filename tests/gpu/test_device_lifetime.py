@@ -108,7 +108,9 @@ def test_processes_share_the_cache_and_repair_it(gpu, tmp_path):
 def test_where_the_cache_goes(gpu, tmp_path, variables, folder):
     (tmp_path / "file").touch()
     unset = dict.fromkeys(["RUSHLIGHT_CACHE_DIR", "RUSHLIGHT_CACHE_MB", "XDG_CACHE_HOME", "HOME"])
-    run(COMPUTE, gpu, **unset | {name: value.format(tmp_path) for name, value in variables.items()})
+    given = {name: value.format(tmp_path) for name, value in variables.items()}
+    # NVIDIA's driver would create a missing home for a cache of its own.
+    run(COMPUTE, gpu, CUDA_CACHE_DISABLE="1", **unset | given)
     folders = {file.parent for file in tmp_path.rglob("*.kernel")}
     assert folders == ({tmp_path / folder / "kernels"} if folder else set())
 

@@ -9,7 +9,7 @@ import pytest
 
 import rushlight as torch
 from rushlight import nn
-from support import devices
+from support import IS_SANITIZED, devices
 
 
 class EveryKind(nn.Module):
@@ -60,4 +60,5 @@ def test_memory_is_flat_over_1000_steps(device):
         gc.enable()
     assert (allocated_later, reserved_later) == (allocated, reserved)
     assert objects_later - objects < 500
-    assert resident_bytes() - resident < 2**20
+    # AddressSanitizer holds freed memory back, and looks for leaks itself.
+    assert IS_SANITIZED or resident_bytes() - resident < 2**20

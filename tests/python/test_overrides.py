@@ -55,7 +55,7 @@ class Recorder(overrides.TorchFunctionMode):
     "expression",
     [
         *("x + 1", "1 - x", "plain * x", "x @ x", "-x", "x < 0", "x == plain", "x ** 2", "2 // x"),
-        *("x[0]", "plain[x > 0]", "x.T", "x.data", "x.detach()", "x.double()", "x.to(x.device)"),
+        *("x[0]", "plain[x > 0]", "x.T", "x.data", "x.detach()", "x.half()", "x.to(x.device)"),
         *("torch.sin(x)", "torch.add(plain, other=x)", "torch.cat([plain, x])", "x.sum()"),
         *("x.max(0).values", "x.unbind()[1]", "next(iter(x))", "x.new_tensor([1])", "x.new(2)"),
         *("x.type(torch.int8)", "copy.deepcopy(x)", "pickle.loads(pickle.dumps(x))"),
