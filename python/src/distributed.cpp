@@ -24,6 +24,7 @@ using Unlocked = nb::call_guard<ReleasedGil>;
 template <class T>
 struct Passed {
   using Type = T;
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it lasts as long as the call.
   static const T& get(const T& value) { return value; }
 };
 template <class T>
@@ -83,7 +84,7 @@ void bind_groups(nb::module_& module) {
             new (self) dist::GroupOptions{backend, Milliseconds::get(timeout)};
           },
           nb::arg(), nb::arg().none());
-  nb::class_<dist::ProcessGroup>(module, "Group");
+  const nb::class_<dist::ProcessGroup> group(module, "Group");
 
   def(module, "announced_position", dist::detail::announced_position);
   def(module, "position", dist::detail::position);
