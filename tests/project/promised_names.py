@@ -19,6 +19,15 @@ FOLDER = Path(__file__).parent / "promised"
 _FROM_PYTHON = re.compile(
     r"__(init|new|repr|reduce|replace|annotate\w*|(release_)?buffer)__|n_\w*fields"
 )
+# Names that a module's `__getattr__` gives, so that no listing shows them.
+_LAZY = (
+    *("GradScaler", "load", "save", "compiler.CompileStats"),
+    *(
+        f"{device}.amp.{name}"
+        for device in ("cpu", "cuda", "vulkan")
+        for name in ("GradScaler", "autocast", "custom_bwd", "custom_fwd")
+    ),
+)
 
 
 def promised(language):
@@ -79,7 +88,7 @@ def python_paths():
         for module in list(_modules(rushlight))
         for name in _offered_by(module)
     }
-    paths |= {name: getattr(rushlight, name) for name in ("GradScaler", "load", "save")}  # Lazy.
+    paths |= {path: pkgutil.resolve_name(f"rushlight.{path}") for path in _LAZY}
     listed = set()
     for path in sorted(paths, key=lambda path: (path.count("."), path)):
         yield path
