@@ -99,9 +99,11 @@ def test_the_blas_shares_out_a_call_only_where_there_is_room(tmp_path):
 @pytest.mark.sweep
 @limits_address_space
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_any_lack_of_address_space(tmp_path, name):
+@pytest.mark.parametrize("part", range(6))
+def test_any_lack_of_address_space(tmp_path, name, part):
+    """In parts, since OpenBLAS's threads are very slow on a busy machine."""
     cold = [round(100 * 1.15**power) for power in range(66)]
-    squeeze(name, tmp_path, cold, warm=range(100, 6000, 200))
+    squeeze(name, tmp_path, cold[part::6], warm=range(100, 6000, 200)[part::6])
 
 
 def test_the_error_has_pytorchs_names_and_gives_the_size(device):
