@@ -50,7 +50,11 @@ bool to_bool(const Tensor& self) {
 /// Reads the dimensions from `dim` on of a CPU tensor.
 template <class T>
 nb::object nested_list(const Tensor& host, std::int64_t dim, const T* first) {
-  if (dim == host.dim()) return nb::cast(*first);
+  if (dim == host.dim()) {
+    // Foreign memory may hold any byte in a bool.
+    if constexpr (std::is_same_v<T, bool>) return nb::bool_(Scalar::load(first, kBool).toBool());
+    return nb::cast(*first);
+  }
   const std::int64_t length = host.size(dim);
   const std::int64_t step = host.numel() == 0 ? 0 : host.stride(dim);
   nb::object list = checked(PyList_New(length));

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/fail.h"
 #include "core/overlap.h"
 #include "core/trace_hook.h"
@@ -129,6 +131,11 @@ Tensor Tensor::plain_host_copy(ScalarType dtype) const {
   Tensor host = allocate_tensor(sizes(), dtype, kCPU);
   const Untraced untraced;
   ops::transfer(host, *this);
+  if (dtype == kBool) {
+    // Foreign memory may hold any byte in a bool.
+    std::byte* const bytes = elements_of(host).data;
+    for (std::int64_t i = 0; i < host.numel(); ++i) bytes[i] = std::min(bytes[i], std::byte{1});
+  }
   return host;
 }
 

@@ -5,6 +5,7 @@
 #include "generated/sparse_parts.h"
 #include "ops/checks.h"
 #include "ops/matrix_checks.h"
+#include "ops/sparse/invariants.h"
 #include "ops/sparse/structure.h"
 #include "rushlight/operators.h"
 
@@ -28,7 +29,10 @@ Tensor sparse_solve_primitive(const Tensor& A, const Tensor& B) {
   Tensor out = allocate_tensor(B.sizes(), B.dtype(), B.device());
   if (!needs_kernel(out)) return out;
   const ScalarType wide = A.is_complex() ? kComplexDouble : kDouble;
-  const Tensor columns = with_full_diagonal(A.to(kCPU, wide));
+  const Tensor matrix = A.to(kCPU, wide);
+  // SuperLU ends the process for a bad index, and no version shows a write through `data()`.
+  check_indices_in_range(matrix);
+  const Tensor columns = with_full_diagonal(matrix);
   const SparseParts& parts = parts_of(columns);
   if (!parts.values.isfinite().all().item<bool>()) {
     constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();

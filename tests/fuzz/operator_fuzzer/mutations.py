@@ -1,6 +1,7 @@
 """Spoils one thing about a call."""
 
 import math
+import re
 
 from operator_fuzzer.calls import OMITTED, Alias, Choice, leaves, map_leaves, replace
 from operator_fuzzer.harness import SPARSE_LAYOUTS, TAMPERINGS, T
@@ -28,6 +29,7 @@ _VIEWS = (
     *("{}.flatten()", "{}.conj()", "{}.real", "{}.view(torch.uint8)", "{}.view(torch.int32)"),
     "{}.as_strided({}.shape, [0] * {}.dim())",
 )
+_MOVES = re.compile(r"\.to\b")
 _MODES = ("backward",) * 6 + ("twice", "twice", "thrice", "autocast", "compiled") + ("plain",) * 3
 
 
@@ -136,6 +138,9 @@ class Mutator:
         if value is OMITTED or value is None:
             value = self._draw.value(parameter)
         changed = self._value(value) if self._random.random() < 0.98 else self._pick(_MISFITS)
+        if _is_integer(changed) and (parameter.kind == "Device" or _MOVES.search(call.form.text)):
+            # It would name a GPU, and starting one takes more time and memory than a call has.
+            return call
         return replace(
             call, values=(*call.values[:position], changed, *call.values[position + 1 :])
         )

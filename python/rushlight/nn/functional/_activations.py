@@ -141,6 +141,8 @@ def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
 
 def _implicit_dim(name: str, input: Tensor, stacklevel: int) -> int:
     dim = 0 if input.ndim in (0, 1, 3) else 1
+    if not 0 <= stacklevel < 2**31:
+        raise ValueError(f"{name}: _stacklevel is {stacklevel}; expected a count of frames")
     warnings.warn(f"{name}: leaving out dim is deprecated; it is {dim} here", stacklevel=stacklevel)
     return dim
 
