@@ -211,37 +211,28 @@ def test_ctrl_c_stops_each_kind_of_wait_for_a_gpu(device):
         module = getattr(torch, device)
         stream, end = module.current_stream(), module.Event()
 
-        def queue(size, count):
-            x = torch.ones(size, size, device=device)
-            for _ in range(count):
-                product = x @ x
-            end.record()
-            return product
-
-        def seconds_for(size, count):
-            start = time.perf_counter()
-            queue(size, count)[0, 0].item()
-            return time.perf_counter() - start
-
-        def seconds_for_each(size):
-            # A difference, since a GPU that serves other programs is slow to start.
-            alone = min(seconds_for(size, 1) for _ in range(2))
-            return (min(seconds_for(size, 9) for _ in range(2)) - alone) / 8
-
-        size = 64
-        while (each := seconds_for_each(size)) < 0.005:
-            size *= 2
-        pending = queue(size, int(1.5 / each) + 1)
-        stopped, ctrl_c = 0, (threading.get_ident(), signal.SIGINT)
-        for wait in (module.synchronize, pending.cpu, end.synchronize, stream.synchronize):
+        def is_cut_short(wait):
             try:
-                threading.Timer(0.02, signal.pthread_kill, ctrl_c).start()
+                threading.Timer(0.02, signal.pthread_kill, (main, signal.SIGINT)).start()
                 wait()
                 time.sleep(100)
             except KeyboardInterrupt:
-                stopped += not end.query()
-        assert pending[0, 0].item() == size
-        print(stopped)
+                return not end.query()
+
+        # Until the work outlasts all four. Integers take one launch for each product, whereas
+        # many launches would hold the thread back until little is left to wait for.
+        size, main, stopped, seconds = 64, threading.get_ident(), [False], 0
+        while not all(stopped) and seconds < 20:
+            size += size // 2
+            x = torch.ones(size, size, dtype=torch.int32, device=device)
+            for _ in range(8):
+                product = x @ x
+            end.record()
+            start = time.monotonic()
+            waits = module.synchronize, product.cpu, end.synchronize, stream.synchronize
+            stopped = [*map(is_cut_short, waits)]
+            assert product[0, 0].item() == size
+            seconds = time.monotonic() - start
+        print(*stopped)
     """
-    # On a busy machine the work may run out before the last wait has begun.
-    assert int(run(script, device)) > 0
+    assert run(script, device).split() == ["True"] * 4
