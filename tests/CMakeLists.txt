@@ -33,7 +33,8 @@ endforeach()
 target_link_libraries(rushlight_tests PRIVATE hwy::hwy)
 set_source_files_properties(
   cpu/vector_test.cpp
-  PROPERTIES COMPILE_OPTIONS "$<TARGET_PROPERTY:rushlight_cpu_baseline,COMPILE_OPTIONS>"
+  PROPERTIES COMPILE_OPTIONS
+             "$<FILTER:$<TARGET_PROPERTY:rushlight_cpu_baseline,COMPILE_OPTIONS>,EXCLUDE,^SHELL:>"
              COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC
              SKIP_PRECOMPILE_HEADERS ON)
 
