@@ -52,8 +52,10 @@ std::int64_t checked_storage_bytes(IntArrayRef sizes, IntArrayRef strides, std::
   }
   if (offset < 0) fail<ShapeError>("the storage offset is {}; expected at least 0", offset);
 
+  // Even an empty tensor has an address.
   std::int64_t end = 0;
-  bool overflows = __builtin_add_overflow(offset, 1, &end);
+  bool overflows = __builtin_mul_overflow(offset, element_size(dtype), &end);
+  overflows |= __builtin_add_overflow(offset, 1, &end);
   for (std::size_t dim = 0; dim < sizes.size(); ++dim) {
     if (strides[dim] < 0) fail<ShapeError>("the strides are {}; expected none negative", strides);
     std::int64_t reach = 0;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -17,11 +18,18 @@ using Unique = std::tuple<Tensor, Tensor, Tensor>;
 Tensor all_but_first(const Tensor& tensor) { return tensor.narrow(0, 1, tensor.size(0) - 1); }
 Tensor all_but_last(const Tensor& tensor) { return tensor.narrow(0, 0, tensor.size(0) - 1); }
 
+/// One before each item, and one after the last.
+std::int64_t count_of_marks(std::int64_t items) {
+  if (items == std::numeric_limits<std::int64_t>::max())
+    fail<ShapeError>("input has {} items; expected fewer than 2^63 - 1", items);
+  return items + 1;
+}
+
 /// Runs of equal items in a sequence of at least one.
 class Runs {
  public:
   Runs(std::int64_t count, Device device)
-      : count_(count), marks_(ones({count + 1}, TensorOptions(kBool).device(device))) {}
+      : count_(count), marks_(ones({count_of_marks(count)}, TensorOptions(kBool).device(device))) {}
 
   /// To be filled with whether each item but the first differs from the one before.
   Tensor changes() const { return marks_.narrow(0, 1, count_ - 1); }

@@ -241,7 +241,8 @@ def _run_with_gradients(function, tensors, mode, tampering, written):
         results = function(*tensors)
     for tensor in [*tensors, *_tensors_in(results)] if mode == "data" else ():
         with contextlib.suppress(Exception):
-            tensor.data = tamper(tensor.data)
+            if tensor.numel() <= MOST_STORED:
+                tensor.data = tamper(tensor.data)
     _differentiate(results, leaves, _ORDERS[mode])
     return results
 

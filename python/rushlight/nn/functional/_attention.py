@@ -113,7 +113,7 @@ def _attend_in_heads(
     value = value if static_v is None else _static_heads("static_v", static_v, query)
 
     mask = _merged_mask(attn_mask, key_padding_mask, query, key.shape[2], batched)
-    extra_rows = [(bias_k, bias_v)] * (bias_k is not None) + [(None, None)] * add_zero_attn
+    extra_rows = [(bias_k, bias_v)] * (bias_k is not None) + [(None, None)] * bool(add_zero_attn)
     for key_row, value_row in extra_rows:
         key, value = _with_row(key, key_row), _with_row(value, value_row)
         mask = None if mask is None else cat([mask, mask.new_zeros(*mask.shape[:-1], 1)], -1)

@@ -1,16 +1,20 @@
 """Helpers of the layers, which other code imports by these names."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 __all__ = ["consume_prefix_in_state_dict_if_present"]
+
+# More than two for each dimension that a tensor may have, so callers refuse as many.
+_TOO_MANY = 129
 
 
 def _ntuple(n: int, name: str = "parse") -> Callable[[Any], tuple[Any, ...]]:
     """A function that repeats one value `n` times, and leaves several as they are."""
 
     def as_tuple(x: Any) -> tuple[Any, ...]:
-        return tuple(x) if isinstance(x, Iterable) else (x,) * n
+        return tuple(islice(x, _TOO_MANY)) if isinstance(x, Iterable) else (x,) * n
 
     as_tuple.__name__ = as_tuple.__qualname__ = name
     return as_tuple

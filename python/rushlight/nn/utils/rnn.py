@@ -135,6 +135,8 @@ def pad_packed_sequence(
 ) -> tuple[Tensor, Tensor]:
     """The padded batch in its original order, and the lengths on the CPU."""
     data, batch_sizes, order, inverse = sequence
+    if batch_sizes.is_floating_point() or batch_sizes.is_complex():
+        raise TypeError(f"pad_packed_sequence: batch_sizes is {batch_sizes.dtype}; expected int64")
     steps, batch = len(batch_sizes) if total_length is None else total_length, int(batch_sizes[0])
     if steps < len(batch_sizes):
         raise ValueError(f"total_length is {steps}; expected at least {len(batch_sizes)}")
