@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import rushlight as torch
-from support import to_device, to_numpy
+from support import IS_SANITIZED, to_device, to_numpy
 
 THREADS = 4
 SOLVES_PER_THREAD = 25
@@ -78,4 +78,5 @@ def test_solves_from_passing_threads_leak_nothing(device, solves):
     assert growth["files"] == 0
     # Threads may first overlap at their worst after the warm-up, and so need one more segment.
     assert growth["reserved_bytes.all.current"] <= 2 << 20
-    assert growth["resident"] < 4 << 20
+    # AddressSanitizer holds freed memory back, and looks for leaks itself.
+    assert IS_SANITIZED or growth["resident"] < 4 << 20

@@ -7,6 +7,7 @@ from workloads import WORKLOADS
 
 from processes import run
 from soak import ALLOWANCES, PERIODS, Soak, growing
+from support import IS_SANITIZED
 
 
 @pytest.mark.filterwarnings("ignore::rushlight.compiler.CompileWarning")
@@ -21,6 +22,7 @@ def test_a_wrong_result_ends_the_soak():
         Soak(["cpu"], [lambda device, random: 1 / 0]).run(1000)
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="AddressSanitizer's heap has no statistics")
 def test_planted_leaks_are_found(device):
     script = f"""
         import os, sys, threading
