@@ -1,8 +1,8 @@
 #pragma once
 
-// OpenBLAS maps a buffer for each caller and for each of its own threads, and keeps them. If it gets
-// no memory, it tries for ever or ends the process. So it is made to take that here, and only where
-// there is room. Callers have a `ForkDelay`.
+// OpenBLAS maps a buffer for each caller and for each of its own threads, and keeps them. If it
+// gets no memory, it tries for ever or ends the process. So it is made to take that here, and only
+// where there is room. Callers have a `ForkDelay`.
 
 namespace rushlight::cpu {
 

@@ -5,8 +5,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from c_header import prototypes
 
+from c_header import prototypes
 from codegen.schema import load_schema
 from support import BUILD, ROOT, loaded_library
 

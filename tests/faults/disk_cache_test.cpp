@@ -1,4 +1,5 @@
-// A disk that is full or read-only, and processes that are killed. See also gpu/disk_cache_test.cpp.
+// A disk that is full or read-only, and processes that are killed. See also
+// gpu/disk_cache_test.cpp.
 
 #include "gpu/disk_cache.h"
 
@@ -119,7 +120,8 @@ TEST(DiskCache, EightProcessesShareASmallOneWhileOthersAreKilled) {
       const int number = (i * i + seed) % 23;
       const std::string kernel(500 * number, static_cast<char>(number));
       const std::string source = std::to_string(number);
-      if (cache.find_or_compile({"cc", "-O", "gpu", source}, [&] { return std::string(kernel); }) != kernel)
+      if (cache.find_or_compile({"cc", "-O", "gpu", source}, [&] { return std::string(kernel); }) !=
+          kernel)
         throw std::logic_error("the kernel is wrong");
     }
   };

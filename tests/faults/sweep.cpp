@@ -98,7 +98,8 @@ std::optional<NumberedRequest> run_once(const Sweep& sweep, const MakeWork& make
     const Injection injection(sweep.kinds, choose);
     work->run();
   } catch (const std::exception& error) {
-    SCOPED_TRACE(testing::Message() << "request " << (failed ? failed->number : -1) << ": " << error.what());
+    SCOPED_TRACE(testing::Message()
+                 << "request " << (failed ? failed->number : -1) << ": " << error.what());
     EXPECT_TRUE(failed && is_fitting(error, sweep.kinds));
     check_thread(sweep.device);
     work->check_remains();
@@ -112,7 +113,8 @@ std::optional<NumberedRequest> run_once(const Sweep& sweep, const MakeWork& make
 }
 
 /// A cache or a thread's workspace stops growing. A leak does not.
-void check_for_leak(const Sweep& sweep, const MakeWork& make_work, int request, const Chooser& is_same) {
+void check_for_leak(const Sweep& sweep, const MakeWork& make_work, int request,
+                    const Chooser& is_same) {
   constexpr int kRepeats = 6;
   empty_caches(sweep.device);
   Census before = take_census(sweep.device);

@@ -33,12 +33,13 @@ Requests kind_of(int flags) { return (flags & O_ACCMODE) == O_RDONLY ? kFileRead
 // NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses)
 #define REFUSED(error, kind) sets_errno(error, kind, __builtin_return_address(0))
 #define FILE_CALL(error, kind, Result, name, parameters, arguments) \
-  Result __real_##name parameters;                            \
+  Result __real_##name parameters;                                  \
   Result __wrap_##name parameters { return REFUSED(error, kind) ? -1 : __real_##name arguments; }
 
 extern "C" {
 
-FILE_CALL(EMFILE, kind_of(flags), int, open, (const char* path, int flags, mode_t mode), (path, flags, mode))
+FILE_CALL(EMFILE, kind_of(flags), int, open, (const char* path, int flags, mode_t mode),
+          (path, flags, mode))
 FILE_CALL(EMFILE, kind_of(flags), int, openat, (int at, const char* path, int flags, mode_t mode),
           (at, path, flags, mode))
 FILE_CALL(EIO, kFileRead, ssize_t, pread, (int file, void* data, size_t bytes, off_t at),

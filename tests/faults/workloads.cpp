@@ -41,8 +41,8 @@ bool are_close(const Numbers& first, const Numbers& second) {
       first, second, [](float a, float b) { return std::abs(a - b) <= 2e-4F * (1 + std::abs(b)); });
 }
 
-/// Systems whose solutions are all ones. They lie outside the library's memory, so that solving them
-/// needs new segments.
+/// Systems whose solutions are all ones. They lie outside the library's memory, so that solving
+/// them needs new segments.
 class Solve final : public Work {
  public:
   Solve(Device device, std::int64_t batch, std::int64_t n) : device_(device), batch_(batch), n_(n) {
@@ -53,7 +53,8 @@ class Solve final : public Work {
 
   void run() override {
     solutions_ = linalg::solve(from_blob(matrices_.data(), {batch_, n_, n_}).to(device_),
-                               from_blob(sides_.data(), {batch_, n_, 1}).to(device_)).cpu();
+                               from_blob(sides_.data(), {batch_, n_, 1}).to(device_))
+                     .cpu();
   }
   void check_result() override { EXPECT_LT((solutions_ - 1).abs().max().item<float>(), 1e-4); }
 
@@ -250,9 +251,14 @@ Results other_families(const Tensor& host, Device device) {
 Results factorisations(const Tensor& host, Device device) {
   const Tensor a = host.flatten().narrow(0, 0, 2312).view({2, 34, 34}).to(device) / 8;
   const Tensor positive = matmul(a, a.mT()) + eye(34, a.options());
-  return {linalg::cholesky(positive), linalg::eigvalsh(positive), linalg::inv(positive),
-          std::get<1>(linalg::qr(positive)).abs(), linalg::pinv(positive), linalg::matrix_exp(a),
-          linalg::eigvals(positive).abs().sum(), std::get<0>(linalg::lstsq(positive, a))};
+  return {linalg::cholesky(positive),
+          linalg::eigvalsh(positive),
+          linalg::inv(positive),
+          std::get<1>(linalg::qr(positive)).abs(),
+          linalg::pinv(positive),
+          linalg::matrix_exp(a),
+          linalg::eigvals(positive).abs().sum(),
+          std::get<0>(linalg::lstsq(positive, a))};
 }
 
 /// Gradients through views, writes, indices, hooks and layers, under the profiler.
