@@ -5,6 +5,7 @@ function gains an optional parameter at its end.
 """
 
 import ctypes
+import multiprocessing
 
 import pytest
 from promised_names import describe_python, offered, promised
@@ -13,10 +14,17 @@ from c_header import prototypes
 from support import loaded_library
 
 
-def test_no_python_name_is_removed_or_changed():
-    assert [
-        line for line in promised("python") if line not in describe_python(line.split("(")[0])
-    ] == []
+@pytest.fixture(scope="module")
+def fresh():
+    """An interpreter in which no class has been used, since an optimiser's then gains a `step`."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        yield pool
+
+
+def test_no_python_name_is_removed_or_changed(fresh):
+    lines = promised("python")
+    current = fresh.map(describe_python, [line.split("(")[0] for line in lines])
+    assert [line for line, forms in zip(lines, current, strict=True) if line not in forms] == []
 
 
 def test_no_c_declaration_is_removed_or_changed():
@@ -29,5 +37,6 @@ def test_the_library_has_every_c_function():
 
 
 @pytest.mark.parametrize("language", ["c", "python"])
-def test_new_names_are_listed(language):
-    assert offered(language) - set(promised(language)) == set(), "add them with `make promise`"
+def test_new_names_are_listed(language, fresh):
+    new = fresh.apply(offered, [language]) - set(promised(language))
+    assert new == set(), "add them with `make promise`"
