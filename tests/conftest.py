@@ -5,7 +5,7 @@ RUSHLIGHT_TEST_DEVICES=cpu,vulkan names the devices instead, so that a missing o
 
 import ctypes
 import gc
-import inspect
+import sys
 import traceback
 
 import pytest
@@ -63,6 +63,7 @@ def _short_collections():
 def _no_leaks():
     """LeakSanitizer's check, made while the interpreter still holds all that it needs."""
     yield
-    # Only Python's own stack, which the sanitizer does not scan, would point to these.
-    _frames = list(traceback.walk_stack(inspect.currentframe()))
+    # Only Python's own stacks, which the sanitizer does not scan, would point to these.
+    stacks = map(traceback.walk_stack, sys._current_frames().values())
+    _in_use = [(frame, dict(frame.f_locals)) for stack in stacks for frame, _ in stack]
     assert ctypes.CDLL(None)["__lsan_do_recoverable_leak_check"]() == 0
