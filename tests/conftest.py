@@ -65,5 +65,7 @@ def _no_leaks():
     yield
     # Only Python's own stacks, which the sanitizer does not scan, would point to these.
     stacks = map(traceback.walk_stack, sys._current_frames().values())
-    _in_use = [(frame, dict(frame.f_locals)) for stack in stacks for frame, _ in stack]
+    _in_use = [
+        (frame, frame.f_locals, *frame.f_locals.values()) for stack in stacks for frame, _ in stack
+    ]
     assert ctypes.CDLL(None)["__lsan_do_recoverable_leak_check"]() == 0

@@ -78,7 +78,8 @@ class WeakArithmetic : public testing::Test {
     if (flushed ||
         (!std::isfinite(got) && (got == rounded || (std::isnan(got) && std::isnan(rounded)))))
       return 0;
-    const int exponent = std::ilogb(std::clamp<long double>(size, Limits::min(), Limits::max()));
+    // A size that is NaN counts as an infinite one.
+    const int exponent = std::ilogb(std::fmax(std::fmin(size, Limits::max()), Limits::min()));
     return std::ldexp(std::abs(got - wanted), Limits::digits - 1 - exponent);
   }
 
