@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import resource
 import traceback
 from pathlib import Path
 
@@ -38,6 +39,10 @@ def devices():
 def loaded_library():
     """The path of the shared library that this process has loaded."""
     return re.search(r"/\S*/librushlight\S*", Path("/proc/self/maps").read_text())[0]
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
 
 def require(device, dtype):

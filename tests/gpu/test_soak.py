@@ -3,15 +3,13 @@
 import ctypes
 import gc
 import os
-import resource
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import rushlight as torch
-from support import IS_SANITIZED, to_device, to_numpy
+from support import IS_SANITIZED, resident_bytes, to_device, to_numpy
 
 THREADS = 4
 SOLVES_PER_THREAD = 25
@@ -40,16 +38,12 @@ def live_one_thread(usual, last):
     solve_and_check(*last)
 
 
-def resident_bytes():
-    """Without what malloc keeps for later, which depends on how threads happened to overlap."""
-    ctypes.CDLL(None).malloc_trim(0)
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
-
-
 def snapshot(device):
     module = getattr(torch, device)
     gc.collect()
     module.synchronize()
+    # What malloc keeps for later depends on how threads happened to overlap.
+    ctypes.CDLL(None).malloc_trim(0)
     return {
         **module.memory_stats(),
         "resident": resident_bytes(),

@@ -1,15 +1,13 @@
 """A long training run holds no more at its end than near its start."""
 
 import gc
-import resource
 import sys
-from pathlib import Path
 
 import pytest
 
 import rushlight as torch
 from rushlight import nn
-from support import IS_SANITIZED, devices
+from support import IS_SANITIZED, devices, resident_bytes
 
 
 class EveryKind(nn.Module):
@@ -25,10 +23,6 @@ class EveryKind(nn.Module):
     def forward(self, tokens):
         x = self.convolution(self.embedding(tokens).mT).mT
         return self.transformer(self.lstm(x)[0]).mean(1)
-
-
-def resident_bytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
 
 @pytest.mark.parametrize(

@@ -6,19 +6,17 @@ import ctypes
 import gc
 import itertools
 import os
-import resource
 import statistics
 import sys
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 from workloads import WORKLOADS
 
 import rushlight as torch
-from support import devices
+from support import devices, resident_bytes
 
 THREADS = 8
 #: Caches fill in the first periods. The counts are taken after those, and after each of the others.
@@ -73,13 +71,13 @@ def take_counts(names):
         counts["reserved bytes", name] = module.memory_reserved()
         counts["handles", name] = module.memory_stats()["handles.current"]
     libc.malloc_trim(0)
-    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    resident = resident_bytes()
     return counts | {
         ("files", "process"): settled_count("/proc/self/fd"),
         ("threads", "process"): settled_count("/proc/self/task"),
         ("Python blocks", "process"): sys.getallocatedblocks(),
         ("heap bytes", "process"): heap_bytes(),
-        ("resident bytes", "process"): pages * resource.getpagesize(),
+        ("resident bytes", "process"): resident,
     }
 
 
