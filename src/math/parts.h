@@ -28,6 +28,15 @@ RUSHLIGHT_INLINE Number from_real(const Part<Number>& x) {
   }
 }
 
+template <class Number>
+RUSHLIGHT_INLINE Number conjugated(const Number& x) {
+  if constexpr (Lanes<Number>) {
+    return x;
+  } else {
+    return conj(x);
+  }
+}
+
 /// Applies a real function to numbers, or to their real and their imaginary parts.
 template <class Function, class Number, class... More>
 RUSHLIGHT_INLINE Number partwise(Function function, const Number& x, const More&... more) {

@@ -6,15 +6,6 @@
 
 namespace rushlight::math {
 
-template <class Entry>
-RUSHLIGHT_INLINE Entry conjugated(const Entry& x) {
-  if constexpr (Lanes<Entry>) {
-    return x;
-  } else {
-    return conj(x);
-  }
-}
-
 /// The bits of a number's largest magnitude. Their maximum over a matrix keeps a NaN.
 template <RealLanes V>
 RUSHLIGHT_INLINE Signed<V> extent_of(const V& x) {

@@ -12,11 +12,6 @@
 
 namespace rushlight::math {
 
-template <RealLanes V>
-RUSHLIGHT_INLINE V conj(const V& x) {
-  return x;
-}
-
 struct Triangle {
   bool upper;
   /// The diagonal is taken to be ones.
@@ -84,7 +79,7 @@ RUSHLIGHT_INLINE Signed<Part<Entry>> factor_cholesky(Entry* a, int n, std::ptrdi
 #pragma GCC unroll 4
       for (int i = 0; i < kCount; ++i) sums[i] = rows[i * pitch + step];
       for (int l = 0; l < step; ++l) {
-        Entry opposite = -conj(top[l]);
+        Entry opposite = -conjugated(top[l]);
 #pragma GCC unroll 4
         for (int i = 0; i < kCount; ++i)
           sums[i] = multiply_add(rows[i * pitch + l], opposite, sums[i]);

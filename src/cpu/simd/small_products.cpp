@@ -2,7 +2,7 @@
 
 #include "cpu/simd/lane_matrices.h"
 #include "math/bundles.h"
-#include "math/complex.h"
+#include "math/parts.h"
 
 namespace rushlight::cpu::RUSHLIGHT_SET {
 namespace {
@@ -24,15 +24,6 @@ RUSHLIGHT_INLINE void multiply_strip(const Entry* a_row, const Entry* b, int k, 
   for (int j = 0; j < kCount; ++j) finish(column + j, sums[j]);
 }
 
-template <class Entry>
-RUSHLIGHT_INLINE Entry conjugated(const Entry& entry) {
-  if constexpr (math::Lanes<Entry>) {
-    return entry;
-  } else {
-    return math::conj(entry);
-  }
-}
-
 template <class T>
 [[gnu::flatten]] bool multiply(const SmallProducts& products, std::int64_t begin, std::int64_t end,
                                void* scratch) {
@@ -51,7 +42,7 @@ template <class T>
     LaneMatrices<T>(products.a, first, end).read(a, k);
     if (is_gram) {
       for (int j = 0; j < n; ++j) {
-        for (int l = 0; l < k; ++l) b[l * n + j] = conjugated(a[j * k + l]);
+        for (int l = 0; l < k; ++l) b[l * n + j] = math::conjugated(a[j * k + l]);
       }
     } else {
       LaneMatrices<T>(products.b, first, end).read(b, n);
@@ -60,7 +51,7 @@ template <class T>
     for (int i = 0; i < m; ++i) {
       const auto finish = [&, row = out + i * n](int column, const Entry& sum) {
         if (is_gram) {
-          out[column * n + i] = conjugated(sum);
+          out[column * n + i] = math::conjugated(sum);
           row[column] = sum;
         } else {
           row[column] = biased ? math::multiply_add(beta, row[column], alpha * sum) : alpha * sum;

@@ -131,7 +131,7 @@ struct CholeskyInTeams {
     const math::CholeskyPivot<Entry> pivot(diagonal);
     for (Entry& entry : down) entry = pivot.divide(entry);
     for (int k = j; k < blocks; ++k) {
-      const Entry opposite = -math::conj(pivot.divide(across[k - first]));
+      const Entry opposite = -math::conjugated(pivot.divide(across[k - first]));
       when(k == j ? column(0) > step : Condition(true), [&] {
         for (int i = k; i < blocks; ++i)
           held[k][i] = multiply_add(down[i - first], opposite, held[k][i].get());
