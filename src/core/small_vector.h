@@ -94,6 +94,7 @@ class SmallVector {
   }
 
   [[gnu::noinline]] void grow(std::size_t count) {
+    if (count > SIZE_MAX / (2 * sizeof(T))) throw std::bad_array_new_length();
     const std::size_t capacity = 2 * count;
     T* larger = static_cast<T*>(::operator new(capacity * sizeof(T)));
     std::memcpy(static_cast<void*>(larger), static_cast<const void*>(data_), size_ * sizeof(T));
