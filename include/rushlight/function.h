@@ -40,12 +40,6 @@ RUSHLIGHT_API autograd::tensor_list record_custom(const std::string& name,
                                                   const CustomForward& forward,
                                                   CustomBackward backward);
 
-/// `Tensor::register_hook` for a binding. Emptying the hook removes it, even once the tensor is
-/// gone. One that `follows_collection` runs once `grad()` is up to date, and is given no gradient.
-RUSHLIGHT_API std::weak_ptr<autograd::Hook> add_hook(const Tensor& tensor,
-                                                     const autograd::Hook& hook,
-                                                     bool follows_collection);
-
 /// For a binding's garbage collector, which must see the foreign objects that callbacks hold.
 class CallbackVisitor {
  public:

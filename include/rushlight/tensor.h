@@ -122,7 +122,8 @@ class RUSHLIGHT_API Tensor {
   ScalarType dtype() const { return fields().dtype; }
   ScalarType scalar_type() const { return dtype(); }
   std::int64_t element_size() const { return rushlight::element_size(dtype()); }
-  std::int64_t nbytes() const { return strided_fields().numel * element_size(); }
+  /// Throws if they are 2^63 or more, as those of an expanded tensor can be.
+  std::int64_t nbytes() const;
   bool is_complex() const { return rushlight::is_complex(dtype()); }
   bool is_floating_point() const { return rushlight::is_floating_point(dtype()); }
 

@@ -26,6 +26,10 @@ class DTypeSet {
   std::uint32_t bits_ = 0;
 };
 
+inline constexpr DTypeSet kFloatingDTypes = {kHalf, kBFloat16, kFloat, kDouble};
+inline constexpr DTypeSet kInexactDTypes = {kHalf,   kBFloat16,     kFloat,
+                                            kDouble, kComplexFloat, kComplexDouble};
+
 /// For instance "float32, float64 or complex64".
 std::string to_string(DTypeSet dtypes);
 

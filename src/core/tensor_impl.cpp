@@ -142,6 +142,15 @@ std::int64_t Tensor::_version() const {
   return impl.storage()->version() + of_indices;
 }
 
+std::int64_t Tensor::nbytes() const {
+  std::int64_t bytes = 0;
+  if (__builtin_mul_overflow(strided_fields().numel, element_size(), &bytes)) {
+    const detail::ErrorContext context("nbytes");
+    fail<ShapeError>("{} of shape {} overflows; expected fewer than 2^63 bytes", dtype(), sizes());
+  }
+  return bytes;
+}
+
 void* Tensor::data_ptr() const {
   void* const first = TensorImpl::of(*this).data();
   expose_to_host(*this, Exposure::Address);

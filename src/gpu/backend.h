@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "core/backend.h"
+#include "core/divisions.h"
 #include "core/function_ref.h"
 #include "core/plan_cache.h"
 #include "gpu/fault_log.h"
@@ -30,8 +31,6 @@ struct Groups {
   std::int64_t y = 1;
   std::int64_t z = 1;
 };
-
-constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// The kernel families, for any GPU that has a `Runtime`.
 class GpuBackend : public Backend {

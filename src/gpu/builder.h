@@ -22,7 +22,7 @@
 //     }
 //   };
 //
-//   backend.launch(Scale<float>{.negate = true}, {ceil_div(count, 128)}, {data, 2.0F, count});
+//   backend.launch(Scale<float>{.negate = true}, {divide_up(count, 128)}, {data, 2.0F, count});
 
 #include "gpu/builder/argument.h"  // IWYU pragma: export
 #include "gpu/builder/control.h"   // IWYU pragma: export

@@ -74,8 +74,7 @@ void lerp_check(const Tensor& self, const Tensor& end, const Operand& weight) {
   if (weight.is_tensor() && weight.tensor().dim() > 0) {
     check_same_dtype({"weight", weight.tensor()}, {"input", self});
   }
-  check_dtype("input", self.dtype(),
-              {kHalf, kBFloat16, kFloat, kDouble, kComplexFloat, kComplexDouble});
+  check_dtype("input", self.dtype(), kInexactDTypes);
 }
 
 }  // namespace rushlight::ops

@@ -234,7 +234,7 @@ Tensor linalg_vander_composite(const Tensor& x, std::optional<std::int64_t> N) {
 }
 
 Tensor linalg_vecdot_composite(const Tensor& x, const Tensor& y, std::int64_t dim) {
-  check_dtype("x", x.dtype(), {kHalf, kBFloat16, kFloat, kDouble, kComplexFloat, kComplexDouble});
+  check_dtype("x", x.dtype(), kInexactDTypes);
   check_same_dtype({"y", y}, {"x", x});
   const DimVector shape = common_shape({"x", x}, {"y", y});
   const std::int64_t along = wrap_dim(dim, std::ssize(shape));

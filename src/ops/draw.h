@@ -10,8 +10,6 @@
 
 namespace rushlight::ops {
 
-inline constexpr DTypeSet kFloatingDTypes = {kHalf, kBFloat16, kFloat, kDouble};
-
 /// Throws if the dtype is neither floating-point nor complex, or the deviation is negative.
 Law normal_law(ScalarType dtype, double mean, double deviation);
 /// The integers from `first` to `last`. Throws unless the dtype holds both.

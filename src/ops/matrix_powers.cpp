@@ -130,8 +130,7 @@ Tensor matrix_power_composite(const Tensor& self, std::int64_t n) {
 
 Tensor matrix_exp_composite(const Tensor& self) {
   check_has_powers(self);
-  check_dtype("input", self.dtype(),
-              {kHalf, kBFloat16, kFloat, kDouble, kComplexFloat, kComplexDouble});
+  check_dtype("input", self.dtype(), kInexactDTypes);
   const std::int64_t n = self.size(-1);
   if (self.numel() == 0 || n == 1) return self.exp();
   const Tensor matrices = self.contiguous().view({-1, n, n}).to(compute_dtype(self.dtype()));

@@ -11,7 +11,7 @@ namespace {
 TensorSpec row_spec(const Tensor& input, std::int64_t dim, std::optional<ScalarType> dtype) {
   wrap_dim(dim, input.dim());
   const ScalarType result = dtype.value_or(input.dtype());
-  check_dtype(dtype ? "the result" : "input", result, {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype(dtype ? "the result" : "input", result, kFloatingDTypes);
   return {input.sizes(), result, input.device()};
 }
 

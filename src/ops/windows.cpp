@@ -97,7 +97,7 @@ Window signal_window(std::int64_t length, bool symmetric, const TensorOptions& o
 
 Window older_window(std::int64_t length, bool periodic, const TensorOptions& options) {
   if (length < 0) fail("window_length is {}; expected at least 0", length);
-  check_dtype("the result", options.dtype(), {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype("the result", options.dtype(), kFloatingDTypes);
   return {length, periodic, options};
 }
 

@@ -52,7 +52,7 @@ TEST(ManualKernel, SumsTheSquaresOfEachRow) {
         arange(rows, TensorOptions(kFloat).device(device)).unsqueeze(1).repeat({1, columns});
     const Tensor output = zeros({rows}, input.options());
     std::byte *matrix = elements_of(input).data, *sums = elements_of(output).data;
-    backend.launch(RowSums<float>{.squares = true}, {ceil_div(rows, 4)},
+    backend.launch(RowSums<float>{.squares = true}, {divide_up(rows, 4)},
                    {matrix, sums, rows, columns});
     EXPECT_EQ(output.to_vector<float>(), std::vector<float>({0, 70, 280, 630, 1120}));
   }

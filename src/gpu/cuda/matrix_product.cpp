@@ -80,7 +80,7 @@ bool suits_fitted_tiles(const MatrixProduct& product) {
   const std::int64_t columns = out.size(kColumnDim);
   if (!is_large_batch(out) || std::max({rows, columns, product.a.size(kColumnDim)}) > 128)
     return false;
-  const double waste = 1024.0 * ceil_div(rows, 32) * ceil_div(columns, 32) / (rows * columns);
+  const double waste = 1024.0 * divide_up(rows, 32) * divide_up(columns, 32) / (rows * columns);
   switch (out.dtype()) {
     case kFloat: return rows * columns <= 120 * 120;
     case kComplexFloat: return waste >= 1.25;

@@ -75,7 +75,7 @@ void arrange_spectra(GpuBackend& backend, const SpectralProblem& problem,
   void* const right = problem.hermitian ? nullptr : problem.sides[1].data_ptr();
   visit_matrix_dtype(problem.a.dtype(), [&]<class T>(std::type_identity<T>) {
     backend.launch(Arrange<T>{problem.hermitian},
-                   {ceil_div(count * kSlices, Arrange<T>::group_size())},
+                   {divide_up(count * kSlices, Arrange<T>::group_size())},
                    {.values = problem.values.data_ptr(),
                     .sides = {problem.sides[0].data_ptr(), right},
                     .band_values = spectra.values,

@@ -183,7 +183,7 @@ void launch(GpuBackend& backend, const AssemblyPlan& plan) {
     const Piece& piece = plan.pieces[i];
     arguments.slots[i].first_group = static_cast<std::uint32_t>(groups);
     bind(arguments.slots[i], piece, kernel.rank, shift);
-    groups += ceil_div(piece.numel >> shift, kernel.threads * kernel.units_per_thread());
+    groups += divide_up(piece.numel >> shift, kernel.threads * kernel.units_per_thread());
     are_equal &= piece.numel == plan.pieces[0].numel;
   }
   for (std::size_t i = plan.pieces.size(); i < kernel.slots; ++i) {

@@ -87,7 +87,7 @@ void merge_parts(GpuBackend& backend, const AttentionPlan& plan, const Attention
   using Kernel = MergeParts<T>;
   backend.launch(
       Kernel{result.dtype, !plan.is_backward()},
-      {ceil_div(result.rows, Kernel::kRows), ceil_div(result.width, Kernel::kColumns),
+      {divide_up(result.rows, Kernel::kRows), divide_up(result.width, Kernel::kColumns),
        plan.head_count()},
       {plan.heads, partial.*result.slot, partial.statistics, plan.*result.slot, plan.statistics,
        plan.statistics.data != nullptr, parts, result.rows, result.width});

@@ -230,7 +230,7 @@ std::optional<DecodeShape> shape_for(const Limits& limits, const AttentionPlan& 
   const int threads = std::min(kClusters * cluster, static_cast<int>(std::bit_floor(most)));
   const auto runs = [&](std::int64_t width) {
     return static_cast<std::uint8_t>(
-        ceil_div(width * element_size(plan.dtype), team * kVectorBytes));
+        divide_up(width * element_size(plan.dtype), team * kVectorBytes));
   };
   const DecodeShape shape{plan.dtype, static_cast<std::uint8_t>(team),
                           static_cast<std::uint8_t>(threads / team), runs(plan.head_size),
@@ -261,13 +261,13 @@ bool decode_attention(GpuBackend& backend, const AttentionPlan& plan) {
       plan.keys * (plan.head_size + plan.value_size) * element_size(plan.dtype);
   const std::int64_t parts = std::max(
       bytes > kBytesWorthCutting ? parts_to_fill(limits, groups, bytes, kLeastBytesInPart) : 1,
-      ceil_div(plan.keys, kMaxIterationsPerThread / 4 * shape->keys_per_step()));
+      divide_up(plan.keys, kMaxIterationsPerThread / 4 * shape->keys_per_step()));
   run_in_parts(backend, plan, parts,
                {{&AttentionPlan::out, plan.queries, plan.value_size, plan.dtype}},
                [&](const AttentionPlan& part, ScalarType output) {
                  backend.launch(DecodeKernel{*shape, MaskForm::of(plan), output},
                                 {plan.head_count(), plan.queries, parts},
-                                {part, ceil_div(plan.keys, parts)});
+                                {part, divide_up(plan.keys, parts)});
                });
   return true;
 }

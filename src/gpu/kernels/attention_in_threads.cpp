@@ -203,7 +203,7 @@ AttentionTiling tiling_in_threads(const Limits& limits, const AttentionPlan& pla
   const bool is_ample = limits.max_shared_bytes >= kAmpleSharedBytes;
   const int slice = slice_length(plan.dtype);
   const auto width_of = [&](std::int64_t size) {
-    const std::int64_t slices = std::min<std::int64_t>(ceil_div(size, slice), is_ample ? 4 : 2);
+    const std::int64_t slices = std::min<std::int64_t>(divide_up(size, slice), is_ample ? 4 : 2);
     return static_cast<std::uint8_t>(slices * slice);
   };
   const std::array widths = {width_of(plan.head_size), width_of(plan.value_size)};
@@ -220,8 +220,8 @@ AttentionTiling tiling_in_threads(const Limits& limits, const AttentionPlan& pla
 
 std::int64_t iterations_in_threads(const AttentionPlan& plan) {
   const int slice = slice_length(plan.dtype);
-  const std::int64_t slices =
-      ceil_div(plan.head_size, slice) + ceil_div(plan.value_size, slice) + 2 * kBlockLines / slice;
+  const std::int64_t slices = divide_up(plan.head_size, slice) + divide_up(plan.value_size, slice) +
+                              2 * kBlockLines / slice;
   // The test that ends a loop counts too.
   return slices * (kTeam + 2);
 }

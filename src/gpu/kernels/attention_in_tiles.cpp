@@ -53,7 +53,7 @@ void record_queries(GpuBackend& backend, const AttentionPlan& plan, const HeadMa
   using Kernel = RecordQueries<T>;
   const std::int64_t run = has_vector_rows(plan) ? kVectorBytes / element_size(plan.dtype) : 1;
   backend.launch(Kernel{plan.dtype, static_cast<std::uint8_t>(run)},
-                 {ceil_div(plan.queries, Kernel::kTeam.per_group()), plan.head_count()},
+                 {divide_up(plan.queries, Kernel::kTeam.per_group()), plan.head_count()},
                  {{plan, 0}, plan.gradient, records});
 }
 
@@ -70,17 +70,17 @@ class PassLauncher {
 
   void run(ArrayRef<SummedResult> results, const HeadMatrices& records = {},
            MaskGradient mask_gradient = MaskGradient::None) const {
-    const std::int64_t tiles = ceil_div(own_lines_, tiling_.own_lines);
+    const std::int64_t tiles = divide_up(own_lines_, tiling_.own_lines);
     const std::int64_t across = column_blocks();
     const std::int64_t length = part_length(plan_.head_count() * tiles * across);
-    const std::int64_t parts = ceil_div(other_lines_, length);
+    const std::int64_t parts = divide_up(other_lines_, length);
     const std::int64_t band = heads_in_band();
     const AttentionDropout& dropout = plan_.dropout;
     run_in_parts(
         backend_, plan_, parts, results, [&](const AttentionPlan& part, ScalarType output) {
           backend_.launch(AttentionTileKernel{pass_, tiling_, MaskForm::of(part), dropout.applies(),
                                               mask_gradient, output},
-                          {band, tiles * parts * across, ceil_div(plan_.head_count(), band)},
+                          {band, tiles * parts * across, divide_up(plan_.head_count(), band)},
                           {.scores = {part, length},
                            .gradient = part.gradient,
                            .records = records,
@@ -110,8 +110,8 @@ class PassLauncher {
 
   /// Rows that are wider than a group's sums take several groups, which each compute the scores.
   std::int64_t column_blocks() const {
-    const std::int64_t of_keys = ceil_div(plan_.head_size, tiling_.widths[0]);
-    const std::int64_t of_values = ceil_div(plan_.value_size, tiling_.widths[1]);
+    const std::int64_t of_keys = divide_up(plan_.head_size, tiling_.widths[0]);
+    const std::int64_t of_values = divide_up(plan_.value_size, tiling_.widths[1]);
     if (pass_ == AttentionPass::ToKeys) return std::max(of_keys, of_values);
     return pass_ == AttentionPass::Forward ? of_values : of_keys;
   }
@@ -125,11 +125,11 @@ class PassLauncher {
       fail<NotImplementedError>("keys have {} columns and values {}, which is too many for a GPU",
                                 plan_.head_size, plan_.value_size);
     }
-    const std::int64_t blocks = ceil_div(other_lines_, tiling_.block_lines);
+    const std::int64_t blocks = divide_up(other_lines_, tiling_.block_lines);
     const std::int64_t parts =
         std::max(parts_to_fill(backend_.limits(), groups, blocks, kLeastBlocks),
-                 ceil_div(blocks, most_blocks));
-    return ceil_div(blocks, parts) * tiling_.block_lines;
+                 divide_up(blocks, most_blocks));
+    return divide_up(blocks, parts) * tiling_.block_lines;
   }
 
   /// The groups of a band start with their longest tiles, and what they read stays in the cache.
@@ -138,7 +138,7 @@ class PassLauncher {
     const std::int64_t bytes =
         other_lines_ * (plan_.head_size + plan_.value_size) * element_size(plan_.dtype);
     const std::int64_t heads = plan_.head_count();
-    return ceil_div(heads, ceil_div(heads, ceil_div(kCachedBytes, bytes)));
+    return divide_up(heads, divide_up(heads, divide_up(kCachedBytes, bytes)));
   }
 
   GpuBackend& backend_;

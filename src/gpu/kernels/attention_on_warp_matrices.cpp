@@ -16,7 +16,7 @@ constexpr int kHalfBytes = 2;
 constexpr int kHalvesInWord = 2;
 constexpr int kTeam = kSquare / kHalvesInWord;
 
-constexpr std::int64_t padded_size(std::int64_t size) { return ceil_div(size, kSide) * kSide; }
+constexpr std::int64_t padded_size(std::int64_t size) { return round_up(size, kSide); }
 
 class OnWarpMatrices final : public TileMultiplier<float> {
  public:
@@ -93,7 +93,7 @@ class OnWarpMatrices final : public TileMultiplier<float> {
   int size(int pair) const { return tiling_.row_vectors[pair] * kSquare; }
   int padded(int pair) const { return static_cast<int>(padded_size(size(pair))); }
   int column_blocks(int pair) const {
-    return static_cast<int>(ceil_div(size(pair), tiling_.widths[pair]));
+    return static_cast<int>(divide_up(size(pair), tiling_.widths[pair]));
   }
   /// In words. One more vector puts the rows of a square in different banks.
   int pitch(int pair) const {
@@ -177,7 +177,7 @@ std::optional<AttentionTiling> tiling_on_warp_matrices(const Limits& limits,
   const std::int64_t for_sums = (kRegisters - columns / kTeam) / summed_pairs;
   const std::int64_t widest = std::min(kWidestSums, 2 * for_sums / kSide * kSide);
   const auto width_of = [&](std::int64_t size) {
-    return static_cast<std::uint8_t>(padded_size(ceil_div(size, ceil_div(size, widest))));
+    return static_cast<std::uint8_t>(padded_size(divide_up(size, divide_up(size, widest))));
   };
   // Two blocks then fit into 48 KiB, with their padding.
   const std::uint8_t block_lines = columns <= 128 ? 64 : columns <= 256 ? 32 : 16;

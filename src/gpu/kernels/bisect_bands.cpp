@@ -93,7 +93,7 @@ void bisect_bands(GpuBackend& backend, const SpectralProblem& problem, const Con
   visit_real_dtype(problem, [&]<class R>(std::type_identity<R>) {
     for (std::int64_t bit = 0; bit < width; bit += bits_per_launch) {
       backend.launch(
-          Bisect<R>{problem.hermitian}, {ceil_div(count, Bisect<R>::group_size())},
+          Bisect<R>{problem.hermitian}, {divide_up(count, Bisect<R>::group_size())},
           {problem.values.data_ptr(), condensed.bands.data_ptr(), condensed.roots.data_ptr(), n,
            count, bit, std::min(width, bit + bits_per_launch)});
     }

@@ -106,7 +106,7 @@ struct CholeskyInTeams {
   U32 row(int block) const { return team().rank() % side + block * side; }
   U32 column(int block) const { return team().rank() / side + block * side; }
 
-  int whole_runs() const { return static_cast<int>(ceil_div(blocks, kRun)); }
+  int whole_runs() const { return static_cast<int>(divide_up(blocks, kRun)); }
   /// An odd number of runs, so that neighbours use different banks.
   int pitch() const { return (whole_runs() | 1) * kRun; }
 
@@ -218,7 +218,8 @@ bool suits_threads(const Tensor& a) {
 void factor_in_threads(GpuBackend& backend, const CholeskyPlan& plan, std::byte* signal) {
   visit_matrix_dtype(plan.a.dtype(), [&]<class T>(std::type_identity<T>) {
     const CholeskyInThreads<T> kernel{thread_layout(plan.factor), thread_layout(plan.a)};
-    backend.launch(kernel, {ceil_div(plan.a.size(kBatchDim), kernel.group_size())}, {plan, signal});
+    backend.launch(kernel, {divide_up(plan.a.size(kBatchDim), kernel.group_size())},
+                   {plan, signal});
   });
 }
 
@@ -228,10 +229,10 @@ void factor_in_teams(GpuBackend& backend, const CholeskyPlan& plan, std::byte* s
   const std::int64_t n = a.size(kRowDim);
   // Small teams repeat less work, but write only short runs.
   const int side = n <= 4 * std::min(most_blocks(a), 8) ? 4 : n <= 8 * most_blocks(a) ? 8 : 16;
-  const auto blocks = static_cast<int>(ceil_div(ceil_div(n, side), 2) * 2);
+  const auto blocks = static_cast<int>(divide_up(divide_up(n, side), 2) * 2);
   visit_matrix_dtype(a.dtype(), [&]<class T>(std::type_identity<T>) {
     const CholeskyInTeams<T> kernel{side, blocks};
-    backend.launch(kernel, {ceil_div(a.size(kBatchDim), kernel.team().per_group())},
+    backend.launch(kernel, {divide_up(a.size(kBatchDim), kernel.team().per_group())},
                    {plan, signal, first_column});
   });
 }
@@ -264,7 +265,7 @@ void factor_columns(GpuBackend& backend, const CholeskyPlan& plan, const Tensor&
                               .b = across(source, end, begin, end)});
     return;
   }
-  const std::int64_t middle = begin + ceil_div(end - begin, most) / 2 * most;
+  const std::int64_t middle = begin + divide_up(end - begin, most) / 2 * most;
   factor_columns(backend, plan, source, begin, middle);
   backend.matrix_product({.out = across(factor, middle, middle, end),
                           .a = with_opposite_conj(block(factor, middle, end, begin, middle)),
@@ -279,7 +280,7 @@ void factor_columns(GpuBackend& backend, const CholeskyPlan& plan, const Tensor&
 
 void finish_cholesky(GpuBackend& backend, const CholeskyPlan& plan, std::byte* signal) {
   visit_matrix_dtype(plan.a.dtype(), [&]<class T>(std::type_identity<T>) {
-    const std::int64_t strips = ceil_div(plan.a.size(kRowDim), FinishCholesky<T>::kStrip);
+    const std::int64_t strips = divide_up(plan.a.size(kRowDim), FinishCholesky<T>::kStrip);
     backend.launch(FinishCholesky<T>(), {strips, plan.a.size(kBatchDim)}, {plan, signal});
   });
 }

@@ -43,7 +43,7 @@ class ColumnTile {
   explicit ColumnTile(const ColumnTiling& tiling)
       : tiling_(tiling),
         team_(tiling.team()),
-        pitch_((static_cast<int>(ceil_div(tiling.rows, kRun)) | 1) * kRun),
+        pitch_((static_cast<int>(divide_up(tiling.rows, kRun)) | 1) * kRun),
         board_(team_.per_group() * board_size()),
         origin_(team_.place() * board_size()),
         cluster_(device_limits().subgroup_shuffle
@@ -192,7 +192,7 @@ class ColumnTile {
  private:
   static constexpr int kRun = kVectorLength<T>;
 
-  static int whole_runs(int count) { return static_cast<int>(ceil_div(count, kRun)) * kRun; }
+  static int whole_runs(int count) { return static_cast<int>(divide_up(count, kRun)) * kRun; }
   int board_size() const { return tiling_.row_threads * pitch_ + kRun; }
   U32 place_of(U32 row) const {
     return origin_ + row % tiling_.row_threads * pitch_ + row / tiling_.row_threads;

@@ -277,7 +277,7 @@ class SortedScatter {
     for (std::size_t i = 0; i < sets_.second.size(); ++i) {
       arguments.key_strides.steps[i] = loops_.stride(Loops::kTable, sets_.second[i]) / key_stride_;
     }
-    backend_.launch(KeyKernel{entries()}, {ceil_div(count_, kGroupSize)}, arguments);
+    backend_.launch(KeyKernel{entries()}, {divide_up(count_, kGroupSize)}, arguments);
     backend_.sort(
         {.input = elements_of(unsorted),
          .length = count_,
@@ -297,7 +297,7 @@ class SortedScatter {
     arguments.threads_per_entry = static_cast<std::uint32_t>(sets_.first_count);
     const auto launch = [&](Task task, std::int64_t count) {
       backend_.launch(SegmentKernel{entries(), combiner, task, static_cast<std::uint8_t>(run_)},
-                      {ceil_div(count * sets_.first_count, kGroupSize)}, arguments);
+                      {divide_up(count * sets_.first_count, kGroupSize)}, arguments);
     };
     std::uint32_t level = 0;
     for (std::int64_t count = count_, made = 0; count > kTopLevel; made += count) {

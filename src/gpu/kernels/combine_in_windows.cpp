@@ -33,13 +33,13 @@ class Division {
         std::max(0, std::min({std::max(for_neighbours, for_full_tiles), floor_log2(kGroupSize),
                               ceil_log2(sets_.second_count), most_bits - ceil_log2(slots_)}));
     key_bits_ = std::min(std::max(ceil_log2(slots_) + line_bits_, kFewestKeyBits), most_bits);
-    groups_.x = ceil_div(sets_.second_count, std::int64_t{1} << line_bits_);
-    groups_.z = ceil_div(slots_, std::int64_t{1} << (key_bits_ - line_bits_));
+    groups_.x = divide_up(sets_.second_count, std::int64_t{1} << line_bits_);
+    groups_.z = divide_up(slots_, std::int64_t{1} << (key_bits_ - line_bits_));
 
     const std::int64_t per_group =
         std::clamp(loops.numel() / (limits.compute_units * kGroupsPerUnit),
                    std::max(kFewestSteps, std::int64_t{1} << key_bits_), kMostSteps);
-    groups_.y = ceil_div(sets_.first_count, per_group >> line_bits_);
+    groups_.y = divide_up(sets_.first_count, per_group >> line_bits_);
   }
 
   /// Whether this is likely to beat atomics or a sort.
@@ -66,7 +66,7 @@ class Division {
     WindowKernel::Arguments arguments;
     bind(backend, arguments.totals, partials);
     arguments.line_bits = line_bits_;
-    arguments.steps_per_part = static_cast<std::uint32_t>(ceil_div(sets_.first_count, groups_.y));
+    arguments.steps_per_part = static_cast<std::uint32_t>(divide_up(sets_.first_count, groups_.y));
     backend.launch(WindowKernel{totals, static_cast<std::uint8_t>(key_bits_), partials.defined()},
                    groups_, arguments);
     if (partials.defined()) combine_parts(backend, totals, partials);
@@ -113,7 +113,7 @@ class Division {
     arguments.lines = static_cast<std::uint32_t>(sets_.second_count);
     arguments.parts = static_cast<std::uint32_t>(groups_.y);
     backend.launch(PartsKernel{totals, team},
-                   {ceil_div(slots_ * sets_.second_count, kGroupSize / team)}, arguments);
+                   {divide_up(slots_ * sets_.second_count, kGroupSize / team)}, arguments);
   }
 
   const Loops& loops_;

@@ -221,10 +221,10 @@ struct RunKernel {
 
 void compact(GpuBackend& backend, const CompactPlan& plan) {
   const Tensor mask = aligned(plan.mask);
-  const std::int64_t tiles = ceil_div(mask.numel(), kTile);
+  const std::int64_t tiles = divide_up(mask.numel(), kTile);
   const std::int64_t tiles_per_group =
-      tiles <= kTilesForOneGroup ? tiles : std::min(ceil_div(tiles, kMostGroups), kMostTiles);
-  const std::int64_t groups = ceil_div(tiles, tiles_per_group);
+      tiles <= kTilesForOneGroup ? tiles : std::min(divide_up(tiles, kMostGroups), kMostTiles);
+  const std::int64_t groups = divide_up(tiles, tiles_per_group);
   const Tensor counts = allocate_tensor({groups}, kUInt32, backend.device());
   const Spans spans = {mask.data_ptr(), mask.numel(), static_cast<std::uint32_t>(tiles_per_group),
                        counts.data_ptr()};
@@ -236,7 +236,7 @@ void compact(GpuBackend& backend, const CompactPlan& plan) {
 
 void number_runs(GpuBackend& backend, const RunPlan& plan) {
   const std::int64_t threads = std::max(plan.out.numel(), plan.ends.numel());
-  backend.launch(RunKernel{plan.out.dtype()}, {ceil_div(threads, kGroupSize)},
+  backend.launch(RunKernel{plan.out.dtype()}, {divide_up(threads, kGroupSize)},
                  {plan.out.data_ptr(),
                   plan.ends.data_ptr(),
                   plan.out.numel(),

@@ -263,12 +263,12 @@ void condense_in_groups(GpuBackend& backend, const SpectralProblem& problem, con
   const std::int64_t per_group = std::min(kThreads / n, room / entries);
   const std::int64_t unit = kClassBytes / a.element_size();
   const GroupLayout layout{
-      .capacity = static_cast<int>(std::min(room, ceil_div(per_group * entries, unit) * unit)),
+      .capacity = static_cast<int>(std::min(room, divide_up(per_group * entries, unit) * unit)),
       .hermitian = problem.hermitian,
       .vectors = problem.side_count() > 0};
   const bool by_rows = a.stride(kColumnDim) <= a.stride(kRowDim);
   visit_matrix_dtype(a.dtype(), [&]<class T>(std::type_identity<T>) {
-    backend.launch(CondenseInGroups<T>{layout}, {ceil_div(batch, per_group)},
+    backend.launch(CondenseInGroups<T>{layout}, {divide_up(batch, per_group)},
                    {a, out, n, batch, per_group, entries, by_rows});
   });
 }

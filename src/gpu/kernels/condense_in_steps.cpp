@@ -125,7 +125,7 @@ void condense_in_steps(GpuBackend& backend, const SpectralProblem& problem, cons
         const ReflectLines<T> kernel{side, slices, problem.hermitian, problem.side_count() > 0};
         if (step + kernel.offset() == n) continue;
         const std::int64_t lines = std::max<std::int64_t>(n - step - 1, 1);
-        backend.launch(kernel, {ceil_div(lines, kernel.lines_per_group()), batch}, arguments);
+        backend.launch(kernel, {divide_up(lines, kernel.lines_per_group()), batch}, arguments);
       }
     }
   });

@@ -84,7 +84,7 @@ void convolve(GpuBackend& backend, const ConvolutionPlan& plan) {
   const Limits& limits = backend.limits();
   const auto count_parts = [&](const Correlation& first) {
     return std::max(route_for(first, limits).count_parts(first, limits),
-                    ceil_div(first.count(kTerms), kLongestPart));
+                    divide_up(first.count(kTerms), kLongestPart));
   };
   convolve_by_correlations(plan, count_parts, [&](const Correlation& correlation) {
     route_for(correlation, limits).run(backend, correlation);

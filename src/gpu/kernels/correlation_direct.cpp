@@ -22,7 +22,7 @@ struct Sharing {
   bool groups_first;
 
   std::int64_t runs(const Correlation& correlation) const {
-    return ceil_div(correlation.count(kPositions), positions);
+    return divide_up(correlation.count(kPositions), positions);
   }
   std::int64_t items(const Correlation& correlation) const {
     return correlation.sizes[kGroups] * correlation.count(kFilters) * runs(correlation);
@@ -143,7 +143,7 @@ void correlate_directly(GpuBackend& backend, const Correlation& correlation) {
   const std::int64_t items = sharing.items(correlation);
   visit_sum_type(form, [&]<class T>(std::type_identity<T>) {
     backend.launch(DirectCorrelation<T>{form, sharing},
-                   {ceil_div(items, kGroupSize / sharing.team), correlation.parts},
+                   {divide_up(items, kGroupSize / sharing.team), correlation.parts},
                    {.correlation = {correlation, 1},
                     .items = items,
                     .runs = sharing.runs(correlation),

@@ -117,8 +117,8 @@ struct TiledCorrelation {
 /// A power of two, from `least` to `most`, that covers the lines without much waste.
 std::uint8_t lines_per_fetcher(std::int64_t lines, int least, int most) {
   auto each = static_cast<int>(
-      std::clamp<std::int64_t>(power_of_two_above(ceil_div(lines, kFetchers)), least, most));
-  const auto covered = [&](int share) { return ceil_div(lines, share * kFetchers) * share; };
+      std::clamp<std::int64_t>(power_of_two_above(divide_up(lines, kFetchers)), least, most));
+  const auto covered = [&](int share) { return divide_up(lines, share * kFetchers) * share; };
   if (each > 2 && 5 * covered(each / 2) <= 4 * covered(each)) each /= 2;
   return static_cast<std::uint8_t>(each);
 }

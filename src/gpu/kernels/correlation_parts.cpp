@@ -70,7 +70,7 @@ CorrelationArguments::CorrelationArguments(const Correlation& correlation, std::
       weights(correlation.weights),
       out(correlation.out),
       bias(correlation.bias),
-      part_length(round_up(ceil_div(correlation.count(kTerms), correlation.parts), unit)),
+      part_length(round_up(divide_up(correlation.count(kTerms), correlation.parts), unit)),
       part_stride(correlation.part_stride) {
   if (correlation.bias.data == nullptr) bias.data = correlation.weights.data;
   check_windows(correlation, correlation.source, kTerms);
@@ -198,7 +198,7 @@ bool runs_along_terms(const Correlation& correlation, const CorrelationForm& for
     for (const int dim : form.dims(box)) {
       if (correlation.sizes[dim] == 1) continue;
       const std::int64_t stride = std::min<std::int64_t>(std::abs(operand.strides[dim]), 8);
-      return std::max(stride, ceil_div(8, correlation.sizes[dim]));
+      return std::max(stride, divide_up(8, correlation.sizes[dim]));
     }
     return 8;
   };

@@ -36,8 +36,8 @@ std::int64_t CorrelationTile::lines_along(const TileSide& side,
 }
 
 Groups CorrelationTile::groups(const Correlation& correlation) const {
-  return {ceil_div(correlation.count(kPositions), positions.lines()),
-          ceil_div(correlation.count(kFilters), filters.lines()),
+  return {divide_up(correlation.count(kPositions), positions.lines()),
+          divide_up(correlation.count(kFilters), filters.lines()),
           correlation.sizes[kGroups] * correlation.parts};
 }
 

@@ -20,10 +20,10 @@ CrewLayout::CrewLayout(const Lines& lines, std::int64_t run, bool aligns_runs)
     : lines_(lines),
       run_(run),
       aligns_runs_(lines.inner == 1 && (aligns_runs || lines.length % run == 0)),
-      runs_(ceil_div(lines.length, run)),
+      runs_(divide_up(lines.length, run)),
       width_(std::min(power_of_two_above(lines.inner), kFullStrip)) {
   if (aligns_runs_ && lines.outer > 1 && lines.length % run != 0) {
-    runs_ = ceil_div(lines.length + run - 1, run);
+    runs_ = divide_up(lines.length + run - 1, run);
   }
   part_runs_ = runs_;
 }
@@ -41,8 +41,8 @@ void CrewLayout::set_crew(std::int64_t wanted, std::int64_t group_size) {
 }
 
 void CrewLayout::cut(std::int64_t parts, std::int64_t unit) {
-  part_runs_ = ceil_div(runs_, parts * unit) * unit;
-  parts_ = ceil_div(runs_, part_runs_);
+  part_runs_ = divide_up(runs_, parts * unit) * unit;
+  parts_ = divide_up(runs_, part_runs_);
 }
 
 RunAccess CrewLayout::access(ArrayRef<Elements> operands) const {
@@ -60,7 +60,7 @@ void CrewLayout::for_each_launch(
       std::max<std::int64_t>(kIndexLimit / 2 / power_of_two_above(parts_ * strips()), 1);
   for (std::int64_t outer = 0; outer < lines_.outer; outer += most) {
     const std::int64_t slabs = std::min(most, lines_.outer - outer) * parts_;
-    launch(outer, {ceil_div(slabs, group_size / (width_ * crew_)) * strips()},
+    launch(outer, {divide_up(slabs, group_size / (width_ * crew_)) * strips()},
            {.length = lines_.length,
             .inner = lines_.inner,
             .slabs = static_cast<std::uint32_t>(slabs),

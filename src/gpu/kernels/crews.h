@@ -59,7 +59,7 @@ class CrewLayout {
   const Lines& lines() const { return lines_; }
   /// Lines side by side in a group.
   std::int64_t width() const { return width_; }
-  std::int64_t strips() const { return ceil_div(lines_.inner, width_); }
+  std::int64_t strips() const { return divide_up(lines_.inner, width_); }
   std::int64_t crew() const { return crew_; }
   std::int64_t parts() const { return parts_; }
   /// The most that a line touches.

@@ -267,9 +267,9 @@ void cross_entropy(GpuBackend& backend, const CrossEntropyPlan& plan) {
       plan.normalizes && lines.inner == 1 ? kVectorBytes / element_size(slopes.dtype) : 1;
   CrewLayout layout(lines, run, true);
   if (plan.normalizes) {
-    layout.set_crew(ceil_div(layout.runs(), loads_for(run)), threads);
+    layout.set_crew(divide_up(layout.runs(), loads_for(run)), threads);
     const std::int64_t stride = layout.crew() * loads_for(run);
-    if (plan.slopes != nullptr) layout.cut(ceil_div(layout.runs(), stride), stride);
+    if (plan.slopes != nullptr) layout.cut(divide_up(layout.runs(), stride), stride);
   }
   const CrossEntropyKernel kernel = {
       .threads = static_cast<std::uint16_t>(threads),

@@ -121,7 +121,7 @@ class GpuPlanner final : public FftPlanner {
       const std::int64_t lines = count_lines(axes);
       const int line_bits = line_bits_for(kernel, length, lines);
       const bool to_columns = !axes.empty() && axes[0].destination_stride < pass.destination.step;
-      backend_.launch(kernel, {ceil_div(lines, std::int64_t{1} << line_bits)},
+      backend_.launch(kernel, {divide_up(lines, std::int64_t{1} << line_bits)},
                       {.pass = {pass, axes},
                        .lines = static_cast<std::uint32_t>(lines),
                        .length = static_cast<std::uint32_t>(length),
@@ -138,7 +138,7 @@ class GpuPlanner final : public FftPlanner {
   void convert(const FftPass& whole, const FftAxes& all) const override {
     for_each_launch(whole, all, [&](const FftPass& pass, const FftAxes& axes) {
       backend_.launch(ConvertLines<T>{SideKey(pass.source), SideKey(pass.destination)},
-                      {ceil_div(pass.destination.entries(), kGroupSize), count_lines(axes)},
+                      {divide_up(pass.destination.entries(), kGroupSize), count_lines(axes)},
                       {pass, axes});
     });
   }

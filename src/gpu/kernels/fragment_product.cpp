@@ -277,8 +277,8 @@ struct PlaneProduct {
 /// `input` is [batch, lines, terms].
 Tensor pack(GpuBackend& backend, const Tensor& input) {
   const std::int64_t members = input.stride(kBatchDim) == 0 ? 1 : input.size(kBatchDim);
-  const std::int64_t slices = ceil_div(input.size(kColumnDim), kSliceHalves);
-  const std::int64_t lines = ceil_div(input.size(kRowDim), kTileLines) * kTileLines;
+  const std::int64_t slices = divide_up(input.size(kColumnDim), kSliceHalves);
+  const std::int64_t lines = round_up(input.size(kRowDim), kTileLines);
   Tensor packed = allocate_tensor({members, slices, lines, kSliceHalves}, kHalf, input.device());
   backend.launch(PackHalves{}, {packed.numel() / kVectorHalves / PackHalves::group_size()},
                  {.packed = packed.data_ptr(),
@@ -291,8 +291,8 @@ Tensor pack(GpuBackend& backend, const Tensor& input) {
 }
 
 std::int64_t count_tiles(const Tensor& out) {
-  return out.size(kBatchDim) * ceil_div(out.size(kRowDim), kTileLines) *
-         ceil_div(out.size(kColumnDim), kTileLines);
+  return out.size(kBatchDim) * divide_up(out.size(kRowDim), kTileLines) *
+         divide_up(out.size(kColumnDim), kTileLines);
 }
 
 }  // namespace

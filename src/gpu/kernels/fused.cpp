@@ -140,9 +140,9 @@ class Launch {
           static_cast<std::uint32_t>(division.units(dim));
     }
     sizes.kept.points = space.rows();
-    sizes.kept.units = ceil_div(space.rows(), layout.kept_run());
+    sizes.kept.units = divide_up(space.rows(), layout.kept_run());
     sizes.reduced.points = space.row_length();
-    sizes.reduced.units = ceil_div(space.row_length(), layout.reduced_run());
+    sizes.reduced.units = divide_up(space.row_length(), layout.reduced_run());
     sizes.columns = space.sizes[0];
     sizes.rows = space.sizes.size() > 1 ? space.sizes[1] : 1;
     sizes.runs_per_part = division.runs_per_part;

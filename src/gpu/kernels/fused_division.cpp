@@ -166,9 +166,9 @@ class Divider {
   void in_runs() {
     layout_.form = Form::Runs;
     choose_run(affordable(kVectorBytes), true);
-    layout_.slots = ceil_div(affordable(kMapPoints), layout_.run);
-    division_.groups.x = ceil_div(ceil_div(space_.rows(), layout_.run),
-                                  std::int64_t{layout_.threads} * layout_.slots);
+    layout_.slots = divide_up(affordable(kMapPoints), layout_.run);
+    division_.groups.x = divide_up(divide_up(space_.rows(), layout_.run),
+                                   std::int64_t{layout_.threads} * layout_.slots);
   }
 
   bool is_denser_along(const Operand& operand, std::size_t dim) const {
@@ -216,16 +216,16 @@ class Divider {
     return std::min(kNeighbours, power_of_two_above(division_.units(0)));
   }
 
-  std::int64_t runs_in_row() const { return ceil_div(space_.row_length(), layout_.reduced_run()); }
+  std::int64_t runs_in_row() const { return divide_up(space_.row_length(), layout_.reduced_run()); }
 
   /// For this many bytes of the widest operand.
   std::int64_t slots_for(std::int64_t bytes) const {
-    return ceil_div(affordable(std::min(bytes / widest_, kMostHeldPoints)), layout_.run);
+    return divide_up(affordable(std::min(bytes / widest_, kMostHeldPoints)), layout_.run);
   }
 
   std::int64_t team_to_hold(std::int64_t runs) const {
     const auto team_for = [&](std::int64_t bytes) {
-      return power_of_two_above(ceil_div(runs, slots_for(bytes)));
+      return power_of_two_above(divide_up(runs, slots_for(bytes)));
     };
     const std::int64_t team = team_for(kRowBytes);
     // A lone thread's vectors would each fill half a sector.
@@ -237,7 +237,7 @@ class Divider {
   void in_held_rows() {
     layout_.form = Form::HeldRows;
     // Each row of a run has a tree of its own, so runs across rows fill only a word.
-    choose_run(affordable(layout_.runs_along_kept ? ceil_div(4, widest_) : kVectorBytes), false);
+    choose_run(affordable(layout_.runs_along_kept ? divide_up(4, widest_) : kVectorBytes), false);
     const std::int64_t runs = runs_in_row();
     std::int64_t team = team_to_hold(runs);
     std::int64_t spacing = neighbours();
@@ -248,9 +248,9 @@ class Divider {
     layout_.threads = std::max<std::int64_t>(team * spacing, kGroupSize);
 
     // Few counts of slots, so that few kernels serve all lengths.
-    const std::int64_t needed = ceil_div(runs, team);
-    const std::int64_t step = std::min<std::int64_t>(ceil_div(power_of_two_above(needed), 4), 4);
-    const std::int64_t slots = ceil_div(needed, step) * step;
+    const std::int64_t needed = divide_up(runs, team);
+    const std::int64_t step = std::min<std::int64_t>(divide_up(power_of_two_above(needed), 4), 4);
+    const std::int64_t slots = round_up(needed, step);
     require(slots * layout_.run <= kMostHeldPoints && slots * layout_.run * words_ <= kMostWords);
     layout_.slots = slots;
     layout_.full_slots = slots - step;
@@ -267,21 +267,21 @@ class Divider {
     layout_.spacing = neighbours();
     // These steps of each member pay for the tree that follows.
     const std::int64_t member_steps = cost_.has_dear_reducer ? 8 : 2;
-    const std::int64_t members = ceil_div(runs, member_steps * layout_.slots);
+    const std::int64_t members = divide_up(runs, member_steps * layout_.slots);
     layout_.team =
         std::min<std::int64_t>(power_of_two_above(members), layout_.threads / layout_.spacing);
 
     const std::int64_t runs_per_step = std::int64_t{layout_.team} * layout_.slots;
-    const std::int64_t all_steps = groups_of_rows() * ceil_div(runs, runs_per_step);
+    const std::int64_t all_steps = groups_of_rows() * divide_up(runs, runs_per_step);
     division_.runs_per_part =
         runs_per_step *
         std::clamp(all_steps / kEnoughGroups, std::max(kFewestSteps, member_steps), kMostSteps);
-    division_.groups.y = ceil_div(runs, division_.runs_per_part);
+    division_.groups.y = divide_up(runs, division_.runs_per_part);
     layout_.writes_states = division_.groups.y > 1;
   }
 
   std::int64_t groups_of_rows() const {
-    return ceil_div(space_.rows() / layout_.kept_run(), layout_.threads / layout_.team);
+    return divide_up(space_.rows() / layout_.kept_run(), layout_.threads / layout_.team);
   }
 
   bool is_dense(const Operand& operand) const {
@@ -356,7 +356,7 @@ class Divider {
 }  // namespace
 
 std::int64_t FusedDivision::units(std::size_t dim) const {
-  if (layout.form == Form::Tiles) return ceil_div(space.sizes[dim], dim < 2 ? MapTile::kEdge : 1);
+  if (layout.form == Form::Tiles) return divide_up(space.sizes[dim], dim < 2 ? MapTile::kEdge : 1);
   const bool counts_runs = dim == space.dense_dimension() && !layout.is_ragged;
   return space.sizes[dim] / (counts_runs ? layout.run : 1);
 }

@@ -195,7 +195,7 @@ void find_taps(GpuBackend& backend, const GridPlan& plan, const Tensor& output,
   arguments.points = static_cast<std::uint32_t>(total / plan.grid.size(0));
   arguments.channels = static_cast<std::uint32_t>(channels);
   arguments.total = static_cast<std::uint32_t>(total);
-  backend.launch(kernel, {ceil_div(total, kGroupSize), ceil_div(channels, GridKernel::kChannels)},
+  backend.launch(kernel, {divide_up(total, kGroupSize), divide_up(channels, GridKernel::kChannels)},
                  arguments);
 }
 
@@ -223,7 +223,7 @@ CompressedMatrix spreading_matrix(GpuBackend& backend, const GridPlan& plan, std
   CompressedMatrix matrix = {allocate_tensor(rows + 1, kInt, backend.device()), pixels,
                              vector(compute)};
   backend.launch(
-      CompressKernel{compute, plan.rule.corners}, {ceil_div(std::max(taps, rows + 1), kGroupSize)},
+      CompressKernel{compute, plan.rule.corners}, {divide_up(std::max(taps, rows + 1), kGroupSize)},
       {data(sorted), data(order), data(weights), data(matrix.starts), data(matrix.indices),
        data(matrix.values), static_cast<std::uint32_t>(taps), static_cast<std::uint32_t>(rows)});
   return matrix;

@@ -128,7 +128,7 @@ void for_each_run(const Tensor& tensor, IntArrayRef lengths, std::int64_t width,
   for (std::int64_t offset = 0; offset < tensor.numel(); offset += most) {
     const std::int64_t count = std::min(most, tensor.numel() - offset) / pitch * width;
     rows.count = static_cast<std::uint32_t>(count);
-    launch(offset, {ceil_div(count, std::int64_t{kGroupSize} * kEntriesPerThread)}, rows);
+    launch(offset, {divide_up(count, std::int64_t{kGroupSize} * kEntriesPerThread)}, rows);
   }
 }
 

@@ -109,7 +109,7 @@ void launch_directly(GpuBackend& backend, Loops loops, Action action, Combine co
   DirectKernel::Arguments arguments;
   arguments.bind(backend, loops, sets);
   backend.launch(DirectKernel{{loops, sets}, action, combine, static_cast<std::uint8_t>(run)},
-                 {ceil_div(sets.first_count, std::int64_t{kGroupSize} * DirectKernel::kSteps)},
+                 {divide_up(sets.first_count, std::int64_t{kGroupSize} * DirectKernel::kSteps)},
                  arguments);
 }
 

@@ -120,7 +120,7 @@ void multiply_pivots(GpuBackend& backend, const LuPlan& plan, const Tensor& fact
                      const Tensor& pivots) {
   visit_matrix_dtype(factors.dtype(), [&]<class T>(std::type_identity<T>) {
     backend.launch(MultiplyPivots<T>(),
-                   {ceil_div(plan.batch(), MultiplyPivots<T>::kTeam.per_group())},
+                   {divide_up(plan.batch(), MultiplyPivots<T>::kTeam.per_group())},
                    {plan, factors, pivots, plan.batch(), plan.rows()});
   });
 }
@@ -132,7 +132,7 @@ void order_rows(GpuBackend& backend, const RowOrder& plan) {
   for (std::int64_t first = 0; first < batch; first += members_per_launch) {
     const std::int64_t end = std::min(first + members_per_launch, batch);
     const std::int64_t count = (end - first) * rows;
-    backend.launch(OrderRows(), {ceil_div(count, OrderRows::group_size())},
+    backend.launch(OrderRows(), {divide_up(count, OrderRows::group_size())},
                    {.order = section(plan.order, 0, first, end).data_ptr(),
                     .pivots = section(plan.pivots, 0, first, end),
                     .count = count,

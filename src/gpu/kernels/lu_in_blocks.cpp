@@ -121,8 +121,8 @@ void eliminate_in_blocks(GpuBackend& backend, const LuPlan& plan, std::byte* sig
   constexpr std::int64_t kMaxWorkspaceBytes = 256 << 20;
   const std::int64_t member_bytes =
       plan.rows() * (plan.columns() + plan.right_sides()) * plan.a.element_size();
-  const std::int64_t passes = ceil_div(plan.batch(), kMaxWorkspaceBytes / member_bytes + 1);
-  const std::int64_t members = ceil_div(plan.batch(), passes);
+  const std::int64_t passes = divide_up(plan.batch(), kMaxWorkspaceBytes / member_bytes + 1);
+  const std::int64_t members = divide_up(plan.batch(), passes);
   for (std::int64_t first = 0; first < plan.batch(); first += members) {
     const LuPlan part = plan.members(first, std::min(first + members, plan.batch()));
     BlockedLu(backend, part, signal).run();

@@ -18,12 +18,12 @@ namespace {
 /// A job is one member with a few of its right-hand sides. Each job factors the matrix anew, which
 /// costs less than storing the factors.
 std::int64_t jobs_per_member(const LuPlan& plan, const RowsLayout& layout) {
-  return plan.goal == LuGoal::Solution ? ceil_div(plan.right_sides(), layout.right_sides) : 1;
+  return plan.goal == LuGoal::Solution ? divide_up(plan.right_sides(), layout.right_sides) : 1;
 }
 
 int capacity_for(std::int64_t n) {
   const int unit = n <= 24 ? 4 : n <= 64 ? 8 : 32;
-  return static_cast<int>(ceil_div(std::max<std::int64_t>(n, 8), unit) * unit);
+  return static_cast<int>(divide_up(std::max<std::int64_t>(n, 8), unit) * unit);
 }
 
 /// The columns that every matrix of this capacity has.
@@ -194,7 +194,7 @@ std::optional<RowsLayout> choose_layout(const LuPlan& plan, const Limits& limits
                             .vector_length = static_cast<std::uint8_t>(kVectorBytes / bytes),
                             .capacity = capacity,
                             .team_size = team,
-                            .rows_per_thread = static_cast<int>(ceil_div(capacity, team))};
+                            .rows_per_thread = static_cast<int>(divide_up(capacity, team))};
     const int shared_bytes =
         layout.team().per_group() * (layout.team_elements() * bytes + capacity * 4) +
         layout.group_size() * PivotElection::kBytesPerThread;
@@ -227,7 +227,7 @@ void eliminate_in_teams(GpuBackend& backend, const LuPlan& plan, std::byte* sign
   const InfoArgument info{plan.info.defined() ? plan.info.data_ptr() : nullptr, signal};
   visit_matrix_dtype(plan.a.dtype(), [&]<class T>(std::type_identity<T>) {
     backend.launch(
-        EliminateInTeams<T>{layout}, {ceil_div(jobs, layout.team().per_group())},
+        EliminateInTeams<T>{layout}, {divide_up(jobs, layout.team().per_group())},
         {plan.a, plan.b, plan.x, plan, info, plan.rows(), plan.right_sides(), jobs, per_member});
   });
 }

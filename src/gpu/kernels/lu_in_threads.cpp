@@ -108,7 +108,7 @@ void eliminate_in_threads(GpuBackend& backend, const LuPlan& plan, std::byte* si
   const InfoArgument info{plan.info.defined() ? plan.info.data_ptr() : nullptr, signal};
   visit_matrix_dtype(plan.a.dtype(), [&]<class T>(std::type_identity<T>) {
     backend.launch(EliminateInThreads<T>{layouts},
-                   {ceil_div(plan.batch(), ThreadMatrices::kGroupSize)},
+                   {divide_up(plan.batch(), ThreadMatrices::kGroupSize)},
                    {plan.a, plan.b, out, plan.pivots, plan, info, plan.batch()});
   });
 }

@@ -243,14 +243,15 @@ std::int64_t rounded_height(const LuPanel& panel) {
 }  // namespace
 
 int widest_lu_panel(const Tensor& matrices, std::int64_t height, const Limits& limits) {
-  const auto rows_per_thread = std::bit_ceil<std::uint64_t>(ceil_div(height, largest_team(limits)));
+  const auto rows_per_thread =
+      std::bit_ceil<std::uint64_t>(divide_up(height, largest_team(limits)));
   const auto width =
       static_cast<int>(bytes_per_thread(limits) / matrices.element_size() / rows_per_thread);
   return width < 4 ? 1 : std::min(width, kMaxWidth);
 }
 
 void factor_panel(GpuBackend& backend, const LuPanel& panel, const RowsLayout& layout) {
-  const std::int64_t groups = ceil_div(panel.a.size(kBatchDim), layout.team().per_group());
+  const std::int64_t groups = divide_up(panel.a.size(kBatchDim), layout.team().per_group());
   visit_matrix_dtype(panel.a.dtype(), [&]<class T>(std::type_identity<T>) {
     backend.launch(FactorInTeams<T>{layout}, {groups}, panel);
   });
@@ -290,7 +291,7 @@ void exchange_rows(GpuBackend& backend, const Tensor& matrices, const Tensor& pi
   if (count == 0) return;
   visit_matrix_dtype(matrices.dtype(), [&]<class T>(std::type_identity<T>) {
     backend.launch(ExchangeRows<T>(),
-                   {ceil_div(count, ExchangeRows<T>::kColumnsPerGroup), matrices.size(kBatchDim)},
+                   {divide_up(count, ExchangeRows<T>::kColumnsPerGroup), matrices.size(kBatchDim)},
                    {section(matrices, kRowDim, first, matrices.size(kRowDim)),
                     section(pivots, 1, first, first + width), first, width, begin, count});
   });

@@ -83,7 +83,7 @@ class MapLaunch {
     const std::int64_t units = bind_dimensions();
     arguments_.run_count = static_cast<std::uint32_t>(units);
     const int per_group = kernel_.tiled ? 1 : kernel_.threads * kernel_.runs_per_thread;
-    backend_.launch(kernel_, {ceil_div(units, per_group)}, arguments_);
+    backend_.launch(kernel_, {divide_up(units, per_group)}, arguments_);
   }
 
  private:
@@ -161,8 +161,8 @@ class MapLaunch {
       units *= size;
       ++rank;
     };
-    add(0, ceil_div(plan_.sizes[0], kernel_.tiled ? MapTile::kEdge : kernel_.run_length));
-    if (kernel_.tiled) add(second_, ceil_div(plan_.sizes[second_], MapTile::kEdge));
+    add(0, divide_up(plan_.sizes[0], kernel_.tiled ? MapTile::kEdge : kernel_.run_length));
+    if (kernel_.tiled) add(second_, divide_up(plan_.sizes[second_], MapTile::kEdge));
     for (std::size_t dim = 1; dim < plan_.sizes.size(); ++dim) {
       if (dim != second_ && plan_.sizes[dim] > 1) add(dim, plan_.sizes[dim]);
     }

@@ -58,11 +58,11 @@ void launch_tiles(GpuBackend& backend, const MatrixProduct& product, Tiling tili
   choose_accesses(tiling, out, product.a, b_transposed);
   const auto run_along = [](const SideTiling& side) { return side.along_lines ? side.run : 1; };
   const std::int64_t run = std::max(run_along(tiling.rows), run_along(tiling.columns));
-  const std::int64_t runs_per_part = ceil_div(sizes.inner / run, parts);
+  const std::int64_t runs_per_part = divide_up(sizes.inner / run, parts);
   const std::int64_t tiles = tiling.tiles(out);
   visit_product_dtype(compute, [&]<class T>(std::type_identity<T>) {
     backend.launch(TiledProduct<T>{tiling, out.dtype(), product.bias.defined(), gate != nullptr},
-                   {ceil_div(tiles, tiling.teams)},
+                   {divide_up(tiles, tiling.teams)},
                    {.out = out,
                     .a = product.a,
                     .b_transposed = b_transposed,
@@ -77,8 +77,8 @@ void launch_tiles(GpuBackend& backend, const MatrixProduct& product, Tiling tili
                     .long_parts = sizes.inner / run - (runs_per_part - 1) * parts,
                     .shortfall = run,
                     .tiles = tiles,
-                    .tiles_across = ceil_div(sizes.columns, tiling.columns.lines()),
-                    .tiles_down = ceil_div(sizes.rows, tiling.rows.lines()),
+                    .tiles_across = divide_up(sizes.columns, tiling.columns.lines()),
+                    .tiles_down = divide_up(sizes.rows, tiling.rows.lines()),
                     .parts = parts});
   });
   if (parts > 1) add_parts(backend, product.out, out);

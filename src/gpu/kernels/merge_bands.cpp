@@ -94,7 +94,7 @@ class Tree {
     Nodes nodes{allocate({count, 1}), allocate({sides_ * count, 1, 1})};
     fill_elements(nodes.vectors, 1);
     if (hermitian_) {
-      backend_.launch(StartLeaves<R>(), {ceil_div(count, kThreads)},
+      backend_.launch(StartLeaves<R>(), {divide_up(count, kThreads)},
                       {nodes.values.data_ptr(), bands_, {order_, depth}, count});
     } else {
       fill_elements(nodes.values, 0);
@@ -130,9 +130,9 @@ class Tree {
     const std::uint8_t team_size = width > 1024 || (width >= 64 && count < 32768) ? 32 : 1;
     for (std::size_t step = 0; step < Merge<R>::kSteps.size(); ++step) {
       backend_.launch(Merge<R>{static_cast<std::uint8_t>(step), team_size, hermitian_},
-                      {ceil_div(count * team_size, kThreads)}, arguments);
+                      {divide_up(count * team_size, kThreads)}, arguments);
     }
-    const std::int64_t room = ceil_div(order_, std::int64_t{1} << depth);
+    const std::int64_t room = divide_up(order_, std::int64_t{1} << depth);
     Tensor vectors = mixtures;
     if (half > 1) {
       vectors = allocate_twin(mixtures);

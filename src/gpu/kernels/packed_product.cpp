@@ -77,7 +77,7 @@ struct PackedProduct : PackedLayout {
   }
 
  private:
-  int turns(int size) const { return ceil_div(per_group * size, group_size() * run); }
+  int turns(int size) const { return divide_up(per_group * size, group_size() * run); }
   U32 run_start(int turn) const { return thread_index() * run + turn * group_size() * run; }
   /// Where shared memory has an element of the stretch.
   U32 place_of(U32 index, int size) const { return index + index / size * (pitch(size) - size); }
@@ -174,8 +174,8 @@ PackedLayout layout_of(const MatrixProduct& product, const Limits& limits) {
   layout.run = static_cast<std::uint8_t>(by_entries ? 1 : kVectorBytes / bytes);
   // Larger blocks read shared memory less often, but leave each group more of it to fill.
   const int block_side = layout.shares_memory ? 5 : 4;
-  layout.threads_down = static_cast<std::uint8_t>(ceil_div(layout.a.rows, block_side));
-  layout.threads_across = static_cast<std::uint8_t>(ceil_div(layout.b.columns, block_side));
+  layout.threads_down = static_cast<std::uint8_t>(divide_up(layout.a.rows, block_side));
+  layout.threads_across = static_cast<std::uint8_t>(divide_up(layout.b.columns, block_side));
   layout.per_group =
       static_cast<std::uint8_t>(kGroupSize / layout.team_size() / kAlignedCount * kAlignedCount);
   return layout;
@@ -213,7 +213,7 @@ void multiply_packed(GpuBackend& backend, const MatrixProduct& product) {
   const PackedLayout layout = layout_of(product, backend.limits());
   const std::int64_t batch = product.out.size(kBatchDim);
   visit_matrix_dtype(product.out.dtype(), [&]<class T>(std::type_identity<T>) {
-    backend.launch(PackedProduct<T>{layout}, {ceil_div(batch, layout.per_group)},
+    backend.launch(PackedProduct<T>{layout}, {divide_up(batch, layout.per_group)},
                    {product.out.data_ptr(), product.a.data_ptr(), product.b.data_ptr(), batch});
   });
 }

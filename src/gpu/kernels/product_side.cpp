@@ -32,10 +32,10 @@ ProductSide::ProductSide(const Tiling& tiling, const SideTiling& side, const Enc
       position_(position),
       tile_line_(origin.line),
       address_(input.address(tiling.dtype, origin.member, origin.line, origin.inner)) {
-  const std::int64_t runs = ceil_div(side.lines() * tiling.depth / side.run, tiling.team_size());
+  const std::int64_t runs = divide_up(side.lines() * tiling.depth / side.run, tiling.team_size());
   for (int i = 0; i < runs; ++i) {
     runs_.push_back(make_run(i, place.rank, line_count - origin.line));
-    fetched_.emplace_back(ceil_div(side.run * element_size(tiling.dtype), kWordBytes));
+    fetched_.emplace_back(divide_up(side.run * element_size(tiling.dtype), kWordBytes));
   }
 }
 

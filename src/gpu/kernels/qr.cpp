@@ -66,7 +66,7 @@ void write_pattern(GpuBackend& backend, Pattern pattern, const Tensor& out,
     const std::int64_t count = std::min(step, columns - first) * rows;
     visit_matrix_dtype(out.dtype(), [&]<class T>(std::type_identity<T>) {
       backend.launch(WritePattern<T>{pattern},
-                     {ceil_div(count, WritePattern<T>::group_size()), out.size(kBatchDim)},
+                     {divide_up(count, WritePattern<T>::group_size()), out.size(kBatchDim)},
                      {out, source, rows, count, first, diagonal});
     });
   }

@@ -77,7 +77,7 @@ void factor_in_threads(GpuBackend& backend, const QrPlan& plan) {
                               thread_layout(q), thread_layout(r)};
   const std::int64_t batch = a.size(kBatchDim);
   visit_matrix_dtype(a.dtype(), [&]<class T>(std::type_identity<T>) {
-    backend.launch(QrInThreads<T>{layouts}, {ceil_div(batch, ThreadMatrices::kGroupSize)},
+    backend.launch(QrInThreads<T>{layouts}, {divide_up(batch, ThreadMatrices::kGroupSize)},
                    {a, factors, plan.tau, q, r, batch});
   });
 }

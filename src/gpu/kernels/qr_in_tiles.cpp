@@ -24,17 +24,17 @@ int max_threads(const Limits& limits) {
 
 /// Four threads to a column at least, so that their stores are neighbours in memory.
 int row_threads_for(std::int64_t rows, ScalarType dtype) {
-  return std::max(static_cast<int>(power_of_two_above(ceil_div(rows, max_rows(dtype)))), 4);
+  return std::max(static_cast<int>(power_of_two_above(divide_up(rows, max_rows(dtype)))), 4);
 }
 
 /// With as many of the columns as that many threads hold.
 ColumnTiling choose_tiling(std::int64_t rows, std::int64_t columns, ScalarType dtype, int threads) {
   const int row_threads = row_threads_for(rows, dtype);
   const int quantum = max_rows(dtype) / 4;
-  const std::int64_t own_rows = ceil_div(rows, std::int64_t{row_threads} * quantum) * quantum;
+  const std::int64_t own_rows = divide_up(rows, std::int64_t{row_threads} * quantum) * quantum;
   const std::int64_t column_threads = std::min<std::int64_t>(
-      power_of_two_above(ceil_div(columns, kMaxColumns)), threads / row_threads);
-  const std::int64_t own_columns = ceil_div(columns, column_threads);
+      power_of_two_above(divide_up(columns, kMaxColumns)), threads / row_threads);
+  const std::int64_t own_columns = divide_up(columns, column_threads);
   return {.row_threads = row_threads,
           .column_threads = static_cast<int>(column_threads),
           .rows = std::max(static_cast<int>(own_rows), 4),
@@ -49,8 +49,8 @@ ColumnTiling choose_snug_tiling(std::int64_t rows, std::int64_t columns, ScalarT
   if (tiling.row_threads > 8) return tiling;
   const int quantum = std::max(max_rows(dtype) / 8, 1);
   tiling.rows =
-      std::max(static_cast<int>(ceil_div(rows, tiling.row_threads * quantum)) * quantum, 4);
-  const auto crowded = static_cast<int>(ceil_div(2 * columns, tiling.column_threads));
+      std::max(static_cast<int>(divide_up(rows, tiling.row_threads * quantum)) * quantum, 4);
+  const auto crowded = static_cast<int>(divide_up(2 * columns, tiling.column_threads));
   const bool has_room = 2 * tiling.rows * crowded <= (2 * kMaxColumns + 1) * max_rows(dtype);
   if (tiling.column_threads > 1 && crowded <= 6 && has_room) {
     tiling.column_threads /= 2;
@@ -74,7 +74,7 @@ class TileQr {
       : tile_(tile),
         tiling_(tiling),
         reflectors_(reflectors),
-        taus_(ceil_div(std::min(tiling.height(), tiling.width()), tiling.column_threads)) {}
+        taus_(divide_up(std::min(tiling.height(), tiling.width()), tiling.column_threads)) {}
 
   void factor() {
     for (int stage = 0; stage < stages(); ++stage) {
@@ -269,7 +269,7 @@ struct ReflectInTiles : ColumnTiling {
     const Condition adjoint = arguments.adjoint() != 0;
     const auto step_at = [&](U32 turn) { return select(adjoint, turn, count - 1 - turn); };
     const auto row_of = [&](int i) { return team().rank() + i * team().size; };
-    const auto share = static_cast<int>(ceil_div(height(), team().size));
+    const auto share = static_cast<int>(divide_up(height(), team().size));
     std::vector<Variable<Entry>> coming(share);
     Variable<Entry> coming_tau;
     const auto fetch = [&](U32 step) {
@@ -323,7 +323,7 @@ void factor_in_tiles(GpuBackend& backend, const QrPlan& plan) {
       choose_snug_tiling(m, std::max(n, q_columns), a.dtype(), max_threads(backend.limits()));
   visit_matrix_dtype(a.dtype(), [&]<class T>(std::type_identity<T>) {
     backend.launch(QrInTiles<T>{tiling, plan.factors.defined(), plan.q.defined(), plan.r.defined()},
-                   {ceil_div(batch, tiling.team().per_group())},
+                   {divide_up(batch, tiling.team().per_group())},
                    {a, plan.factors, plan.tau, plan.q, plan.r, batch, m, n, q_columns,
                     size_if_any(plan.r, kRowDim)});
   });
@@ -337,11 +337,11 @@ void reflect_in_tiles(GpuBackend& backend, const ReflectorPlan& plan) {
   const int threads =
       std::min(std::max(256, 2 * row_threads_for(m, out.dtype())), max_threads(backend.limits()));
   const ColumnTiling tiling = choose_tiling(m, p, out.dtype(), threads);
-  const std::int64_t jobs_per_member = ceil_div(p, tiling.width());
+  const std::int64_t jobs_per_member = divide_up(p, tiling.width());
   const std::int64_t jobs = out.size(kBatchDim) * jobs_per_member;
   visit_matrix_dtype(out.dtype(), [&]<class T>(std::type_identity<T>) {
     backend.launch(ReflectInTiles<T>{tiling, plan.c.defined()},
-                   {ceil_div(jobs, tiling.team().per_group())},
+                   {divide_up(jobs, tiling.team().per_group())},
                    {out, plan.reflectors, plan.tau, plan.c, jobs, jobs_per_member, m, p,
                     plan.reflectors.size(kColumnDim), size_if_any(plan.c, kRowDim), plan.adjoint});
   });

@@ -90,7 +90,7 @@ void random(GpuBackend& backend, const RandomPlan& plan) {
   const RandomKernel kernel{law.distribution, dtype, aligned_for_run(plan.output, per_block)};
   for (std::int64_t done = 0; done < plan.numel; done += kIndexLimit) {
     const std::int64_t count = std::min(plan.numel - done, kIndexLimit);
-    backend.launch(kernel, {ceil_div(ceil_div(count, per_block), RandomKernel::group_size())},
+    backend.launch(kernel, {divide_up(divide_up(count, per_block), RandomKernel::group_size())},
                    {.output = plan.output.data + done * element_size(dtype),
                     .count = static_cast<std::uint32_t>(count),
                     .seed = plan.seed,

@@ -83,7 +83,7 @@ bool keeps_alignment(const ReducePlan& plan, const Dims& dense, std::int64_t Dim
 }
 
 std::int64_t count_runs(const Dims& dims, std::int64_t run) {
-  return ceil_div(count_of(dims), run);
+  return divide_up(count_of(dims), run);
 }
 
 void bind_space(ReduceKernel::Space& space, const Dims& dims, std::int64_t run) {
@@ -92,7 +92,7 @@ void bind_space(ReduceKernel::Space& space, const Dims& dims, std::int64_t run) 
     const Dim dim = i < dims.size() ? dims[i] : Dim{1, 0, 0};
     if (i == 0) space.length = static_cast<std::uint32_t>(dim.size);
     space.extents.sizes[i] =
-        static_cast<std::uint32_t>(i == 0 ? ceil_div(dim.size, run) : dim.size);
+        static_cast<std::uint32_t>(i == 0 ? divide_up(dim.size, run) : dim.size);
     space.strides[0].steps[i] = dim.input_stride;
     space.strides[1].steps[i] = dim.subtrahend_stride;
   }
@@ -222,15 +222,15 @@ class Pass {
     // Two steps for each member pay for the tree that follows. Most crews that mend do nothing, so
     // they are as small as can be.
     const std::int64_t member_steps = work.mends ? kMostSteps : 2;
-    const std::int64_t members = ceil_div(reduced_runs, member_steps * kernel_.loads_per_step);
+    const std::int64_t members = divide_up(reduced_runs, member_steps * kernel_.loads_per_step);
     crew_size_ = std::min(power_of_two_above(members), kernel_.threads / fewest_crews);
-    groups_.x = ceil_div(kept_runs, kernel_.threads / crew_size_);
+    groups_.x = divide_up(kept_runs, kernel_.threads / crew_size_);
 
     const std::int64_t runs_per_step = crew_size_ * kernel_.loads_per_step;
-    const std::int64_t all_steps = groups_.x * ceil_div(reduced_runs, runs_per_step);
+    const std::int64_t all_steps = groups_.x * divide_up(reduced_runs, runs_per_step);
     runs_per_part_ = runs_per_step * std::clamp(all_steps / kEnoughGroups,
                                                 std::max(kFewestSteps, member_steps), kMostSteps);
-    groups_.y = ceil_div(reduced_runs, runs_per_part_);
+    groups_.y = divide_up(reduced_runs, runs_per_part_);
   }
 
   GpuBackend& backend_;

@@ -194,7 +194,7 @@ void resample(GpuBackend& backend, const ResamplePlan& plan) {
   bind(arguments.input, plan.input, rank);
 
   const std::int64_t channels = plan.output.size(-1 - rank);
-  std::int64_t items = ceil_div(channels, kernel.channels);
+  std::int64_t items = divide_up(channels, kernel.channels);
   arguments.sizes[plan.channels_last ? 0 : rank] = static_cast<std::uint32_t>(items);
   arguments.last_channel = static_cast<std::uint32_t>(channels - 1);
   for (std::int64_t axis = 0, index_step = 1; axis < rank; ++axis) {
@@ -218,7 +218,7 @@ void resample(GpuBackend& backend, const ResamplePlan& plan) {
     if (plan.indices.defined()) arguments.indices = start(plan.indices);
     const std::int64_t count = std::min(most, batch - member) * items;
     arguments.items = static_cast<std::uint32_t>(count);
-    backend.launch(kernel, {ceil_div(count, kernel.group_size() / kernel.team())}, arguments);
+    backend.launch(kernel, {divide_up(count, kernel.group_size() / kernel.team())}, arguments);
   }
 }
 

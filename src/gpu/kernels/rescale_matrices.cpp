@@ -104,7 +104,7 @@ void copy_rescaled(GpuBackend& backend, const SpectralProblem& problem, int expo
   visit_matrix_dtype(copy.dtype(), [&]<class T>(std::type_identity<T>) {
     for (const Pass pass : {Pass::Measure, Pass::Copy}) {
       const CopyRescaled<T> kernel{pass, problem.hermitian, static_cast<std::int16_t>(exponent)};
-      backend.launch(kernel, {ceil_div(n, kernel.group_size()), batch},
+      backend.launch(kernel, {divide_up(n, kernel.group_size()), batch},
                      {copy, roots, extents, problem.a, n});
     }
   });
@@ -115,7 +115,7 @@ void undo_rescaling(GpuBackend& backend, const EighPlan& plan, const Tensor& roo
   const std::int64_t n = plan.a.size(kRowDim);
   visit_matrix_dtype(plan.a.dtype(), [&]<class T>(std::type_identity<T>) {
     const UndoRescaling<T> kernel{plan.vectors.defined()};
-    backend.launch(kernel, {ceil_div(n, kernel.group_size()), plan.a.size(kBatchDim)},
+    backend.launch(kernel, {divide_up(n, kernel.group_size()), plan.a.size(kBatchDim)},
                    {plan.values, plan.vectors, roots, info, n});
   });
 }

@@ -31,8 +31,8 @@ void cut(const MatrixProduct& product, std::vector<MatrixProduct>& pieces) {
 
 /// A multiple of `unit`, at most `most` if it can be, that covers `count` in equal steps.
 std::int64_t step_for(std::int64_t count, std::int64_t most, std::int64_t unit) {
-  const std::int64_t units = ceil_div(count, unit);
-  return ceil_div(units, ceil_div(units, std::max<std::int64_t>(most / unit, 1))) * unit;
+  const std::int64_t units = divide_up(count, unit);
+  return divide_up(units, divide_up(units, std::max<std::int64_t>(most / unit, 1))) * unit;
 }
 
 /// Room for the residues of one block of the output. Columns get the larger share, since they are
@@ -41,7 +41,7 @@ struct Workspace {
   Workspace(const Tensor& out, std::int64_t terms, std::int64_t most_bytes) {
     const std::int64_t planes = ResidueSystem(out.dtype()).planes();
     const std::int64_t room = most_bytes / planes;
-    terms = ceil_div(terms, kResidueSlice) * kResidueSlice;
+    terms = round_up(terms, kResidueSlice);
     columns = step_for(out.size(kColumnDim), room * 3 / 5 / terms, kResidueColumns);
     rows = step_for(out.size(kRowDim), (room - columns * terms) / (terms + columns), kResidueRows);
     const auto bytes = [&](IntArrayRef sizes) {
@@ -102,7 +102,7 @@ class ResidueMultiplier {
  private:
   void measure(const Tensor& operand, const Tensor& scales) const {
     backend_.launch(MeasureLines{system_.dtype()},
-                    {ceil_div(operand.size(kRowDim), MeasureLines::kLines)},
+                    {divide_up(operand.size(kRowDim), MeasureLines::kLines)},
                     {.lines = {operand, scales},
                      .along_lines = operand.stride(kColumnDim) <= operand.stride(kRowDim),
                      .refused = workspace_.refused.data_ptr()});
@@ -111,8 +111,8 @@ class ResidueMultiplier {
   Block split(const Tensor& operand, const Tensor& scales, std::int64_t begin, std::int64_t most,
               std::int64_t unit, const Tensor& room) const {
     const std::int64_t end = std::min(begin + most, operand.size(kRowDim));
-    const std::int64_t padded = ceil_div(end - begin, unit) * unit;
-    const std::int64_t slices = ceil_div(operand.size(kColumnDim), kResidueSlice);
+    const std::int64_t padded = divide_up(end - begin, unit) * unit;
+    const std::int64_t slices = divide_up(operand.size(kColumnDim), kResidueSlice);
     Block block{
         .begin = begin,
         .end = end,

@@ -137,7 +137,7 @@ RowStep shape_row_step(std::int64_t rows, std::int64_t runs, int run) {
   while (team < kGroupSize && runs > team * kMostRuns && rows * team < kEnoughThreads) team *= 2;
   if (runs > team * kMostRuns) return {team, run == 1 ? kMostRuns : kMostRuns / 2};
   // Only even counts, so that few kernels serve all lengths.
-  return {team, static_cast<int>(ceil_div(runs, 2 * team)) * 2};
+  return {team, static_cast<int>(divide_up(runs, 2 * team)) * 2};
 }
 
 }  // namespace
@@ -148,7 +148,7 @@ bool suits_row_products(const MatrixProduct& product) {
                                            : sizes.rows == 1 && product.b.stride(kRowDim) == 1;
   // There are fewer teams than this, however rows are cut.
   const double teams =
-      static_cast<double>(product.out.numel()) * ceil_div(sizes.inner, kShortestRow);
+      static_cast<double>(product.out.numel()) * divide_up(sizes.inner, kShortestRow);
   const bool fills_teams = sizes.inner >= kShortestRow || product.out.numel() <= kFewRows;
   return has_rows && fills_teams && sizes.inner < kIndexLimit && teams < kIndexLimit &&
          product.out.is_contiguous();
@@ -166,10 +166,10 @@ void multiply_rows(GpuBackend& backend, const MatrixProduct& product) {
   const std::int64_t runs = matrix.size(kColumnDim) / run;
   const std::int64_t rows = product.out.numel();
   const auto [team, runs_per_step] = shape_row_step(rows, runs, run);
-  const std::int64_t steps = ceil_div(runs, std::int64_t{team} * runs_per_step);
+  const std::int64_t steps = divide_up(runs, std::int64_t{team} * runs_per_step);
   const std::int64_t steps_per_part = std::clamp(
-      ceil_div(steps, ceil_div(kEnoughThreads, rows * team)), kFewestRowSteps, kMostRowSteps);
-  const std::int64_t parts = ceil_div(steps, steps_per_part);
+      divide_up(steps, divide_up(kEnoughThreads, rows * team)), kFewestRowSteps, kMostRowSteps);
+  const std::int64_t parts = divide_up(steps, steps_per_part);
 
   const ScalarType compute = compute_dtype(matrix.dtype());
   const Tensor out = parts == 1
@@ -185,7 +185,7 @@ void multiply_rows(GpuBackend& backend, const MatrixProduct& product) {
                                 .run = static_cast<std::uint8_t>(run),
                                 .runs_per_step = static_cast<std::uint8_t>(runs_per_step),
                                 .team_size = static_cast<std::uint8_t>(team)};
-    backend.launch(kernel, {ceil_div(rows * parts, kGroupSize / team)},
+    backend.launch(kernel, {divide_up(rows * parts, kGroupSize / team)},
                    {.out = out.data_ptr(),
                     .matrix = matrix,
                     .vector = vector,

@@ -321,22 +321,22 @@ class RowLauncher {
     const std::int64_t runs = layout_.runs();
     const bool is_short = runs <= kFewRuns;
     const bool may_stretch = is_light() && runs <= threads_ * kStretchedLoads;
-    layout_.set_crew(ceil_div(runs, is_short ? kFewLoads : kMostLoads),
+    layout_.set_crew(divide_up(runs, is_short ? kFewLoads : kMostLoads),
                      may_stretch ? threads_ : most_threads());
     threads_ = std::max(threads_, layout_.crew());
-    loads_ = is_short ? kFewLoads : std::max(2 * ceil_div(runs, 2 * layout_.crew()), kSomeLoads);
+    loads_ = is_short ? kFewLoads : std::max(2 * divide_up(runs, 2 * layout_.crew()), kSomeLoads);
     launch(Pass::Held);
   }
 
   void run_held_strips() {
     const std::int64_t runs = layout_.runs();
-    layout_.set_crew(ceil_div(runs, kMostLoads), threads_);
+    layout_.set_crew(divide_up(runs, kMostLoads), threads_);
     layout_.fill_groups(threads_);
-    const std::int64_t each = ceil_div(runs, layout_.crew());
+    const std::int64_t each = divide_up(runs, layout_.crew());
     const std::int64_t unit = each <= kFewLoads    ? kFewLoads
                               : each <= kSomeLoads ? kSomeLoads
                                                    : kMostLoads;
-    loads_ = ceil_div(each, unit) * unit;
+    loads_ = round_up(each, unit);
     launch(Pass::Held);
   }
 
@@ -347,10 +347,10 @@ class RowLauncher {
     if (is_large) layout_.widen(std::min(kWideStrip, threads_ / 2));
     loads_ = is_large || run_ > 1 ? most_loads() / 2 : kMostLoads;
     layout_.set_crew(threads_, threads_);
-    const std::int64_t strides = ceil_div(layout_.runs(), layout_.crew() * loads_);
+    const std::int64_t strides = divide_up(layout_.runs(), layout_.crew() * loads_);
     std::int64_t parts = std::min(strides / kFewestStrides, kPartsPerMember * layout_.crew());
     if (!is_large) parts = std::min(parts, CrewLayout::kEnoughThreads / layout_.threads());
-    layout_.cut(std::max(parts, ceil_div(strides, kMostStrides)), layout_.crew() * loads_);
+    layout_.cut(std::max(parts, divide_up(strides, kMostStrides)), layout_.crew() * loads_);
     if (layout_.parts() == 1) return launch(Pass::Streamed);
     summaries_ = allocate_tensor({lines.outer, layout_.parts(), lines.inner,
                                   RowRule<F32>::find(plan_.function).summary_numbers()},

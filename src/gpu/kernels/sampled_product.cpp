@@ -79,7 +79,7 @@ struct SampledKernel {
 void sampled_product(GpuBackend& backend, const SampledProduct& product) {
   const SampledKernel kernel = {product.out.dtype(), run_for(product.a, product.b)};
   const std::int64_t runs = product.a.size(1) / kernel.run;
-  const std::uint32_t team_bits = team_bits_for(ceil_div(runs, kDepth));
+  const std::uint32_t team_bits = team_bits_for(divide_up(runs, kDepth));
   for (std::int64_t done = 0; done < product.out.numel(); done += kIndexLimit) {
     const std::int64_t entries = std::min(product.out.numel() - done, kIndexLimit);
     const auto side = [done](const Tensor& matrix, const Tensor& picks) -> SampledKernel::Side {
@@ -88,7 +88,7 @@ void sampled_product(GpuBackend& backend, const SampledProduct& product) {
     };
     for (std::int64_t first = 0; first < runs; first += kRunsPerLaunch) {
       backend.launch(
-          kernel, {ceil_div(entries, kGroupSize >> team_bits)},
+          kernel, {divide_up(entries, kGroupSize >> team_bits)},
           {static_cast<std::byte*>(product.out.data_ptr()) + done * product.out.element_size(),
            side(product.a, product.a_rows),
            side(product.b, product.b_rows),

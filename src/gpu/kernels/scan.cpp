@@ -243,7 +243,7 @@ class ScanLauncher {
                                  lines.outer * lines.inner >= kManyLines;
     CrewLayout layout =
         has_many_strips ? resident_strips() : whole_lines(lines, lines.length > kShortLine);
-    const std::int64_t strides = ceil_div(layout.runs(), layout.crew());
+    const std::int64_t strides = divide_up(layout.runs(), layout.crew());
     const bool fills = has_many_strips || layout.threads() >= CrewLayout::kEnoughThreads / 4;
     if (strides > (fills ? kMostStrides : kFewStrides)) {
       cut(layout);
@@ -262,7 +262,7 @@ class ScanLauncher {
   CrewLayout whole_lines(const Lines& lines, bool aligns_runs) const {
     CrewLayout layout(lines, run_, aligns_runs);
     if (lines.length > kShortLine) {
-      const std::int64_t to_fill = ceil_div(CrewLayout::kEnoughThreads / 2, layout.threads());
+      const std::int64_t to_fill = divide_up(CrewLayout::kEnoughThreads / 2, layout.threads());
       layout.set_crew(std::min(layout.runs(), std::max(to_fill, kFewestThreads / layout.width())),
                       threads_);
     }
@@ -286,9 +286,9 @@ class ScanLauncher {
 
   void cut(CrewLayout& layout) const {
     layout.set_crew(std::max(kFewestThreads / layout.width(), kSmallestCrewOfPart), threads_);
-    const std::int64_t strides = ceil_div(layout.runs(), layout.crew());
-    const std::int64_t to_fill = ceil_div(CrewLayout::kEnoughThreads, layout.threads());
-    layout.cut(std::max(std::min(to_fill, ceil_div(strides, 2)), ceil_div(strides, kMostStrides)),
+    const std::int64_t strides = divide_up(layout.runs(), layout.crew());
+    const std::int64_t to_fill = divide_up(CrewLayout::kEnoughThreads, layout.threads());
+    layout.cut(std::max(std::min(to_fill, divide_up(strides, 2)), divide_up(strides, kMostStrides)),
                layout.crew());
   }
 

@@ -69,7 +69,7 @@ void search(GpuBackend& backend, const SearchPlan& plan) {
     const std::int64_t row = done / plan.count;
     const std::int64_t columns = std::min(plan.count - done % plan.count, kIndexLimit);
     total = columns * (columns < plan.count ? 1 : std::min(plan.rows - row, kIndexLimit / columns));
-    backend.launch(kernel, {ceil_div(total, kGroupSize)},
+    backend.launch(kernel, {divide_up(total, kGroupSize)},
                    {plan.output.data + done * element_size(kernel.output),
                     plan.sorted.data + row * plan.length * size, plan.values.data + done * size,
                     static_cast<std::uint64_t>(plan.length), static_cast<std::uint32_t>(total),

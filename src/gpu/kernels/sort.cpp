@@ -61,7 +61,7 @@ class Sorter {
       : backend_(backend), plan_(plan), shape_(largest_tile(backend.limits(), plan.input.dtype)) {
     const std::int64_t bits =
         std::clamp<std::int64_t>(plan.key_bits, 1, 8 * element_size(shape_.dtype));
-    passes_ = narrow(ceil_div(bits, shape_.digit_bits()));
+    passes_ = narrow(divide_up(bits, shape_.digit_bits()));
   }
 
   /// Writes one element of each row, if selection finds it sooner than sorting would.
@@ -75,11 +75,11 @@ class Sorter {
   /// Shortens the rows for as long as that pays, keeping their first `needed` ranks.
   void keep_leaders(std::int64_t needed) {
     const std::int64_t stretch =
-        std::min(kIndexLimit, ceil_div(kShrinkage * needed, shape_.size()) * shape_.size());
+        std::min(kIndexLimit, divide_up(kShrinkage * needed, shape_.size()) * shape_.size());
     while (2 * needed <= length() && selection_pays(std::min(stretch, length()))) {
       const std::int64_t whole = length() / stretch;
       Workspace next(backend_, plan_, whole * needed + std::min(needed, length() % stretch));
-      backend_.launch(SelectInStretches{shape_}, {ceil_div(length(), stretch), plan_.rows},
+      backend_.launch(SelectInStretches{shape_}, {divide_up(length(), stretch), plan_.rows},
                       {source(), next.as_target(), narrow(stretch), narrow(needed), passes_});
       current_ = std::move(next);
     }
@@ -100,7 +100,7 @@ class Sorter {
 
  private:
   std::int64_t length() const { return current_ ? current_->length() : plan_.length; }
-  std::int64_t tiles() const { return ceil_div(length(), shape_.size()); }
+  std::int64_t tiles() const { return divide_up(length(), shape_.size()); }
 
   SortSource source() const {
     return {current_ ? current_->elements() : plan_.input.data,
@@ -110,7 +110,7 @@ class Sorter {
 
   /// A group reads its stretch once for each digit, so only many groups may have long ones.
   bool selection_pays(std::int64_t stretch) const {
-    const std::int64_t groups = plan_.rows * ceil_div(length(), stretch);
+    const std::int64_t groups = plan_.rows * divide_up(length(), stretch);
     const std::int64_t most_tiles = 2 * groups >= backend_.limits().compute_units ? 1024 : 8;
     return 2 * stretch > shape_.size() && stretch <= most_tiles * shape_.size();
   }
@@ -130,7 +130,7 @@ class Sorter {
       shape = smaller;
     }
     backend_.launch(
-        SortTiles{shape}, {ceil_div(plan_.rows, rows_in(shape))},
+        SortTiles{shape}, {divide_up(plan_.rows, rows_in(shape))},
         {source(), target, narrow(length()), narrow(plan_.rows), narrow(rows_in(shape)), passes_});
   }
 

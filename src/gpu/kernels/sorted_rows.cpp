@@ -103,9 +103,9 @@ void pick_modes(GpuBackend& backend, const SortPlan& plan, const SortedRows& sor
   Tensor entrants;
   std::int64_t entrant_count = plan.length;
   do {
-    const std::int64_t count = ceil_div(entrant_count, PickMode::kEntrants);
+    const std::int64_t count = divide_up(entrant_count, PickMode::kEntrants);
     const Tensor winners = allocate_tensor({plan.rows, count}, kUInt32, backend.device());
-    backend.launch(PickMode{plan.input.dtype}, {ceil_div(winners.numel(), kGroupSize)},
+    backend.launch(PickMode{plan.input.dtype}, {divide_up(winners.numel(), kGroupSize)},
                    {sorted, entrants.defined() ? entrants.data_ptr() : nullptr,
                     static_cast<std::uint32_t>(entrant_count), winners.data_ptr(),
                     static_cast<std::uint32_t>(count)});
@@ -127,7 +127,7 @@ void pick_from_sorted(GpuBackend& backend, const SortPlan& plan, const std::byte
     pick_modes(backend, plan, sorted);
   } else {
     backend.launch(PickMedian{plan.input.dtype, plan.wanted == SortPlan::Wanted::MedianOfNumbers},
-                   {ceil_div(plan.rows, kGroupSize)}, sorted);
+                   {divide_up(plan.rows, kGroupSize)}, sorted);
   }
 }
 

@@ -237,8 +237,8 @@ void sparse_product(GpuBackend& backend, const SparseProduct& product) {
   SparseKernel kernel = {true, out.dtype(), matrix.starts.dtype(), run,
                          static_cast<std::uint8_t>(kVectorBytes / out.element_size() / run)};
   const std::int64_t runs = out.size(1) / run;
-  const std::uint32_t column_bits = team_bits_for(ceil_div(runs, kernel.strips));
-  const std::uint32_t team_bits = team_bits_for(ceil_div(entries, rows * kDepth) << column_bits);
+  const std::uint32_t column_bits = team_bits_for(divide_up(runs, kernel.strips));
+  const std::uint32_t team_bits = team_bits_for(divide_up(entries, rows * kDepth) << column_bits);
   const std::uint32_t chunk_bits = std::max(kGroupBits - column_bits + kShareBits, kLeastChunkBits);
   const bool may_hold_chunk = !matrix.is_canonical || dense.size(0) >> chunk_bits > 0;
   const std::int64_t chunks = may_hold_chunk ? entries >> chunk_bits : 0;
@@ -259,10 +259,10 @@ void sparse_product(GpuBackend& backend, const SparseProduct& product) {
                                              .column_bits = column_bits,
                                              .team_bits = team_bits,
                                              .faults = {backend, complain_of_sparse_index}};
-  const std::int64_t tiles = ceil_div(runs, std::int64_t{kernel.strips} << column_bits);
+  const std::int64_t tiles = divide_up(runs, std::int64_t{kernel.strips} << column_bits);
   if (chunks > 0) backend.launch(kernel, {chunks, tiles}, arguments);
   kernel.sums_chunks = false;
-  backend.launch(kernel, {ceil_div(rows, kGroupSize >> team_bits), tiles}, arguments);
+  backend.launch(kernel, {divide_up(rows, kGroupSize >> team_bits), tiles}, arguments);
 }
 
 }  // namespace rushlight::gpu

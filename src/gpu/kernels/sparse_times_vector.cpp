@@ -275,7 +275,7 @@ void sparse_times_vector(GpuBackend& backend, const SparseProduct& product) {
   const auto& [out, matrix, vector] = product;
   const std::int64_t entries = matrix.values.numel();
   const std::int64_t tiles =
-      ceil_div(out.numel() + entries, std::int64_t{kGroupSize} * depth_for(out.dtype()));
+      divide_up(out.numel() + entries, std::int64_t{kGroupSize} * depth_for(out.dtype()));
   const Tensor first_rows = allocate_tensor({tiles + 1}, kUInt32, out.device());
   const Tensor open_sums = allocate_tensor({tiles}, out.dtype(), out.device());
   const TileKernel::Arguments arguments = {.out = out.data_ptr(),
@@ -294,9 +294,9 @@ void sparse_times_vector(GpuBackend& backend, const SparseProduct& product) {
     backend.launch(TileKernel{job, product.out.dtype(), product.rows.starts.dtype()}, {groups},
                    arguments);
   };
-  launch(TileKernel::Job::FindRows, ceil_div(tiles + 1, kGroupSize));
+  launch(TileKernel::Job::FindRows, divide_up(tiles + 1, kGroupSize));
   launch(TileKernel::Job::SumTiles, tiles);
-  if (tiles > 1) launch(TileKernel::Job::JoinTiles, ceil_div(tiles, kTeams));
+  if (tiles > 1) launch(TileKernel::Job::JoinTiles, divide_up(tiles, kTeams));
 }
 
 }  // namespace rushlight::gpu

@@ -87,9 +87,9 @@ void decompose(GpuBackend& backend, const SpectralProblem& problem) {
   const std::int64_t batch = problem.a.size(kBatchDim);
   const std::int64_t m = problem.a.size(kRowDim);
   const std::int64_t n = problem.a.size(kColumnDim);
-  const std::int64_t pieces = ceil_div(batch, ceil_div(kEntriesPerPiece, m * n));
+  const std::int64_t pieces = divide_up(batch, divide_up(kEntriesPerPiece, m * n));
   if (pieces > 1) {
-    const std::int64_t step = ceil_div(batch, pieces);
+    const std::int64_t step = divide_up(batch, pieces);
     for (std::int64_t begin = 0; begin < batch; begin += step) {
       decompose(backend, piece_of(problem, begin, std::min(begin + step, batch)));
     }

@@ -112,7 +112,7 @@ void decompose_in_threads(GpuBackend& backend, const SpectralProblem& problem) {
                         .hermitian = problem.hermitian};
   const std::int64_t batch = a.size(kBatchDim);
   visit_matrix_dtype(a.dtype(), [&]<class T>(std::type_identity<T>) {
-    backend.launch(DecomposeInThreads<T>{layouts}, {ceil_div(batch, ThreadMatrices::kGroupSize)},
+    backend.launch(DecomposeInThreads<T>{layouts}, {divide_up(batch, ThreadMatrices::kGroupSize)},
                    {problem.values, {left, right}, a, batch});
   });
 }

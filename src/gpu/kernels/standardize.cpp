@@ -118,7 +118,7 @@ class NormLauncher {
 
   std::int64_t crew_for(std::int64_t loads, std::int64_t largest) const {
     const std::int64_t wanted =
-        std::max(ceil_div(runs_, loads), std::min(ceil_div(runs_, 2), kSmallCrew));
+        std::max(divide_up(runs_, loads), std::min(divide_up(runs_, 2), kSmallCrew));
     return std::min(power_of_two_above(wanted), largest);
   }
 
@@ -129,17 +129,18 @@ class NormLauncher {
     const std::int64_t loads = plan_.is_backward() ? most_loads() / 2 : most_loads();
     const std::int64_t crew = crew_for(are_few ? unit : loads, largest_crew());
     if (leaves_entries) make_entries(1);
-    launch(Pass::Held, crew, ceil_div(runs_, crew * unit) * unit, runs_);
+    launch(Pass::Held, crew, divide_up(runs_, crew * unit) * unit, runs_);
   }
 
   void launch_in_parts(Pass pass, StrideRange strides) {
     const std::int64_t loads = most_loads() / 2;
     const std::int64_t crew = crew_for(loads, threads_ / width_);
-    const std::int64_t batches = ceil_div(runs_, crew * loads);
+    const std::int64_t batches = divide_up(runs_, crew * loads);
     const std::int64_t to_fill = shape_.samples * columns_ * crew * batches / kEnoughThreads;
-    const std::int64_t parts = ceil_div(batches, std::clamp(to_fill, strides.fewest, strides.most));
-    const std::int64_t part_runs = ceil_div(batches, parts) * crew * loads;
-    if (pass == Pass::Entries) make_entries(ceil_div(runs_, part_runs));
+    const std::int64_t parts =
+        divide_up(batches, std::clamp(to_fill, strides.fewest, strides.most));
+    const std::int64_t part_runs = divide_up(batches, parts) * crew * loads;
+    if (pass == Pass::Entries) make_entries(divide_up(runs_, part_runs));
     launch(pass, crew, loads, part_runs);
   }
 
@@ -150,8 +151,8 @@ class NormLauncher {
 
   void launch(Pass pass, std::int64_t crew, std::int64_t loads, std::int64_t part_runs) const {
     const std::int64_t threads = std::max(threads_, crew);
-    const std::int64_t strips = ceil_div(columns_, width_);
-    const std::int64_t parts = ceil_div(runs_, part_runs);
+    const std::int64_t strips = divide_up(columns_, width_);
+    const std::int64_t parts = divide_up(runs_, part_runs);
     const std::int64_t slabs = shape_.samples * parts * strips;
     const bool reads_parameters = pass != Pass::Entries || plan_.is_backward();
     const NormKernel kernel{.rule = rule(),
@@ -164,7 +165,7 @@ class NormLauncher {
                             .loads = static_cast<std::uint16_t>(loads),
                             .threads = static_cast<std::uint16_t>(threads)};
     backend_.launch(
-        kernel, {ceil_div(slabs, threads / (width_ * crew))},
+        kernel, {divide_up(slabs, threads / (width_ * crew))},
         {.slabs = slab_arguments(slabs, width_, crew),
          .sets = set_arguments(),
          .input = plan_.input.data,
@@ -203,9 +204,9 @@ class NormLauncher {
     const std::int64_t entries = parts * shape.group;
     check_count("sums to join", entries, threads_ * kMaxIterationsPerThread / 4);
     const std::int64_t crew =
-        std::min(power_of_two_above(ceil_div(entries, kEntriesPerMember)), threads_);
+        std::min(power_of_two_above(divide_up(entries, kEntriesPerMember)), threads_);
     backend_.launch(SettleKernel{rule(), static_cast<std::uint16_t>(threads_)},
-                    {ceil_div(shape.sets(), threads_ / crew)},
+                    {divide_up(shape.sets(), threads_ / crew)},
                     {.slabs = slab_arguments(shape.sets(), 1, crew),
                      .sets = sets,
                      .groups = static_cast<std::uint32_t>(shape.groups()),

@@ -29,7 +29,7 @@ Staging choose_staging(const Limits& limits, std::int64_t threads, std::int64_t 
   constexpr std::int64_t kLeastBytes = 4 << 10;
   const std::int64_t room = limits.max_shared_bytes / element_size;
   const std::int64_t per_group =
-      std::min({std::int64_t{kThreads}, ceil_div(threads, limits.compute_units), room / length});
+      std::min({std::int64_t{kThreads}, divide_up(threads, limits.compute_units), room / length});
   const std::int64_t capacity = std::max(kLeastBytes / element_size, per_group * length);
   return {static_cast<int>(std::min(room, power_of_two_above(capacity))), per_group};
 }
@@ -303,13 +303,13 @@ void iterate(GpuBackend& backend, const Condensed& condensed, const Tensor& vect
                                       .unfinished = unfinished.data_ptr(),
                                       .roots = condensed.roots.data_ptr(),
                                       .is_last = done + sweeps >= math::max_sweeps(n)};
-    const Groups groups{ceil_div(batch, of_bands.per_group)};
+    const Groups groups{divide_up(batch, of_bands.per_group)};
     if (sides == 1) {
       backend.launch(RunSweeps<R, math::TridiagonalSweep>{of_bands.capacity}, groups, arguments);
     } else {
       backend.launch(RunSweeps<R, math::BidiagonalSweep>{of_bands.capacity}, groups, arguments);
     }
-    backend.launch(Replay<R>{of_rows.capacity}, {ceil_div(rows, of_rows.per_group)},
+    backend.launch(Replay<R>{of_rows.capacity}, {divide_up(rows, of_rows.per_group)},
                    {{log, done == 0, rows, of_rows.per_group}, vectors.data_ptr()});
   }
 }

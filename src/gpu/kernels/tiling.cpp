@@ -28,7 +28,7 @@ int lines_for(std::int64_t count, int most) {
   if (count == 1) return 1;
   const auto lines =
       static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(count, 4, most)));
-  const auto covered = [&](int each) { return ceil_div(count, each) * each; };
+  const auto covered = [&](int each) { return round_up(count, each); };
   return lines >= 32 && 4 * covered(lines / 2) <= 3 * covered(lines) ? lines / 2 : lines;
 }
 
@@ -79,8 +79,8 @@ void choose_depth(Tiling& tiling, std::int64_t inner, const Limits& limits) {
 
 /// Equal tiles of at most that many threads that cover `count` lines.
 SideTiling fitted_side(std::int64_t count, int per_thread, int most_threads) {
-  const std::int64_t threads = ceil_div(count, per_thread);
-  return {.threads = narrow(ceil_div(threads, ceil_div(threads, most_threads))),
+  const std::int64_t threads = divide_up(count, per_thread);
+  return {.threads = narrow(divide_up(threads, divide_up(threads, most_threads))),
           .lines_per_thread = narrow(per_thread)};
 }
 
@@ -99,7 +99,7 @@ Tiling fitted_tile(const MatrixProduct& product, int rows, int columns) {
   const std::int64_t inner = product.a.size(kColumnDim);
   const int deepest = rows == 2 && tiling.entry_bytes() > 4 ? 4 : 8;
   const int unit = inner % tiling.vector_length() == 0 ? tiling.vector_length() : 1;
-  tiling.depth = narrow(ceil_div(inner, ceil_div(inner, deepest) * unit) * unit);
+  tiling.depth = narrow(divide_up(inner, divide_up(inner, deepest) * unit) * unit);
   return tiling;
 }
 
@@ -143,7 +143,7 @@ int Tiling::bundle(const SideTiling& side) const {
 // An odd number of vectors spreads a slice's depths, and a group's teams, over the banks.
 int Tiling::pitch(const SideTiling& side) const {
   if (side.lines() <= 2) return side.lines();
-  const auto vectors = static_cast<int>(ceil_div(side.lines(), vector_length()));
+  const auto vectors = static_cast<int>(divide_up(side.lines(), vector_length()));
   return (side.lines() >= 16 ? vectors | 1 : vectors) * vector_length();
 }
 
@@ -156,8 +156,8 @@ int Tiling::shared_bytes() const {
 }
 
 std::int64_t Tiling::tiles(const Tensor& out) const {
-  return out.size(kBatchDim) * ceil_div(out.size(kRowDim), rows.lines()) *
-         ceil_div(out.size(kColumnDim), columns.lines());
+  return out.size(kBatchDim) * divide_up(out.size(kRowDim), rows.lines()) *
+         divide_up(out.size(kColumnDim), columns.lines());
 }
 
 bool is_large_batch(const Tensor& out) {

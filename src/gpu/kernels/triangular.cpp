@@ -65,10 +65,10 @@ class TriangularJobs {
         upper_(systems.upper),
         unit_(systems.unitriangular),
         count_(count(systems, columns_per_job)),
-        per_member_(ceil_div(systems.x.size(kColumnDim), columns_per_job)) {}
+        per_member_(divide_up(systems.x.size(kColumnDim), columns_per_job)) {}
 
   static std::int64_t count(const TriangularSystems& systems, int columns_per_job) {
-    return systems.x.size(kBatchDim) * ceil_div(systems.x.size(kColumnDim), columns_per_job);
+    return systems.x.size(kBatchDim) * divide_up(systems.x.size(kColumnDim), columns_per_job);
   }
 
   Job job(const Team& team, int columns_per_job) const {
@@ -266,12 +266,12 @@ void solve_small(GpuBackend& backend, const TriangularSystems& systems) {
   const std::int64_t n = x.size(kRowDim);
   const auto launch = [&](const auto& kernel, int columns_per_job) {
     const std::int64_t jobs = TriangularJobs<T>::count(systems, columns_per_job);
-    backend.launch(kernel, {ceil_div(jobs, kernel.team.per_group())}, {systems, columns_per_job});
+    backend.launch(kernel, {divide_up(jobs, kernel.team.per_group())}, {systems, columns_per_job});
   };
   if (suits_threads(systems)) {
     const SubstituteInThreads<T> kernel{
         thread_layout(x), thread_layout(a), thread_layout(b), {upper, unitriangular}};
-    backend.launch(kernel, {ceil_div(x.size(kBatchDim), kernel.group_size())},
+    backend.launch(kernel, {divide_up(x.size(kBatchDim), kernel.group_size())},
                    {x, a, b, x.size(kBatchDim)});
   } else if (has_few_sides(systems)) {
     using Kernel = SubstituteByRows<T>;
@@ -326,7 +326,7 @@ void solve_triangular(GpuBackend& backend, const TriangularSystems& systems) {
   const int most = has_few_sides(systems) ? most_rows_for_few_sides(x.element_size())
                                           : most_rows_for_many_sides(x.element_size());
   if (n > most) {
-    solve_in_two_parts(backend, systems, ceil_div(n, most) / 2 * most);
+    solve_in_two_parts(backend, systems, divide_up(n, most) / 2 * most);
   } else {
     visit_matrix_dtype(x.dtype(),
                        [&]<class T>(std::type_identity<T>) { solve_small<T>(backend, systems); });

@@ -222,7 +222,7 @@ void for_each_table(GpuBackend& backend, const UpdatePlan& plan,
             reinterpret_cast<std::uintptr_t>(run.arrays[i]) + first * element_size(plan.dtype);
       }
       rows.push_back(row);
-      groups += ceil_div(count, kChunk);
+      groups += divide_up(count, kChunk);
     }
   }
   flush();
@@ -234,7 +234,7 @@ std::uint16_t threads_for(const GpuBackend& backend) {
 
 void measure(GpuBackend& backend, const UpdatePlan& plan) {
   std::int64_t chunks = 0;
-  for (const UpdatePlan::Run& run : plan.runs) chunks += ceil_div(run.count, kChunk);
+  for (const UpdatePlan::Run& run : plan.runs) chunks += divide_up(run.count, kChunk);
   *plan.norms = allocate_tensor(chunks, compute_dtype(plan.dtype), backend.device());
   const NormKernel kernel = {plan.step.form.rule == update::Rule::EuclideanNorm, plan.dtype,
                              threads_for(backend)};

@@ -23,7 +23,7 @@ std::int64_t class_dim(const Tensor& scores) { return scores.dim() == 1 ? 0 : 1;
 void check_scores(const Tensor& scores, const Tensor& target, OptionalRef<Tensor> weight,
                   std::int64_t reduction) {
   check_reduction(reduction);
-  check_dtype("input", scores.dtype(), {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype("input", scores.dtype(), kFloatingDTypes);
   check_min_rank({"input", scores}, 1);
   check_same_device({"target", target}, {"input", scores});
   if (!weight) return;
@@ -87,8 +87,7 @@ Tensor loss_of_labels(const Tensor& scores, const Tensor& target, OptionalRef<Te
 
 Tensor loss_of_probabilities(const Tensor& scores, const Tensor& target, OptionalRef<Tensor> weight,
                              std::int64_t reduction, std::int64_t ignore_index, double smoothing) {
-  check_dtype("target, which has the shape of input,", target.dtype(),
-              {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype("target, which has the shape of input,", target.dtype(), kFloatingDTypes);
   if (ignore_index >= 0) {
     fail("ignore_index is {}; expected none for probabilities as the target", ignore_index);
   }

@@ -119,7 +119,7 @@ Tensor ctc_loss_tensors_composite(const Tensor& log_probs, const Tensor& targets
 Tensor ctc_loss_composite(const Tensor& log_probs, const Tensor& targets, IntArrayRef input_lengths,
                           IntArrayRef target_lengths, std::int64_t blank, std::int64_t reduction,
                           bool zero_infinity) {
-  check_dtype("log_probs", log_probs.dtype(), {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype("log_probs", log_probs.dtype(), kFloatingDTypes);
   const bool is_batched = log_probs.dim() != 2;
   if (is_batched) check_rank({"log_probs", log_probs}, 3);
   if (log_probs.size(0) == 0) fail<ShapeError>("log_probs has no steps; expected one at least");

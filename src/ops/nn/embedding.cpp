@@ -77,7 +77,7 @@ Tensor find_peaks(const Bags& bags, const Tensor& rows, const Tensor& is_padding
 void check_bags(const Tensor& weight, const Tensor& indices, std::int64_t mode,
                 OptionalRef<Tensor> per_sample_weights) {
   check_lookup(weight, indices);
-  check_dtype("weight", weight.dtype(), {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype("weight", weight.dtype(), kFloatingDTypes);
   check_rank({"indices", indices}, 1);
   if (mode < kSumOfBag || mode > kMaxOfBag)
     fail<ValueError>("mode is {}; expected 0, 1 or 2", mode);

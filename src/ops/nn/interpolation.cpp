@@ -36,7 +36,7 @@ AxisRule fit_rule(AxisRule rule, std::int64_t inputs, double outputs,
 Tensor resize(const Tensor& input, std::int64_t rank, AxisRule model,
               OptionalIntArrayRef output_size, Factors factors) {
   const bool is_filter = model.kind >= Kind::Linear;
-  DTypeSet dtypes = kImageDTypes;
+  DTypeSet dtypes = kFloatingDTypes;
   if (!is_filter || rank == 2) dtypes.insert(kUInt8);
   check_dtype("input", input.dtype(), dtypes);
   check_rank({"input", input}, rank + 2);

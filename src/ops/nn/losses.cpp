@@ -58,7 +58,7 @@ Tensor scaled(const Tensor& losses, OptionalRef<Tensor> weight) {
 
 /// The rows of scores that a margin loss takes, in the compute dtype.
 Tensor as_score_rows(const Tensor& scores) {
-  check_dtype("input", scores.dtype(), {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype("input", scores.dtype(), kFloatingDTypes);
   if (scores.dim() > 2 || (scores.dim() > 0 && scores.size(-1) == 0)) {
     fail<ShapeError>("input has shape {}; expected a vector or a matrix, with some classes",
                      scores.sizes());
@@ -128,7 +128,7 @@ Tensor binary_cross_entropy_with_logits_composite(const Tensor& self, const Tens
                                                   OptionalRef<Tensor> pos_weight,
                                                   std::int64_t reduction) {
   check_same_shape({"target", target}, self);
-  check_dtype("target", target.dtype(), {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype("target", target.dtype(), kFloatingDTypes);
   if (pos_weight) check_broadcasts_to({"pos_weight", *pos_weight}, self.sizes());
   const Tensor losses =
       _logistic_loss(self, target, pos_weight ? Operand(*pos_weight) : Operand(1));
@@ -150,8 +150,8 @@ Tensor multilabel_soft_margin_loss_composite(const Tensor& self, const Tensor& t
 
 Tensor kl_div_composite(const Tensor& self, const Tensor& target, std::int64_t reduction,
                         bool log_target) {
-  check_dtype("input", self.dtype(), {kHalf, kBFloat16, kFloat, kDouble});
-  check_dtype("target", target.dtype(), {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype("input", self.dtype(), kFloatingDTypes);
+  check_dtype("target", target.dtype(), kFloatingDTypes);
   if (!log_target) return reduce_losses(_divergence(self, target), reduction);
   const Tensor logarithms = widen_half(target);
   return finish(logarithms.exp() * (logarithms - widen_half(self)), reduction, {&self, &target});
@@ -293,8 +293,7 @@ Tensor multilabel_margin_loss_composite(const Tensor& self, const Tensor& target
 
 Tensor cosine_similarity_composite(const Tensor& x1, const Tensor& x2, std::int64_t dim,
                                    double eps) {
-  check_dtype("the inputs", promote_types(x1.dtype(), x2.dtype()),
-              {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype("the inputs", promote_types(x1.dtype(), x2.dtype()), kFloatingDTypes);
   if (!(eps >= 0)) fail("eps is {}; expected at least 0", eps);
   const DimVector shape = common_shape({"x1", x1}, {"x2", x2});
   const std::int64_t along = wrap_dim(dim, std::ssize(shape));

@@ -58,7 +58,7 @@ Rules window_rules(const Tensor& input, const Windows& windows) {
 }
 
 Rules share_rules(const Tensor& input, std::int64_t rank, IntArrayRef output_size) {
-  check_dtype("input", input.dtype(), kImageDTypes);
+  check_dtype("input", input.dtype(), kFloatingDTypes);
   Rules rules;
   for (std::int64_t axis = 0; axis < rank; ++axis) {
     rules.push_back({.kind = Kind::Share,
@@ -184,7 +184,7 @@ Tensor fractional_starts(const Tensor& samples, std::int64_t places, std::int64_
 /// Pools with a stride of 1, and picks the windows from that.
 Maxima fractional_max_pool(const Tensor& input, std::int64_t rank, IntArrayRef kernel_size,
                            IntArrayRef output_size, const Tensor& random_samples) {
-  check_dtype("input", input.dtype(), kImageDTypes);
+  check_dtype("input", input.dtype(), kFloatingDTypes);
   check_same_dtype_and_device({"random_samples", random_samples}, {"input", input});
   const Rules rules = window_rules(input, {rank, kernel_size, 1, 0, 1, false});
   const std::int64_t batch = input.dim() == rank + 2 ? input.size(0) : 1;
@@ -218,7 +218,7 @@ Maxima fractional_max_pool(const Tensor& input, std::int64_t rank, IntArrayRef k
 
 Tensor max_unpool(const Tensor& input, const Tensor& indices, std::int64_t rank,
                   IntArrayRef output_size) {
-  check_dtype("input", input.dtype(), kImageDTypes);
+  check_dtype("input", input.dtype(), kFloatingDTypes);
   check_image(input, rank);
   if (indices.dtype() != kLong || indices.sizes() != input.sizes()) {
     fail("indices has dtype {} and shape {}; expected int64 and the input's shape, {}",

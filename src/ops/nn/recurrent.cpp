@@ -38,7 +38,7 @@ void check_like(const char* name, OptionalRef<Tensor> tensor, IntArrayRef shape,
 }
 
 void check_layer(const RecurrentInputs& in, Cell cell, std::int64_t batch) {
-  check_dtype("input", in.x.dtype(), {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype("input", in.x.dtype(), kFloatingDTypes);
   check_rank({"input", in.x}, 2);
   check_rank({"w_ih", in.w_ih}, 2);
   check_rank({"w_hh", in.w_hh}, 2);

@@ -11,8 +11,6 @@
 
 namespace rushlight::ops {
 
-inline constexpr DTypeSet kImageDTypes = {kHalf, kBFloat16, kFloat, kDouble};
-
 /// The outermost axis comes first.
 using Rules = SmallVector<AxisRule, kMaxResampledAxes>;
 using PackedRules = SmallVector<std::int64_t, kMaxResampledAxes * kWordsInRule>;

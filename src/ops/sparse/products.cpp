@@ -172,7 +172,7 @@ Tensor reduced_product(const Tensor& matrix, const Tensor& dense, std::string_vi
         matrix.layout(), dense.layout());
   }
   if (reduce == "sum") return product(matrix, dense);
-  check_dtype("mat1", matrix.dtype(), {kHalf, kBFloat16, kFloat, kDouble});
+  check_dtype("mat1", matrix.dtype(), kFloatingDTypes);
   const Tensor coo = matrix.to_sparse().coalesce();
   if (reduce == "mean") {
     const Tensor counts = starts_of(parts_of(coo).indices[0], coo.size(0)).diff();
