@@ -51,6 +51,9 @@ RUSHLIGHT_API MemoryStats memory_stats(Device device);
 RUSHLIGHT_API void reset_peak_memory_stats(Device device);
 /// Returns cached memory that no tensor uses to the system or the driver.
 RUSHLIGHT_API void empty_cache(Device device);
+/// Frees what is kept for the shapes seen last: the tables of FFTs and resampling, and the plans of
+/// cuFFT and cuDNN. They are slow to make again, so `empty_cache` leaves them.
+RUSHLIGHT_API void clear_plans(Device device);
 
 /// Where the calling thread's factories put tensors when given no device. The CPU at first.
 RUSHLIGHT_API Device get_default_device();

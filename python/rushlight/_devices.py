@@ -190,6 +190,11 @@ class DeviceModule(ModuleType):
         if self.is_available():
             _C._empty_cache(self._device(None))
 
+    def clear_plans(self) -> None:
+        """Frees the current device's tables and plans of FFTs, resampling and convolutions."""
+        if self.is_available():
+            _C._clear_plans(self._device(None))
+
     def _generator(self, device: Device) -> _C.Generator:
         return _C._default_generator(self._device(device))
 

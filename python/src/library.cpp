@@ -146,6 +146,7 @@ void bind_devices(nb::module_& module) {
   module.def("_memory_stats", memory_stats, Unlocked());
   module.def("_reset_peak_memory_stats", reset_peak_memory_stats, Unlocked());
   module.def("_empty_cache", empty_cache, Unlocked());
+  module.def("_clear_plans", clear_plans, Unlocked());
 }
 
 /// pip counts a wheel as installed wherever it can be imported, such as outside the environment.

@@ -14,6 +14,7 @@ namespace rushlight {
 
 class CachingAllocator;
 class FusedKernel;
+class PlanCache;
 class RecordedWork;
 class StreamControl;
 
@@ -70,6 +71,7 @@ class Backend {
   }
 
   virtual CachingAllocator& allocator() = 0;
+  virtual PlanCache& plans() = 0;
   /// The bytes that live tensors hold.
   Gauge& allocated() { return allocated_; }
   /// See `MemoryStats::handles`.

@@ -52,4 +52,11 @@ std::shared_ptr<PlanCache::Entry> PlanCache::find_or_make(
   return made;
 }
 
+void PlanCache::clear() {
+  std::list<Slot> dropped;
+  const std::lock_guard lock(mutex_);
+  dropped.swap(slots_);
+  bytes_ = 0;
+}
+
 }  // namespace rushlight

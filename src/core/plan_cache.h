@@ -37,6 +37,8 @@ class PlanCache {
     return std::static_pointer_cast<T>(find_or_make(&type, key, make));
   }
 
+  void clear();
+
  private:
   struct Slot {
     const void* type;

@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/fork.h"
 #include "core/machine.h"
+#include "core/plan_cache.h"
 #include "core/recorded_work.h"
 #include "cpu/instruction_set.h"
 #include "cpu/openblas_kernels.h"
@@ -60,6 +61,7 @@ class CpuBackend final : public Backend {
 
   const DeviceProperties& properties() const override { return properties_; }
   CachingAllocator& allocator() override { return allocator_; }
+  PlanCache& plans() override { return plans_; }
   std::int64_t live_handles() const override { return 0; }
 
   void upload(std::byte* destination, const std::byte* host, std::size_t bytes) override {
@@ -78,6 +80,7 @@ class CpuBackend final : public Backend {
   DeviceProperties properties_;
   PageSource pages_;
   CachingAllocator allocator_;
+  PlanCache plans_;
 };
 
 /// Here, because a static link takes no file that nothing calls.

@@ -28,13 +28,8 @@ class Heap final : public MemorySource {
   void release(std::byte* segment, std::size_t /*bytes*/) noexcept override { std::free(segment); }
 };
 
-struct TableStore {
-  Heap heap;
-  PlanCache cache;
-};
-
-TableStore& table_store() {
-  return made_once([] { return TableStore(); });
+Heap& table_memory() {
+  return made_once([] { return Heap(); });
 }
 
 std::byte* scratch_of(std::int64_t bytes) {
@@ -215,7 +210,7 @@ void CpuPlanner::mirror(const FftPlan& plan) const {
 
 void fft(Backend& backend, const FftPlan& plan) {
   const ScalarType dtype = to_complex(plan.output.dtype());
-  const CpuPlanner planner(FftTables(backend, table_store().heap, table_store().cache, dtype),
+  const CpuPlanner planner(FftTables(backend, table_memory(), backend.plans(), dtype),
                            RUSHLIGHT_CHOSEN(fft_kernels)(dtype));
   const bool has_batch = plan.output.dim() > plan.rank;
   const bool is_one_sweep = plan.rank == 1 && plan.kind != FftKind::RealToComplex;

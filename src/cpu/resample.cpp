@@ -8,7 +8,6 @@
 #include <memory>
 
 #include "core/divisions.h"
-#include "core/fork_delay.h"
 #include "core/shapes.h"
 #include "core/tap_table.h"
 #include "core/tensors.h"
@@ -87,13 +86,12 @@ struct Range {
 /// band cross planes.
 class Resampler {
  public:
-  explicit Resampler(const ResamplePlan& plan)
+  Resampler(const ResamplePlan& plan, PlanCache& cache)
       : plan_(plan),
         planes_(plan),
         input_(dense_copy(plan.input, plan.channels_last, plan.input.dtype())),
         compute_(resampling_dtype(input_.dtype())),
         with_indices_(plan.operation == TapOperation::MaxWithIndices) {
-    PlanCache& cache = made_once([] { return PlanCache(); });
     for (std::int64_t axis = 0; axis < planes_.rank; ++axis) {
       const AxisRule& rule = plan.rules[axis];
       tables_[axis] = cache.get<TapTable>(key_of(rule, plan.transposed), [&] {
@@ -343,8 +341,9 @@ void max_gradient(const ResamplePlan& plan) {
 
 }  // namespace
 
-void resample(const ResamplePlan& plan) {
-  plan.operation == TapOperation::MaxGradient ? max_gradient(plan) : Resampler(plan).run();
+void resample(Backend& backend, const ResamplePlan& plan) {
+  if (plan.operation == TapOperation::MaxGradient) return max_gradient(plan);
+  Resampler(plan, backend.plans()).run();
 }
 
 }  // namespace rushlight::cpu

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/interrupt.h"
 #include "core/pinned_memory.h"
+#include "core/plan_cache.h"
 #include "cpu/threads.h"
 #include "dispatch/backends.h"
 #include "rushlight/binding.h"
@@ -76,6 +77,10 @@ void reset_peak_memory_stats(Device device) {
 void empty_cache(Device device) {
   if (Backend* backend = backend_if_started(device)) backend->allocator().empty_cache();
   if (device.is_cpu()) PinnedBlock::empty_cache();
+}
+
+void clear_plans(Device device) {
+  if (Backend* backend = backend_if_started(device)) backend->plans().clear();
 }
 
 Device get_default_device() { return resolve(thread_modes.default_device); }

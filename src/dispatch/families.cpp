@@ -148,7 +148,8 @@ void Backend::convolve(const ConvolutionPlan& plan) {
 }
 
 void Backend::resample(const ResamplePlan& plan) {
-  route(*this, cpu::resample, &GpuBackend::resample, plan);
+  const auto on_cpu = [this](const ResamplePlan& planned) { cpu::resample(*this, planned); };
+  route(*this, on_cpu, &GpuBackend::resample, plan);
 }
 
 void Backend::sample_grid(const GridPlan& plan) {

@@ -40,7 +40,6 @@ class GpuBackend : public Backend {
   Runtime& runtime() const { return *runtime_; }
   const Limits& limits() const { return limits_; }
   const FaultLog& faults() const { return faults_; }
-  PlanCache& plans() { return plans_; }
   /// The calling thread's.
   StreamId stream() const { return current_stream(device()); }
 
@@ -66,6 +65,7 @@ class GpuBackend : public Backend {
 
   const DeviceProperties& properties() const override { return runtime_->properties(); }
   CachingAllocator& allocator() override { return allocator_; }
+  PlanCache& plans() override { return plans_; }
   std::int64_t live_handles() const override { return runtime_->live_handles(); }
 
   void upload(std::byte* destination, const std::byte* host, std::size_t bytes) override;

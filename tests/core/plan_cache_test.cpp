@@ -45,5 +45,13 @@ TEST(PlanCache, KeepsWhatIsUsedAgainAndAgain) {
   EXPECT_FALSE(usual.expired());
 }
 
+TEST(PlanCache, HasAllItsRoomAfterClear) {
+  PlanCache cache;
+  const std::weak_ptr<Weight> before = ask(cache, 0, PlanCache::kMaxBytes);
+  cache.clear();
+  EXPECT_TRUE(before.expired());
+  EXPECT_FALSE(ask(cache, 1, PlanCache::kMaxBytes).expired());
+}
+
 }  // namespace
 }  // namespace rushlight

@@ -60,12 +60,17 @@ def settled_count(folder):
 
 
 def take_counts(names):
-    """For when no work is running. Traces are dropped, since they hold tensors of their shapes."""
+    """For when no work is running.
+
+    Traces and plans are dropped: their number is bounded, but their size is that of whichever
+    shapes came last.
+    """
     torch.compiler.reset()
     gc.collect()
     counts = {}
     for name in names:
         module = getattr(torch, name)
+        module.clear_plans()
         module.synchronize()
         counts["tensor bytes", name] = module.memory_allocated()
         counts["reserved bytes", name] = module.memory_reserved()
