@@ -151,6 +151,7 @@ const Tensor& Tensor::detach_() const {
 Tensor Tensor::data() const {
   Tensor unwatched = alias(*this);
   TensorImpl::of(unwatched).counts_writes = false;
+  TensorImpl::of(unwatched).storage()->note_unwatched_alias();
   return unwatched;
 }
 

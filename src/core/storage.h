@@ -56,6 +56,12 @@ class Storage {
 
   std::int64_t version() const { return version_.load(std::memory_order_relaxed); }
   void count_write() { version_.fetch_add(1, std::memory_order_relaxed); }
+  /// Whether the version shows every write: not once another library has the address, or a tensor
+  /// has been made whose writes are not counted.
+  bool counts_all_writes() const {
+    return !is_pinned() && !has_unwatched_alias_.load(std::memory_order_relaxed);
+  }
+  void note_unwatched_alias() { has_unwatched_alias_.store(true, std::memory_order_relaxed); }
 
  private:
   friend class StorageRef;
@@ -79,6 +85,7 @@ class Storage {
   const MemoryBlock* block_ = nullptr;
   std::unique_ptr<Loan> loan_;
   std::atomic<bool> pinned_ = false;
+  std::atomic<bool> has_unwatched_alias_ = false;
   bool read_only_ = false;
 };
 

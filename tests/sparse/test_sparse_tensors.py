@@ -147,10 +147,11 @@ def test_the_default_check_can_be_turned_off():
 @pytest.mark.parametrize(
     ("part", "place", "bad"), [(0, 1, 9), (0, 1, -1), (0, 2, 2), (1, 0, 3), (1, 2, -7)]
 )
-def test_overwritten_indices_give_an_error(device, index_dtype, part, place, bad):
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_overwritten_indices_give_an_error(device, index_dtype, part, place, bad, is_hidden):
     parts = [torch.tensor(x, dtype=index_dtype, device=device) for x in ([0, 1, 3], [1, 0, 2])]
     matrix = torch.sparse_csr_tensor(*parts, [2.0, 3, 4], (2, 3))
-    parts[part][place] = bad
+    (parts[part].data if is_hidden else parts[part])[place] = bad
     dense = torch.ones(3, 3, device=device)
     for use in (
         lambda: matrix @ dense,

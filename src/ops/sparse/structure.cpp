@@ -179,12 +179,11 @@ Tensor sparse_zeros(IntArrayRef sizes, std::int64_t dense_dim, const TensorOptio
 }
 
 bool is_checked(const SparseParts& parts) {
-  // Another library may write to memory whose address it has, and no version would show it.
-  const auto is_shared = [](const Tensor& part) {
-    return part.defined() && TensorImpl::of(part).storage()->is_pinned();
+  const auto is_watched = [](const Tensor& part) {
+    return !part.defined() || TensorImpl::of(part).storage()->counts_all_writes();
   };
-  return parts.checked_version == parts.index_version() && !is_shared(parts.indices) &&
-         !is_shared(parts.starts);
+  return parts.checked_version == parts.index_version() && is_watched(parts.indices) &&
+         is_watched(parts.starts);
 }
 
 bool is_in_order(const SparseParts& parts) {
