@@ -1,6 +1,7 @@
 #pragma once
 
 #include "autograd/reductions_formulas.h"
+#include "autograd/sorting_formulas.h"
 
 namespace rushlight::autograd {
 
@@ -15,13 +16,6 @@ inline Tensor overall_extreme_backward(const Tensor& gradient, const Tensor& x,
                                        const Tensor& extreme) {
   const Tensor chosen = (x == extreme) | x.isnan();
   return where(chosen, gradient / chosen.sum(), 0);
-}
-
-/// Zeros, but for each gradient at its index along the reduced dimension.
-inline Tensor place_at_indices(const Tensor& gradient, const Tensor& indices, IntArrayRef shape,
-                               std::int64_t dim) {
-  return zeros(shape, gradient.options())
-      .scatter_(dim, with_kept_dims(indices, shape, dim), with_kept_dims(gradient, shape, dim));
 }
 
 }  // namespace rushlight::autograd

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/backend.h"
 #include "core/divisions.h"
 #include "core/dtypes.h"
-#include "core/plans/reduce.h"
+#include "core/partial_sums.h"
 #include "core/tensors.h"
 
 namespace rushlight {
@@ -64,27 +63,34 @@ void open_window(Operand& operand, const Tensor& tensor, int axis, Correlation::
   operand.strides[other + axis] = window.spacing * stride;
 }
 
+/// Has all of `weights` slide along an axis of the source, once for each position of `out`.
+void slide(Correlation& correlation, int axis, const Role& source, const Role& weights,
+           const Role& out, Correlation::Window window) {
+  correlation.sizes[kPositions + axis] = out.tensor.size(-1 - axis);
+  correlation.sizes[kTerms + axis] = weights.tensor.size(-1 - axis);
+  correlation.weights.strides[kTerms + axis] = weights.tensor.stride(-1 - axis);
+  open_window(correlation.out, out.tensor, axis, kFilters, {.step = 1});
+  open_window(correlation.source, source.tensor, axis, kTerms, window);
+}
+
 /// The weight's gradient is a convolution too, with batch and channels changing places, as do
 /// stride and dilation.
 Correlation over_image(const ConvolutionPlan& plan) {
   const bool to_weight = plan.direction == Direction::ToWeight;
   const Correlation::Box members = to_weight ? kTerms : kPositions;
   const Correlation::Box channels = to_weight ? kPositions : kTerms;
+  const Role image{plan.image, {members, channels}, 1};
   const Role weight{plan.weight, {kFilters, channels}, 0};
   const Role response{plan.response, {members, kFilters}, 1};
   const Role& weights = to_weight ? response : weight;
   const Role& out = to_weight ? weight : response;
-  Correlation correlation = without_axes({plan.image, {members, channels}, 1}, weights, out, plan);
+  Correlation correlation = without_axes(image, weights, out, plan);
   for (int axis = 0; axis < correlation.axes; ++axis) {
     const int dim = correlation.axes - 1 - axis;
-    correlation.sizes[kPositions + axis] = out.tensor.size(2 + dim);
-    correlation.sizes[kTerms + axis] = weights.tensor.size(2 + dim);
-    correlation.weights.strides[kTerms + axis] = weights.tensor.stride(2 + dim);
-    open_window(correlation.out, out.tensor, axis, kFilters, {.step = 1});
-    open_window(correlation.source, plan.image, axis, kTerms,
-                {.origin = -plan.padding[dim],
-                 .step = to_weight ? plan.dilation[dim] : plan.stride[dim],
-                 .spacing = to_weight ? plan.stride[dim] : plan.dilation[dim]});
+    slide(correlation, axis, image, weights, out,
+          {.origin = -plan.padding[dim],
+           .step = to_weight ? plan.dilation[dim] : plan.stride[dim],
+           .spacing = to_weight ? plan.stride[dim] : plan.dilation[dim]});
   }
   return correlation;
 }
@@ -153,17 +159,14 @@ bool has_small_response(const ConvolutionPlan& plan) {
 /// Writes the image by sliding the response over the weight: its pixel `q` takes tap
 /// `p + padding - q * stride` to the image's pixel `p`.
 Correlation over_weight(const ConvolutionPlan& plan) {
-  Correlation correlation =
-      without_axes({plan.weight, {kTerms, kPositions}, 0}, {plan.response, {kFilters, kTerms}, 1},
-                   {plan.image, {kFilters, kPositions}, 1}, plan);
+  const Role weight{plan.weight, {kTerms, kPositions}, 0};
+  const Role response{plan.response, {kFilters, kTerms}, 1};
+  const Role image{plan.image, {kFilters, kPositions}, 1};
+  Correlation correlation = without_axes(weight, response, image, plan);
   for (int axis = 0; axis < correlation.axes; ++axis) {
     const int dim = correlation.axes - 1 - axis;
-    correlation.sizes[kPositions + axis] = plan.image.size(2 + dim);
-    correlation.sizes[kTerms + axis] = plan.response.size(2 + dim);
-    correlation.weights.strides[kTerms + axis] = plan.response.stride(2 + dim);
-    open_window(correlation.out, plan.image, axis, kFilters, {.step = 1});
-    open_window(correlation.source, plan.weight, axis, kTerms,
-                {.origin = plan.padding[dim], .step = 1, .spacing = -plan.stride[dim]});
+    slide(correlation, axis, weight, response, image,
+          {.origin = plan.padding[dim], .step = 1, .spacing = -plan.stride[dim]});
   }
   return correlation;
 }
@@ -216,16 +219,6 @@ void convolve_by_correlations(const ConvolutionPlan& plan,
   });
   if (count == 0) fill_with_bias(plan, parts);
   if (count > 1) add_up_parts(out, parts);
-}
-
-void add_up_parts(const Tensor& out, const Tensor& parts) {
-  ReducePlan plan;
-  plan.outputs = {elements_of(out)};
-  plan.input = elements_of(parts);
-  plan.compute = parts.dtype();
-  if (out.numel() > 1) plan.kept.push_back({out.numel(), 1, 1});
-  plan.reduced.push_back({parts.size(0), out.numel(), 0});
-  backend_of(out).reduce(Reduction::Sum, plan);
 }
 
 Tensor along_channels(const Tensor& bias, const Tensor& out) {

@@ -80,9 +80,6 @@ void convolve_by_correlations(const ConvolutionPlan& plan,
                               FunctionRef<std::int64_t(const Correlation&)> count_parts,
                               FunctionRef<void(const Correlation&)> correlate);
 
-/// Sums the rows of `parts` into a dense tensor, in the order of its memory.
-void add_up_parts(const Tensor& out, const Tensor& parts);
-
 /// A view of a bias that broadcasts along the second dimension of `out`.
 Tensor along_channels(const Tensor& bias, const Tensor& out);
 

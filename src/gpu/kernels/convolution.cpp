@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/partial_sums.h"
 #include "core/tensors.h"
 #include "gpu/kernels/correlation_parts.h"
 #include "gpu/kernels/spans.h"

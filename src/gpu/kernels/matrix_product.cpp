@@ -4,10 +4,11 @@
 #include <optional>
 
 #include "core/dtypes.h"
+#include "core/partial_sums.h"
 #include "core/widened_product.h"
 #include "gpu/kernels/fragment_product.h"
 #include "gpu/kernels/packed_product.h"
-#include "gpu/kernels/product_parts.h"
+#include "gpu/kernels/product_sizes.h"
 #include "gpu/kernels/row_products.h"
 #include "gpu/kernels/tiled_product.h"
 
@@ -81,7 +82,7 @@ void launch_tiles(GpuBackend& backend, const MatrixProduct& product, Tiling tili
                     .tiles_down = divide_up(sizes.rows, tiling.rows.lines()),
                     .parts = parts});
   });
-  if (parts > 1) add_parts(backend, product.out, out);
+  if (parts > 1) add_up_parts(product.out, out, product.out.size(kBatchDim));
 }
 
 void multiply_in_tiles(GpuBackend& backend, const MatrixProduct& product) {

@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "core/dtypes.h"
+#include "core/partial_sums.h"
 #include "core/widened_product.h"
 #include "gpu/kernels/elements.h"
 #include "gpu/kernels/encoded_matrices.h"
 #include "gpu/kernels/indexing.h"
 #include "gpu/kernels/matrix_argument.h"
-#include "gpu/kernels/product_parts.h"
+#include "gpu/kernels/product_sizes.h"
 #include "gpu/kernels/tiling.h"
 
 namespace rushlight::gpu {
@@ -198,7 +199,7 @@ void multiply_rows(GpuBackend& backend, const MatrixProduct& product) {
                     .rows = matrix.size(kRowDim),
                     .parts = parts});
   });
-  if (parts > 1) add_parts(backend, product.out, out);
+  if (parts > 1) add_up_parts(product.out, out, product.out.size(kBatchDim));
 }
 
 }  // namespace rushlight::gpu
