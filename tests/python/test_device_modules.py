@@ -42,6 +42,18 @@ def test_memory_statistics_follow_a_tensor(device, module):
     assert module.memory_stats()["allocated_bytes.all.current"] == before
 
 
+def test_plans_can_be_cleared_while_their_work_is_queued(device, module):
+    impulse = torch.eye(1, 1009, device=device)
+    spectra = []
+    for _ in range(2):
+        spectra.append(torch.fft.fft(impulse))
+        handles = module.memory_stats()["handles.current"]
+        module.clear_plans()
+        # Only cuFFT's plans are handles.
+        assert device != "cuda" or module.memory_stats()["handles.current"] < handles
+    assert (torch.cat(spectra) - 1).abs().max().item() < 1e-5
+
+
 def test_a_tensor_knows_its_device(device):
     x = getattr(torch.ones(1), device)()
     flags = {name: getattr(x, f"is_{name}") for name in ("cpu", "cuda", "vulkan", "meta")}

@@ -150,6 +150,12 @@ def test_attributes_describe_a_view():
         x.shape = (8,)
 
 
+def test_bytes_beyond_an_int64_are_an_error():
+    assert torch.ones(1).expand(2**60).nbytes == 2**62
+    with pytest.raises(RuntimeError, match=r"nbytes: .*expected fewer than 2\^63 bytes"):
+        _ = torch.ones(1).expand(2**61).nbytes
+
+
 def test_predicates_are_functions_too():
     x = torch.tensor([1j, 2j]).conj()
     assert (torch.is_tensor(x), torch.is_tensor([1]), torch.numel(x)) == (True, False, 2)
