@@ -94,7 +94,7 @@ fuzz: test-build build-address
 # SANITIZE=address runs it under the sanitizers.
 .PHONY: fuzz-operators
 fuzz-operators: $(if $(SANITIZE),build-address,test-build)
-	RUSHLIGHT_EXACT_ALLOCATIONS=1 PYTHONPATH=.:tests/fuzz:build/python \
+	RUSHLIGHT_EXACT_ALLOCATIONS=1 PYTHONPATH=.:tests:tests/fuzz:build/python \
 	  $(if $(SANITIZE),tools/sanitize python) $(PYTHON_IN_VENV) -m operator_fuzzer $(ARGS)
 
 # The tests of CUDA under compute-sanitizer.

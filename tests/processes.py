@@ -1,13 +1,23 @@
 """Running scripts in interpreters of their own, for what could crash or hang one."""
 
 import os
+import resource
 import subprocess
 import sys
 import textwrap
 
 
+def memory_in_use():
+    """This process's bytes of address space, and those that are resident."""
+    with open("/proc/self/statm") as file:
+        return [int(pages) * resource.getpagesize() for pages in file.read().split()[:2]]
+
+
 def _environment(variables):
-    return {k: str(v) for k, v in {**os.environ, **variables}.items() if v is not None}
+    """Scripts can import this module and its neighbours."""
+    folders = filter(None, [os.environ.get("PYTHONPATH"), os.path.dirname(__file__)])
+    merged = {**os.environ, "PYTHONPATH": os.pathsep.join(folders), **variables}
+    return {name: str(value) for name, value in merged.items() if value is not None}
 
 
 def python(*words, under=(), folder=None, input=None, check=True, timeout=180, **variables):

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import re
-import resource
 import traceback
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 
 import rushlight as torch
+from processes import memory_in_use
 
 ROOT = Path(__file__).parents[1]
 BUILD = Path(os.environ.get("RUSHLIGHT_BUILD", ROOT / "build"))
@@ -42,7 +42,7 @@ def loaded_library():
 
 
 def resident_bytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    return memory_in_use()[1]
 
 
 def require(device, dtype):

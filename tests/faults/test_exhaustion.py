@@ -34,6 +34,7 @@ WORKLOADS = {
 # Each attempt has a child of its own, whose heap is full, and prints how it ended.
 SQUEEZE = """
 import ctypes, json, os, resource, signal, textwrap
+from processes import memory_in_use
 from rushlight import nn, optim, serialization
 
 work = compile(textwrap.dedent(os.environ["WORK"]), "work", "exec")
@@ -46,7 +47,7 @@ def attempt(room, is_warm):
     signal.alarm(60)
     if is_warm:
         exec(work, globals())
-    used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    used, _ = memory_in_use()
     wider = used + room, unlimited[1]
     resource.setrlimit(resource.RLIMIT_AS, (used, unlimited[1]))
     for size in (65536, 4096):

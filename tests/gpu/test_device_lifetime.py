@@ -232,10 +232,11 @@ def test_recovery_after_memory_runs_out(device):
         pytest.skip("a GPU has no quota, and filling this one would starve other programs")
     script = f"""
         import resource
+        from processes import memory_in_use
 
         {COMPUTE}
         if device == "cpu":
-            in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            in_use, _ = memory_in_use()
             resource.setrlimit(resource.RLIMIT_AS, [in_use + (2 << 30)] * 2)
         held = []
         try:

@@ -12,11 +12,11 @@ import resource
 import struct
 import tempfile
 import zlib
-from pathlib import Path
 from pickle import APPEND, APPENDS, BUILD, EMPTY_DICT, EMPTY_LIST, MARK, POP, SETITEM, SETITEMS
 
 import rushlight as torch
 from pickles import archive_of, call, code, named, old_file_of, sparse, storage, tensor
+from processes import memory_in_use
 
 MEMORY_BYTES, CPU_SECONDS = 1 << 29, 30
 
@@ -263,7 +263,7 @@ CASES = {
 def outcome_under_limits(action):
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
-        used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        used, _ = memory_in_use()
         resource.setrlimit(resource.RLIMIT_AS, (used + MEMORY_BYTES,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS,) * 2)
         try:

@@ -1,19 +1,17 @@
 """Each stated limit holds in a process with little memory and time. See hostile_inputs.py."""
 
 import json
-import os
 import re
 
 import hostile_inputs
 
 from processes import python
-from support import ROOT, limits_address_space
+from support import limits_address_space
 
 
 @limits_address_space
 def test_hostile_inputs_are_refused_within_a_cap_on_memory_and_time():
-    paths = os.pathsep.join([str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
-    outcomes = json.loads(python(hostile_inputs.__file__, PYTHONPATH=paths).stdout)
+    outcomes = json.loads(python(hostile_inputs.__file__).stdout)
     unexpected = {
         name: outcomes[name]
         for name, (_, words) in hostile_inputs.CASES.items()

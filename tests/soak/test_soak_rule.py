@@ -27,7 +27,7 @@ def test_planted_leaks_are_found(device):
     script = f"""
         import os, sys, threading
 
-        sys.path += [{str(Path(__file__).parent)!r}, {str(Path(__file__).parents[1])!r}]
+        sys.path.append({str(Path(__file__).parent)!r})
         import soak
 
         kept, module = [], getattr(torch, device)

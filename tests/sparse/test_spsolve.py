@@ -65,11 +65,12 @@ def test_bad_arguments(a, b, message):
 def test_a_lack_of_memory_does_not_end_the_process():
     program = """
 import resource
+from processes import memory_in_use
 
 n = 200_000
 a, b = torch.sparse_coo_tensor(torch.arange(n).expand(2, n), torch.ones(n)), torch.ones(n)
 torch.sparse.spsolve(a, b)
-used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+used, _ = memory_in_use()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**23, resource.RLIM_INFINITY))
 try:
     torch.sparse.spsolve(a, b)

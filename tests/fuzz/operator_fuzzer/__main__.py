@@ -1,4 +1,4 @@
-"""Usage: PYTHONPATH=.:tests/fuzz python -m operator_fuzzer, or `make fuzz-operators`."""
+"""Usage: PYTHONPATH=.:tests:tests/fuzz python -m operator_fuzzer, or `make fuzz-operators`."""
 
 import argparse
 import math

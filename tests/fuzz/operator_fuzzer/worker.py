@@ -20,6 +20,7 @@ import rushlight as torch
 from operator_fuzzer import harness
 from operator_fuzzer.mutations import Mutator
 from operator_fuzzer.plausible import plausible_call
+from processes import memory_in_use
 
 CALLS_IN_ROUND = 32
 MEMORY_CAP = 256 << 20
@@ -47,16 +48,10 @@ def schedule_for(targets, seed):
     return schedule
 
 
-def _memory_in_use():
-    """The bytes of address space, and those that are resident."""
-    with open("/proc/self/statm") as file:
-        return [int(pages) * resource.getpagesize() for pages in file.read().split()[:2]]
-
-
 @contextlib.contextmanager
 def memory_cap():
     before = resource.getrlimit(resource.RLIMIT_AS)
-    resource.setrlimit(resource.RLIMIT_AS, (_memory_in_use()[0] + MEMORY_CAP, before[1]))
+    resource.setrlimit(resource.RLIMIT_AS, (memory_in_use()[0] + MEMORY_CAP, before[1]))
     try:
         yield
     finally:
