@@ -1,5 +1,6 @@
 """What the tests share."""
 
+import contextlib
 import ctypes
 import os
 import re
@@ -74,6 +75,16 @@ def to_numpy(tensor):
     """A tensor's values; bfloat16 comes as float32."""
     host = tensor.cpu().resolve_conj().resolve_neg()
     return (host.to(torch.float32) if host.dtype == torch.bfloat16 else host).numpy()
+
+
+@contextlib.contextmanager
+def cpu_threads(count):
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def peak_bytes(device, work):

@@ -8,7 +8,7 @@ import scipy.linalg
 
 import rushlight as torch
 from hard_matrices import gaussian
-from support import BLAS_DTYPES, to_device, to_numpy
+from support import BLAS_DTYPES, cpu_threads, to_device, to_numpy
 
 # Batch, rows, columns. On a GPU: a thread, a team, panels across subgroups, and high panels.
 # On the CPU: lanes, and LAPACK with one block and with several.
@@ -131,14 +131,10 @@ def factored_by_numpy(shape):
 @pytest.mark.parametrize("threads", [1, 2, 5])
 def test_threads_share_one_matrix(shape, threads):
     a, q, r = factored_by_numpy(shape)
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
+    with cpu_threads(threads):
         tensor = torch.tensor(a)
         found = torch.linalg.qr(tensor)
         turned = torch.ormqr(*tensor.geqrf(), tensor.mH, left=False).mH
-    finally:
-        torch.set_num_threads(before)
     assert_close(found.Q, q)
     assert_close(found.R, r)
     assert_close(turned[:, : r.shape[1]], r)

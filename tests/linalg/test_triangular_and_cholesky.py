@@ -7,7 +7,7 @@ import pytest
 
 import rushlight as torch
 from matrix_cases import LAYOUTS, combinations, laid_out, normal
-from support import BLAS_DTYPES, require, to_device, to_numpy
+from support import BLAS_DTYPES, cpu_threads, require, to_device, to_numpy
 
 FLAGS = [False, True]
 
@@ -187,17 +187,13 @@ def test_a_failure_is_named_and_leaves_nan_from_its_row_on(dtype, sizes, device,
 
 
 def test_the_tiles_and_strips_that_only_the_cpu_has(rng):
-    threads = torch.get_num_threads()
-    torch.set_num_threads(4)
-    try:
+    with cpu_threads(4):
         test_cholesky_reads_only_its_triangle("complex64", (2, 400), "cpu", rng)
         test_a_failure_is_named_and_leaves_nan_from_its_row_on("float32", (1, 400), "cpu", rng)
         test_solving_and_inverting_with_a_factor(True, "complex64", 257, "cpu", rng)
         test_substitution_reads_only_its_triangle("complex64", (2, 150, 131), "cpu", rng)
         test_substitution_in_any_layout("adjoint", 300, 33, "cpu", rng)
         test_batches_broadcast((), (900,), 50, 1, "cpu", rng)
-    finally:
-        torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize("upper", FLAGS)

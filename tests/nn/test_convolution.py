@@ -10,7 +10,7 @@ import pytest
 
 import rushlight as torch
 from rushlight.nn import grad
-from support import require, to_device, to_numpy
+from support import cpu_threads, require, to_device, to_numpy
 
 
 @dataclasses.dataclass(frozen=True)
@@ -204,14 +204,11 @@ def test_sizes_of_models(case, lay_out, dtype, device):
 def test_results_do_not_depend_on_the_threads():
     torch.manual_seed(0)
     x, w = torch.randn(4, 40, 40, 40), torch.randn(40, 40, 3, 3)
-    threads, results = torch.get_num_threads(), []
-    try:
-        for count in (1, 7):
-            torch.set_num_threads(count)
+    results = []
+    for count in (1, 7):
+        with cpu_threads(count):
             y = torch.conv2d(x, w)
             results.append((y, torch.conv_transpose2d(y, w), grad.conv2d_weight(x, w.shape, y)))
-    finally:
-        torch.set_num_threads(threads)
     assert all(map(torch.equal, *results))
 
 

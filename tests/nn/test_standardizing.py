@@ -9,7 +9,7 @@ import pytest
 import rushlight as torch
 from rushlight.autograd import gradcheck, gradgradcheck
 from rushlight.nn import functional as F
-from support import require, to_device, to_numpy
+from support import cpu_threads, require, to_device, to_numpy
 
 EPS = 1e-5
 TOLERANCES = {"float64": 1e-13, "float32": 3e-6, "float16": 1e-3, "bfloat16": 8e-3}
@@ -192,16 +192,12 @@ def test_operands_may_be_unaligned_strided_or_expanded(device):
 @pytest.mark.parametrize("case", [Case("layer", (700, 300)), LARGE_BATCH, BATCH_LAST], ids=str)
 def test_the_number_of_threads_changes_no_bit(case):
     def results(threads):
-        torch.set_num_threads(threads)
         *leaves, running, gradient = draw(case, "cpu", "float32")
-        output = case.run(*(leaf.requires_grad_() for leaf in leaves), running)
-        return [output, *torch.autograd.grad(output, leaves, gradient), *running]
+        with cpu_threads(threads):
+            output = case.run(*(leaf.requires_grad_() for leaf in leaves), running)
+            return [output, *torch.autograd.grad(output, leaves, gradient), *running]
 
-    before = torch.get_num_threads()
-    try:
-        assert all(map(torch.equal, results(1), results(3)))
-    finally:
-        torch.set_num_threads(before)
+    assert all(map(torch.equal, results(1), results(3)))
 
 
 @pytest.mark.parametrize("kind", ["layer", "rms", "group", "batch", "frozen"])

@@ -5,7 +5,7 @@ import pytest
 
 import rushlight as torch
 from rushlight.autograd import gradcheck, gradgradcheck
-from support import ALL_DTYPES, require, to_device, to_numpy
+from support import ALL_DTYPES, cpu_threads, require, to_device, to_numpy
 
 UFUNCS = {"sum": np.add, "prod": np.multiply, "amax": np.maximum, "amin": np.minimum}
 
@@ -17,10 +17,8 @@ def rng():
 
 @pytest.fixture
 def many_threads():
-    before = torch.get_num_threads()
-    torch.set_num_threads(4)
-    yield
-    torch.set_num_threads(before)
+    with cpu_threads(4):
+        yield
 
 
 def whole(rng, shape, dtype="float32"):

@@ -8,7 +8,7 @@ from scipy import special
 
 import rushlight as torch
 from layouts import shapes, strided
-from support import to_device, to_numpy
+from support import cpu_threads, to_device, to_numpy
 
 REAL = ["bool", "uint8", "int16", "int64", "uint64", "float16", "float32", "float64"]
 FLOATING = ["float16", "float32", "float64"]
@@ -142,17 +142,13 @@ def test_threads_and_neighbours_change_no_bit(name):
     values = np.random.default_rng(1).standard_normal((1201, 501), np.float32)
 
     def results(threads, offset, neighbour):
-        torch.set_num_threads(threads)
         canvas = np.full((1202, 505), neighbour, np.float32)
         canvas[:-1, offset : offset + 501] = values
         tensor = torch.from_numpy(canvas)[:-1, offset : offset + 501]
-        return [REDUCTIONS[name][0](tensor, dim, False).numpy().tobytes() for dim in (0, 1)]
+        with cpu_threads(threads):
+            return [REDUCTIONS[name][0](tensor, dim, False).numpy().tobytes() for dim in (0, 1)]
 
-    original = torch.get_num_threads()
-    try:
-        assert results(1, 0, 0) == results(2, 1, np.nan) == results(7, 3, 1e38)
-    finally:
-        torch.set_num_threads(original)
+    assert results(1, 0, 0) == results(2, 1, np.nan) == results(7, 3, 1e38)
 
 
 @pytest.mark.parametrize("fill", [0.0, np.nan, -np.inf])

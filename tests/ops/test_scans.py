@@ -5,7 +5,7 @@ import pytest
 from line_cases import each_layout, few_layouts, normal, widened
 
 import rushlight as torch
-from support import require, to_device, to_numpy
+from support import cpu_threads, require, to_device, to_numpy
 
 EPS = np.finfo(np.float32).eps
 
@@ -73,14 +73,10 @@ def test_cumsum_in_place_and_of_views(device):
 )
 def test_the_number_of_threads_changes_no_bit(name, shape, given, result):
     x = torch.from_numpy(normal(shape, given))
-    threads = torch.get_num_threads()
     results = []
-    try:
-        for count in (1, 5):
-            torch.set_num_threads(count)
+    for count in (1, 5):
+        with cpu_threads(count):
             results.append(to_numpy(getattr(torch, name)(x, 0, dtype=getattr(torch, result))))
-    finally:
-        torch.set_num_threads(threads)
     np.testing.assert_array_equal(*results)
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rushlight as torch
-from support import ALL_DTYPES, BLAS_DTYPES, INTEGERS, require, to_device, to_numpy
+from support import ALL_DTYPES, BLAS_DTYPES, INTEGERS, cpu_threads, require, to_device, to_numpy
 
 
 def small_integers(shape, dtype="float32"):
@@ -157,16 +157,12 @@ def test_threads_and_addresses_change_no_bit(shape, dtype):
     array = np.random.default_rng(1).standard_normal(shape).astype(dtype)
 
     def sums(threads, offset):
-        torch.set_num_threads(threads)
         tensor = torch.from_numpy(np.append(np.zeros(offset, dtype), array))[offset:].view(shape)
         axes = every_set_of_axes(len(shape))
-        return [tensor.sum(dims, dtype=torch.float32).numpy().tobytes() for dims in axes]
+        with cpu_threads(threads):
+            return [tensor.sum(dims, dtype=torch.float32).numpy().tobytes() for dims in axes]
 
-    original = torch.get_num_threads()
-    try:
-        assert sums(1, 0) == sums(2, 1) == sums(7, 3)
-    finally:
-        torch.set_num_threads(original)
+    assert sums(1, 0) == sums(2, 1) == sums(7, 3)
 
 
 def test_without_a_dtype_a_reduction_works_in_that_of_out(device):

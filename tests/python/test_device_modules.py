@@ -6,6 +6,7 @@ import importlib
 import pytest
 
 import rushlight as torch
+from support import cpu_threads
 
 
 @pytest.fixture
@@ -89,12 +90,9 @@ def test_a_seed_is_any_64_bit_integer():
 
 
 def test_the_thread_count_can_be_set():
-    before = torch.get_num_threads()
-    torch.set_num_threads(before + 1)
-    try:
-        assert torch.get_num_threads() == before + 1
-    finally:
-        torch.set_num_threads(before)
+    count = torch.get_num_threads() + 1
+    with cpu_threads(count):
+        assert torch.get_num_threads() == count
 
 
 def test_print_options_change_singly_or_by_profile():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rushlight as torch
-from support import to_numpy
+from support import cpu_threads, to_numpy
 
 #: Enough for another thread to get to work during a call.
 COUNT = 100_000
@@ -247,8 +247,5 @@ def test_the_count_of_threads_may_change_during_work():
         np.testing.assert_allclose(torch.linalg.svdvals(a), values, atol=1e-10)
         np.testing.assert_allclose(a @ a, matrix @ matrix, atol=1e-10)
 
-    before = torch.get_num_threads()
-    try:
+    with cpu_threads(1):
         race(use, lambda step: torch.set_num_threads(1 + step % 3), rounds=4)
-    finally:
-        torch.set_num_threads(before)
