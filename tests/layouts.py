@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import basic_indices
 
 import rushlight as torch
 from support import to_device, to_numpy
@@ -20,6 +21,16 @@ def shapes():
     """Sizes on both sides of a vector and of a tile."""
     sizes = st.sampled_from([1, 2, 3, 4, 7, 16, 32, 37, 68])
     return st.lists(sizes, min_size=1, max_size=5).filter(lambda shape: math.prod(shape) < 40_000)
+
+
+def forward_indices(shape):
+    """NumPy's basic indices, but for the negative steps that a tensor refuses."""
+
+    def goes_forward(index):
+        items = index if isinstance(index, tuple) else (index,)
+        return all((item.step or 1) > 0 for item in items if isinstance(item, slice))
+
+    return basic_indices(shape, allow_newaxis=True).filter(goes_forward)
 
 
 @dataclass(repr=False)

@@ -54,6 +54,11 @@ def require(device, dtype):
     return found
 
 
+def held(device, dtypes):
+    """Those of these names whose dtypes the device can hold."""
+    return [name for name in dtypes if torch.supports_dtype(device, getattr(torch, name))]
+
+
 def asked_for_float64(error):
     """Whether a refusal of float64 answers the test's own request. One from any other call may mean
     that it uses float64 inside, so only `require` excuses that."""
@@ -75,6 +80,12 @@ def to_numpy(tensor):
     """A tensor's values; bfloat16 comes as float32."""
     host = tensor.cpu().resolve_conj().resolve_neg()
     return (host.to(torch.float32) if host.dtype == torch.bfloat16 else host).numpy()
+
+
+def to_doubles(tensor):
+    """Its values as float64 or complex128, also if it requires grad."""
+    array = to_numpy(tensor.detach())
+    return array.astype(np.result_type(array.dtype, np.float64))
 
 
 @contextlib.contextmanager

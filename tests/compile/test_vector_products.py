@@ -5,7 +5,7 @@ import pytest
 
 import rushlight as torch
 from rushlight.nn import functional as F
-from support import require, to_device, to_numpy
+from support import require, to_device, to_doubles
 
 # Enough for a trace, a plain replay, a recording and a replay of that.
 CALLS = 4
@@ -14,10 +14,6 @@ CALLS = 4
 def draw(random, device, dtype, *shape):
     values = random.standard_normal(shape, dtype=np.float32)
     return to_device(values, device).to(require(device, dtype))
-
-
-def doubles(*tensors):
-    return [to_numpy(tensor.detach().float()).astype(np.float64) for tensor in tensors]
 
 
 @pytest.mark.parametrize(
@@ -31,8 +27,8 @@ def test_a_layer_with_its_activation_and_residual(device, dtype, length, toleran
         x, w, b, r = (
             draw(random, device, dtype, *shape) for shape in [(1, 1, length), (7, length), [7], [7]]
         )
-        (result,) = doubles(layer(x, w, b, r))
-        x, w, b, r = doubles(x, w, b, r)
+        result = to_doubles(layer(x, w, b, r))
+        x, w, b, r = map(to_doubles, (x, w, b, r))
         bound = tolerance * 4 * length**0.5
         np.testing.assert_allclose(result, np.maximum(x @ w.T + b, 0) + r, 0, bound)
     assert torch.compiler.stats(layer).steps == (2 if device == "cpu" else 1)
@@ -44,6 +40,6 @@ def test_a_sum_into_the_layers_own_input_waits_for_all_rows(device):
     step = torch.compile(lambda x: x.add_(F.linear(x, weight)))
     x = draw(random, device, "float32", 128)
     for _ in range(CALLS):
-        before, matrix = doubles(x, weight)
-        np.testing.assert_allclose(*doubles(step(x)), before + matrix @ before, 0, 2e-5)
+        before, matrix = map(to_doubles, (x, weight))
+        np.testing.assert_allclose(to_doubles(step(x)), before + matrix @ before, 0, 2e-5)
     assert torch.compiler.stats(step).replays == CALLS - 1

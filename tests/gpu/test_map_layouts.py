@@ -12,11 +12,7 @@ from hypothesis import strategies as st
 
 import rushlight as torch
 from layouts import random_values, shapes, strided
-from support import NUMPY_DTYPES, require, to_device, to_numpy
-
-
-def held(device, names):
-    return [name for name in names if torch.supports_dtype(device, getattr(torch, name))]
+from support import NUMPY_DTYPES, held, require, to_device, to_numpy
 
 
 def converted(values, dtype):

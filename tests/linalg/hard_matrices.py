@@ -17,6 +17,11 @@ def gaussian(rng, shape, dtype):
     return values + 1j * rng.standard_normal(shape) if np.dtype(dtype).kind == "c" else values
 
 
+def sample(shape, dtype):
+    """Normal numbers, the same each time for a shape."""
+    return gaussian(np.random.default_rng(shape), shape, dtype).astype(dtype)
+
+
 def _unitary(rng, rows, columns, dtype):
     return np.linalg.qr(gaussian(rng, (rows, columns), dtype))[0]
 

@@ -4,16 +4,14 @@ import numpy as np
 import pytest
 
 import rushlight as torch
-from hard_matrices import gaussian
+from hard_matrices import gaussian, sample
 from support import to_device, to_numpy
 
 REVEALING = ["gelsy", "gelsd", "gelss"]
 
 
-def sample(shape, dtype, rank=None):
+def of_rank(shape, dtype, rank):
     rng = np.random.default_rng(shape)
-    if rank is None:
-        return gaussian(rng, shape, dtype).astype(dtype)
     left = gaussian(rng, (*shape[:-1], rank), dtype)
     return (left @ gaussian(rng, (*shape[:-2], rank, shape[-1]), dtype)).astype(dtype)
 
@@ -49,7 +47,7 @@ def test_each_driver_and_its_outputs(driver, shape, dtype, device):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
 @pytest.mark.parametrize("shape", [(90, 60), (30, 200)], ids=str)
 def test_least_norm_at_lower_rank(driver, dtype, shape):
-    a = np.stack([sample(shape, dtype, 20), sample(shape, dtype, 7), np.zeros(shape, dtype)])
+    a = np.stack([of_rank(shape, dtype, 20), of_rank(shape, dtype, 7), np.zeros(shape, dtype)])
     b = sample((3, shape[0]), dtype)
     found = torch.linalg.lstsq(torch.from_numpy(a), torch.from_numpy(b), driver=driver)
     assert found.rank.tolist() == [20, 7, 0]
@@ -61,7 +59,7 @@ def test_least_norm_at_lower_rank(driver, dtype, shape):
 def test_gels_refuses_what_lacks_full_rank(shape, device):
     b = torch.ones(2, shape[0], device=device)
     full = sample(shape, "float32")
-    for deficient in sample(shape, "float32", 2), np.ones_like(full), np.zeros_like(full):
+    for deficient in of_rank(shape, "float32", 2), np.ones_like(full), np.zeros_like(full):
         with pytest.raises(torch.linalg.LinAlgError, match="full rank at batch element 1"):
             torch.linalg.lstsq(to_device(np.stack([full, deficient]), device), b, driver="gels")
 
@@ -74,7 +72,7 @@ def test_gels_refuses_long_constant_columns():
 
 
 def test_the_default_driver_takes_any_rank(device):
-    a = np.stack([sample((5, 3), "float32"), sample((5, 3), "float32", 2)])
+    a = np.stack([sample((5, 3), "float32"), of_rank((5, 3), "float32", 2)])
     b = sample((2, 5, 2), "float32")
     matrices, sides = (to_device(x, device).requires_grad_() for x in (a, b))
     x = torch.linalg.lstsq(matrices, sides).solution

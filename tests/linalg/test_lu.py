@@ -9,18 +9,14 @@ import scipy.linalg
 
 import rushlight as torch
 from hard_matrices import gaussian
+from matrix_cases import combinations
 from support import BLAS_DTYPES, to_device, to_numpy
 
 
 def cases(quick, others):
-    """Each compiles GPU kernels, so only the `quick` ones are not sweeps."""
+    """Every dtype at the sizes of the `quick` cases and at the `others`."""
     sizes = dict.fromkeys([*(size for _, size in quick), *others])
-    return [
-        pytest.param(
-            *case, id=f"{case[0]}-{case[1]}", marks=() if case in quick else pytest.mark.sweep
-        )
-        for case in itertools.product(BLAS_DTYPES, sizes)
-    ]
+    return combinations(BLAS_DTYPES, sizes, quick=quick)
 
 
 # On a GPU: in threads, in teams and in blocks. On the CPU: in lanes, and in blocks if alone.

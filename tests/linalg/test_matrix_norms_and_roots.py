@@ -5,16 +5,12 @@ import pytest
 import scipy.linalg
 
 import rushlight as torch
-from hard_matrices import gaussian
+from hard_matrices import sample
 from support import to_device, to_numpy
 
 ORDERS = ["fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf]
 # Each dtype has its own GPU kernels to compile.
 DTYPES = ["float32", pytest.param("complex64", marks=pytest.mark.sweep)]
-
-
-def sample(shape, dtype):
-    return gaussian(np.random.default_rng(shape), shape, dtype).astype(dtype)
 
 
 def assert_close(tensor, expected, tolerance=2e-5):

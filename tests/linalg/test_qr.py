@@ -7,7 +7,7 @@ import pytest
 import scipy.linalg
 
 import rushlight as torch
-from hard_matrices import gaussian
+from hard_matrices import sample
 from support import BLAS_DTYPES, cpu_threads, to_device, to_numpy
 
 # Batch, rows, columns. On a GPU: a thread, a team, panels across subgroups, and high panels.
@@ -33,10 +33,6 @@ SHAPES += [(2, 4200, 3), (1, 70000, 33), (1, 1100, 1100)]
 CASES = QUICK + [
     pytest.param(dtype, shape, marks=pytest.mark.sweep) for dtype in BLAS_DTYPES for shape in SHAPES
 ]
-
-
-def sample(shape, dtype):
-    return gaussian(np.random.default_rng(shape), shape, dtype).astype(dtype)
 
 
 def lapack_qr(a):

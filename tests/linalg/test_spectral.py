@@ -7,7 +7,7 @@ import pytest
 
 import residuals
 import rushlight as torch
-from hard_matrices import gaussian
+from hard_matrices import sample
 from matrix_cases import LAYOUTS, combinations, laid_out
 from rushlight.autograd import gradcheck, gradgradcheck
 from support import BLAS_DTYPES, to_device, to_numpy
@@ -16,10 +16,6 @@ from support import BLAS_DTYPES, to_device, to_numpy
 ORDERS = [3, 12, 70, 130]
 ROUTES = combinations(BLAS_DTYPES, ORDERS, quick=[("float32", 3), ("float32", 70)])
 OPERATORS = ["eigh", "eigvalsh", "svd", "svdvals"]
-
-
-def random(shape, dtype="float64"):
-    return gaussian(np.random.default_rng(shape), shape, dtype).astype(dtype)
 
 
 def hermitian(lower):
@@ -94,7 +90,7 @@ def test_diagonal_matrices_keep_their_small_eigenvalues(dtype, n, device):
 @pytest.mark.parametrize(("dtype", "n"), ROUTES)
 @pytest.mark.parametrize("name", OPERATORS)
 def test_a_member_has_the_same_bits_beside_any_others(name, dtype, n, device):
-    a = random((12, n, n), dtype)
+    a = sample((12, n, n), dtype)
     others = a.copy()
     others[0], others[2], others[3] = np.eye(n), 0, np.nan
     others[4, -1, 0] = np.inf
@@ -112,7 +108,7 @@ def test_a_member_has_the_same_bits_beside_any_others(name, dtype, n, device):
 )
 @pytest.mark.parametrize("triangle", ["L", "u"])
 def test_only_one_triangle_counts(triangle, dtype, n, device):
-    a = hermitian(random((2, n, n), dtype))
+    a = hermitian(sample((2, n, n), dtype))
     ignored = np.tri(n, k=-1, dtype=bool)
     given = np.where(ignored.T if triangle == "L" else ignored, np.nan, a).astype(dtype)
     if a.dtype.kind == "c":
@@ -130,7 +126,7 @@ def test_only_one_triangle_counts(triangle, dtype, n, device):
 )
 @pytest.mark.parametrize("name", ["eigh", "svd"])
 def test_layouts(name, layout, n, device):
-    a = random((5, n, n), "complex128")
+    a = sample((5, n, n), "complex128")
     if name == "eigh":
         a = hermitian(a)
     assert_accurate(name, a, laid_out(a, layout, device))
@@ -141,7 +137,7 @@ def test_layouts(name, layout, n, device):
     combinations([1, 3, 16, 17, 300], [1, 3, 9, 60], quick=[(3, 1)]),
 )
 def test_oblong_matrices(rows, columns, device):
-    a = random((20, rows, columns), "float32")
+    a = sample((20, rows, columns), "float32")
     a[1], a[2] = 0, 1
     for name in ("svd", "svdvals"):
         assert_accurate(name, a, to_device(a, device))
@@ -152,7 +148,7 @@ def test_oblong_matrices(rows, columns, device):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_large_batches(name, batch, n, device):
     """On a GPU these take the largest kernels for threads, several rounds, and several pieces."""
-    a = hermitian(random((10, n, n), "float32"))
+    a = hermitian(sample((10, n, n), "float32"))
     found = results(name, to_device(a, device).repeat(batch // 10, 1, 1))
     values = found[1 if name == "svd" else 0].reshape(-1, 10, n)
     exact = np.linalg.eigvalsh(a) if name.startswith("eig") else np.linalg.svd(a)[1]
@@ -165,12 +161,12 @@ def test_large_batches(name, batch, n, device):
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 def test_a_batch_of_large_matrices_on_the_cpu(dtype):
-    a = hermitian(random((5, 401, 401), dtype))
+    a = hermitian(sample((5, 401, 401), dtype))
     assert_accurate("eigh", a, torch.from_numpy(a))
 
 
 def test_batch_dimensions_and_lazy_negation(device):
-    z = random((2, 1, 3, 3, 3), "complex64")
+    z = sample((2, 1, 3, 3, 3), "complex64")
     tensor = to_device(z, device).conj().imag.expand(2, 2, 3, 3, 3)
     expected = np.linalg.eigvalsh(-z.imag).repeat(2, 1)
     np.testing.assert_allclose(to_numpy(torch.linalg.eigvalsh(tensor)), expected, atol=1e-5)
@@ -185,7 +181,7 @@ def test_empty_matrices_have_a_full_basis(shape, device):
 
 
 def test_the_older_svd():
-    a = random((2, 4, 3), "complex128")
+    a = sample((2, 4, 3), "complex128")
     found = torch.from_numpy(a).svd()
     np.testing.assert_allclose(to_numpy(found.U * found.S[:, None] @ found.V.mH), a, atol=1e-13)
     u, values, v = torch.svd(torch.from_numpy(a), compute_uv=False)
@@ -234,7 +230,7 @@ def through_svd(a):
     [(through_eigh, (3, 3)), *((through_svd, s) for s in [(2, 2), (3, 2), (2, 3)])],
 )
 def test_two_derivatives(function, shape, dtype):
-    a = torch.from_numpy(random(shape, dtype)).requires_grad_()
+    a = torch.from_numpy(sample(shape, dtype)).requires_grad_()
     assert gradcheck(function, [a])
     assert gradgradcheck(function, [a])
 
@@ -256,7 +252,7 @@ def test_equal_values_have_a_gradient(values_of, device):
 
 @pytest.mark.parametrize("scale", [1e-25, 1, 1e25])
 def test_the_slope_of_the_nearest_rotation_at_any_scale(scale, device):
-    stretches, weights = np.array([3.0, 2, 1]), random((3, 3), "float32")
+    stretches, weights = np.array([3.0, 2, 1]), sample((3, 3), "float32")
     a = to_device(np.diag(stretches * scale).astype("float32"), device).requires_grad_()
     u, _, vh = torch.linalg.svd(a)
     (u @ vh).backward(to_device(weights, device))
@@ -266,6 +262,6 @@ def test_the_slope_of_the_nearest_rotation_at_any_scale(scale, device):
 
 @pytest.mark.parametrize("vectors_of", [lambda a: torch.linalg.eigh(a)[1], lambda a: a.svd().U])
 def test_a_loss_may_not_depend_on_the_phase(vectors_of):
-    a = torch.from_numpy(random((3, 3), "complex128")).requires_grad_()
+    a = torch.from_numpy(sample((3, 3), "complex128")).requires_grad_()
     with pytest.raises(RuntimeError, match="phase"):
         vectors_of(a).imag.sum().backward()

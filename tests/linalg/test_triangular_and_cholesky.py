@@ -7,7 +7,7 @@ import pytest
 
 import rushlight as torch
 from matrix_cases import LAYOUTS, combinations, laid_out, normal
-from support import BLAS_DTYPES, cpu_threads, require, to_device, to_numpy
+from support import BLAS_DTYPES, cpu_threads, to_device, to_numpy
 
 FLAGS = [False, True]
 
@@ -238,7 +238,7 @@ def test_first_and_second_derivatives(name, upper, rng):
 
 
 def test_the_slope_of_an_inverse_whose_square_overflows(device):
-    factor = torch.tensor([[1e-11]], dtype=require(device, "float32"), device=device)
+    factor = torch.tensor([[1e-11]], device=device)
     factor.requires_grad_().cholesky_inverse().backward()
     assert factor.grad.item() == pytest.approx(-2e33, rel=1e-5)
 

@@ -9,7 +9,7 @@ import rushlight as torch
 from rushlight.nn.attention import SDPBackend, sdpa_kernel
 from rushlight.nn.attention.bias import causal_lower_right, causal_upper_left
 from rushlight.nn.functional import scaled_dot_product_attention as attention
-from support import require, to_device, to_numpy
+from support import peak_bytes, require, to_device, to_doubles, to_numpy
 
 TOLERANCES = {"float64": 1e-13, "float32": 3e-6, "float16": 2e-3, "bfloat16": 2e-2}
 
@@ -33,14 +33,10 @@ def reference(query, key, value, bias, gradient, factors=1, scale=None):
     return [kept @ value, *map(sum_to, gradients, map(np.shape, (query, key, value, bias)))]
 
 
-def doubles(tensor):
-    return to_numpy(tensor.detach()).astype(np.float64)
-
-
 def assert_near(tensors, arrays, dtype):
     for index, (tensor, array) in enumerate(zip(tensors, arrays, strict=False)):
         bound = TOLERANCES[dtype] * max(np.abs(array).max(), 1)
-        np.testing.assert_allclose(doubles(tensor), array, 0, bound, err_msg=f"result {index}")
+        np.testing.assert_allclose(to_doubles(tensor), array, 0, bound, err_msg=f"result {index}")
 
 
 def dropout_factors(shape, probability, device):
@@ -51,7 +47,7 @@ def dropout_factors(shape, probability, device):
     unit = torch.eye(keys, device=device)
     weights = attention(zeros[..., :queries, :], zeros[..., :keys, :], unit, dropout_p=probability)
     torch.get_device_module(device).set_rng_state(state)
-    return (doubles(weights) != 0) / (1 - probability)
+    return (to_doubles(weights) != 0) / (1 - probability)
 
 
 @dataclass
@@ -83,14 +79,14 @@ class Case:
             draw(*key_batch, self.keys, self.sizes[1]),
         ]
         gradient = draw(*batch, self.queries, self.sizes[1])
-        arrays = [*map(doubles, inputs), np.zeros(())]
+        arrays = [*map(to_doubles, inputs), np.zeros(())]
         mask = self.mask and draw(*self.mask[1], dtype=self.mask[0])
         if self.causal:
             arrays[3] = np.where(np.tri(self.queries, self.keys), 0, -np.inf)
         elif self.mask and self.mask[0] == "bool":
             arrays[3] = np.where(to_numpy(mask), 0, -np.inf)
         elif self.mask:
-            arrays[3] = doubles(mask)
+            arrays[3] = to_doubles(mask)
             inputs.append(mask)
         shape = (*batch, self.queries, self.keys)
         factors = dropout_factors(shape, self.dropout, device) if self.dropout else 1
@@ -100,7 +96,7 @@ class Case:
         results = [attention(*inputs[:3], mask, self.dropout, self.causal, scale=self.scale)]
         if self.backward:
             results += torch.autograd.grad(results[0], inputs, gradient)
-        expected = reference(*arrays, doubles(gradient), factors, self.scale)
+        expected = reference(*arrays, to_doubles(gradient), factors, self.scale)
         assert_near(results, expected, self.dtype)
 
 
@@ -180,7 +176,7 @@ def test_extreme_masks(device, backward):
     inputs = [normal(device, 2, rows, 16, grad=True) for rows in (40, 300, 300)]
     gradient = normal(device, 2, 40, 16) + 1
     out = attention(*inputs, to_device(bias.T, device).T)
-    expected = reference(*map(doubles, inputs), bias, doubles(gradient))
+    expected = reference(*map(to_doubles, inputs), bias, to_doubles(gradient))
     gradients = torch.autograd.grad(out, inputs, gradient) if backward else ()
     assert_near([out, *gradients], expected, "float32")
     assert not out[:, 0].any()
@@ -201,8 +197,8 @@ def check_filled_cache(device, queries, kind):
     counts = np.array([0, 1, 255, 257, 2049, 2100])[:, None, None] - np.arange(queries)[:, None] % 3
     bias = np.where(np.arange(2100) < counts, 0, -np.inf).astype(np.float32)
     result = attention(query, key, value, to_device(bias == 0 if kind == "bool" else bias, device))
-    arrays = [doubles(tensor) for tensor in (query, key, value)]
-    assert_near([result], reference(*arrays, bias, doubles(result)), "float32")
+    arrays = [to_doubles(tensor) for tensor in (query, key, value)]
+    assert_near([result], reference(*arrays, bias, to_doubles(result)), "float32")
 
 
 @pytest.mark.parametrize(("queries", "kind"), [(1, "bool"), (2, "float32")])
@@ -220,7 +216,7 @@ def test_packed_heads_are_read_in_place_and_the_result_follows_them(device):
     out = attention(*inputs)
     gradient = normal(device, 2, 4, 16, 70).mT
     gradients = torch.autograd.grad(out, inputs, gradient)
-    expected = reference(*map(doubles, inputs), np.zeros(()), doubles(gradient))
+    expected = reference(*map(to_doubles, inputs), np.zeros(()), to_doubles(gradient))
     assert_near([out, *gradients], expected, "float32")
     assert all(tensor.transpose(1, 2).is_contiguous() for tensor in (out, *gradients))
 
@@ -230,10 +226,10 @@ def test_grouped_queries(device, key_heads, value_heads):
     inputs = [normal(device, 2, heads, 40, 16, grad=True) for heads in (6, key_heads, value_heads)]
     mask, gradient = normal(device, 6, 1, 40), normal(device, 2, 6, 40, 16) + 1
     out = attention(*inputs, enable_gqa=True)
-    repeated = [np.repeat(doubles(x), 6 // x.shape[1], 1) for x in inputs]
-    masked = reference(*repeated, doubles(mask), doubles(gradient))
+    repeated = [np.repeat(to_doubles(x), 6 // x.shape[1], 1) for x in inputs]
+    masked = reference(*repeated, to_doubles(mask), to_doubles(gradient))
     assert_near([attention(*inputs, mask, enable_gqa=True)], masked, "float32")
-    expected = reference(*repeated, np.zeros(()), doubles(gradient))
+    expected = reference(*repeated, np.zeros(()), to_doubles(gradient))
     for i, x in enumerate(inputs, 1):
         expected[i] = expected[i].reshape(2, x.shape[1], -1, 40, 16).sum(2)
     assert_near([out, *torch.autograd.grad(out, inputs, gradient)], expected, "float32")
@@ -247,7 +243,7 @@ def test_causal_bias(device, queries, keys):
         with sdpa_kernel(SDPBackend.MATH):
             out = attention(*inputs, make(queries, keys))
         bias = np.where(np.tri(queries, keys, diagonal), 0, -np.inf)
-        expected = reference(*map(doubles, inputs), bias, doubles(gradient))
+        expected = reference(*map(to_doubles, inputs), bias, to_doubles(gradient))
         assert_near([out, *torch.autograd.grad(out, inputs, gradient)], expected, "float32")
 
 
@@ -284,10 +280,7 @@ def test_second_derivative(options):
 def test_memory_is_linear():
     x = normal("cpu", 4096, 8, grad=True)
     bias = normal("cpu", 4096, grad=True)
-    torch.cpu.reset_peak_memory_stats()
-    before = torch.cpu.memory_allocated()
-    attention(x, x, x, bias, 0.1).sum().backward()
-    assert torch.cpu.max_memory_allocated() - before < 4096 * 4096
+    assert peak_bytes("cpu", lambda: attention(x, x, x, bias, 0.1).sum().backward()) < 4096 * 4096
 
 
 @pytest.mark.parametrize("empty", range(5))

@@ -7,7 +7,7 @@ import pytest
 
 import rushlight as torch
 from rushlight.nn.utils import clip_grad_norm_, clip_grad_value_, get_total_norm
-from support import require, to_device, to_numpy
+from support import require, to_device, to_doubles, to_numpy
 
 # Around a vector, a CPU's block and grain, and a GPU's chunk.
 LENGTHS = [1, 3, 15, 16, 17, 0, 513, 8191, 8192, 8193, 40001]
@@ -24,10 +24,6 @@ def with_gradients(params, grads):
     return params
 
 
-def wide(tensor):
-    return to_numpy(tensor).astype(np.complex128 if tensor.is_complex() else np.float64)
-
-
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
 @pytest.mark.parametrize("offset", [0, 1])
 def test_adamw_rounds_once_and_stays_within_its_tensors(device, dtype, offset):
@@ -35,14 +31,14 @@ def test_adamw_rounds_once_and_stays_within_its_tensors(device, dtype, offset):
     wholes = [to_device(x, device).to(dtype) for x in randoms([n + 2 for n in LENGTHS])]
     params = [whole[offset : offset + n] for whole, n in zip(wholes, LENGTHS, strict=True)]
     with_gradients(params, [to_device(x, device).to(dtype) for x in randoms(LENGTHS, 1)])
-    expected = list(map(wide, wholes))
+    expected = list(map(to_doubles, wholes))
     for whole, param in zip(expected, params, strict=True):
-        part, grad = whole[offset : offset + len(param)], wide(param.grad)
+        part, grad = whole[offset : offset + len(param)], to_doubles(param.grad)
         part -= 0.1 * (0.5 * part + grad / (abs(grad) + 0.25))
     torch.optim.AdamW(params, lr=0.1, eps=0.25, weight_decay=0.5).step()
     noise = 1e-15 if dtype is torch.float64 else 5e-7
     for whole, values in zip(wholes, expected, strict=True):
-        np.testing.assert_allclose(wide(whole), values, torch.finfo(dtype).eps / 2, noise)
+        np.testing.assert_allclose(to_doubles(whole), values, torch.finfo(dtype).eps / 2, noise)
 
 
 def test_more_tensors_than_one_table_holds(device):
@@ -92,7 +88,7 @@ def test_one_group_on_several_devices_with_a_tensor_for_a_rate(device, rate_devi
     with_gradients(params, [p * 2 for p in params])
     torch.optim.Adam(params, lr=rate, betas=(rate * 2, rate[0]), eps=0).step()
     for param in params[:3]:
-        np.testing.assert_allclose(wide(param), 0.75, rtol=1e-6)
+        np.testing.assert_allclose(to_doubles(param), 0.75, rtol=1e-6)
     assert get_total_norm([p.grad for p in params[:3]]).item() == pytest.approx(108**0.5)
 
 
@@ -157,7 +153,7 @@ def test_norms_keep_their_range(device, dtype, scale, order):
     tensors.append(tensors[-1][1:])
     norm = get_total_norm(tensors, order)
     assert norm.dtype == tensors[0].dtype
-    values = np.concatenate(list(map(wide, tensors)))
+    values = np.concatenate(list(map(to_doubles, tensors)))
     expected = math.hypot(*values) if order == 2 else abs(values).max()
     assert norm.item() == pytest.approx(expected, rel=4 * torch.finfo(norm.dtype).eps, abs=0)
 

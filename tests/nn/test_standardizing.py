@@ -9,7 +9,7 @@ import pytest
 import rushlight as torch
 from rushlight.autograd import gradcheck, gradgradcheck
 from rushlight.nn import functional as F
-from support import cpu_threads, require, to_device, to_numpy
+from support import cpu_threads, require, to_device, to_doubles
 
 EPS = 1e-5
 TOLERANCES = {"float64": 1e-13, "float32": 3e-6, "float16": 1e-3, "bfloat16": 8e-3}
@@ -106,16 +106,14 @@ def draw(case, device, dtype, parameter_dtype=None, offset=0):
     return x, *vectors[:2], vectors[2:], gradient
 
 
-def exact(tensor):
-    return to_numpy(tensor.detach()).astype(np.float64)
-
-
 def compare(case, x, weight, bias, running, gradient, tolerance, wanted=(0, 1, 2)):
     given = [
-        np.full(case.shape[1], 1.0 - i) if t is None else exact(t)
+        np.full(case.shape[1], 1.0 - i) if t is None else to_doubles(t)
         for i, t in enumerate((weight, bias))
     ]
-    expected = case.expected(exact(x), *given, [*map(exact, running)], exact(gradient))
+    expected = case.expected(
+        to_doubles(x), *given, [*map(to_doubles, running)], to_doubles(gradient)
+    )
     wanted = [i for i in wanted if (i, case.kind) != (2, "rms")]
     leaves = [(x, weight, bias)[i].requires_grad_() for i in wanted]
     output = case.run(x, weight, bias, running)
@@ -125,7 +123,9 @@ def compare(case, x, weight, bias, running, gradient, tolerance, wanted=(0, 1, 2
     for position, got in zip(positions, [output, *gradients, *running], strict=True):
         right = expected[position].ravel()
         bound = tolerance * max(1, abs(right).max())
-        np.testing.assert_allclose(exact(got).ravel(), right, 0, bound, err_msg=f"at {position}")
+        np.testing.assert_allclose(
+            to_doubles(got).ravel(), right, 0, bound, err_msg=f"at {position}"
+        )
 
 
 def sweep(*values):
@@ -160,12 +160,12 @@ def test_some_parameters_and_some_gradients(device, case, absent, wanted):
 def test_a_large_mean_costs_only_its_own_rounding(device, case):
     x, weight, bias, running, gradient = draw(case, device, "float32", offset=30_000)
     expected = case.expected(
-        *map(exact, (x, weight, bias)), [*map(exact, running)], exact(gradient)
+        *map(to_doubles, (x, weight, bias)), [*map(to_doubles, running)], to_doubles(gradient)
     )
     output = case.run(x, weight, bias, running)
     # The mean is a multiple of 2^-9, and the weight over the deviation is about 1 at most.
-    np.testing.assert_allclose(exact(output).ravel(), expected[0].ravel(), 0, 1.2 * 2**-10)
-    np.testing.assert_allclose(exact(running[1]), expected[5], 1e-6)
+    np.testing.assert_allclose(to_doubles(output).ravel(), expected[0].ravel(), 0, 1.2 * 2**-10)
+    np.testing.assert_allclose(to_doubles(running[1]), expected[5], 1e-6)
     constant = case.run(torch.full_like(x, 12345.678), weight, torch.zeros_like(bias), running)
     assert constant.abs().max() == 0
 
@@ -176,7 +176,7 @@ def test_a_nan_spoils_only_its_own_set(device, case):
     x[(-1,) * x.ndim] = math.nan
     expected = np.zeros(case.shape, bool)
     expected[-1 if case.is_rows else (slice(None), -1)] = True
-    np.testing.assert_array_equal(np.isnan(exact(case.run(x, *rest))), expected)
+    np.testing.assert_array_equal(np.isnan(to_doubles(case.run(x, *rest))), expected)
 
 
 def test_operands_may_be_unaligned_strided_or_expanded(device):
@@ -218,19 +218,21 @@ def test_the_statistics_of_groups_have_gradients():
 def test_evaluation_keeps_the_statistics_that_it_used(device):
     x, weight, bias, running, gradient = draw(FROZEN, device, "float32")
     arguments = (x, weight, bias)
-    expected = FROZEN.expected(*map(exact, arguments), [*map(exact, running)], exact(gradient))
+    expected = FROZEN.expected(
+        *map(to_doubles, arguments), [*map(to_doubles, running)], to_doubles(gradient)
+    )
     output = FROZEN.run(x.requires_grad_(), weight.requires_grad_(), bias, running)
     F.batch_norm(x.detach(), *running, training=True)
     output.add_(1).backward(gradient)
-    np.testing.assert_allclose(exact(x.grad).ravel(), expected[1].ravel(), 1e-5)
+    np.testing.assert_allclose(to_doubles(x.grad).ravel(), expected[1].ravel(), 1e-5)
 
 
 def test_instance_norm_averages_the_statistics_of_its_samples(device):
     values = np.random.default_rng(0).normal(3, 2, (3, 4, 36)).astype(np.float32)
     mean, variance = torch.ones(2, 4, device=device)
     F.instance_norm(to_device(values, device), mean, variance, momentum=0.5)
-    np.testing.assert_allclose(exact(mean), (1 + values.mean((0, 2))) / 2, 1e-6)
-    np.testing.assert_allclose(exact(variance), (1 + values.var(2, ddof=1).mean(0)) / 2, 1e-6)
+    np.testing.assert_allclose(to_doubles(mean), (1 + values.mean((0, 2))) / 2, 1e-6)
+    np.testing.assert_allclose(to_doubles(variance), (1 + values.var(2, ddof=1).mean(0)) / 2, 1e-6)
 
 
 @pytest.mark.parametrize("kind", ["layer", "group", "batch", "frozen"])
@@ -245,7 +247,7 @@ def test_an_empty_batch_gives_zero_gradients_and_changes_no_statistic(device, ki
 
 def test_a_half_vector_of_zeros_or_large_numbers_is_normalized(device):
     x = torch.tensor([[0, 0], [48_000, 64_000]], dtype=torch.float16, device=device)
-    np.testing.assert_allclose(exact(F.normalize(x)), [[0, 0], [0.6, 0.8]], 1e-3)
+    np.testing.assert_allclose(to_doubles(F.normalize(x)), [[0, 0], [0.6, 0.8]], 1e-3)
 
 
 X, VECTOR = torch.ones(2, 4, 3), torch.ones(4)

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import matrix_cases
+
 LAYOUTS = [
     ((1,), 0),
     ((37,), 0),
@@ -38,11 +40,7 @@ few_layouts = pytest.mark.parametrize(
 
 
 def normal(shape, dtype="float32", seed=0):
-    rng = np.random.default_rng([seed, *shape])
-    values = rng.standard_normal(shape)
-    if np.dtype(dtype).kind == "c":
-        values = values + 1j * rng.standard_normal(shape)
-    return values.astype(dtype)
+    return matrix_cases.normal(np.random.default_rng([seed, *shape]), shape, dtype)
 
 
 def widened(array):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import rushlight as torch
 from layouts import strided
-from support import NUMPY_DTYPES, to_device, to_numpy
+from support import NUMPY_DTYPES, held, to_device, to_numpy
 
 RANKS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 
@@ -108,8 +108,9 @@ def draw_arguments(draw, device, name):
     row = ROWS[name]
     sizes = st.sampled_from([2, 3, 1, 5, 16, 37, 130, 0])
     shape = draw(st.lists(sizes, max_size=4).filter(lambda s: np.prod(s) < 30_000))
-    held = [d for d in NUMPY_DTYPES if torch.supports_dtype(device, getattr(torch, d))]
-    choices = st.sampled_from([d for d in held if np.dtype(d).kind in row.kinds])
+    choices = st.sampled_from(
+        [d for d in held(device, NUMPY_DTYPES) if np.dtype(d).kind in row.kinds]
+    )
     usual = draw(choices)
     dtypes = [draw(st.one_of(st.just(usual), choices)) for _ in row.inputs]
     assume("uint64" not in dtypes or not any(d.startswith("int") for d in dtypes))

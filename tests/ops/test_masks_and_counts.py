@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import rushlight as torch
+from large import require_memory
 from support import to_device, to_numpy
 
 SHAPES = [(), (7,), (3, 0), (257, 3), (4, 1, 1025), (70_001,), (2, 1500, 1001)]
@@ -75,8 +76,8 @@ def test_bincount(device, dtype, bins):
 
 @pytest.mark.sweep
 def test_positions_beyond_32_bits(device):
-    if device != "cpu" and getattr(torch, device).get_device_properties(0).total_memory < 2**33:
-        pytest.skip(f"{device} has under 8 GiB")
+    if device != "cpu":
+        require_memory(device, 8)
     mask = torch.zeros(3, 2**30 + 5, dtype=torch.bool, device=device)
     mask[0, 1] = mask[2, -1] = True
     assert mask.nonzero().tolist() == [[0, 1], [2, 2**30 + 4]]

@@ -8,7 +8,7 @@ from scipy import special
 
 import rushlight as torch
 from layouts import shapes, strided
-from support import cpu_threads, to_device, to_numpy
+from support import cpu_threads, held, to_device, to_numpy
 
 REAL = ["bool", "uint8", "int16", "int64", "uint64", "float16", "float32", "float64"]
 FLOATING = ["float16", "float32", "float64"]
@@ -79,7 +79,7 @@ def assert_agrees(name, tensor, array, dim, keepdim=False):
 
 
 def check_random_call(device, data, shape, name):
-    dtypes = [d for d in REDUCTIONS[name][2] if torch.supports_dtype(device, getattr(torch, d))]
+    dtypes = held(device, REDUCTIONS[name][2])
     x = data.draw(strided(device, shape, data.draw(st.sampled_from(dtypes)), may_broadcast=True))
     dim = st.integers(0, len(shape) - 1)
     dim = data.draw(dim if name in ALONG_ONE else st.lists(dim, min_size=1, unique=True).map(tuple))

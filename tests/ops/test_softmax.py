@@ -5,7 +5,7 @@ import pytest
 from line_cases import each_layout, few_layouts, normal, widened
 
 import rushlight as torch
-from support import require, to_device, to_numpy
+from support import to_device, to_numpy
 
 EPS = np.finfo(np.float32).eps
 both = pytest.mark.parametrize("name", ["softmax", "log_softmax"])
@@ -131,4 +131,4 @@ def test_edges_and_errors(device, name):
     with pytest.raises(IndexError, match=name):
         function(torch.empty(2, 0, device=device), 2)
     with pytest.raises(NotImplementedError, match="int64"):
-        function(torch.ones(2, dtype=require(device, "int64"), device=device), 0)
+        function(torch.ones(2, dtype=torch.int64, device=device), 0)

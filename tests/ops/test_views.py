@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import rushlight as torch
+from layouts import forward_indices
 from support import to_device, to_numpy
 
 
@@ -26,13 +27,8 @@ def view_steps(draw, shape):
         return (lambda x: x.diagonal(*where),) * 2
     if kind == "conj":
         return lambda x: x.conj().conj(), lambda x: x
-    index = draw(arrays.basic_indices(shape, allow_newaxis=True).filter(steps_forward))
+    index = draw(forward_indices(shape))
     return lambda x: x[index], lambda x: np.asarray(x[index])
-
-
-def steps_forward(index):
-    parts = index if isinstance(index, tuple) else (index,)
-    return all((part.step or 1) > 0 for part in parts if isinstance(part, slice))
 
 
 def draw_view(data, device):

@@ -7,17 +7,13 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import rushlight as torch
-
-
-def goes_forward(index):
-    items = index if isinstance(index, tuple) else (index,)
-    return all((item.step or 1) > 0 for item in items if isinstance(item, slice))
+from layouts import forward_indices
 
 
 @st.composite
 def arrays_and_indices(draw):
     shape = draw(hnp.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=4))
-    index = draw(hnp.basic_indices(shape, allow_newaxis=True).filter(goes_forward))
+    index = draw(forward_indices(shape))
     return np.arange(np.prod(shape, dtype=int)).reshape(shape), index
 
 
