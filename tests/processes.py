@@ -1,4 +1,4 @@
-"""Running scripts in interpreters of their own, for what could crash or hang one."""
+"""Running commands, and scripts that could crash or hang an interpreter in one of their own."""
 
 import os
 import resource
@@ -11,6 +11,13 @@ def memory_in_use():
     """This process's bytes of address space, and those that are resident."""
     with open("/proc/self/statm") as file:
         return [int(pages) * resource.getpagesize() for pages in file.read().split()[:2]]
+
+
+def output_of(command, **options):
+    """What a command prints, which must succeed. The options are those of `subprocess.run`."""
+    finished = subprocess.run(command, capture_output=True, text=True, **options)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    return finished.stdout
 
 
 def _environment(variables):

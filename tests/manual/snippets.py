@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import matplotlib.cbook
 
 from distributed.jobs import SETTINGS
+from processes import output_of
 from support import BUILD, ROOT, devices
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -89,12 +89,9 @@ def run_command(command, folder):
     shutil.copy(matplotlib.cbook.get_sample_data("grace_hopper.jpg", False), folder / "photo.jpg")
 
     extras = [extra for pattern, extra in _SHORTENED.items() if re.search(pattern, command)]
-    finished = subprocess.run(
+    output_of(
         " ".join([on_a_device_here(command), *extras]),
         shell=True,
         cwd=folder,
         env=os.environ | SETTINGS | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
-        capture_output=True,
-        text=True,
     )
-    assert finished.returncode == 0, finished.stdout + finished.stderr

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -17,17 +16,12 @@ from manual.snippets import (
     run_command,
     snippets,
 )
+from processes import output_of
 from support import BUILD, ROOT, devices
 
 CONTEXT = (Path(__file__).parent / "context.py").read_text()
 PYTHON_PAGES = sorted({snippet.page for snippet in snippets("python")})
 COMPILED = snippets("c", "cpp", "toml")
-
-
-def run(command, folder, **options):
-    finished = subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
-    assert finished.returncode == 0, finished.stdout + finished.stderr
-    return finished.stdout
 
 
 def test_every_snippet_is_in_a_language_that_is_run():
@@ -41,7 +35,7 @@ def test_the_python_of_a_page_runs_from_top_to_bottom(page, tmp_path):
     if "accelerator" in source and devices() == ["cpu"]:
         pytest.skip("the CPU has no streams")
     context = "" if "import rushlight" in source else CONTEXT
-    printed = run([sys.executable, "-c", context + on_a_device_here(source)], tmp_path)
+    printed = output_of([sys.executable, "-c", context + on_a_device_here(source)], cwd=tmp_path)
     assert [line for s in found for line in s.output if line not in printed.splitlines()] == []
 
 
@@ -54,8 +48,8 @@ def test_a_whole_program_prints_what_it_says(snippet, tmp_path):
     compiler = ["cc", "-std=c99"] if snippet.language == "c" else ["c++", "-std=c++20"]
     headers = [f"-I{ROOT}/include", f"-I{BUILD}/generated/include"]
     library = [f"-L{BUILD}/src", f"-Wl,-rpath,{BUILD}/src", "-lrushlight"]
-    run([*compiler, source, *headers, *library, "-Wl,--allow-shlib-undefined"], tmp_path)
-    assert run(["./a.out"], tmp_path).splitlines() == snippet.output != []
+    output_of([*compiler, source, *headers, *library, "-Wl,--allow-shlib-undefined"], cwd=tmp_path)
+    assert output_of(["./a.out"], cwd=tmp_path).splitlines() == snippet.output != []
 
 
 @pytest.mark.parametrize(

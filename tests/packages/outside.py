@@ -2,9 +2,9 @@
 
 import math
 import os
-import subprocess
 from pathlib import Path
 
+from processes import output_of
 from support import ROOT
 
 HERE = Path(__file__).parent
@@ -16,11 +16,7 @@ FITTED = "y = 1.97 x + 1.06\n"
 def run(*command, cwd=None, **variables):
     """The output of a command that is told of no build of rushlight by the environment."""
     environment = os.environ | {"PYTHONPATH": "", "LD_LIBRARY_PATH": ""} | variables
-    finished = subprocess.run(
-        command, cwd=cwd, env=environment, capture_output=True, text=True, check=False
-    )
-    assert finished.returncode == 0, finished.stdout + finished.stderr
-    return finished.stdout
+    return output_of(command, cwd=cwd, env=environment)
 
 
 def build(source, folder, *settings):

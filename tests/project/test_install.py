@@ -1,10 +1,10 @@
 import math
 import re
-import subprocess
 
 import pytest
 
 from manual.snippets import snippets
+from processes import output_of
 from support import BUILD, ROOT
 
 PROJECT = """
@@ -16,21 +16,15 @@ target_link_libraries(consumer PRIVATE rushlight::rushlight)
 """
 
 
-def run(*command):
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
 def output_of_program(source, folder):
     """Builds it as a project of its own against the installed library, and runs it."""
     (folder / "main.cpp").write_text(source)
     (folder / "CMakeLists.txt").write_text(PROJECT)
     prefix = folder / "prefix"
-    run("cmake", "--install", BUILD, "--prefix", prefix, "--component", "Unspecified")
-    run("cmake", "-S", folder, "-B", folder / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
-    run("cmake", "--build", folder / "build")
-    return run(folder / "build/consumer")
+    output_of(["cmake", "--install", BUILD, "--prefix", prefix, "--component", "Unspecified"])
+    output_of(["cmake", "-S", folder, "-B", folder / "build", f"-DCMAKE_PREFIX_PATH={prefix}"])
+    output_of(["cmake", "--build", folder / "build"])
+    return output_of([folder / "build/consumer"])
 
 
 def test_the_readme_program_builds_against_the_installed_library(tmp_path):
