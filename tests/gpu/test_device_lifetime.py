@@ -6,6 +6,7 @@ import re
 import pytest
 
 import rushlight as torch
+from backlog import on_gpus
 from processes import finish, run, start
 
 COMPUTE = "assert (torch.arange(5.0, device=device) * 2).sum().item() == 20"
@@ -21,13 +22,6 @@ def error_on_first_use(device, **variables):
         assert torch.ones(3).sum().item() == 3
     """
     return run(script, device, **variables)
-
-
-@pytest.fixture
-def gpu(device):
-    if device == "cpu":
-        pytest.skip("the CPU has no driver and compiles no kernels")
-    return device
 
 
 @pytest.fixture
@@ -75,11 +69,12 @@ def test_features_can_be_masked_by_name(vulkan):
     assert "at least 128" in error_on_first_use(vulkan, RUSHLIGHT_VULKAN_MASK="max_group_size=64")
 
 
-def test_processes_share_the_cache_and_repair_it(gpu, tmp_path):
+@on_gpus
+def test_processes_share_the_cache_and_repair_it(device, tmp_path):
     def stored():
         return {file: (file.stat().st_ino, file.read_bytes()) for file in tmp_path.glob("*/*")}
 
-    for process in [start(COMPUTE, gpu, RUSHLIGHT_CACHE_DIR=tmp_path) for _ in range(8)]:
+    for process in [start(COMPUTE, device, RUSHLIGHT_CACHE_DIR=tmp_path) for _ in range(8)]:
         finish(process)
     first = stored()
     assert first
@@ -87,7 +82,7 @@ def test_processes_share_the_cache_and_repair_it(gpu, tmp_path):
 
     damaged, (_, content) = first.popitem()
     damaged.write_bytes(content[:-40] + bytes(8 * [0xA5]) + content[-32:])
-    run(COMPUTE, gpu, RUSHLIGHT_CACHE_DIR=tmp_path)
+    run(COMPUTE, device, RUSHLIGHT_CACHE_DIR=tmp_path)
     second = stored()
     assert second.pop(damaged)[1] == content
     assert second == first
@@ -105,21 +100,23 @@ def test_processes_share_the_cache_and_repair_it(gpu, tmp_path):
     ],
     ids=["xdg", "home", "off", "unwritable", "missing home", "no home"],
 )
-def test_where_the_cache_goes(gpu, tmp_path, variables, folder):
+@on_gpus
+def test_where_the_cache_goes(device, tmp_path, variables, folder):
     (tmp_path / "file").touch()
     unset = dict.fromkeys(["RUSHLIGHT_CACHE_DIR", "RUSHLIGHT_CACHE_MB", "XDG_CACHE_HOME", "HOME"])
     given = {name: value.format(tmp_path) for name, value in variables.items()}
     # NVIDIA's driver would create a missing home for a cache of its own.
-    run(COMPUTE, gpu, CUDA_CACHE_DISABLE="1", **unset | given)
+    run(COMPUTE, device, CUDA_CACHE_DISABLE="1", **unset | given)
     folders = {file.parent for file in tmp_path.rglob("*.kernel")}
     assert folders == ({tmp_path / folder / "kernels"} if folder else set())
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
-def test_root_leaves_no_cache_in_another_users_home(gpu, tmp_path):
+@on_gpus
+def test_root_leaves_no_cache_in_another_users_home(device, tmp_path):
     os.chown(tmp_path, 12345, -1)
     unset = dict.fromkeys(["RUSHLIGHT_CACHE_DIR", "RUSHLIGHT_CACHE_MB", "XDG_CACHE_HOME"])
-    run(COMPUTE, gpu, HOME=tmp_path, **unset)
+    run(COMPUTE, device, HOME=tmp_path, **unset)
     assert not list(tmp_path.rglob("rushlight"))
 
 
@@ -184,7 +181,8 @@ def test_exit_while_the_driver_first_compiles(vulkan, tmp_path, launch):
     run(script, vulkan, **variables)
 
 
-def test_a_forked_child_gets_an_error_and_the_parent_goes_on(gpu):
+@on_gpus
+def test_a_forked_child_gets_an_error_and_the_parent_goes_on(device):
     script = """
         import os, sys
 
@@ -201,10 +199,11 @@ def test_a_forked_child_gets_an_error_and_the_parent_goes_on(gpu):
         assert os.wait()[1] == 0
         assert (x * torch.ones(5000, 1, device=device)).sum().item() == 10_000_000
     """
-    assert run(script, gpu).count("'spawn'") == 3
+    assert run(script, device).count("'spawn'") == 3
 
 
-def test_a_child_forked_after_a_mere_query_exits_cleanly(gpu):
+@on_gpus
+def test_a_child_forked_after_a_mere_query_exits_cleanly(device):
     script = f"""
         import os, sys
 
@@ -214,16 +213,19 @@ def test_a_child_forked_after_a_mere_query_exits_cleanly(gpu):
         assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
         {COMPUTE}
     """
-    run(script, gpu)
+    run(script, device)
 
 
-def test_a_tensor_larger_than_the_device_is_refused(gpu):
-    module = getattr(torch, gpu)
+@on_gpus
+def test_a_tensor_larger_than_the_device_is_refused(device):
+    module = getattr(torch, device)
     allocated = module.memory_allocated()
     with pytest.raises(torch.OutOfMemoryError, match="out of memory"):
-        torch.empty(2 * module.get_device_properties().total_memory, dtype=torch.uint8, device=gpu)
+        torch.empty(
+            2 * module.get_device_properties().total_memory, dtype=torch.uint8, device=device
+        )
     assert module.memory_allocated() == allocated
-    assert torch.ones(1000, device=gpu).sum().item() == 1000
+    assert torch.ones(1000, device=device).sum().item() == 1000
 
 
 def test_recovery_after_memory_runs_out(device):

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 import rushlight as torch
+from backlog import on_gpus
 from rushlight import nn
 from support import require
 
@@ -47,9 +48,8 @@ def test_what_is_left_alone(device):
         assert (wide @ wide).dtype == torch.float64
 
 
+@on_gpus
 def test_a_gpu_widens_what_needs_range(device):
-    if device == "cpu":
-        pytest.skip("the CPU has lists of its own")
     x = torch.full((4,), 300.0, device=device, dtype=torch.float16)
     with torch.autocast(device):
         assert (x**2).sum().item() == 360000

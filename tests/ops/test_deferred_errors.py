@@ -3,6 +3,7 @@
 import pytest
 
 import rushlight as torch
+from backlog import on_gpus
 
 BAD = "index 70 is out of bounds for dimension 0 with size 5"
 
@@ -88,9 +89,8 @@ def test_every_wait_raises_the_first_error(device, finish):
     assert (x + 1).sum().item() == 10
 
 
+@on_gpus
 def test_assigning_a_number_through_a_mask_does_not_wait(device):
-    if device == "cpu":
-        pytest.skip("cpu has no queue to wait for")
     x = torch.arange(5, device=device)
     x[torch.tensor([70])]
     x[x > 2] = -1

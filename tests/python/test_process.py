@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from backlog import on_gpus
 from processes import finish, run, start
 from side_by_side import run_side_by_side
 
@@ -201,9 +202,8 @@ def test_ctrl_c_stops_a_loop_over_a_loader_whose_worker_is_stuck():
     assert interrupted(script) == ["stopped"]
 
 
+@on_gpus
 def test_ctrl_c_stops_each_kind_of_wait_for_a_gpu(device):
-    if device == "cpu":
-        pytest.skip("the CPU queues no work")
     script = """
         import signal, threading, time
 
