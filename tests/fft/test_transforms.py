@@ -1,7 +1,6 @@
 """`fft` against NumPy in a wider type, on each route through the kernels."""
 
-import os
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 import scipy.fft
 
 import rushlight as torch
+from processes import run
 from support import require, to_device, to_numpy
 
 ONE_DIM = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
@@ -266,22 +266,16 @@ def test_derivatives(name, s):
 
 
 def test_threads_share_plans_while_they_are_dropped(device):
-    """These lengths need more tables and plans than a cache holds."""
+    """On the CPU these lengths need more tables than its cache holds."""
     lengths = range(2, 700 if device == "cpu" else 12)
     signal = to_device(noise((700,), "float32"), device)
-    failures = []
 
     def work(order):
         for n in order:
-            if (torch.fft.ifft(torch.fft.fft(signal[:n])) - signal[:n]).abs().max() > 1e-5:
-                failures.append(n)
+            assert (torch.fft.ifft(torch.fft.fft(signal[:n])) - signal[:n]).abs().max() <= 1e-5, n
 
-    threads = [threading.Thread(target=work, args=(lengths[::way],)) for way in (1, 1, -1)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert failures == []
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, [lengths, lengths, lengths[::-1]]))
 
 
 def test_tables_are_not_counted_as_tensors(device):
@@ -293,9 +287,14 @@ def test_tables_are_not_counted_as_tensors(device):
 
 
 def test_a_forked_child_transforms():
-    x = torch.ones(1 << 16)
-    torch.fft.fft(x)
-    child = os.fork()
-    if child == 0:
-        os._exit(int(torch.fft.fft(x)[0] != 1 << 16 or abs(torch.fft.fft(x[:71])[0] - 71) > 1e-3))
-    assert os.waitpid(child, 0)[1] == 0
+    script = """
+        import os
+        x = torch.ones(1 << 16)
+        torch.fft.fft(x)
+        if os.fork() == 0:
+            assert torch.fft.fft(x)[0] == 1 << 16
+            assert abs(torch.fft.fft(x[:71])[0] - 71) <= 1e-3
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """
+    run(script, PYTHONWARNINGS="ignore")
