@@ -107,10 +107,10 @@ def test_a_triangle_is_left_alone(dtype, shape, device):
 def test_each_column_and_each_remainder_has_its_own_scale(shape, device):
     a = with_clear_signs(sample(shape, "complex64"))
     scales = np.resize([2.0**110, 2.0**-90, 1], shape[-1]).astype("float32")
-    plain = torch.geqrf(to_device(a, device))
+    factors, tau = lapack_qr(a)
     scaled = torch.geqrf(to_device(a * scales, device))
-    assert_close(scaled.tau, to_numpy(plain.tau))
-    assert_close(scaled.a.triu() / to_device(scales, device), np.triu(to_numpy(plain.a)))
+    assert_close(scaled.tau, tau)
+    assert_close(scaled.a.triu() / to_device(scales, device), np.triu(factors))
 
     a[:, 1:] *= 1e-28
     a[:, 1:, 0] = 0

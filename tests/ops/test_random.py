@@ -210,7 +210,8 @@ def test_filling_cuts_a_tensor_off_from_its_past():
     x = torch.ones(3, requires_grad=True)
     ((x * 2).normal_() + torch.normal(x, 1) + x).sum().backward()
     assert x.grad.tolist() == [1, 1, 1]
-    assert torch.rand_like(x, requires_grad=True).is_leaf
+    drawn = torch.rand_like(x, requires_grad=True)
+    assert (drawn.requires_grad, drawn.is_leaf) == (True, True)
     assert not torch.randn_like(x).requires_grad
 
 

@@ -122,7 +122,7 @@ def test_combinations(device, n, r):
         (lambda x: torch.searchsorted(x, x, side="left", right=True), "as right is true"),
         (lambda x: torch.searchsorted(x, x, sorter=x), "expected int64"),
         (lambda x: torch.searchsorted(x, x, sorter=x[0].long()), "sorter has shape"),
-        (lambda x: torch.searchsorted(x, x, sorter=x.long() * 3), "3"),
+        (lambda x: torch.searchsorted(x, x, sorter=x.long() * 3), "index 3 is out of bounds"),
         (lambda x: torch.bucketize(x, x), "boundaries has shape"),
         (lambda x: torch.isin(x, 1j), "no order"),
         (lambda x: x[:0].unique(dim=1), "not empty"),

@@ -54,23 +54,23 @@ def test_view_as_another_dtype(device, dtype):
 
 
 @pytest.mark.parametrize(
-    "change",
+    ("change", "expected"),
     [
-        lambda x: x.squeeze_(),
-        lambda x: x.unsqueeze_(-1),
-        lambda x: x.squeeze_(1).t_(),
-        lambda x: x.transpose_(0, 2).swapdims_(0, 1).swapaxes_(1, 2),
-        lambda x: x.as_strided_((2, 2), (1, 3), 1),
+        (lambda x: x.squeeze_(), [[0, 1, 2], [3, 4, 5]]),
+        (lambda x: x.unsqueeze_(-1), [[[[0], [1], [2]]], [[[3], [4], [5]]]]),
+        (lambda x: x.squeeze_(1).t_(), [[0, 3], [1, 4], [2, 5]]),
+        (lambda x: x.transpose_(0, 2).swapdims_(0, 1).swapaxes_(1, 2), [[[0, 1, 2], [3, 4, 5]]]),
+        (lambda x: x.as_strided_((2, 2), (1, 3), 1), [[1, 4], [2, 5]]),
     ],
 )
 @pytest.mark.parametrize("through", [torch.clone, lambda x: x.clone().view(2, 1, 3)])
-def test_a_view_in_place_carries_the_gradient(change, through):
+def test_a_view_in_place_carries_the_gradient(change, expected, through):
     x = torch.arange(6.0).view(2, 1, 3).requires_grad_()
     y = through(x)
     assert change(y) is y
+    assert y.tolist() == expected
     (y * y.detach()).sum().backward()
-    shown = y.flatten().tolist()
-    assert x.grad.flatten().tolist() == [value * (value in shown) for value in range(6)]
+    assert x.grad.flatten().tolist() == [n * (n in np.ravel(expected)) for n in range(6)]
 
 
 def test_a_leaf_changes_shape_only_without_grad_mode():

@@ -65,7 +65,9 @@ def test_the_stubs_name_every_member_of_tensor():
     assert set(dir(torch.Tensor)) - stubbed <= {*dir(object), *MACHINERY}
 
 
-@pytest.mark.parametrize("name", ["functions", "fft", "linalg", "return_types"])
+@pytest.mark.parametrize(
+    "name", ["functions", "fft", "linalg", "sparse", "special", "windows", "_nn", "return_types"]
+)
 def test_the_stubs_name_every_operator(name):
     assert public(declared(name)) == public(dir(importlib.import_module(f"rushlight._C.{name}")))
 

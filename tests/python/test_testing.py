@@ -105,7 +105,8 @@ def test_make_tensor_takes_a_range_and_options():
     assert make_tensor((9,), dtype=torch.float64, **options).isfinite().all()
     assert make_tensor([4000], dtype=torch.int8, **options).unique().numel() == 256
     assert make_tensor(9, dtype=torch.int8, device="cpu", low=0, high=2, exclude_zero=True).all()
-    assert make_tensor((), dtype=torch.half, device="cpu", requires_grad=True).is_leaf
+    leaf = make_tensor((), dtype=torch.half, device="cpu", requires_grad=True)
+    assert (leaf.requires_grad, leaf.is_leaf) == (True, True)
     for bad in ({"low": 3, "high": 3}, {"low": math.nan}, {"requires_grad": True}):
         with pytest.raises(ValueError, match="make_tensor: "):
             make_tensor(1, dtype=torch.int8, device="cpu", **bad)
