@@ -11,6 +11,7 @@ import traceback
 import pytest
 from hypothesis import HealthCheck, settings
 
+import rushlight as torch
 from support import IS_SANITIZED, asked_for_float64, devices
 
 settings.register_profile(
@@ -50,6 +51,12 @@ def pytest_runtest_makereport():
 def device(request):
     """A device's name."""
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    """What a test draws depends neither on the run nor on the tests before it."""
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="module", autouse=True)
