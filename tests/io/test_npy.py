@@ -127,3 +127,10 @@ def test_arrays_may_follow_each_other_in_a_stream():
     stream = io.BytesIO(npy_bytes(np.arange(2)) + npy_bytes(np.arange(3)) + b"rest")
     assert [torch.load(stream).tolist() for _ in range(2)] == [[0, 1], [0, 1, 2]]
     assert stream.read() == b"rest"
+
+
+def test_files_are_named_by_strings_or_paths(tmp_path):
+    torch.save(torch.arange(2), tmp_path / "é.npy")
+    assert torch.load(str(tmp_path / "é.npy")).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="null"):
+        torch.load("a\0b")

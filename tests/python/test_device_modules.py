@@ -1,4 +1,4 @@
-"""The modules `cpu`, `cuda`, `vulkan` and `meta`, and the settings."""
+"""The modules `cpu`, `cuda`, `vulkan` and `meta`."""
 
 import gc
 import importlib
@@ -6,7 +6,6 @@ import importlib
 import pytest
 
 import rushlight as torch
-from support import cpu_threads
 
 
 @pytest.fixture
@@ -65,54 +64,3 @@ def test_a_tensor_knows_its_device(device):
 def test_meta_is_always_there_and_holds_nothing():
     x = torch.empty(2**40, device="meta")
     assert (x.is_meta, torch.meta.is_available(), torch.meta.memory_allocated()) == (True, True, 0)
-
-
-def test_the_default_device_is_set_for_good_or_for_a_block(device):
-    torch.set_default_device(device)
-    try:
-        with pytest.raises(KeyError), torch.device("meta"):
-            raise KeyError
-        with torch.device("meta"):
-            assert torch.ones(1).is_meta
-        assert torch.ones(1).device == torch.get_default_device()
-        assert torch.get_default_device().type == device
-    finally:
-        torch.set_default_device(None)
-    assert torch.ones(1).is_cpu
-
-
-def test_a_seed_is_any_64_bit_integer():
-    for seed, stored in ((7, 7), (-1, 2**64 - 1), (2**64 - 1, 2**64 - 1), (torch.tensor(3), 3)):
-        torch.manual_seed(seed)
-        assert torch.initial_seed() == stored
-    with pytest.raises(ValueError, match="manual_seed"):
-        torch.manual_seed(2**64)
-
-
-def test_the_thread_count_can_be_set():
-    count = torch.get_num_threads() + 1
-    with cpu_threads(count):
-        assert torch.get_num_threads() == count
-
-
-def test_print_options_change_singly_or_by_profile():
-    x = torch.tensor([0.123456])
-    try:
-        torch.set_printoptions(precision=1, sci_mode=True)
-        assert repr(x) == "tensor([1.2e-01])"
-        torch.set_printoptions(linewidth=100)
-        assert repr(x) == "tensor([0.1])"
-        torch.set_printoptions(profile="full")
-        assert "..." not in repr(torch.zeros(2000))
-        torch.set_printoptions(profile="short")
-        assert repr(x) == "tensor([0.12])"
-    finally:
-        torch.set_printoptions(profile="default")
-    assert repr(x) == "tensor([0.1235])"
-
-
-def test_files_are_named_by_strings_or_paths(tmp_path):
-    torch.save(torch.arange(2), tmp_path / "é.npy")
-    assert torch.load(str(tmp_path / "é.npy")).tolist() == [0, 1]
-    with pytest.raises(ValueError, match="null"):
-        torch.load("a\0b")

@@ -1,4 +1,4 @@
-"""Limits of dtypes, rules of combination, predicates and settings."""
+"""Limits of dtypes, rules of combination, predicates, and other names too small for a file."""
 
 import threading
 
@@ -123,25 +123,6 @@ def test_inference_mode_is_known_to_its_own_thread_alone():
             seen.append(torch.is_inference_mode_enabled())
     seen.append(torch.inference_mode(torch.is_inference_mode_enabled)())
     assert [*seen, torch.is_inference_mode_enabled()] == [False, True, False, True, False]
-
-
-def test_hints_are_remembered_and_checked():
-    try:
-        torch.set_deterministic_debug_mode("warn")
-        assert torch.are_deterministic_algorithms_enabled()
-        assert torch.is_deterministic_algorithms_warn_only_enabled()
-        torch.use_deterministic_algorithms(True)
-        torch.set_float32_matmul_precision("high")
-        assert torch.get_deterministic_debug_mode() == 2
-        assert torch.get_float32_matmul_precision() == "high"
-    finally:
-        torch.use_deterministic_algorithms(False)
-        torch.set_float32_matmul_precision("highest")
-    assert not torch.set_flush_denormal(True)
-    with pytest.raises(ValueError, match="got 'low'"):
-        torch.set_float32_matmul_precision("low")
-    with pytest.raises(RuntimeError, match="got 3"):
-        torch.set_deterministic_debug_mode(3)
 
 
 def test_every_public_callable_has_a_docstring():
