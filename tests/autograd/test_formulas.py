@@ -1,4 +1,4 @@
-"""Every derivative of the schema, to first and second order, against finite differences."""
+"""Derivatives of the basic operators, views and products, against finite differences."""
 
 import numpy as np
 import pytest

@@ -10,7 +10,7 @@ from processes import python
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has several sets")
 
-# One call into each file of src/cpu/simd.
+# A map, conversions, a reduction, a scan, rows, random numbers and small matrices in lanes.
 PROGRAM = """
 import math
 import rushlight as torch
