@@ -53,6 +53,12 @@ def device(request):
     return request.param
 
 
+@pytest.fixture(params=["float32", "float64"])
+def real(request):
+    """The name of each dtype that real arithmetic is done in."""
+    return request.param
+
+
 @pytest.fixture(autouse=True)
 def _seeded():
     """What a test draws depends neither on the run nor on the tests before it."""

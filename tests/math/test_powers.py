@@ -8,11 +8,6 @@ import rushlight as torch
 from support import to_device, to_numpy
 
 
-@pytest.fixture(params=["float32", "float64"])
-def real(request):
-    return request.param
-
-
 def worst_error(got, exact, device):
     return errors_in_norm(got, exact, keeps_subnormals(device)).max()
 

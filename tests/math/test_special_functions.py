@@ -12,11 +12,6 @@ import rushlight as torch
 from support import to_device, to_numpy
 
 
-@pytest.fixture(params=["float32", "float64"])
-def real(request):
-    return request.param
-
-
 @pytest.mark.parametrize("density", [1, pytest.param(30, marks=pytest.mark.sweep)])
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.label)
 def test_error_is_within_the_bound(device, real, row, density):

@@ -67,11 +67,6 @@ ELSEWHERE = {
 POLYNOMIALS = [name for name in dir(special) if "polynomial" in name]
 
 
-@pytest.fixture(params=["float32", "float64"])
-def real(request):
-    return request.param
-
-
 def assert_table(name, device, real, rows):
     *arguments, wanted = np.array(rows, real).T
     got = compute(getattr(special, name), device, *arguments)

@@ -137,11 +137,6 @@ def tuples(dtype, count, values=(0.0, -0.0, 2, -4, inf, -inf, nan)):
     return np.array(list(itertools.product(values, repeat=count)), dtype).T
 
 
-@pytest.fixture(params=["float32", "float64"])
-def real(request):
-    return request.param
-
-
 def annex_g_cases():
     for name in [*ANNEX_G, *CIRCULAR_TWINS, "cos"]:
         is_basic = name in ("exp", "log", "sqrt", "sin", "cos", "sinh", "cosh", "acosh")
