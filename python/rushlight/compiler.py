@@ -63,7 +63,7 @@ def compile(
     if model is None:
         return functools.partial(compile, fullgraph=fullgraph, disable=disable)
     if not callable(model):
-        raise TypeError(f"compile: got a {type(model).__name__}; expected a function or a Module")
+        raise TypeError(f"compile: got {type(model).__name__}; expected a function or a Module")
     if disable:
         return model
     from rushlight._compile.function import Compiled

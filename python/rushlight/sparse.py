@@ -18,9 +18,7 @@ def from_scipy(
     COO and CSC keep their layout, and other formats become CSR, with repeated entries summed.
     """
     if not hasattr(array, "tocsr"):
-        raise TypeError(
-            f"from_scipy: got a {type(array).__name__}; expected a sparse array of SciPy"
-        )
+        raise TypeError(f"from_scipy: got {type(array).__name__}; expected a sparse array of SciPy")
     if array.format == "coo" or len(array.shape) != 2:
         coo = array.tocoo()
         rows = coo.coords if hasattr(coo, "coords") else (coo.row, coo.col)

@@ -266,7 +266,7 @@ def test_the_warning_is_a_user_warning():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: torch.compile(3), TypeError, "got a int"),
+        (lambda: torch.compile(3), TypeError, "got int"),
         (lambda: torch.compile(abs, mode="fast"), RuntimeError, "mode is 'fast'"),
         (lambda: torch.compile(abs, mode="default", options={}), RuntimeError, "both"),
         (lambda: torch.compile(abs, full=True), TypeError, "full"),

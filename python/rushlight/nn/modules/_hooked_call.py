@@ -137,7 +137,7 @@ class _GradientHooks:
         if isinstance(result, tuple):
             return _tap(result, self._at_outputs)
         if not isinstance(result, Tensor):
-            message = f"backward hooks need tensors or a tuple; got a {type(result).__name__}"
+            message = f"backward hooks need tensors or a tuple; got {type(result).__name__}"
             warnings.warn(message, stacklevel=4)
         return _tap((result,), self._at_outputs)[0]
 

@@ -86,7 +86,7 @@ def load_tree(
     root: "Module", state_dict: Mapping[str, Any], strict: bool, assign: bool
 ) -> _IncompatibleKeys:
     if not isinstance(state_dict, Mapping):
-        raise TypeError(f"load_state_dict: got a {type(state_dict).__name__}; expected a dict")
+        raise TypeError(f"load_state_dict: got {type(state_dict).__name__}; expected a dict")
     metadata = getattr(state_dict, "_metadata", None) or {}
     keys = _IncompatibleKeys([], [])
     errors: list[str] = []

@@ -124,7 +124,7 @@ class ChainDataset(IterableDataset[Any]):
     def _streams(self) -> Iterator[Any]:
         for part in self.datasets:
             if not isinstance(part, IterableDataset):
-                raise AssertionError(f"got a {type(part).__name__}; expected an IterableDataset")
+                raise AssertionError(f"got {type(part).__name__}; expected an IterableDataset")
             yield part
 
     def __iter__(self) -> Iterator[Any]:

@@ -63,7 +63,7 @@ def collate(batch: Any, *, collate_fn_map: _Rules | None = None) -> Any:
             )
         return _like(first, [collate(x, collate_fn_map=rules) for x in zip(*batch, strict=True)])
     raise TypeError(
-        f"default_collate: got a {type(first).__name__}; "
+        f"default_collate: got {type(first).__name__}; "
         "expected tensors, NumPy arrays, numbers, strings, or dicts or sequences of them"
     )
 
