@@ -33,6 +33,16 @@ std::int64_t count_elements(std::int64_t bytes, std::int64_t offset, std::int64_
   return count < 0 ? room : count;
 }
 
+/// Whether a buffer's format has the code 'O'. The names of a record's fields stand between colons.
+bool holds_objects(std::string_view format) {
+  bool is_in_name = false;
+  for (const char letter : format) {
+    if (letter == ':') is_in_name = !is_in_name;
+    if (letter == 'O' && !is_in_name) return true;
+  }
+  return false;
+}
+
 Tensor from_buffer(nb::handle buffer, nb::handle element_type, std::int64_t count,
                    std::int64_t offset, bool requires_grad) {
   const detail::ErrorContext context("frombuffer");
@@ -47,7 +57,7 @@ Tensor from_buffer(nb::handle buffer, nb::handle element_type, std::int64_t coun
     throw ValueError("frombuffer: the buffer has gaps or another order; expected a contiguous one");
   }
   // A write would make the interpreter follow wild pointers.
-  if (std::string_view(memory.format).ends_with('O')) {
+  if (holds_objects(memory.format)) {
     throw ValueError("frombuffer: the buffer holds Python objects; expected numbers or bytes");
   }
   const std::int64_t length = count_elements(memory.len, offset, count, dtype);

@@ -108,9 +108,15 @@ def test_asarray_keeps_or_cuts_the_history():
     assert torch.asarray([1.0], requires_grad=True).requires_grad
 
 
-def test_frombuffer_refuses_the_pointers_of_python_objects():
+@pytest.mark.parametrize("dtype", [object, [("a", object)], [("n", "i8"), ("a", object, (2,))]])
+def test_frombuffer_refuses_the_pointers_of_python_objects(dtype):
     with pytest.raises(ValueError, match="Python objects"):
-        torch.frombuffer(np.array([None]), dtype=torch.int64)
+        torch.frombuffer(np.zeros(2, dtype), dtype=torch.int64)
+
+
+def test_frombuffer_takes_records_whatever_their_fields_are_called():
+    records = np.array([(1, 2)], [("O", "i8"), ("NO", "i8")])
+    assert torch.frombuffer(records, dtype=torch.int64).tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(
