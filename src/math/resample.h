@@ -10,7 +10,7 @@ namespace rushlight::math {
 
 /// What a maximum starts from, and the index that goes with it.
 template <class T>
-inline constexpr T kLeast =
+inline constexpr T kLeastPeak =
     std::numeric_limits<T>::has_infinity ? -std::numeric_limits<T>::infinity()
                                          : std::numeric_limits<T>::lowest();
 inline constexpr std::int32_t kNoIndex = std::numeric_limits<std::int32_t>::max();

@@ -91,7 +91,7 @@ struct Peaks : RowPart<T, 4> {
   RUSHLIGHT_INLINE void run() const {
     const TapPass& taps = this->pass;
     const TapSpan span = taps.spans[this->row];
-    const Vector<T> least = math::kLeast<T>;
+    const Vector<T> least = math::kLeastPeak<T>;
     Vector<T> peaks[4] = {least, least, least, least};
     for (std::int64_t n = 0, source = span.first; n < span.count; ++n, source += taps.step) {
 #pragma GCC unroll 4
@@ -111,7 +111,7 @@ struct IndexedPeaks : RowPart<T, 2> {
   RUSHLIGHT_INLINE void run() const {
     const TapPass& taps = this->pass;
     const TapSpan span = taps.spans[this->row];
-    Vector<T> peaks[2] = {math::kLeast<T>, math::kLeast<T>};
+    Vector<T> peaks[2] = {math::kLeastPeak<T>, math::kLeastPeak<T>};
     Vector<Index> places[2] = {Index{math::kNoIndex}, Index{math::kNoIndex}};
     for (std::int64_t n = 0, source = span.first; n < span.count; ++n, source += taps.step) {
 #pragma GCC unroll 2

@@ -28,7 +28,7 @@ class Item {
     // Starting from -0 keeps the sign of a zero that is only copied.
     const V nothing = select(has_taps_ & (kernel_.operation == TapOperation::Sum), V(-T{0}), 0);
     for (int i = 0; i < kernel_.channels; ++i) {
-      values_.emplace_back(finds_max() ? V(math::kLeast<T>) : nothing);
+      values_.emplace_back(finds_max() ? V(math::kLeastPeak<T>) : nothing);
       indices_.emplace_back(I32(math::kNoIndex));
     }
     if (kernel_.team() == 1) {
