@@ -14,18 +14,11 @@
 
 #include "math/complex_functions.h"
 #include "math/logarithm.h"
+#include "math/parts.h"
 #include "math/rows.h"
 
 namespace rushlight::math::scans {
 
-template <Lanes V>
-V part_of(const V&);
-template <RealLanes V>
-V part_of(const Complex<V>&);
-
-/// The lanes that a real or complex number is made of.
-template <class Number>
-using Part = decltype(part_of(std::declval<Number>()));
 template <class Number>
 using Integer = typename Part<Number>::template With<std::int64_t>;
 
@@ -126,8 +119,8 @@ struct Unbounded {
   /// Below the exponent of any other number.
   static constexpr Element<V> kExponentOfZero = -0x1p100;
 
-  RUSHLIGHT_INLINE static Value zero() { return {real(0), kExponentOfZero}; }
-  RUSHLIGHT_INLINE static Value one() { return {real(1), 0}; }
+  RUSHLIGHT_INLINE static Value zero() { return {from_real<Number>(0), kExponentOfZero}; }
+  RUSHLIGHT_INLINE static Value one() { return {from_real<Number>(1), 0}; }
 
   /// Within a factor of two of the modulus, unless it overflows.
   RUSHLIGHT_INLINE static V size_of(const Number& x) {
@@ -160,20 +153,7 @@ struct Unbounded {
   }
 
   RUSHLIGHT_INLINE static Number rounded(const Value& x) {
-    if constexpr (Lanes<Number>) {
-      return scale(x.fraction, x.exponent);
-    } else {
-      return {scale(x.fraction.re, x.exponent), scale(x.fraction.im, x.exponent)};
-    }
-  }
-
- private:
-  RUSHLIGHT_INLINE static Number real(Element<V> x) {
-    if constexpr (Lanes<Number>) {
-      return x;
-    } else {
-      return {x, 0};
-    }
+    return partwise([&](const V& part) { return scale(part, x.exponent); }, x.fraction);
   }
 };
 

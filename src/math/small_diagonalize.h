@@ -6,8 +6,7 @@
 //
 //   where(mask, body)               runs `body` if a lane needs it, and then perhaps in all lanes
 //   repeat(limit, prepare, body)    runs `body(prepare())` while the mask `found()` of that holds
-//   in
-//                                   some lane, but at most `limit` times
+//                                   in some lane, but at most `limit` times
 
 #include <cstddef>
 
