@@ -8,11 +8,6 @@ namespace {
 template <class T>
 constexpr T kHidden = -std::numeric_limits<T>::infinity();
 
-template <class T>
-RUSHLIGHT_INLINE T total_of(Vector<T> lanes) {
-  return hn::GetLane(hn::SumOfLanes(typename Vector<T>::Tag(), lanes.raw));
-}
-
 /// The weight of a score at this distance from the peak. Those near the subnormal range, which
 /// would slow every product that they enter, are zero.
 template <class T>

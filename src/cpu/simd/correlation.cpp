@@ -19,15 +19,6 @@ constexpr int count_sites(LaneKind kind, int vectors) {
   return (kMostTileSites + vectors - 1) / vectors;
 }
 
-template <class T>
-RUSHLIGHT_INLINE Vector<T> add_product(Vector<T> sum, Vector<T> x, Vector<T> y) {
-  if constexpr (std::integral<T>) {
-    return sum + x * y;
-  } else {
-    return Vector<T>::multiply_add(x, y, sum);
-  }
-}
-
 template <class T, LaneKind kKind, int kSites, int kVectors>
 [[gnu::noinline]] void sum_tile(const SiteSums& work, std::int64_t first) {
   constexpr bool kHasWeightVectors = kKind != LaneKind::Positions;

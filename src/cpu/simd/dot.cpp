@@ -8,20 +8,6 @@ namespace {
 constexpr int kChains = 4;
 
 template <class T>
-RUSHLIGHT_INLINE Vector<T> add_product(Vector<T> sum, Vector<T> x, Vector<T> y) {
-  if constexpr (std::integral<T>) {
-    return sum + x * y;
-  } else {
-    return Vector<T>::multiply_add(x, y, sum);
-  }
-}
-
-template <class T>
-RUSHLIGHT_INLINE T total_of(Vector<T> lanes) {
-  return hn::GetLane(hn::SumOfLanes(typename Vector<T>::Tag(), lanes.raw));
-}
-
-template <class T>
 void real_dot(void* sum, DotOperand first, DotOperand second, std::int64_t count) {
   const auto* x = reinterpret_cast<const T*>(first.data);
   const auto* y = reinterpret_cast<const T*>(second.data);

@@ -52,10 +52,9 @@ RUSHLIGHT_INLINE TermSums<T> sum_terms(std::int64_t count, const Terms& terms) {
   for (; column + kLanes<T> <= count; column += kLanes<T>) {
     lanes = lanes + terms(VectorAt<T>{column});
   }
-  const auto total = [](V x) { return hn::GetLane(hn::SumOfLanes(typename V::Tag(), x.raw)); };
   TermSums<T> rest = {0, 0};
   for (; column < count; ++column) rest = rest + terms(ElementAt<T>{column});
-  return rest + TermSums<T>{total(lanes.plain), total(lanes.products)};
+  return rest + TermSums<T>{total_of(lanes.plain), total_of(lanes.products)};
 }
 
 template <class T, bool kVaries>

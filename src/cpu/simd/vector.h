@@ -239,6 +239,22 @@ struct Vector {
   }
 };
 
+/// sum + x * y, also for integers.
+template <class T>
+RUSHLIGHT_INLINE Vector<T> add_product(Vector<T> sum, Vector<T> x, Vector<T> y) {
+  if constexpr (std::integral<T>) {
+    return sum + x * y;
+  } else {
+    return Vector<T>::multiply_add(x, y, sum);
+  }
+}
+
+/// The sum of all lanes.
+template <class T>
+RUSHLIGHT_INLINE T total_of(Vector<T> lanes) {
+  return hn::GetLane(hn::SumOfLanes(typename Vector<T>::Tag(), lanes.raw));
+}
+
 /// Loads and stores need only the alignment of an element.
 template <class T>
 RUSHLIGHT_INLINE Vector<T> load(const T* source) {

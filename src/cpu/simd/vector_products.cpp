@@ -32,8 +32,7 @@ void sum_along(Sum<T>* sums, const T* first, const MatrixRuns& runs, const Sum<T
     }
   }
 #pragma GCC unroll 8
-  for (int i = 0; i < kRuns; ++i)
-    sums[i] = hn::GetLane(hn::SumOfLanes(typename V::Tag(), lanes[i].raw));
+  for (int i = 0; i < kRuns; ++i) sums[i] = total_of(lanes[i]);
 }
 
 template <int kRuns, class T>
