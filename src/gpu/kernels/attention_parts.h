@@ -9,7 +9,7 @@
 
 #include "core/dtypes.h"
 #include "gpu/kernels/attention.h"
-#include "gpu/kernels/elements.h"
+#include "gpu/kernels/reals.h"
 #include "math/rows.h"
 #include "rushlight/tensor.h"
 
@@ -71,26 +71,6 @@ class HeadArgument {
   Argument<std::uint64_t> row_stride_;
 };
 
-/// Arguments: a real number in either compute dtype.
-class RealArgument {
- public:
-  RealArgument() = default;
-  RealArgument(double value) : as_float_(static_cast<float>(value)), as_double_(value) {}
-
-  template <class T>
-  Value<T> get() const {
-    if constexpr (std::is_same_v<T, float>) {
-      return as_float_();
-    } else {
-      return as_double_();
-    }
-  }
-
- private:
-  Argument<float> as_float_;
-  Argument<double> as_double_;
-};
-
 /// Arguments: what every kernel that computes scores needs of a plan.
 struct ScoreArguments {
   ScoreArguments(const AttentionPlan& plan, std::int64_t length_of_parts);
@@ -112,25 +92,6 @@ struct ScoreArguments {
   Argument<std::int32_t> diagonal;
   RealArgument scale;
 };
-
-template <class T>
-using Reals = std::vector<Value<T>>;
-
-template <class T>
-Reals<T> load_reals(ScalarType dtype, const ElementPointer& start, int count) {
-  Reals<T> reals;
-  for (const Words& bits : start.load_run(count)) {
-    reals.push_back(std::get<Value<T>>(convert(decode(dtype, bits), dtype_of<T>)));
-  }
-  return reals;
-}
-
-template <class T>
-void store_reals(ScalarType dtype, const ElementPointer& start, std::span<const Value<T>> reals) {
-  std::vector<Words> elements;
-  for (const Value<T>& real : reals) elements.push_back(encode(dtype, real));
-  start.store_run(elements);
-}
 
 template <class T>
 inline constexpr T kHiddenScore = -std::numeric_limits<T>::infinity();

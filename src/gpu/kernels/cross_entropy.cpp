@@ -7,6 +7,7 @@
 #include "gpu/kernels/crews.h"
 #include "gpu/kernels/fault_reporter.h"
 #include "gpu/kernels/indexing.h"
+#include "gpu/kernels/reals.h"
 #include "math/division.h"
 #include "math/rows.h"
 
@@ -32,9 +33,7 @@ struct CrossEntropyKernel {
     Argument<const std::byte*> scores;
     Argument<const std::int64_t*> labels;
     Argument<std::int64_t> ignore_index;
-    /// The smoothing, as a number of either width.
-    Argument<float> narrow_smoothing;
-    Argument<double> wide_smoothing;
+    RealArgument smoothing;
     Argument<const std::byte*> weights;
     Argument<std::byte*> normalizers;
     Argument<std::byte*> losses;
@@ -218,13 +217,7 @@ class Tracer {
     return kernel_.has_weights ? numbers(arguments_.weight_sum()).load() : classes();
   }
 
-  V smoothing() const {
-    if constexpr (sizeof(T) == 4) {
-      return arguments_.narrow_smoothing();
-    } else {
-      return arguments_.wide_smoothing();
-    }
-  }
+  V smoothing() const { return arguments_.smoothing.get<T>(); }
   /// The parts of a smoothed target that stay with the label, and that go to each class.
   V kept() const { return kernel_.smooths ? V(1) - smoothing() : 1; }
   V spread() const { return kernel_.smooths ? smoothing() / classes() : 0; }
@@ -288,8 +281,7 @@ void cross_entropy(GpuBackend& backend, const CrossEntropyPlan& plan) {
                                            .scores = at_outer(plan.scores, lines, outer),
                                            .labels = plan.labels,
                                            .ignore_index = plan.ignore_index,
-                                           .narrow_smoothing = static_cast<float>(plan.smoothing),
-                                           .wide_smoothing = plan.smoothing,
+                                           .smoothing = plan.smoothing,
                                            .weights = plan.weights,
                                            .normalizers = plan.normalizers,
                                            .losses = plan.losses,

@@ -8,26 +8,9 @@
 // walk. The sizes of crews and slabs are arguments, so one kernel serves many shapes.
 
 #include "core/plans/standardize.h"
-#include "gpu/builder.h"
+#include "gpu/kernels/reals.h"
 
 namespace rushlight::gpu {
-
-/// An argument in either precision.
-struct NormNumber {
-  NormNumber(double value = 0) : as_float(static_cast<float>(value)), as_double(value) {}
-
-  template <class V>
-  V get() const {
-    if constexpr (std::is_same_v<V, F32>) {
-      return as_float();
-    } else {
-      return as_double();
-    }
-  }
-
-  Argument<float> as_float;
-  Argument<double> as_double;
-};
 
 struct SlabArguments {
   Argument<std::uint32_t> count;
@@ -51,9 +34,9 @@ struct SetArguments {
   Argument<std::byte*> running_mean;
   Argument<std::byte*> running_variance;
   /// The reciprocal of a set's size.
-  NormNumber share;
-  NormNumber eps;
-  NormNumber momentum;
+  RealArgument share;
+  RealArgument eps;
+  RealArgument momentum;
   /// Four numbers for each of [samples, parts, channels]. In a forward pass they are the two sums,
   /// their centre and their count; in a backward pass, the sums without weights and with them.
   Argument<std::byte*> entries;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "gpu/kernels/elements.h"
+#include "gpu/kernels/reals.h"
 #include "gpu/kernels/standardize_kernels.h"
 #include "math/division.h"
 #include "math/standardize.h"
@@ -69,20 +69,13 @@ inline Condition is_given(const Argument<std::byte*>& pointer) { return pointer(
 template <class V>
 std::vector<V> load_numbers(Pointer<const std::byte> array, ScalarType dtype, Offset first,
                             int count) {
-  std::vector<V> numbers;
-  for (const Words& bits : (ElementPointer(array, {dtype}) + first).load_run(count)) {
-    numbers.push_back(std::get<V>(convert(decode(dtype, bits), kComputeDType<V>)));
-  }
-  return numbers;
+  return load_reals<math::Element<V>>(dtype, ElementPointer(array, {dtype}) + first, count);
 }
 
 template <class V>
 void store_numbers(Pointer<const std::byte> array, ScalarType dtype, Offset first,
                    const std::vector<V>& numbers) {
-  std::vector<Words> elements;
-  elements.reserve(numbers.size());
-  for (const V& number : numbers) elements.push_back(encode(dtype, number));
-  (ElementPointer(array, {dtype}) + first).store_run(elements);
+  store_reals<math::Element<V>>(dtype, ElementPointer(array, {dtype}) + first, numbers);
 }
 
 /// The steps that happen once for each set.
@@ -101,7 +94,7 @@ class SetTracer {
       : rule_(rule), arguments_(arguments) {}
 
   bool is_centred() const { return rule_.statistics == NormStatistics::Centred; }
-  V share() const { return arguments_.share.get<V>(); }
+  V share() const { return arguments_.share.get<math::Element<V>>(); }
 
   Statistics saved_statistics(U32 set) const {
     return {load_numbers<V>(arguments_.mean(), kCompute, set, 1)[0],
@@ -147,13 +140,13 @@ class SetTracer {
   }
 
   V rstd_of(const V& variance) const {
-    const V sum = variance + arguments_.eps.get<V>();
+    const V sum = variance + arguments_.eps.get<math::Element<V>>();
     if constexpr (kCompute == kFloat) return V::reciprocal_square_root(sum);
     return math::divide(V(1), math::sqrt(sum));
   }
 
   void move_towards(const Argument<std::byte*>& array, U32 set, const V& target) const {
-    const V momentum = arguments_.momentum.get<V>();
+    const V momentum = arguments_.momentum.get<math::Element<V>>();
     store_numbers<V>(array(), rule_.running_dtype, set,
                      {running(array, set) * (V(1) - momentum) + target * momentum});
   }
