@@ -3,6 +3,8 @@
 // Loading, converting and storing elements whose dtype is known only while tracing. The conversions
 // are those that `MapPlan` describes.
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -37,6 +39,12 @@ inline Encoding encoding_of(const Elements& elements) {
 /// The words that hold an element in a kernel: one at least.
 constexpr int words_in(ScalarType dtype) { return static_cast<int>(element_size(dtype) + 3) / 4; }
 
+/// A dtype whose elements are moved like any of that size.
+constexpr ScalarType dtype_of_size(std::int64_t bytes) {
+  constexpr std::array kBySize = {kUInt8, kUInt16, kInt, kLong, kComplexDouble};
+  return kBySize[std::countr_zero(static_cast<std::uint64_t>(bytes))];
+}
+
 /// Whether a run of `count` elements may start at this address.
 inline bool aligned_for_run(const Elements& elements, std::int64_t count) {
   const auto bytes = static_cast<std::uintptr_t>(count * element_size(elements.dtype));
@@ -51,6 +59,12 @@ Number decode(ScalarType dtype, std::span<const U32> bits);
 Number convert(const Number& number, ScalarType compute);
 /// Converts any number to the dtype.
 Words encode(ScalarType dtype, const Number& number);
+
+/// Whether the host passed an address, and not null.
+template <class T>
+Condition is_given(const Argument<T*>& pointer) {
+  return pointer().address() != 0;
+}
 
 /// A `Pointer` to elements of any dtype, which it moves as their bits.
 class ElementPointer {

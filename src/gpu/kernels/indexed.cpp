@@ -80,12 +80,6 @@ struct DirectKernel {
   }
 };
 
-/// A dtype whose elements are moved like any of that size.
-ScalarType dtype_of_size(std::int64_t bytes) {
-  constexpr std::array kBySize = {kUInt8, kUInt16, kInt, kLong, kComplexDouble};
-  return kBySize[std::countr_zero(static_cast<std::uint64_t>(bytes))];
-}
-
 /// Makes one element of each `run` neighbours. Moves then share their kernels between dtypes.
 void join_neighbours(Loops& loops, int run) {
   loops.table.dtype = loops.values.dtype = dtype_of_size(run * element_size(loops.table.dtype));

@@ -120,9 +120,7 @@ class MapLaunch {
     Encoding& output = kernel_.operands[0].encoding;
     Encoding& input = kernel_.operands[1].encoding;
     if (input.dtype != output.dtype || input.conj || input.neg) return;
-    constexpr std::array kOfSize = {kUInt8, kUInt16, kInt32, kInt64, kComplexDouble};
-    const auto size = static_cast<std::uint64_t>(element_size(input.dtype));
-    kernel_.compute = output.dtype = input.dtype = kOfSize[std::countr_zero(size)];
+    kernel_.compute = output.dtype = input.dtype = dtype_of_size(element_size(input.dtype));
   }
 
   bool is_costly() const {

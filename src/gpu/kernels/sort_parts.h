@@ -10,11 +10,6 @@
 
 namespace rushlight::gpu {
 
-template <class T>
-Condition is_given(const Argument<T*>& pointer) {
-  return pointer().address() != 0;
-}
-
 /// The slots in which neighbouring threads have neighbouring items.
 inline std::vector<U32> striped_slots(TileShape shape) {
   std::vector<U32> slots(shape.items);

@@ -22,10 +22,10 @@ struct SortedRows {
   }
 
   void pick(U32 row, U32 rank, ScalarType dtype) const {
-    when(values().address() != 0, [&] {
+    when(is_given(values), [&] {
       (ElementPointer(values(), {dtype}) + row).store((start_of(row, dtype) + rank).load());
     });
-    when(indices().address() != 0,
+    when(is_given(indices),
          [&] { indices().store(row, join_words(origins().load(row * length() + rank), 0)); });
   }
 };
@@ -79,7 +79,7 @@ struct PickMode {
     Variable<U32> most_equals;
     loop(place.remainder, arguments.entrant_count(), arguments.winner_count(), [&](U32 number) {
       Variable<U32> rank(number);
-      when(arguments.entrants().address() != 0,
+      when(is_given(arguments.entrants),
            [&] { rank = arguments.entrants().load(row * arguments.entrant_count() + number); });
       const OrderKey key = OrderKey::load(elements + rank.get(), dtype);
       const U32 to_win = most_equals + select(rank < winner, U32(0), 1);

@@ -64,8 +64,6 @@ class Slab {
   U32 count_;
 };
 
-inline Condition is_given(const Argument<std::byte*>& pointer) { return pointer().address() != 0; }
-
 template <class V>
 std::vector<V> load_numbers(Pointer<const std::byte> array, ScalarType dtype, Offset first,
                             int count) {
