@@ -56,7 +56,6 @@ class CrewLayout {
   /// Starts with crews of one thread and whole lines. `run` is a power of two.
   CrewLayout(const Lines& lines, std::int64_t run, bool aligns_runs);
 
-  const Lines& lines() const { return lines_; }
   /// Lines side by side in a group.
   std::int64_t width() const { return width_; }
   std::int64_t strips() const { return divide_up(lines_.inner, width_); }

@@ -63,14 +63,13 @@ struct Team {
   }
 };
 
-/// Matrices that a team reads or writes whole, in the order of their memory. `T` is const for an
-/// input. A matrix has at least one entry and fewer than `kIndexLimit`.
+/// Matrices that a team reads whole, in the order of their memory. `T` is const. A matrix has at
+/// least one entry and fewer than `kIndexLimit`.
 template <class T>
 class TeamMatrices : public MatricesArgument<T> {
   using Entry = Traced<T>;
 
  public:
-  TeamMatrices() = default;
   TeamMatrices(const Tensor& matrices) : MatricesArgument<T>(matrices) {
     if (!matrices.defined()) return;
     const MatrixGeometry m = geometry_of(matrices);
@@ -101,14 +100,6 @@ class TeamMatrices : public MatricesArgument<T> {
         when(first + i * team.size < count,
              [&] { take(places[i].row, places[i].column, entries[i]); });
       }
-    });
-  }
-
-  /// Stores what `give` returns, which one of the threads calls for each entry.
-  void write(const Team& team, U32 member, FunctionRef<Entry(U32 row, U32 column)> give) const {
-    loop(team.rank(), rows() * columns(), team.size, [&](U32 position) {
-      const auto [row, column] = place_of(position);
-      this->at(member, row, column).store(0, give(row, column));
     });
   }
 
