@@ -1,7 +1,5 @@
 // The calls of rushlight/distributed.h, which get their public form in rushlight/distributed.
 
-#include "distributed.h"
-
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>

@@ -1,7 +1,6 @@
 #include "module.h"
 
 #include "claims.h"
-#include "distributed.h"
 
 NB_MODULE(_C, module) {
   using namespace rushlight::python;

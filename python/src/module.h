@@ -28,5 +28,6 @@ void bind_nn_module(nb::module_& module);
 void bind_profiler(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_compile(nb::module_& module);
+void bind_distributed(nb::module_& module);
 
 }  // namespace rushlight::python
