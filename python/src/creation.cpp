@@ -101,7 +101,12 @@ nb::object make_subclass(const nb::type_object& cls, const Tensor& data, bool re
 Tensor copied_by_host(nb::handle array) {
   const Tensor dense = borrow_or_copy_array(array.attr("copy")("K"));
   Tensor copy = empty_strided(dense.sizes(), dense.strides(), dense.options());
-  if (copy.numel() != 0) std::memcpy(copy.data_ptr(), dense.data_ptr(), copy.nbytes());
+  if (copy.numel() == 0) return copy;
+  // Not `nbytes`, since the `copy` of a subclass may give a broadcast array.
+  std::int64_t span = 1;
+  for (std::int64_t dim = 0; dim < copy.dim(); ++dim)
+    span += (copy.size(dim) - 1) * copy.stride(dim);
+  std::memcpy(copy.data_ptr(), dense.data_ptr(), span * copy.element_size());
   return copy;
 }
 

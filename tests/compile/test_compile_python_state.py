@@ -128,6 +128,17 @@ def test_arrays_are_guarded_by_their_contents(device):
     )
 
 
+def test_an_array_whose_copy_is_broadcast():
+    class Uncopied(np.ndarray):
+        def copy(self, order):
+            return self
+
+    array = np.broadcast_to(np.float32([1, 2, 3]), (1 << 20, 3)).view(Uncopied)
+    compiled = torch.compile(lambda x: x + torch.tensor(array)[-1])
+    for _ in range(4):
+        assert compiled(torch.ones(3)).tolist() == [2, 3, 4]
+
+
 def test_an_equal_number_and_unread_state_are_no_change(monkeypatch):
     box = Box(value=float("0.5"), unread=0)
     compiled = torch.compile(lambda x: scaled(x) * box.value)
