@@ -23,7 +23,7 @@ bool same_number(double first, double second) {
          (std::isnan(first) && std::isnan(second));
 }
 
-bool is_numpy_scalar(PyObject* object) {
+bool is_hashable_numpy_scalar(PyObject* object) {
   const PyTypeObject* type = Py_TYPE(object);
   return std::string_view(type->tp_name).starts_with("numpy.") &&
          PyObject_CheckBuffer(object) != 0 && type->tp_hash != PyObject_HashNotImplemented &&
@@ -164,8 +164,8 @@ bool is_plain_value(PyObject* object) {
   return object == Py_None || object == Py_Ellipsis || object == Py_NotImplemented ||
          PyBool_Check(object) || PyFloat_CheckExact(object) || PyComplex_CheckExact(object) ||
          PyRange_Check(object) || PyType_Check(object) || compares_exactly(object) ||
-         is_size(object) || is_numpy_scalar(object) || as_dtype(object) || as_layout(object) ||
-         as_memory_format(object);
+         is_size(object) || is_hashable_numpy_scalar(object) || as_dtype(object) ||
+         as_layout(object) || as_memory_format(object);
 }
 
 bool same_value(PyObject* first, PyObject* second) {
@@ -183,7 +183,7 @@ bool same_value(PyObject* first, PyObject* second) {
     return same_attributes(first, second, {"start", "stop", "step"});
   }
   if (PyMethod_Check(first)) return same_attributes(first, second, {"__func__", "__self__"});
-  return is_numpy_scalar(first) && same_bytes(first, second);
+  return is_hashable_numpy_scalar(first) && same_bytes(first, second);
 }
 
 void Structure::append_whole(PyObject* leaf, Parts& parts) {

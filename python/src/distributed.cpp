@@ -16,8 +16,6 @@ namespace {
 namespace dist = distributed;
 using namespace nb::literals;
 using nn::parallel::detail::Replica;
-using Unlocked = nb::call_guard<ReleasedGil>;
-
 /// The type in which Python passes a parameter of type `T`, and the way back.
 template <class T>
 struct Passed {

@@ -26,6 +26,9 @@ class ReleasedGil {
   PyThreadState* state_;
 };
 
+/// Marks a binding whose function runs without the lock.
+using Unlocked = nanobind::call_guard<ReleasedGil>;
+
 /// Runs `work` while other Python threads run. It must touch no Python object, nor a tensor that
 /// those can reach; claims.h has a form for that.
 template <class Work>

@@ -21,7 +21,7 @@ namespace {
 using indexing::TensorIndex;
 using Indices = ArrayRef<TensorIndex>;
 
-bool is_sequence(PyObject* object) {
+bool is_index_sequence(PyObject* object) {
   return PySequence_Check(object) != 0 && !PyUnicode_Check(object) && !PyBytes_Check(object);
 }
 
@@ -49,7 +49,7 @@ TensorIndex read_index(PyObject* object) {
     if (is_tensor(object)) return unwrap(object);
     const std::optional<NumberKind> kind = numpy_number_kind(object);
     if (PyBool_Check(object) || kind == NumberKind::Bool) return PyObject_IsTrue(object) == 1;
-    if (!kind && is_sequence(object)) return read_array(object);
+    if (!kind && is_index_sequence(object)) return read_array(object);
   }
   if (const std::optional<std::int64_t> position = as_integer(object)) return *position;
   throw IndexError("an index must be an int, a slice, None, ..., a mask or positions; got " +
@@ -61,8 +61,8 @@ bool counts_as_tuple(PyObject* index) {
   constexpr Py_ssize_t kLongList = 32;
   if (!PyList_Check(index) || PyList_GET_SIZE(index) >= kLongList) return PyTuple_Check(index);
   return std::ranges::any_of(items_of(index), [](PyObject* item) {
-    return is_tensor(item) || is_sequence(item) || PySlice_Check(item) || item == Py_Ellipsis ||
-           item == Py_None;
+    return is_tensor(item) || is_index_sequence(item) || PySlice_Check(item) ||
+           item == Py_Ellipsis || item == Py_None;
   });
 }
 

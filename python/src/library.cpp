@@ -27,8 +27,6 @@ namespace {
 using namespace nb::literals;
 
 /// The first use of a device loads its driver, and some of these wait for it.
-using Unlocked = nb::call_guard<ReleasedGil>;
-
 void bind_dtypes(nb::module_& module) {
   module.def(
       "get_default_dtype", [] { return dtype_object(get_default_dtype()); },

@@ -16,8 +16,6 @@
 namespace rushlight::python {
 namespace {
 
-using Unlocked = nb::call_guard<ReleasedGil>;
-
 // Other threads may record an event once the lock is given up, so these work on copies.
 
 template <auto kMember>

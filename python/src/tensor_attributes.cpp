@@ -20,7 +20,7 @@ using namespace nb::literals;
 
 /// The getter, for what a compiled function may ask of a tensor that it gives to no operator.
 template <class Getter>
-auto guarded(Getter getter) {
+auto noting_form(Getter getter) {
   return [getter](const Tensor& self) {
     detail::note_form_read(self);
     return std::invoke(getter, self);
@@ -69,44 +69,46 @@ bool is_contiguous(const Tensor& self, nb::handle memory_format) {
 nb::object base(const Tensor& self) { return self.is_view() ? wrap(self._base()) : nb::none(); }
 
 void bind_shape() {
-  def_property("shape", guarded([](const Tensor& self) { return size_object(self.sizes()); }),
+  def_property("shape", noting_form([](const Tensor& self) { return size_object(self.sizes()); }),
                "The size of each dimension.");
-  def_property("ndim", guarded(&Tensor::dim), "The number of dimensions.");
+  def_property("ndim", noting_form(&Tensor::dim), "The number of dimensions.");
   def_method("size", size, "dim"_a = nb::none(), "The shape, or the size of one dimension.");
   def_method("stride", stride, "dim"_a = nb::none(),
              "The step, in elements, along each dimension or along one.");
   for (const char* name : {"dim", "ndimension"}) {
-    def_method(name, guarded(&Tensor::dim), "The number of dimensions.");
+    def_method(name, noting_form(&Tensor::dim), "The number of dimensions.");
   }
   for (const char* name : {"numel", "nelement"}) {
-    def_method(name, guarded(&Tensor::numel), "The number of elements.");
+    def_method(name, noting_form(&Tensor::numel), "The number of elements.");
   }
   def_method("__len__", length);
   def_method("__iter__", iterate);
 }
 
 void bind_dtype() {
-  def_property("dtype", guarded([](const Tensor& self) { return dtype_object(self.dtype()); }),
+  def_property("dtype", noting_form([](const Tensor& self) { return dtype_object(self.dtype()); }),
                "The type of the elements.");
-  def_property("itemsize", guarded(&Tensor::element_size), "The bytes in one element.");
-  def_property("nbytes", guarded(&Tensor::nbytes), "The bytes in all elements.");
-  def_method("element_size", guarded(&Tensor::element_size), "The bytes in one element.");
-  def_method("is_complex", guarded(&Tensor::is_complex), "Whether the dtype is complex.");
-  def_method("is_floating_point", guarded(&Tensor::is_floating_point),
+  def_property("itemsize", noting_form(&Tensor::element_size), "The bytes in one element.");
+  def_property("nbytes", noting_form(&Tensor::nbytes), "The bytes in all elements.");
+  def_method("element_size", noting_form(&Tensor::element_size), "The bytes in one element.");
+  def_method("is_complex", noting_form(&Tensor::is_complex), "Whether the dtype is complex.");
+  def_method("is_floating_point", noting_form(&Tensor::is_floating_point),
              "Whether the dtype is a real floating-point type.");
-  def_method("is_signed", guarded([](const Tensor& self) { return is_signed(self.dtype()); }),
+  def_method("is_signed", noting_form([](const Tensor& self) { return is_signed(self.dtype()); }),
              "Whether the dtype holds negative numbers.");
 }
 
 void bind_device() {
-  def_property("device", guarded([](const Tensor& self) { return device_object(self.device()); }),
+  def_property("device",
+               noting_form([](const Tensor& self) { return device_object(self.device()); }),
                "Where the tensor lives.");
-  def_property("is_cpu", guarded(&Tensor::is_cpu), "Whether the tensor is on the CPU.");
-  def_property("is_cuda", guarded(&Tensor::is_cuda), "Whether the tensor is on a CUDA device.");
-  def_property("is_vulkan", guarded(&Tensor::is_vulkan),
+  def_property("is_cpu", noting_form(&Tensor::is_cpu), "Whether the tensor is on the CPU.");
+  def_property("is_cuda", noting_form(&Tensor::is_cuda), "Whether the tensor is on a CUDA device.");
+  def_property("is_vulkan", noting_form(&Tensor::is_vulkan),
                "Whether the tensor is on a Vulkan device.");
-  def_property("is_meta", guarded(&Tensor::is_meta), "Whether the tensor has a shape but no data.");
-  def_method("get_device", guarded([](const Tensor& self) { return self.device().index(); }),
+  def_property("is_meta", noting_form(&Tensor::is_meta),
+               "Whether the tensor has a shape but no data.");
+  def_method("get_device", noting_form([](const Tensor& self) { return self.device().index(); }),
              "The index of the tensor's GPU, or -1.");
 }
 
@@ -123,9 +125,9 @@ void bind_storage() {
   }
   def_method("is_contiguous", is_contiguous, "memory_format"_a = nb::none(),
              "Whether the elements lie without gaps in row-major order, or in `memory_format`.");
-  def_method("is_conj", guarded(&Tensor::is_conj),
+  def_method("is_conj", noting_form(&Tensor::is_conj),
              "Whether the elements are the conjugates of what is in memory.");
-  def_method("is_neg", guarded(&Tensor::is_neg),
+  def_method("is_neg", noting_form(&Tensor::is_neg),
              "Whether the elements are the negatives of what is in memory.");
   def_method("_is_view", &Tensor::is_view, "Whether the tensor is a view of another.");
   def_property("_base", base, "The tensor that this is a view of, or None.");

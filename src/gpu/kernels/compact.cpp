@@ -27,8 +27,6 @@ constexpr std::int64_t kTilesForOneGroup = 4;
 /// A thread loops once for a tile, and once for each flag that it has in it.
 constexpr std::int64_t kMostTiles = kMaxIterationsPerThread / (2 * kFlagsPerThread);
 
-U64 wide(U32 word) { return cast<std::uint64_t>(word); }
-
 /// Arguments: a mask that is aligned for a thread's flags, and its division into spans.
 struct Spans {
   Argument<const std::uint8_t*> mask;

@@ -12,8 +12,6 @@ constexpr std::int64_t kFullStrip = 32;
 /// The last of this many strips may be almost empty without much loss.
 constexpr std::int64_t kFewestWideStrips = 6;
 
-U64 wide(U32 x) { return cast<std::uint64_t>(x); }
-
 }  // namespace
 
 CrewLayout::CrewLayout(const Lines& lines, std::int64_t run, bool aligns_runs)

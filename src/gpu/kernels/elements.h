@@ -19,6 +19,8 @@ namespace rushlight::gpu {
 /// A value of one of the compute dtypes.
 using Number = std::variant<I32, I64, U64, F32, F64, Complex<F32>, Complex<F64>>;
 
+inline U64 wide(U32 word) { return cast<std::uint64_t>(word); }
+
 /// The compute dtype that an alternative of `Number` stands for.
 template <class V>
 inline constexpr ScalarType kComputeDType = dtype_of<typename V::Element>;

@@ -140,7 +140,6 @@ class TileThread {
     U32 end;
   };
 
-  static U64 wide(U32 number) { return cast<std::uint64_t>(number); }
   Words zero() const { return Words(words_); }
   U64 start_of(U32 row) const { return load_index(arguments_.starts().address(), row, index_); }
   Words load(const Pointer<const std::byte>& array, U64 position) const {

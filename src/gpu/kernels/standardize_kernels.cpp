@@ -11,8 +11,6 @@ using Varying = NormKernel::Varying;
 
 constexpr int kEntryNumbers = 4;
 
-U64 wide(U32 x) { return cast<std::uint64_t>(x); }
-
 /// Runs `body` in a loop that adds what it returns.
 template <class V>
 std::vector<V> accumulate(std::size_t count, U32 begin, U32 end, U32 step,

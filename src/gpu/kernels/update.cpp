@@ -151,7 +151,7 @@ struct UpdateKernel {
 };
 
 /// Gives the norm of each chunk.
-struct NormKernel {
+struct ListNormKernel {
   bool is_euclidean;
   ScalarType dtype;
   std::uint16_t threads;
@@ -236,8 +236,8 @@ void measure(GpuBackend& backend, const UpdatePlan& plan) {
   std::int64_t chunks = 0;
   for (const UpdatePlan::Run& run : plan.runs) chunks += divide_up(run.count, kChunk);
   *plan.norms = allocate_tensor(chunks, compute_dtype(plan.dtype), backend.device());
-  const NormKernel kernel = {plan.step.form.rule == update::Rule::EuclideanNorm, plan.dtype,
-                             threads_for(backend)};
+  const ListNormKernel kernel = {plan.step.form.rule == update::Rule::EuclideanNorm, plan.dtype,
+                                 threads_for(backend)};
   std::byte* norms = elements_of(*plan.norms).data;
   for_each_table(backend, plan, [&](const Table& table, std::int64_t groups) {
     backend.launch(kernel, {groups}, {table, norms});
