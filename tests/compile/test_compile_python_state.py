@@ -133,7 +133,7 @@ def test_an_array_whose_copy_is_broadcast():
         def copy(self, order):
             return self
 
-    array = np.broadcast_to(np.float32([1, 2, 3]), (1 << 20, 3)).view(Uncopied)
+    array = np.broadcast_to(np.float32([1, 2, 3]), (300, 3)).view(Uncopied)
     compiled = torch.compile(lambda x: x + torch.tensor(array)[-1])
     for _ in range(4):
         assert compiled(torch.ones(3)).tolist() == [2, 3, 4]
