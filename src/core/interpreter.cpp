@@ -21,7 +21,7 @@ using Clock = std::chrono::steady_clock;
 
 /// A check takes the interpreter's lock, which a busy thread gives up only after 5 ms.
 constexpr auto kBetweenChecks = 100ms;
-/// A marker costs about as much as a few launches, so a loop of short waits rarely gets one.
+/// A marker costs about as much as a few launches, so a loop of short reads rarely gets one.
 constexpr int kMuchWork = 64;
 constexpr auto kBetweenMarkers = 10ms;
 
@@ -30,7 +30,7 @@ detail::InterpreterHooks hooks = {};
 struct Patience {
   int uninterrupted = 0;
   bool is_awaiting = false;
-  /// Since the thread's last wait.
+  /// Since the thread's last read.
   std::int64_t queued_work = 0;
   Clock::time_point last_check;
   Clock::time_point last_marker;
@@ -44,13 +44,12 @@ bool can_be_interrupted() {
 
 bool is_main_thread() { return gettid() == getpid(); }
 
-bool could_wait_long() {
-  if (!can_be_interrupted()) return false;
+bool read_could_wait_long() {
   const Clock::time_point now = Clock::now();
   const bool has_much = std::exchange(patience.queued_work, 0) >= kMuchWork;
   if (!has_much && now - patience.last_marker < kBetweenMarkers) return false;
   patience.last_marker = now;
-  return is_main_thread();
+  return true;
 }
 
 void await(Marker& marker) {
@@ -108,11 +107,16 @@ void check_interrupt() {
 }
 
 void await_interruptibly(Marker& marker) {
-  if (could_wait_long()) await(marker);
+  if (can_be_interrupted() && is_main_thread()) await(marker);
 }
 
 void await_interruptibly(StreamControl* streams, StreamId stream) {
-  if (streams != nullptr && could_wait_long()) await(*streams->mark(stream, /*timed=*/false));
+  if (streams != nullptr && can_be_interrupted() && is_main_thread())
+    await(*streams->mark(stream, /*timed=*/false));
+}
+
+void await_before_read(StreamControl* streams, StreamId stream) {
+  if (can_be_interrupted() && read_could_wait_long()) await_interruptibly(streams, stream);
 }
 
 bool is_awaiting_interruptibly() { return patience.is_awaiting && patience.uninterrupted == 0; }

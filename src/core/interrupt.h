@@ -13,10 +13,12 @@ class StreamControl;
 /// holds none of its own.
 void check_interrupt();
 
-/// Nothing ends a driver's wait early. So these come before one, and do the waiting if it could be
-/// long. `streams` is null for a device that has none.
+/// Nothing ends a driver's wait early. So these come before one, and do the waiting. `streams` is
+/// null for a device that has none.
 void await_interruptibly(Marker& marker);
 void await_interruptibly(StreamControl* streams, StreamId stream);
+/// The same, but only after much work or some time, since reads should cost little.
+void await_before_read(StreamControl* streams, StreamId stream);
 
 /// For `Marker::wait`: whether it was called by the above, and so should `check_interrupt`.
 bool is_awaiting_interruptibly();

@@ -109,7 +109,7 @@ void GpuBackend::upload(std::byte* destination, const std::byte* host, std::size
 }
 
 void GpuBackend::download(std::byte* host, const std::byte* source, std::size_t bytes) {
-  await_interruptibly(streams(), stream());
+  await_before_read(streams(), stream());
   const QueuedWork queued(device(), "download");
   runtime_->download(host, source, bytes, stream());
   raise_deferred_error();
