@@ -105,7 +105,7 @@ sanitize-memcheck sanitize-racecheck: test-build
 .PHONY: soak
 soak: SECONDS = 1200
 soak: test-build
-	PYTHONPATH=build/python:tests $(PYTHON_IN_VENV) tests/soak/soak.py $(SECONDS)
+	PYTHONPATH=build/python:tests $(PYTHON_IN_VENV) tests/soak/soak.py $(SECONDS) $(ARGS)
 
 # Tests that compare with PyTorch itself, which is a large download, as are the models' weights.
 # SHARE=0.1 runs a seeded tenth of those on its operator samples.

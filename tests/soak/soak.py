@@ -18,7 +18,7 @@ from workloads import WORKLOADS
 import rushlight as torch
 from support import devices, resident_bytes
 
-THREADS = 8
+THREADS, ROUNDS_PER_THREAD = 8, 5
 #: Caches fill in the first periods. The counts are taken after those, and after each of the others.
 WARM_PERIODS, PERIODS = 4, 8
 KIB, MIB = 1 << 10, 1 << 20
@@ -37,6 +37,7 @@ ALLOWANCES = {
 }
 
 libc = ctypes.CDLL(None)
+M_TRIM_THRESHOLD = -1
 
 
 def heap_bytes():
@@ -98,8 +99,9 @@ def growing(history):
 
 
 class Soak:
-    def __init__(self, names, workloads):
+    def __init__(self, names, workloads, rounds_per_thread=ROUNDS_PER_THREAD):
         self.names = names
+        self.rounds_per_thread = rounds_per_thread
         self.jobs = list(itertools.product(workloads, names))
         self.rounds = collections.Counter()
         self._seeds = itertools.count()
@@ -110,7 +112,7 @@ class Soak:
         done, is_over = [], []
 
         def live():
-            for _ in range(5):
+            for _ in range(self.rounds_per_thread):
                 seed = next(self._seeds)
                 if seed > last_seed and (is_over or time.monotonic() > end):
                     is_over.append(True)
@@ -147,14 +149,22 @@ class Soak:
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seconds", type=float)
-    seconds = parser.parse_args().seconds
-    soak = Soak(devices(), WORKLOADS)
+    parser.add_argument(
+        "--rounds-per-thread",
+        type=int,
+        default=ROUNDS_PER_THREAD,
+        help="after how many a new thread takes over; NVIDIA's drivers keep some bytes for each",
+    )
+    arguments = parser.parse_args()
+    soak = Soak(devices(), WORKLOADS, arguments.rounds_per_thread)
+    # Left to itself, malloc raises this, and each arena then keeps megabytes that are not in use.
+    libc.mallopt(M_TRIM_THRESHOLD, 128 * KIB)
 
     def show(counts):
         heap = counts["heap bytes", "process"] // MIB
         print(f"rounds: {dict(soak.rounds)}, heap: {heap} MiB", flush=True)
 
-    history = soak.run(seconds, show)
+    history = soak.run(arguments.seconds, show)
     leaks = growing(history)
     print(f"{'':26}{'once warm':>14}{'at the end':>14}  growth in each period")
     for key in history[0]:
