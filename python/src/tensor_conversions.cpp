@@ -6,11 +6,13 @@
 #include <complex>
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "claims.h"
 #include "module.h"
 #include "numbers.h"
 #include "rushlight/binding.h"
+#include "rushlight/devices.h"
 #include "rushlight/generated/functions.h"
 #include "types.h"
 
@@ -76,7 +78,19 @@ nb::object list_of(const Tensor& self) {
   return nested_list(host, 0, host.data_ptr<T>());
 }
 
+/// An empty tensor takes no memory, however many lists its first dimensions ask for.
+void check_room_for_lists(const Tensor& self) {
+  std::int64_t lists = 1;
+  for (std::int64_t dim = 0; dim + 1 < self.dim() && self.size(dim) != 0; ++dim)
+    lists *= self.size(dim);
+  if (std::cmp_greater(lists, device_properties(kCPU).total_memory / sizeof(PyListObject))) {
+    throw OutOfMemoryError("tolist: out of memory: the shape asks for " + std::to_string(lists) +
+                           " lists; expected no more than the machine's memory holds");
+  }
+}
+
 nb::object to_list(const Tensor& self) {
+  check_room_for_lists(self);
   if (self.dtype() == kBool) return list_of<bool>(self);
   if (self.is_floating_point()) return list_of<double>(self);
   if (self.is_complex()) return list_of<std::complex<double>>(self);
