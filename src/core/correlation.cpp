@@ -1,7 +1,9 @@
 #include "core/correlation.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <span>
 
 #include "core/divisions.h"
 #include "core/dtypes.h"
@@ -63,16 +65,6 @@ void open_window(Operand& operand, const Tensor& tensor, int axis, Correlation::
   operand.strides[other + axis] = window.spacing * stride;
 }
 
-/// Has all of `weights` slide along an axis of the source, once for each position of `out`.
-void slide(Correlation& correlation, int axis, const Role& source, const Role& weights,
-           const Role& out, Correlation::Window window) {
-  correlation.sizes[kPositions + axis] = out.tensor.size(-1 - axis);
-  correlation.sizes[kTerms + axis] = weights.tensor.size(-1 - axis);
-  correlation.weights.strides[kTerms + axis] = weights.tensor.stride(-1 - axis);
-  open_window(correlation.out, out.tensor, axis, kFilters, {.step = 1});
-  open_window(correlation.source, source.tensor, axis, kTerms, window);
-}
-
 /// The weight's gradient is a convolution too, with batch and channels changing places, as do
 /// stride and dilation.
 Correlation over_image(const ConvolutionPlan& plan) {
@@ -87,47 +79,120 @@ Correlation over_image(const ConvolutionPlan& plan) {
   Correlation correlation = without_axes(image, weights, out, plan);
   for (int axis = 0; axis < correlation.axes; ++axis) {
     const int dim = correlation.axes - 1 - axis;
-    slide(correlation, axis, image, weights, out,
-          {.origin = -plan.padding[dim],
-           .step = to_weight ? plan.dilation[dim] : plan.stride[dim],
-           .spacing = to_weight ? plan.stride[dim] : plan.dilation[dim]});
+    correlation.sizes[kPositions + axis] = out.tensor.size(2 + dim);
+    correlation.sizes[kTerms + axis] = weights.tensor.size(2 + dim);
+    correlation.weights.strides[kTerms + axis] = weights.tensor.stride(2 + dim);
+    open_window(correlation.out, out.tensor, axis, kFilters, {.step = 1});
+    open_window(correlation.source, plan.image, axis, kTerms,
+                {.origin = -plan.padding[dim],
+                 .step = to_weight ? plan.dilation[dim] : plan.stride[dim],
+                 .spacing = to_weight ? plan.stride[dim] : plan.dilation[dim]});
   }
   return correlation;
 }
 
-/// Taps this far apart meet the same pixels of the image.
-std::int64_t tap_period(const ConvolutionPlan& plan, std::size_t dim) {
-  return plan.stride[dim] / std::gcd(plan.stride[dim], plan.dilation[dim]);
+/// The image as the sum of products of two tensors: element `q` of the source and tap `t` meet at
+/// its pixel `q * stride + t * dilation - padding`. Either of response and weight can be the
+/// source, if stride and dilation change places with them.
+struct Spreading {
+  Role source;
+  Role taps;
+  Role image;
+  IntArrayRef stride;
+  IntArrayRef dilation;
+  IntArrayRef padding;
+
+  /// Taps this far apart meet the same pixels of the image.
+  std::int64_t period(std::size_t dim) const {
+    return stride[dim] / std::gcd(stride[dim], dilation[dim]);
+  }
+
+  /// Whether some pixels of the image have a phase that no tap meets.
+  bool leaves_gaps() const {
+    for (std::size_t dim = 0; dim < stride.size(); ++dim) {
+      if (std::min(period(dim), taps.tensor.sizes()[2 + dim]) < stride[dim]) return true;
+    }
+    return false;
+  }
+};
+
+/// Whether far fewer pixels of the response than taps can meet a pixel of the image, as when a
+/// kernel is about as large as the image.
+bool has_small_response(const ConvolutionPlan& plan) {
+  constexpr std::int64_t kLeastGain = 8;
+  double gain = 1;
+  for (std::size_t dim = 0; dim < plan.stride.size(); ++dim) {
+    gain *= 1.0 * plan.weight.sizes()[2 + dim] / plan.stride[dim];
+    gain /= std::max(1.0 * plan.response.sizes()[2 + dim] / plan.dilation[dim], 1.0);
+  }
+  return gain >= kLeastGain;
 }
 
-/// Whether some pixels of the image have a phase that no tap meets.
-bool leaves_gaps(const ConvolutionPlan& plan) {
+/// Whether the response is one pixel, whose taps reach to the end of the image.
+bool meets_whole_image(const ConvolutionPlan& plan) {
   for (std::size_t dim = 0; dim < plan.stride.size(); ++dim) {
-    if (std::min(tap_period(plan, dim), plan.weight.sizes()[2 + dim]) < plan.stride[dim])
-      return true;
+    const std::int64_t reach = (plan.weight.sizes()[2 + dim] - 1) * plan.dilation[dim] + 1;
+    if (plan.response.sizes()[2 + dim] != 1 ||
+        plan.image.sizes()[2 + dim] + plan.padding[dim] > reach)
+      return false;
   }
-  return false;
+  return true;
+}
+
+/// False also if only a wait for a GPU could tell.
+bool is_known_finite(const Tensor& tensor) {
+  if (!tensor.is_floating_point()) return true;
+  if (!tensor.is_cpu()) return false;
+  const Tensor dense = allocate_tensor(tensor.sizes(), kDouble, tensor.device());
+  copy_elements(dense, tensor);
+  const std::span values(reinterpret_cast<const double*>(elements_of(dense).data), dense.numel());
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
+/// Taps also meet the zeros around the source. So the response may serve as the taps only where
+/// that cannot take an infinity of its to other pixels.
+bool should_spread_weight(const ConvolutionPlan& plan) {
+  return plan.direction == Direction::ToImage && has_small_response(plan) &&
+         (meets_whole_image(plan) || is_known_finite(plan.response));
+}
+
+Spreading spreading_of(const ConvolutionPlan& plan, bool spreads_weight) {
+  if (spreads_weight) {
+    return {.source = {plan.weight, {kTerms, kPositions}, 0},
+            .taps = {plan.response, {kFilters, kTerms}, 1},
+            .image = {plan.image, {kFilters, kPositions}, 1},
+            .stride = plan.dilation,
+            .dilation = plan.stride,
+            .padding = plan.padding};
+  }
+  return {.source = {plan.response, {kPositions, kTerms}, 1},
+          .taps = {plan.weight, {kTerms, kFilters}, 0},
+          .image = {plan.image, {kPositions, kFilters}, 1},
+          .stride = plan.stride,
+          .dilation = plan.dilation,
+          .padding = plan.padding};
 }
 
 /// Completes a correlation that writes the image, from `axis` on, once for each class of phases.
 ///
-/// Tap `phase + j * period` takes the response's pixel `q - j * period * dilation / stride` to the
+/// Tap `phase + j * period` takes the source's element `q - j * period * dilation / stride` to the
 /// image's pixel `q * stride + phase * dilation - padding`.
-void for_each_class(const ConvolutionPlan& plan, const Correlation& begun, int axis,
+void for_each_class(const Spreading& spreading, const Correlation& begun, int axis,
                     FunctionRef<void(Correlation)> body) {
   if (axis == begun.axes) return body(begun);
   const int dim = begun.axes - 1 - axis;
-  const std::int64_t stride = plan.stride[dim];
-  const std::int64_t dilation = plan.dilation[dim];
-  const std::int64_t period = tap_period(plan, dim);
-  const std::int64_t taps = plan.weight.size(2 + dim);
-  const std::int64_t tap_stride = plan.weight.stride(2 + dim);
+  const Tensor& image = spreading.image.tensor;
+  const std::int64_t stride = spreading.stride[dim];
+  const std::int64_t dilation = spreading.dilation[dim];
+  const std::int64_t period = spreading.period(dim);
+  const std::int64_t taps = spreading.taps.tensor.size(2 + dim);
+  const std::int64_t tap_stride = spreading.taps.tensor.stride(2 + dim);
   const std::array<std::int64_t, 3> bounds = {0, taps % period, std::min(taps, period)};
   for (int i = 0; i < 2; ++i) {
     const std::int64_t phases = bounds[i + 1] - bounds[i];
-    const std::int64_t origin = bounds[i] * dilation - plan.padding[dim];
+    const std::int64_t origin = bounds[i] * dilation - spreading.padding[dim];
     const std::int64_t first = divide_up(-origin - (phases - 1) * dilation, stride);
-    const std::int64_t end = divide_up(plan.image.size(2 + dim) - origin, stride);
+    const std::int64_t end = divide_up(image.size(2 + dim) - origin, stride);
     if (phases == 0 || end <= first) continue;
     Correlation next = begun;
     next.sizes[kPositions + axis] = end - first;
@@ -136,48 +201,12 @@ void for_each_class(const ConvolutionPlan& plan, const Correlation& begun, int a
     next.weights.offset += bounds[i] * tap_stride;
     next.weights.strides[kFilters + axis] = tap_stride;
     next.weights.strides[kTerms + axis] = period * tap_stride;
-    open_window(next.source, plan.response, axis, kTerms,
+    open_window(next.source, spreading.source.tensor, axis, kTerms,
                 {.origin = first, .step = 1, .spacing = -period * dilation / stride});
-    open_window(next.out, plan.image, axis, kFilters,
+    open_window(next.out, image, axis, kFilters,
                 {.origin = origin + first * stride, .step = stride, .spacing = dilation});
-    for_each_class(plan, next, axis + 1, body);
+    for_each_class(spreading, next, axis + 1, body);
   }
-}
-
-/// Whether far fewer pixels of the response than taps can meet a pixel of the image, as when a
-/// kernel is about as large as the image. A bias goes with filters, which would not be channels.
-bool has_small_response(const ConvolutionPlan& plan) {
-  constexpr std::int64_t kLeastGain = 8;
-  double gain = 1;
-  for (std::size_t dim = 0; dim < plan.stride.size(); ++dim) {
-    if (plan.dilation[dim] != 1) return false;
-    gain *= 1.0 * plan.weight.sizes()[2 + dim] / plan.stride[dim] / plan.response.sizes()[2 + dim];
-  }
-  return gain >= kLeastGain && !plan.bias.defined();
-}
-
-/// Writes the image by sliding the response over the weight: its pixel `q` takes tap
-/// `p + padding - q * stride` to the image's pixel `p`.
-Correlation over_weight(const ConvolutionPlan& plan) {
-  const Role weight{plan.weight, {kTerms, kPositions}, 0};
-  const Role response{plan.response, {kFilters, kTerms}, 1};
-  const Role image{plan.image, {kFilters, kPositions}, 1};
-  Correlation correlation = without_axes(weight, response, image, plan);
-  for (int axis = 0; axis < correlation.axes; ++axis) {
-    const int dim = correlation.axes - 1 - axis;
-    slide(correlation, axis, weight, response, image,
-          {.origin = plan.padding[dim], .step = 1, .spacing = -plan.stride[dim]});
-  }
-  return correlation;
-}
-
-void for_each_correlation(const ConvolutionPlan& plan, FunctionRef<void(Correlation)> body) {
-  if (plan.direction != Direction::ToImage) return body(over_image(plan));
-  if (has_small_response(plan)) return body(over_weight(plan));
-  const Correlation begun =
-      without_axes({plan.response, {kPositions, kTerms}, 1}, {plan.weight, {kTerms, kFilters}, 0},
-                   {plan.image, {kPositions, kFilters}, 1}, plan);
-  for_each_class(plan, begun, 0, body);
 }
 
 /// Sets the output, or its parts if there are any, to the sums of no terms.
@@ -199,26 +228,41 @@ void convolve_by_correlations(const ConvolutionPlan& plan,
                               FunctionRef<std::int64_t(const Correlation&)> count_parts,
                               FunctionRef<void(const Correlation&)> correlate) {
   const Tensor& out = plan.output();
+  const bool to_image = plan.direction == Direction::ToImage;
+  const bool spreads_weight = should_spread_weight(plan);
+  const Spreading spreading = spreading_of(plan, spreads_weight);
+  // A bias goes with a correlation's filters. Where those are not channels, it is a part of its
+  // own.
+  const int bias_parts = plan.bias.defined() && spreads_weight ? 1 : 0;
   std::int64_t count = 0;
   Tensor parts;
-  for_each_correlation(plan, [&](Correlation correlation) {
+  const auto carry_out = [&](Correlation correlation) {
     if (count == 0) {
       count = count_parts(correlation);
-      if (count > 1) {
-        parts = allocate_tensor({count, out.numel()}, correlation_dtype(out.dtype()), out.device());
+      if (bias_parts + count > 1) {
+        parts = allocate_tensor({bias_parts + count, out.numel()}, correlation_dtype(out.dtype()),
+                                out.device());
       }
-      if (plan.direction == Direction::ToImage && leaves_gaps(plan)) fill_with_bias(plan, parts);
+      if (bias_parts != 0 || (to_image && spreading.leaves_gaps())) fill_with_bias(plan, parts);
     }
-    if (count > 1) {
-      correlation.out.data = elements_of(parts).data;
+    if (parts.defined()) {
+      correlation.out.data =
+          elements_of(parts).data + bias_parts * parts.stride(0) * parts.element_size();
       correlation.out.dtype = parts.dtype();
       correlation.parts = count;
       correlation.part_stride = out.numel();
     }
+    if (bias_parts != 0) correlation.bias = {};
     correlate(correlation);
-  });
+  };
+  if (to_image) {
+    for_each_class(spreading, without_axes(spreading.source, spreading.taps, spreading.image, plan),
+                   0, carry_out);
+  } else {
+    carry_out(over_image(plan));
+  }
   if (count == 0) fill_with_bias(plan, parts);
-  if (count > 1) add_up_parts(out, parts);
+  if (parts.defined()) add_up_parts(out, parts);
 }
 
 Tensor along_channels(const Tensor& bias, const Tensor& out) {

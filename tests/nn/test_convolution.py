@@ -140,19 +140,23 @@ def test_channels_last(name, device):
         Case((9, 6, 7, 8), (20, 3, 7, 7)),
         Case((3, 2, 44), (4, 2, 60), stride=3, padding=10),
         Case((2, 3, 4, 3, 9), (3, 1, 4, 3, 8), stride=(1, 1, 2)),
+        Case((2, 3, 9, 5), (4, 3, 5, 4), padding=(0, 1), dilation=2),
+        Case((2, 2, 300), (3, 2, 98), stride=2, padding=1, dilation=3),
+        Case((2, 4, 23, 42), (2, 2, 11, 11), stride=(2, 1), dilation=(2, 4)),
     ],
 )
-@pytest.mark.parametrize("lay_out", [torch.clone, channels_last])
-def test_the_gradient_of_an_image_that_the_kernel_covers(case, lay_out, device):
-    generator = np.random.default_rng(0)
-    x, w, y = (
-        generator.integers(-3, 4, shape).astype(np.float32)
-        for shape in (case.image, case.weight, case.response)
-    )
-    image, weight, response = (lay_out(to_device(each, device)) for each in (x, w, y))
-    out = getattr(torch, f"conv{x.ndim - 2}d")(image.requires_grad_(), weight, None, *case.settings)
-    out.backward(response)
-    np.testing.assert_array_equal(to_numpy(image.grad), directions(case, x, w, y)[1])
+@pytest.mark.parametrize(("dtype", "lay_out"), [("float32", channels_last), ("int32", torch.clone)])
+def test_a_kernel_that_covers_the_image(case, dtype, lay_out, device):
+    check(case, device, dtype, lay_out)
+
+
+@pytest.mark.parametrize(("pixels", "stride"), [(4, 1), (1, 3)])
+def test_an_infinity_reaches_only_its_own_pixels_of_a_large_kernel(pixels, stride, device):
+    y, w = torch.ones(1, 1, pixels, device=device), torch.ones(1, 1, 40, device=device)
+    y[0, 0, 0] = np.inf
+    image = torch.conv_transpose1d(y, w, stride=stride, output_padding=stride - 1)
+    rest = [*range(pixels - 1, 0, -1)] + [0] * (stride - 1)
+    assert image.flatten().tolist() == [np.inf] * 40 + rest
 
 
 def test_strided_operands(device):
@@ -165,6 +169,7 @@ def test_strided_operands(device):
 )
 def test_sums_are_rounded_once(dtype, filters, device):
     check(Case((2, 300, 9), (filters, 300, 2)), device, dtype)
+    check(Case((2, 2, 19), (300, 2, 19)), device, dtype)
 
 
 @pytest.mark.sweep
