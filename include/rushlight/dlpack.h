@@ -46,6 +46,9 @@ struct DLPackDevice {
 RUSHLIGHT_API DLPackDevice toDLPackDevice(Device device);
 RUSHLIGHT_API Device fromDLPackDevice(DLPackDevice device);
 
+/// The number by which DLPack and `__cuda_array_interface__` name CUDA's legacy default stream.
+inline constexpr std::intptr_t kLegacyDefaultStream = 1;
+
 /// Makes a consumer's CUDA stream wait for the work in the current one, and keeps the tensor's
 /// memory from being reused while the consumer's work may need it. `stream` is a `cudaStream_t`, 1
 /// for the legacy default stream, or 2 for the per-thread one.

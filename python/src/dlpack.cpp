@@ -80,7 +80,6 @@ Tensor from_capsule(nb::handle capsule) {
 
 /// -1 is the consumer's word that it needs no ordering.
 void order_before_consumer(const Tensor& tensor, std::optional<std::intptr_t> stream) {
-  constexpr std::intptr_t kLegacyDefaultStream = 1;
   if (stream == -1) return;
   if (tensor.is_cuda() || stream) share_with_stream(tensor, stream.value_or(kLegacyDefaultStream));
 }

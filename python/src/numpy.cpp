@@ -167,7 +167,6 @@ nb::dict cuda_array_interface(const Tensor& self) {
         "__cuda_array_interface__: the tensor requires grad, is a lazy view or is bfloat16; call "
         "detach(), resolve_conj(), resolve_neg() or float() first");
   }
-  constexpr std::intptr_t kLegacyDefaultStream = 1;
   detail::pin_address(self);
   without_gil({reads(self)}, [&] { share_with_stream(self, kLegacyDefaultStream); });
   nb::dict interface = array_interface(self);

@@ -18,7 +18,7 @@ std::byte* address_of(const std::optional<Place>& place, Bases bases) {
 class FusedTask final : public Task {
  public:
   explicit FusedTask(Pass pass)
-      : kernel_(backend_for(pass.device).fuse(std::move(pass.plan))),
+      : kernel_(backend_for(pass.device).fuse(pass.plan)),
         places_(std::move(pass.places)),
         addresses_(places_.size()) {}
 

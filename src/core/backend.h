@@ -100,7 +100,7 @@ class Backend {
   /// Whether one pass can do this, and no slower than its parts one by one. It is asked often.
   bool can_fuse(const FusedPlan& plan) const;
   /// For a plan that `can_fuse`, or any other of maps alone.
-  std::unique_ptr<FusedKernel> fuse(FusedPlan plan);
+  std::unique_ptr<FusedKernel> fuse(const FusedPlan& plan);
 
   void map(MapFunction function, const MapPlan& plan);
   void assemble(const AssemblyPlan& plan);

@@ -1,9 +1,8 @@
 // Leads each kernel family to the CPU's function or to a GPU's member. The linker drops a family of
 // the CPU, in all instruction sets, from a program that reaches no operator which uses it.
 
-#include <utility>
+#include <type_traits>
 
-#include "core/plans/fused.h"
 #include "cpu/assemble.h"
 #include "cpu/attention.h"
 #include "cpu/class_losses.h"
@@ -38,10 +37,10 @@ using gpu::GpuBackend;
 /// here.
 template <class Self, class OnCpu, class OnGpu, class... Arguments>
 auto route(Self& backend, const OnCpu& on_cpu, OnGpu GpuBackend::* on_gpu,
-           Arguments&&... arguments) {
+           const Arguments&... arguments) {
   using Gpu = std::conditional_t<std::is_const_v<Self>, const GpuBackend, GpuBackend>;
   if (backend.device().is_cpu()) return on_cpu(arguments...);
-  return (static_cast<Gpu&>(backend).*on_gpu)(std::forward<Arguments>(arguments)...);
+  return (static_cast<Gpu&>(backend).*on_gpu)(arguments...);
 }
 
 }  // namespace
@@ -50,8 +49,8 @@ bool Backend::can_fuse(const FusedPlan& plan) const {
   return route(*this, cpu::can_fuse, &GpuBackend::can_fuse, plan);
 }
 
-std::unique_ptr<FusedKernel> Backend::fuse(FusedPlan plan) {
-  return route(*this, cpu::fuse, &GpuBackend::fuse, std::move(plan));
+std::unique_ptr<FusedKernel> Backend::fuse(const FusedPlan& plan) {
+  return route(*this, cpu::fuse, &GpuBackend::fuse, plan);
 }
 
 void Backend::map(MapFunction function, const MapPlan& plan) {

@@ -123,7 +123,9 @@ std::unique_ptr<RecordedWork> GpuBackend::record(FunctionRef<void()> /*work*/) {
 
 bool GpuBackend::can_fuse(const FusedPlan& plan) const { return gpu::can_fuse(limits_, plan); }
 
-std::unique_ptr<FusedKernel> GpuBackend::fuse(FusedPlan plan) { return gpu::fuse(*this, plan); }
+std::unique_ptr<FusedKernel> GpuBackend::fuse(const FusedPlan& plan) {
+  return gpu::fuse(*this, plan);
+}
 
 void GpuBackend::map(MapFunction function, const MapPlan& plan) { gpu::map(*this, function, plan); }
 

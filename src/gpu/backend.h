@@ -77,8 +77,9 @@ class GpuBackend : public Backend {
   std::unique_ptr<RecordedWork> record(FunctionRef<void()> work) override;
 
   // Those of `Backend` lead here, unless a kind of GPU has a better way.
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): those cannot be virtual
   virtual bool can_fuse(const FusedPlan& plan) const;
-  virtual std::unique_ptr<FusedKernel> fuse(FusedPlan plan);
+  virtual std::unique_ptr<FusedKernel> fuse(const FusedPlan& plan);
 
   virtual void map(MapFunction function, const MapPlan& plan);
   virtual void assemble(const AssemblyPlan& plan);
@@ -112,6 +113,7 @@ class GpuBackend : public Backend {
   virtual void align_labels(const CtcPlan& plan);
   virtual void attend(const AttentionPlan& plan);
   virtual void update_parameters(const UpdatePlan& plan);
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   std::unique_ptr<Runtime> runtime_;

@@ -231,7 +231,6 @@ Device fromDLPackDevice(DLPackDevice device) {
 }
 
 void share_with_stream(const Tensor& tensor, std::intptr_t stream) {
-  constexpr std::intptr_t kLegacyDefaultStream = 1;
   const Device device = tensor.device();
   if (!device.is_cuda()) fail<ValueError>("only CUDA has streams to share; got {}", device);
   if (stream <= 0) fail<ValueError>("stream is {}; expected 1, 2 or a stream's address", stream);

@@ -3,18 +3,13 @@
 // Which reducer serves each reduction, and in which compute dtypes.
 
 #include "core/plans/reduce.h"
+#include "math/dtypes.h"
 #include "math/reducers/extremes.h"
 #include "math/reducers/powers.h"
 #include "math/reducers/squares.h"
 #include "math/reducers/totals.h"
 
 namespace rushlight::math {
-
-/// The dtype of what lanes, or a `Complex` of them, hold.
-template <class Term>
-inline constexpr ScalarType kDTypeIn = dtype_of<typename Term::Element>;
-template <class V>
-inline constexpr ScalarType kDTypeIn<Complex<V>> = to_complex(kDTypeIn<V>);
 
 namespace detail {
 

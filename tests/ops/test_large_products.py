@@ -173,4 +173,7 @@ def test_high_precision_allows_tf32_in_products_on_cuda_alone(device, dtype):
         assert torch.equal(solvers(), exact)
     finally:
         torch.set_float32_matmul_precision("highest")
-    assert error <= (2.0**-10 if device == "cuda" else 2.0**-21)
+    if device == "cuda" and torch.cuda.get_device_capability() >= (8, 0):
+        assert 2.0**-21 < error <= 2.0**-10
+    else:
+        assert error <= 2.0**-21

@@ -13,7 +13,7 @@ template <std::size_t kIndex = 0, class Make>
 Number make_number(ScalarType compute, const Make& make) {
   using V = std::variant_alternative_t<kIndex, Number>;
   if constexpr (kIndex + 1 < std::variant_size_v<Number>) {
-    if (kComputeDType<V> != compute) return make_number<kIndex + 1>(compute, make);
+    if (kDTypeIn<V> != compute) return make_number<kIndex + 1>(compute, make);
   }
   return make(std::type_identity<V>());
 }

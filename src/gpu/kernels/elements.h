@@ -13,19 +13,16 @@
 
 #include "core/plans/elements.h"
 #include "gpu/builder.h"
+#include "math/dtypes.h"
 
 namespace rushlight::gpu {
+
+using math::kDTypeIn;
 
 /// A value of one of the compute dtypes.
 using Number = std::variant<I32, I64, U64, F32, F64, Complex<F32>, Complex<F64>>;
 
 inline U64 wide(U32 word) { return cast<std::uint64_t>(word); }
-
-/// The compute dtype that an alternative of `Number` stands for.
-template <class V>
-inline constexpr ScalarType kComputeDType = dtype_of<typename V::Element>;
-template <class V>
-inline constexpr ScalarType kComputeDType<Complex<V>> = to_complex(kComputeDType<V>);
 
 /// How the bits of a tensor's elements are to be read. It may be part of a key.
 struct Encoding {

@@ -21,7 +21,7 @@ std::optional<Number> apply_member(std::size_t index, std::span<const Number> in
   std::optional<Number> result;
   const auto apply_in = [&]<class V>(const V& /*first*/) {
     Family::for_each([&]<class Body>(Body /*body*/) {
-      if constexpr (Body::kComputes.contains(kComputeDType<V>)) {
+      if constexpr (Body::kComputes.contains(kDTypeIn<V>)) {
         if (Body::kIndex != index) return;
         result = apply_body<Body, V>(inputs, std::make_index_sequence<Body::kInputs>());
       }

@@ -12,7 +12,7 @@ Number apply_function(MapFunction function, std::span<const Number> inputs) {
     if (index < count) result = apply_member<Family>(index, inputs);
   });
   if (!result) {
-    const auto dtype_of_value = []<class V>(const V& /*value*/) { return kComputeDType<V>; };
+    const auto dtype_of_value = []<class V>(const V& /*value*/) { return kDTypeIn<V>; };
     fail<NotImplementedError>("{} has no kernel for {}", to_string(function),
                               std::visit(dtype_of_value, inputs[0]));
   }

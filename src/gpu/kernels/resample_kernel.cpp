@@ -151,7 +151,7 @@ class Item {
     if (is_gradient) winners = load(arguments_.indices(), kLong, tap.offset);
     const bool is_weighted = std::ranges::any_of(kernel_.forms, &Kernel::TableForm::has_weights);
     for (int i = 0; i < kernel_.channels; ++i) {
-      V x = std::get<V>(convert(decode(kernel_.input, elements[i]), kComputeDType<V>));
+      V x = std::get<V>(convert(decode(kernel_.input, elements[i]), kDTypeIn<V>));
       if (is_weighted) x = x * tap.weight;
       if (!finds_max()) {
         x = select(is_gradient ? tap.is_real & (winners[i][0] == own_index_) : tap.is_real, x, 0);

@@ -199,7 +199,7 @@ class RowTracer {
     std::vector<V> values;
     for (const Words& bits : crew_.load_turns({operand, {kernel_.input}}, first, kernel_.loads)) {
       const auto [load, i] = std::div(static_cast<int>(values.size()), kernel_.run);
-      const V value = std::get<V>(convert(decode(kernel_.input, bits), kComputeDType<V>));
+      const V value = std::get<V>(convert(decode(kernel_.input, bits), kDTypeIn<V>));
       values.push_back(select(crew_.holds(run_start(first, load), i), value, padding));
     }
     return values;

@@ -64,7 +64,7 @@ struct Erased {
 template <template <class> class Rule, class V, class... Others>
 const ScanRule& rule_among(ScalarType compute) {
   if constexpr (sizeof...(Others) > 0) {
-    if (kComputeDType<V> != compute) return rule_among<Rule, Others...>(compute);
+    if (kDTypeIn<V> != compute) return rule_among<Rule, Others...>(compute);
   }
   return Erased<Rule<V>>::kRule;
 }

@@ -114,7 +114,7 @@ class NormTracer {
       lane.statistics = sets_.saved_statistics(lane.set);
     }
     if (is_backward() && kernel_.pass == Pass::Outputs && !is_frozen()) {
-      const Numbers means = load_numbers<V>(sets.means(), kComputeDType<V>, lane.set * 2, 2);
+      const Numbers means = load_numbers<V>(sets.means(), kDTypeIn<V>, lane.set * 2, 2);
       lane.means = {means[0], means[1]};
     }
   }
@@ -260,7 +260,7 @@ class NormTracer {
         const Sums rest = is_backward()
                               ? sums * lanes_[i].weight
                               : Sums{lanes_[i].statistics.mean, V::from_value(end_ - begin_)};
-        store_numbers<V>(arguments_.sets.entries(), kComputeDType<V>, (entry_ + i) * kEntryNumbers,
+        store_numbers<V>(arguments_.sets.entries(), kDTypeIn<V>, (entry_ + i) * kEntryNumbers,
                          {sums.plain, sums.products, rest.plain, rest.products});
       }
     });
@@ -310,7 +310,7 @@ class NormTracer {
 template <class V>
 void trace_settle(const SettleKernel& kernel, const SettleKernel::Arguments& arguments) {
   using Numbers = std::vector<V>;
-  constexpr ScalarType kCompute = kComputeDType<V>;
+  constexpr ScalarType kCompute = kDTypeIn<V>;
   const SetArguments& given = arguments.sets;
   const SetTracer<V> sets(kernel.rule, given);
   const Slab slab(arguments.slabs, kernel.threads, false);

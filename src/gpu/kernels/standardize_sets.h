@@ -81,7 +81,7 @@ template <class V>
 class SetTracer {
  public:
   using Sums = math::TermSums<V>;
-  static constexpr ScalarType kCompute = kComputeDType<V>;
+  static constexpr ScalarType kCompute = kDTypeIn<V>;
 
   struct Statistics {
     V mean;

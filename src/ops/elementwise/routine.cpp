@@ -148,7 +148,7 @@ void Routine::run(TensorList arguments, TensorList results) {
     Backend& backend = backend_of(results[0]);
     add_nodes(plan, program_);
     for (const FusedPlan::Node& node : plan.nodes) check_device_holds(backend, node.dtype);
-    return backend.fuse(std::move(plan));
+    return backend.fuse(plan);
   });
   SmallVector<std::byte*, 8> addresses;
   for (const Tensor* tensor : tensors) addresses.push_back(TensorImpl::of(*tensor).data());
