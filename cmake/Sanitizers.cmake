@@ -47,6 +47,8 @@ function(rushlight_add_sanitized_slice)
     endforeach()
     target_compile_options(${layer}_slice PRIVATE ${flags} -O0 -g1)
     target_precompile_headers(${layer}_slice PRIVATE ${RUSHLIGHT_COMMON_HEADERS} <fmt/format.h>)
+    # Tools would otherwise find each source twice.
+    set_target_properties(${layer}_slice PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     list(TRANSFORM layers REPLACE "^${layer}$" ${layer}_slice)
   endforeach()
   add_library(rushlight_slice SHARED EXCLUDE_FROM_ALL)

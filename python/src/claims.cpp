@@ -54,6 +54,7 @@ void wait_while(const Condition& condition) {
   while (Py_IsInitialized() != 0 && condition()) bell->wait();
 }
 
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a use's tensor outlives its claim
 const Tensor& owner_of(const Tensor& tensor) { return tensor.is_view() ? tensor._base() : tensor; }
 
 template <class Test>

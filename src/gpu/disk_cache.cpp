@@ -176,8 +176,9 @@ void trim(int folder, std::int64_t limit) {
   std::ranges::sort(files, std::greater(), &StoredFile::last_use);
   std::int64_t total = 0;
   for (const StoredFile& file : files) {
-    if (is_abandoned(folder, file) || (total += file.bytes) > limit)
-      unlinkat(folder, file.name.c_str(), 0);
+    const bool is_useless = is_abandoned(folder, file);
+    if (!is_useless) total += file.bytes;
+    if (is_useless || total > limit) unlinkat(folder, file.name.c_str(), 0);
   }
 }
 

@@ -20,7 +20,7 @@ template <Requests kKind, int kObjects>
 struct Refusing {
   static CUresult call(auto& real, auto... arguments) {
     if (is_lost) return CUDA_ERROR_ILLEGAL_ADDRESS;
-    if (is_refused(kKind, &real)) return CUDA_ERROR_OUT_OF_MEMORY;
+    if (is_refused(kKind, origin_of(real))) return CUDA_ERROR_OUT_OF_MEMORY;
     const CUresult result = real(arguments...);
     if (result != CUDA_SUCCESS) return result;
     holdings.driver_objects += kObjects;
@@ -46,14 +46,15 @@ struct Unloading {
 /// The error is a sticky one, which the context never gets over.
 struct Losing {
   static CUresult call(auto& real, auto... arguments) {
-    if (is_refused(kDeviceWork, &real)) is_lost = true;
+    if (is_refused(kDeviceWork, origin_of(real))) is_lost = true;
     return is_lost ? CUDA_ERROR_ILLEGAL_ADDRESS : real(arguments...);
   }
 };
 
 struct Compiling {
   static nvrtcResult call(auto& real, auto... arguments) {
-    return is_refused(kCompilation, &real) ? NVRTC_ERROR_OUT_OF_MEMORY : real(arguments...);
+    return is_refused(kCompilation, origin_of(real)) ? NVRTC_ERROR_OUT_OF_MEMORY
+                                                     : real(arguments...);
   }
 };
 

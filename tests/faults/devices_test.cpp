@@ -173,7 +173,7 @@ struct BadIndices final : Work {
   void run() override {
     try {
       synchronize(x.device());
-    } catch (const IndexError&) {
+    } catch (const IndexError&) {  // NOLINT(bugprone-empty-catch): the wait is meant to raise it
     }
   }
 

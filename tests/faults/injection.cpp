@@ -35,7 +35,7 @@ bool is_refused(Requests kind, const void* origin) {
   if (exemptions > 0 || (chosen_kinds & kind) == 0) return false;
   const Exempt exempt;
   // A thread's own variables lie at a fixed distance from the bottom of its stack.
-  const void* base = stack_base != nullptr ? stack_base : &stack_base;
+  const void* base = stack_base != nullptr ? stack_base : origin_of(stack_base);
   const Place depth =
       reinterpret_cast<Place>(base) - reinterpret_cast<Place>(__builtin_frame_address(0));
   const Place round = kind == kCompilation ? live_kernels.load() : 0;

@@ -45,6 +45,8 @@ class Injection {
 
 /// Whether this request is to fail. The place is taken from `origin` and the depth of the stack.
 bool is_refused(Requests kind, const void* origin);
+/// The origin that a variable stands for, such as the one that holds a driver's function.
+const void* origin_of(const auto& variable) { return static_cast<const void*>(&variable); }
 
 /// The calling thread's requests neither fail nor count while this is above zero.
 inline constinit thread_local int exemptions = 0;

@@ -28,7 +28,7 @@ void take_over(Table& table) {
 template <Requests kKind, VkResult kError, int kObjects>
 struct Refusing {
   static VkResult call(auto& real, auto... arguments) {
-    if (is_refused(kKind, &real)) return kError;
+    if (is_refused(kKind, origin_of(real))) return kError;
     const VkResult result = real(arguments...);
     if (result == VK_SUCCESS) holdings.driver_objects += kObjects;
     return result;
@@ -71,7 +71,7 @@ struct Losing {
 
   static VkResult call(auto& real, auto handle, auto... arguments) {
     std::unique_lock lock(mutex);
-    if (is_lost_by(&real)) return VK_ERROR_DEVICE_LOST;
+    if (is_lost_by(origin_of(real))) return VK_ERROR_DEVICE_LOST;
     // No submission may run beside that wait.
     if (!std::is_same_v<decltype(handle), VkQueue>) lock.unlock();
     return real(handle, arguments...);

@@ -52,10 +52,10 @@ class RUSHLIGHT_API Replica {
 template <class Holder>
 class DistributedDataParallelImpl : public Module {
  public:
-  explicit DistributedDataParallelImpl(Holder wrapped,
+  explicit DistributedDataParallelImpl(const Holder& wrapped,
                                        const DistributedDataParallelOptions& options = {})
       : Module("DistributedDataParallel"),
-        module(register_module("module", std::move(wrapped))),
+        module(register_module("module", wrapped)),
         replica_(module->parameters(), module->buffers(), options) {}
 
   template <class... Arguments>

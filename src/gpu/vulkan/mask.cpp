@@ -52,9 +52,8 @@ constexpr Ceiling kCeilings[] = {
 
 std::uint64_t parse_number(const Ceiling& ceiling, std::string_view digits) {
   std::uint64_t number = 0;
-  const char* last = digits.data() + digits.size();
-  const auto [end, error] = std::from_chars(digits.data(), last, number);
-  if (error != std::errc() || end != last || number < ceiling.lowest) {
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  if (error != std::errc() || end != digits.data() + digits.size() || number < ceiling.lowest) {
     fail<ValueError>("RUSHLIGHT_VULKAN_MASK sets {} to '{}'; expected an integer of at least {}",
                      ceiling.name, digits, ceiling.lowest);
   }
