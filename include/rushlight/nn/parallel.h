@@ -86,9 +86,9 @@ class DistributedDataParallelImpl : public Module {
 
 template <class Holder>
 struct DistributedDataParallel : ModuleHolder<DistributedDataParallelImpl<Holder>> {
-  explicit DistributedDataParallel(Holder module,
+  explicit DistributedDataParallel(const Holder& module,
                                    const DistributedDataParallelOptions& options = {})
-      : ModuleHolder<DistributedDataParallelImpl<Holder>>(std::move(module), options) {}
+      : ModuleHolder<DistributedDataParallelImpl<Holder>>(module, options) {}
 };
 
 }  // namespace rushlight::nn::parallel
