@@ -4,6 +4,7 @@
 // chains, and the chains in pairs. Along a row, the lanes are then combined in pairs too.
 
 #include <cstring>
+#include <limits>
 #include <utility>
 
 #include "cpu/reduce_kernel.h"
@@ -236,18 +237,26 @@ class ReduceLoops {
   /// The batches lie `between` apart, and a batch's vectors `within`.
   [[gnu::noinline, gnu::flatten]] void fold_batches(State& total, Cursor first, std::int64_t count,
                                                     Step between, Step within) const {
-    if (count > kLongestChain) {
-      State later;
-      fold_batches(total, first, count / 2, between, within);
-      fold_batches(later, first + between * (count / 2), count - count / 2, between, within);
-      return join(total, later);
+    // Chains are paired as a binary counter carries: recursion leaves memory idle part of the time.
+    State unpaired[std::numeric_limits<std::int64_t>::digits];
+    State* end = unpaired;
+    for (std::uint64_t chains = 1;; ++chains) {
+      State sum = reducer_.identity();
+      const std::int64_t rest = count > kLongestChain ? count - kLongestChain : 0;
+      for (; count > rest; --count, first = first + between) {
+        if (fetches_ahead_) fetch_ahead_in_streams<kBatch * kWidth * sizeof(Stored)>(first.terms);
+        join(sum, batch(first, within));
+      }
+      for (auto bits = rest > 0 ? chains : 0; bits % 2 == 0 && end != unpaired; bits /= 2) {
+        join(*--end, sum);
+        sum = *end;
+      }
+      if (rest == 0) {
+        total = sum;
+        return;
+      }
+      *end++ = sum;
     }
-    State sum = reducer_.identity();
-    for (; count > 0; --count, first = first + between) {
-      if (fetches_ahead_) fetch_ahead_in_streams<kBatch * kWidth * sizeof(Stored)>(first.terms);
-      join(sum, batch(first, within));
-    }
-    total = sum;
   }
 
   RUSHLIGHT_INLINE State batch(Cursor first, Step step) const {
