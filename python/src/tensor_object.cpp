@@ -70,7 +70,7 @@ nb::object allocate(PyTypeObject* type) {
 #endif
 }
 
-char doc[] = "A strided view of numbers of one dtype on one device. Make one with `tensor`.";
+char type_doc[] = "A strided view of numbers of one dtype on one device. Make one with `tensor`.";
 
 }  // namespace
 
@@ -99,7 +99,7 @@ void bind_tensor_type(nb::module_& module) {
       slot(Py_tp_hash, hash),
       slot(Py_tp_members, members),
       slot(Py_tp_getset, properties),
-      slot(Py_tp_doc, doc),
+      slot(Py_tp_doc, type_doc),
   };
   for (const PyType_Slot& operation : overridable_slots()) slots.push_back(operation);
   slots.push_back({0, nullptr});

@@ -42,6 +42,9 @@ TEST(Api, SelectsAndDividesAsATenDoes) {
 TEST(Api, ADimensionIsNotTakenForAFlag) {
   const rl::Tensor x = rl::tensor({{1.0, 3.0}, {1.0, 7.0}});
   EXPECT_EQ(x.var(1).to_vector<float>(), Floats({2, 18}));
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wbraced-scalar-init"  // Users write this, as they do for ATen.
+#endif
   EXPECT_EQ(rl::var(x, {0}).to_vector<float>(), Floats({0, 8}));
   EXPECT_EQ(std::get<1>(rl::std_mean(x, 0)).to_vector<float>(), Floats({1, 5}));
   EXPECT_EQ(x.var(false).item<float>(), 6);

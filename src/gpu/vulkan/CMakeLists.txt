@@ -8,8 +8,9 @@ list(FILTER sources EXCLUDE REGEX "/absent\\.cpp$")
 rushlight_layer(vulkan ${sources} "${RUSHLIGHT_VOLK_INCLUDE}/volk.c")
 target_include_directories(rushlight_vulkan SYSTEM PUBLIC "${RUSHLIGHT_VULKAN_INCLUDE}"
                                                           "${RUSHLIGHT_VOLK_INCLUDE}")
-# Vulkan's structures are meant to be zero wherever they are not named.
-target_compile_options(rushlight_vulkan PRIVATE -Wno-missing-field-initializers)
+# Vulkan's structures are meant to be zero wherever they are not named. A source's options come last,
+# and for Clang a later -Wextra would undo this one.
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -Wno-missing-field-initializers)
 target_link_libraries(rushlight_vulkan PRIVATE glslang::SPIRV glslang::glslang
                                                glslang::glslang-default-resource-limits)
 
