@@ -46,7 +46,7 @@ function(rushlight_add_sanitized_slice)
       set_property(TARGET ${layer}_slice PROPERTY ${property} "${value}")
     endforeach()
     target_compile_options(${layer}_slice PRIVATE ${flags} -O0 -g1)
-    target_precompile_headers(${layer}_slice PRIVATE ${RUSHLIGHT_COMMON_HEADERS} <fmt/format.h>)
+    target_precompile_headers(${layer}_slice PRIVATE ${RUSHLIGHT_COMMON_HEADERS})
     # Tools would otherwise find each source twice.
     set_target_properties(${layer}_slice PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     list(TRANSFORM layers REPLACE "^${layer}$" ${layer}_slice)
