@@ -108,11 +108,11 @@ soak: test-build
 	PYTHONPATH=build/python:tests $(PYTHON_IN_VENV) tests/soak/soak.py $(SECONDS) $(ARGS)
 
 # Tests that compare with PyTorch itself, which is a large download, as are the models' weights.
-# SHARE=0.1 runs a seeded tenth of those on its operator samples.
+# SHARE=0.1 runs a seeded tenth of those on its operator samples. TESTS="-k svd" reaches pytest.
 SHARE ?= 1
 compare: test-build
 	tools/setup reference models
-	$(PYTEST) tests/reference --share $(SHARE)
+	$(PYTEST) tests/reference --share $(SHARE) $(TESTS)
 
 .PHONY: dist test-packages test-compilers test-aarch64 test-clean-system
 

@@ -23,6 +23,7 @@ jobs:
       matrix:
         include:
           - { name: suite, image: "debian:12", command: .ci/run }
+          - { name: compare, image: "debian:12", command: RUSHLIGHT_TEST_DEVICES=cpu make compare }
           - { name: packages, image: "debian:12", command: make test-packages }
           - { name: aarch64, image: "debian:12", command: make test-aarch64 }
           - { name: compilers, image: "ubuntu:24.04", command: make test-compilers }
