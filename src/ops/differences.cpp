@@ -205,9 +205,10 @@ Tensor diff_composite(const Tensor& self, std::int64_t n, std::int64_t dim,
     result = cat(pieces, axis.dim);
   }
   if (result.numel() == 0 || result.is_meta()) {
-    // Nothing is left to compute, however many times.
-    result = axis.from(result, std::min(n - 1, result.size(axis.dim)));
-    n = 1;
+    // Nothing is left to compute, however many times. The last two steps settle the strides.
+    const std::int64_t steps = std::min(n, result.size(axis.dim));
+    n = std::min<std::int64_t>(steps, 2);
+    result = axis.from(result, steps - n);
   }
   do {
     result = result.dtype() == kBool ? axis.from(result, 1) != axis.until(result, -1)

@@ -55,6 +55,13 @@ def test_integrals_and_differences(device, dim):
     assert nothing.diff(2**39, 0).shape == (2**39, 0)
 
 
+@pytest.mark.parametrize("n", [2, 3, 6])
+def test_many_differences_have_dense_strides_on_meta_too(device, n):
+    for place in (device, "meta"):
+        result = torch.ones(3, 3, 3, device=place).diff(n, 1)
+        assert (result.shape, result.stride()) == ((3, max(3 - n, 0), 3), (3, 3, 1))
+
+
 @pytest.mark.parametrize(
     ("compute", "samples", "expected"),
     [
